@@ -1,0 +1,1 @@
+"""A Kubernetes cluster on loopback, with QEMU virtual machines as its nodes."""

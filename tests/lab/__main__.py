@@ -1,0 +1,47 @@
+"""The lab's command line."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+
+from . import background, cluster, image
+from .support import LabError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="lab", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("build", help="download and build all that the lab needs")
+    commands.add_parser("demo", help="provision a node, show the result and clean up")
+    up = commands.add_parser("up", help="start a lab in the background and print its Ansible inventory")
+    down = commands.add_parser("down", help="stop that lab and delete its folder")
+    supervise = commands.add_parser("supervise")
+    for command in (up, down, supervise):
+        command.add_argument("folder", type=lambda text: Path(text).absolute())
+    supervise.add_argument("owner", type=int)
+    for command in (up, supervise):
+        command.add_argument("nodes", nargs="*", default=["node1"])
+    options = parser.parse_args()
+
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, lambda received, _frame: sys.exit(128 + received))
+    try:
+        if options.command == "build":
+            image.node_image()
+        elif options.command == "demo":
+            from . import demo
+            demo.run()
+        elif options.command == "up":
+            print(cluster.inventory(background.up(options.folder, options.nodes).nodes), end="")
+        elif options.command == "down":
+            background.down(options.folder)
+        else:
+            background.supervise(options.folder, options.owner, options.nodes)
+    except LabError as error:
+        sys.exit(str(error))
+
+
+main()

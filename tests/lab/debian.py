@@ -1,0 +1,60 @@
+"""Download and unpack Debian packages without touching this machine's own package state."""
+
+from __future__ import annotations
+
+import subprocess
+from pathlib import Path
+
+from .support import LabError, run
+
+RELEASE = "bookworm"
+
+
+def download(packages: list[str], work: Path) -> list[Path]:
+    """Fetch `packages` and all that they depend on, from the mirror that this machine uses."""
+    for folder in ("lists/partial", "archives/partial", "empty"):
+        (work / folder).mkdir(parents=True)
+    (work / "status").touch()
+    keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+    (work / "sources.list").write_text(f"deb [arch=amd64 signed-by={keyring}] {_mirror()} {RELEASE} main\n")
+    settings = {
+        "Dir::Etc::SourceList": work / "sources.list",
+        "Dir::Etc::SourceParts": work / "empty",
+        "Dir::Etc::PreferencesParts": work / "empty",
+        "Dir::State": work,
+        "Dir::State::Lists": work / "lists",
+        "Dir::State::status": work / "status",
+        "Dir::Cache": work,
+        "Dir::Cache::Archives": work / "archives",
+        "APT::Architecture": "amd64",
+        "APT::Install-Recommends": "false",
+        "Acquire::Languages": "none",
+        "Acquire::Retries": "3",
+        "Debug::NoLocking": "true",
+    }
+    # This machine's hooks act on its own package cache.
+    (work / "apt.conf").write_text("#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n")
+    options = [f"-c={work / 'apt.conf'}", *(f"-o{key}={value}" for key, value in settings.items())]
+    run("apt-get", *options, "update", "--error-on=any")
+    run("apt-get", *options, "install", "--download-only", "--yes", *packages)
+    return sorted((work / "archives").glob("*.deb"))
+
+
+def unpack(archives: list[Path], root: Path) -> None:
+    """Unpack into a merged /usr. No maintainer script runs, so no chroot is needed."""
+    for folder in ("bin", "sbin", "lib", "lib64"):
+        (root / "usr" / folder).mkdir(parents=True)
+        (root / folder).symlink_to(f"usr/{folder}")
+    unwanted = [f"--exclude=./usr/share/{folder}" for folder in ("doc", "man", "locale", "info")]
+    for archive in archives:
+        with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", archive], stdout=subprocess.PIPE) as reader:
+            run("tar", "-xp", "--keep-directory-symlink", *unwanted, "-C", root, stdin=reader.stdout)
+        if reader.returncode:
+            raise LabError(f"dpkg-deb could not read {archive}.")
+
+
+def _mirror() -> str:
+    listing = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian", "Identifier: Packages")
+    if not listing.split():
+        raise LabError("apt knows no Debian mirror. Run `apt-get update` as root, on a Debian machine.")
+    return listing.split()[0]

@@ -1,0 +1,115 @@
+"""The node image: Debian with systemd, sshd, containerd and a kubelet that has not joined yet."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+from . import binaries, debian
+from .support import cached, run, step
+
+FILES = Path(__file__).with_name("rootfs")
+POD_IMAGE = "lab.invalid/busybox:1"
+# No python3-yaml: the collection must work on nodes that lack it.
+PACKAGES = """
+    base-files bash busybox-static containerd containernetworking-plugins coreutils dash dbus findutils grep
+    hostname iproute2 kmod libc-bin linux-image-cloud-amd64 mount openssh-server procps python3 runc sed
+    systemd systemd-sysv tar udev util-linux
+""".split()
+UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
+
+
+def node_image() -> Path:
+    """Return a folder with `disk.img`, `vmlinuz` and the SSH key `id_ed25519`."""
+    sources = [Path(__file__), Path(debian.__file__), *sorted(p for p in FILES.rglob("*") if p.is_file())]
+    return cached("node", binaries.KUBERNETES.encode() + b"".join(p.read_bytes() for p in sources), _build)
+
+
+def _build(folder: Path) -> None:
+    kubelet = binaries.binary("kubelet")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        root = Path(scratch, "root")
+        with step(f"Downloading Debian {debian.RELEASE} packages for the node image"):
+            archives = debian.download(PACKAGES, Path(scratch, "apt"))
+        with step("Building the node image"):
+            debian.unpack(archives, root)
+            shutil.copy(kubelet, root / "usr/bin/kubelet")
+            _configure(root)
+            _add_ssh_keys(root, folder / "id_ed25519")
+            _add_pod_image(root)
+            _compile_python(root)
+            (kernel,) = (root / "boot").glob("vmlinuz-*")
+            run("depmod", "-b", root, kernel.name.removeprefix("vmlinuz-"))
+            shutil.move(kernel, folder / "vmlinuz")
+            # Under fakeroot, an ordinary user's files enter the image as root's.
+            run("fakeroot", "mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk.img", "8G")
+
+
+def _configure(root: Path) -> None:
+    for source in FILES.rglob("*"):
+        if source.is_file():
+            target = root / source.relative_to(FILES)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            target.write_bytes(source.read_bytes())
+            target.chmod(0o644)
+    for folder in ("etc/kubernetes/manifests", "usr/local/bin", "var/log/journal", "opt"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(root / "var/run")
+    (root / "var/run").symlink_to("../run")
+    wants = root / "etc/systemd/system/multi-user.target.wants"
+    wants.mkdir()
+    for unit in UNITS:
+        (wants / f"{unit}.service").symlink_to(f"/usr/lib/systemd/system/{unit}.service")
+
+
+def _add_ssh_keys(root: Path, client_key: Path) -> None:
+    for key in (client_key, root / "etc/ssh/ssh_host_ed25519_key"):
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", key)
+    (root / "root/.ssh").mkdir(mode=0o700)
+    shutil.copy(client_key.with_suffix(".pub"), root / "root/.ssh/authorized_keys")
+
+
+def _add_pod_image(root: Path) -> None:
+    """One static busybox that sleeps until told to stop serves as the pause and the test image."""
+    layer = _tar({"busybox": (root / "usr/bin/busybox").read_bytes()})
+    config = {
+        "architecture": "amd64",
+        "os": "linux",
+        "config": {"Entrypoint": ["/busybox", "sh", "-c", "trap exit TERM; /busybox sleep 9999999 & wait"]},
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+    }
+    manifest = [{"Config": "config.json", "RepoTags": [POD_IMAGE], "Layers": ["layer.tar"]}]
+    (root / "opt/busybox.tar").write_bytes(
+        _tar(
+            {
+                "layer.tar": layer,
+                "config.json": json.dumps(config).encode(),
+                "manifest.json": json.dumps(manifest).encode(),
+            }
+        )
+    )
+
+
+def _tar(files: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size, entry.mode = len(content), 0o755
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def _compile_python(root: Path) -> None:
+    """Compile the standard library with the guest's own Python, which emulation would make slow."""
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    (stdlib,) = (root / "usr/lib").glob("python3.*")
+    python = ["--library-path", libraries, root / "usr/bin" / stdlib.name, "-S"]
+    compile_all = ["-m", "compileall", "-qf", "-x", "sitecustomize", "-s", root, "-p", "/", stdlib]
+    run(libraries / "ld-linux-x86-64.so.2", *python, *compile_all, env={"PYTHONHOME": str(root / "usr")})

@@ -1,0 +1,74 @@
+"""A running lab node, as tests and the demo reach it."""
+
+from __future__ import annotations
+
+import dataclasses
+import shlex
+from pathlib import Path
+from typing import Any
+
+from .admin import Admin
+from .support import LabError, run, wait_for
+
+SSH_OPTIONS = [
+    "-F/dev/null",
+    "-oStrictHostKeyChecking=no",
+    "-oUserKnownHostsFile=/dev/null",
+    "-oIdentitiesOnly=yes",
+    "-oLogLevel=ERROR",
+    "-oServerAliveInterval=10",
+]
+
+
+@dataclasses.dataclass
+class Node:
+    name: str
+    folder: str
+    ssh_port: int
+    kubelet_port: int
+
+    def run(self, command: str, stdin: str = "") -> str:
+        """Run a shell command as root, and return what it printed."""
+        options = [*SSH_OPTIONS, "-oConnectTimeout=20", "-i", self._key, "-p", self.ssh_port]
+        return run("ssh", *options, "root@127.0.0.1", command, input=stdin, timeout=300)
+
+    def write(self, path: str, text: str) -> None:
+        self.run(f"mkdir -p {shlex.quote(str(Path(path).parent))} && cat > {shlex.quote(path)}", text)
+
+    def boot_id(self) -> str | None:
+        """Return None while the node does not answer."""
+        try:
+            return self.run("cat /proc/sys/kernel/random/boot_id")
+        except LabError:
+            return None
+
+    def reboot(self) -> None:
+        before = self.run("cat /proc/sys/kernel/random/boot_id; systemd-run --quiet --on-active=1 systemctl reboot")
+        wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
+        wait_for(f"the kubelet on {self.name}", self._serves, interval=1)
+
+    def configz(self) -> Any:
+        """Return the running kubelet's own account of its config, which only an admin may read."""
+        return Admin(Path(self.folder), self.kubelet_port).call("GET", "/configz")["kubeletconfig"]
+
+    def host_variables(self) -> dict[str, object]:
+        return {
+            "ansible_host": "127.0.0.1",
+            "ansible_port": self.ssh_port,
+            "ansible_user": "root",
+            "ansible_ssh_private_key_file": self._key,
+            "ansible_ssh_common_args": " ".join(SSH_OPTIONS),
+            "ansible_ssh_timeout": 60,
+            "ansible_python_interpreter": "/usr/bin/python3",
+            "ansible_pipelining": True,
+        }
+
+    @property
+    def _key(self) -> str:
+        return f"{self.folder}/id_ed25519"
+
+    def _serves(self) -> bool:
+        try:
+            return bool(self.configz())
+        except (OSError, LabError):
+            return False
