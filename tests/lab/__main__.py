@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, cluster, image
+from . import background, cluster, collection, demo, image
 from .support import LabError
 
 
@@ -18,8 +18,9 @@ def main() -> None:
     commands.add_parser("demo", help="provision a node, show the result and clean up")
     up = commands.add_parser("up", help="start a lab in the background and print its Ansible inventory")
     down = commands.add_parser("down", help="stop that lab and delete its folder")
+    install = commands.add_parser("install", help="build the collection's tarball and install it in a folder")
     supervise = commands.add_parser("supervise")
-    for command in (up, down, supervise):
+    for command in (up, down, install, supervise):
         command.add_argument("folder", type=lambda text: Path(text).absolute())
     supervise.add_argument("owner", type=int)
     for command in (up, supervise):
@@ -32,10 +33,11 @@ def main() -> None:
         if options.command == "build":
             image.node_image()
         elif options.command == "demo":
-            from . import demo
             demo.run()
         elif options.command == "up":
             print(cluster.inventory(background.up(options.folder, options.nodes).nodes), end="")
+        elif options.command == "install":
+            collection.install_tarball(options.folder)
         elif options.command == "down":
             background.down(options.folder)
         else:

@@ -52,7 +52,9 @@ class Admin:
     def is_schedulable(self, name: str) -> bool:
         node = self.node(name)
         conditions = node["status"].get("conditions", []) if node else []
-        return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions) and not node["spec"].get("taints")
+        return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions) and not node["spec"].get(
+            "taints"
+        )
 
     def create_pod(self, name: str, **spec: object) -> None:
         """Create a Burstable pod: it requests memory and has no limit."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 import subprocess
 from pathlib import Path
 
@@ -54,7 +55,9 @@ def unpack(archives: list[Path], root: Path) -> None:
 
 
 def _mirror() -> str:
-    listing = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian", "Identifier: Packages")
-    if not listing.split():
-        raise LabError("apt knows no Debian mirror. Run `apt-get update` as root, on a Debian machine.")
-    return listing.split()[0]
+    releases = {platform.freedesktop_os_release().get("VERSION_CODENAME"), "stable", "oldstable", "testing", "sid"}
+    listing = run("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)")
+    for release, component, mirror in (line.split(" ", 2) for line in listing.splitlines()):
+        if release in releases and component == "main" and "debian" in mirror:
+            return mirror
+    raise LabError("apt's sources name no Debian mirror. The lab builds its nodes on a Debian machine.")

@@ -16,11 +16,11 @@ from .support import cached, run, step
 FILES = Path(__file__).with_name("rootfs")
 POD_IMAGE = "lab.invalid/busybox:1"
 # No python3-yaml: the collection must work on nodes that lack it.
-PACKAGES = """
-    base-files bash busybox-static containerd containernetworking-plugins coreutils dash dbus findutils grep
-    hostname iproute2 kmod libc-bin linux-image-cloud-amd64 mount openssh-server procps python3 runc sed
-    systemd systemd-sysv tar udev util-linux
-""".split()
+PACKAGES = [
+    *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "hostname", "libc-bin", "procps", "sed", "tar"),
+    *("dbus", "iproute2", "kmod", "linux-image-cloud-amd64", "mount", "systemd", "systemd-sysv", "udev", "util-linux"),
+    *("busybox-static", "containerd", "containernetworking-plugins", "openssh-server", "python3", "runc"),
+]
 UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
 
 

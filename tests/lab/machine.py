@@ -45,12 +45,13 @@ def accelerator() -> str:
 def boot(node: Node, image: Path, api_port: int) -> Process:
     disk = Path(node.folder, f"{node.name}.qcow2")
     run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image / "disk.img", disk)
+    relay = f"{program('socat')} -lf/dev/null - TCP:127.0.0.1:{api_port},,nodelay"
     # restrict=on drops every packet that these three forwards do not carry.
     network = [
         "user,id=net,restrict=on,ipv6=off",
         f"hostfwd=tcp:127.0.0.1:{node.ssh_port}-:22",
         f"hostfwd=tcp:127.0.0.1:{node.kubelet_port}-:10250",
-        f"guestfwd=tcp:{GUEST_API_ADDRESS}:6443-cmd:{program('socat')} -lf/dev/null - TCP:127.0.0.1:{api_port},,nodelay",
+        f"guestfwd=tcp:{GUEST_API_ADDRESS}:6443-cmd:{relay}",
     ]
     kernel_flags = "root=/dev/nvme0n1 rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable no_timer_check"
     accel = accelerator()
@@ -85,7 +86,9 @@ def join(node: Node, machine: Process, control_plane: ControlPlane) -> None:
         "/etc/kubernetes/kubelet.conf": yaml.safe_dump(kubeconfig(cluster, user)),
         "/var/lib/kubelet/config.yaml": yaml.safe_dump(KUBELET_CONFIG),
         "/var/lib/kubelet/kubeadm-flags.env": f'KUBELET_KUBEADM_ARGS="{flags}"\n',
-        "/var/lib/kubelet/pki/kubelet-client-1.pem": authority.issue(f"system:node:{node.name}", "system:nodes").decode(),
+        "/var/lib/kubelet/pki/kubelet-client-1.pem": authority.issue(
+            f"system:node:{node.name}", "system:nodes"
+        ).decode(),
         SERVING_CERTIFICATE: authority.issue(node.name, addresses=("127.0.0.1",)).decode(),
     }
     script = [

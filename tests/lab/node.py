@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import shlex
+import subprocess
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from .admin import Admin
 from .support import LabError, run, wait_for
 
+FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",
@@ -29,8 +33,22 @@ class Node:
 
     def run(self, command: str, stdin: str = "") -> str:
         """Run a shell command as root, and return what it printed."""
-        options = [*SSH_OPTIONS, "-oConnectTimeout=20", "-i", self._key, "-p", self.ssh_port]
-        return run("ssh", *options, "root@127.0.0.1", command, input=stdin, timeout=300)
+        return run(*self._ssh, command, input=stdin, timeout=300)
+
+    @contextlib.contextmanager
+    def shell(self) -> Iterator[Callable[[str], None]]:
+        """Give a way to run commands on a connection that is already open, for when time counts."""
+        with subprocess.Popen(
+            [*self._ssh, "sh -e"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as process:
+
+            def send(command: str) -> None:
+                print(f"{command}; echo done", file=process.stdin, flush=True)
+                if not process.stdout or process.stdout.readline() != "done\n":
+                    raise LabError(f"`{command}` failed on {self.name}.")
+
+            send(":")
+            yield send
 
     def write(self, path: str, text: str) -> None:
         self.run(f"mkdir -p {shlex.quote(str(Path(path).parent))} && cat > {shlex.quote(path)}", text)
@@ -45,6 +63,9 @@ class Node:
     def reboot(self) -> None:
         before = self.run("cat /proc/sys/kernel/random/boot_id; systemd-run --quiet --on-active=1 systemctl reboot")
         wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
+        self.wait_for_kubelet()
+
+    def wait_for_kubelet(self) -> None:
         wait_for(f"the kubelet on {self.name}", self._serves, interval=1)
 
     def configz(self) -> Any:
@@ -62,6 +83,10 @@ class Node:
             "ansible_python_interpreter": "/usr/bin/python3",
             "ansible_pipelining": True,
         }
+
+    @property
+    def _ssh(self) -> list[str]:
+        return ["ssh", *SSH_OPTIONS, "-oConnectTimeout=20", "-i", self._key, "-p", str(self.ssh_port), "root@127.0.0.1"]
 
     @property
     def _key(self) -> str:

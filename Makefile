@@ -1,0 +1,50 @@
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+export LC_ALL := C.UTF-8
+LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
+PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
+	qemu-system-x86 qemu-utils socat util-linux
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test quick lint types unit api molecule bench setup packages
+.NOTPARALLEL:
+
+demo: setup
+	$(LAB) demo
+
+test: lint types unit api molecule
+
+quick: types unit api
+
+lint: $(VENV)/installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ansible-lint --offline
+
+types: $(VENV)/installed
+	$(VENV)/bin/mypy
+
+unit api: $(VENV)/installed
+	$(VENV)/bin/pytest tests/$@
+
+molecule: setup
+	$(VENV)/bin/molecule test --all
+
+bench: $(VENV)/installed
+	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.latency
+
+setup: $(VENV)/installed
+	$(LAB) build
+
+packages:
+	@if [ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(PACKAGES) 2>&1 | sort -u)" != installed ]; then \
+		echo "==> Installing Debian packages"; \
+		$(SUDO) apt-get update; \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $(PACKAGES); \
+	fi
+
+$(VENV)/installed: tests/requirements.txt | packages
+	@echo "==> Installing Ansible and the test tools in $(VENV)"
+	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --requirement $<
+	touch $@

@@ -1,0 +1,29 @@
+---
+namespace: kubenode
+name: provision
+version: 0.1.0
+readme: README.md
+description: Set kubelet options, provide swap and publish node feature labels on your own Kubernetes nodes, safely
+authors:
+  - The kubenode.provision project
+license:
+  - GPL-3.0-or-later
+tags:
+  - infrastructure
+  - linux
+  - kubernetes
+  - kubelet
+  - swap
+  - nfd
+dependencies: {}
+repository: ""
+build_ignore:
+  - ".*"
+  - "*.tar.gz"
+  - "*/__pycache__"
+  - Makefile
+  - ansible_collections
+  - extensions
+  - pyproject.toml
+  - tests
+  - "venv*"

@@ -1,0 +1,13 @@
+"""Read the variables of the role feature_files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils.action import CheckedAction, packed
+from ..plugin_utils.variables import Variables, label_files
+
+
+class ActionModule(CheckedAction):
+    def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
+        return super().module_arguments({**arguments, "_request": packed(label_files(variables))}, variables)

@@ -1,0 +1,9 @@
+"""Send PyYAML along, which the node may lack."""
+
+from __future__ import annotations
+
+from ..plugin_utils.action import CheckedAction
+
+
+class ActionModule(CheckedAction):
+    pass

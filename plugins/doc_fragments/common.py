@@ -1,0 +1,51 @@
+"""Documentation that several modules share."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = """
+options: {}
+attributes:
+  check_mode:
+    description: Reports what would change, and changes nothing.
+    support: full
+"""
+
+    DIFF = """
+options: {}
+attributes:
+  diff_mode:
+    description: Shows each change.
+    support: full
+"""
+
+    LIBRARIES = """
+options:
+  _libraries:
+    description: The action plugin sets this to the controller's PyYAML. Do not set it.
+    type: str
+"""
+
+    REQUEST = """
+options:
+  _request:
+    description: The action plugin sets this from the role's variables. Do not set it.
+    type: str
+    required: true
+"""
+
+    ARCHIVE = """
+options:
+  _archive:
+    description: The action plugin sets this to the zipapp. Do not set it.
+    type: str
+"""
+
+    ROOT = """
+options:
+  root:
+    description: The folder that holds the machine's C(proc), C(sys), C(etc) and C(var), such as a mounted image.
+    type: path
+    default: /
+"""

@@ -1,0 +1,72 @@
+"""The `memory` source."""
+
+from __future__ import annotations
+
+import re
+
+from ..host import proc
+from ..host.errors import ProvisionError
+from ..kubelet.config import swap_behavior
+from .source import Feature, Machine, flag, read_attributes
+
+
+def _swap(machine: Machine) -> dict[str, str]:
+    if not proc.swap_areas(machine.root):
+        return {"enabled": "false"}
+    try:
+        start = machine.kubelet()
+    except ProvisionError as error:
+        machine.warn(f"The label memory-swap.behavior is left out. {error}")
+        return {"enabled": "true"}
+    if not start.certain:
+        machine.warn(
+            "The kubelet's config changed after it started, so memory-swap.behavior may be ahead of it. "
+            "Restart the kubelet."
+        )
+    return {"enabled": "true", "behavior": swap_behavior(start.config)}
+
+
+def _swap_labels(swap: dict[str, str]) -> dict[str, str]:
+    labels = {"swap": "true"} if swap["enabled"] == "true" else {}
+    return {**labels, "swap.behavior": swap["behavior"]} if "behavior" in swap else labels
+
+
+def _numa(machine: Machine) -> dict[str, str]:
+    names = machine.root.names("/sys/bus/node/devices") or machine.root.names("/sys/devices/system/node")
+    count = sum(1 for name in names if re.fullmatch(r"node\d+", name))
+    # A kernel built without NUMA lists no node at all.
+    return {"is_numa": flag(count > 1), "node_count": str(count)} if count else {}
+
+
+def _nvdimms(machine: Machine) -> list[dict[str, str]]:
+    folder = "/sys/bus/nd/devices"
+    return [
+        {"name": name, **read_attributes(machine.root, f"{folder}/{name}", ["devtype", "mode"])}
+        for name in machine.root.names(folder)
+    ]
+
+
+def _nvdimm_labels(devices: list[dict[str, str]]) -> dict[str, str]:
+    found = {"nv.present": bool(devices), "nv.dax": any(device.get("devtype") == "nd_dax" for device in devices)}
+    return {name: "true" for name in found if found[name]}
+
+
+def _huge_pages(machine: Machine) -> dict[str, str]:
+    folder, counts = "/sys/kernel/mm/hugepages", {}
+    for name in machine.root.names(folder):
+        match = re.fullmatch(r"hugepages-([1-9]\d*)kB", name)
+        if match:
+            size, units = int(match[1]), ["Ki", "Mi", "Gi", "Ti"]
+            while size % 1024 == 0 and len(units) > 1:
+                size, units = size // 1024, units[1:]
+            count = read_attributes(machine.root, f"{folder}/{name}", ["nr_hugepages"])
+            counts[f"hugepages-{size}{units[0]}"] = count.get("nr_hugepages", "")
+    return {"enabled": flag(any(count not in ("", "0") for count in counts.values())), **counts}
+
+
+FEATURES = [
+    Feature("swap", "attributes", _swap, _swap_labels),
+    Feature("numa", "attributes", _numa, lambda found: {"numa": "true"} if found.get("is_numa") == "true" else {}),
+    Feature("nv", "instances", _nvdimms, _nvdimm_labels),
+    Feature("hugepages", "attributes", _huge_pages),
+]

@@ -1,0 +1,108 @@
+"""Writing files so that a reader, or a power cut, sees the old content or the new."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from typing import NamedTuple
+
+from .errors import ProvisionError
+
+
+class FileChange(NamedTuple):
+    """One file's content now and afterwards. None means that it does not exist."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    mode: int = 0o644
+    mode_before: int | None = None
+
+    @classmethod
+    def plan(cls, path: str, content: str | bytes | None, mode: int = 0o644) -> FileChange:
+        after = content.encode() if isinstance(content, str) else content
+        try:
+            found = os.stat(path)
+        except FileNotFoundError:
+            return cls(path, b"" if os.path.islink(path) else None, after, mode)
+        if not stat.S_ISREG(found.st_mode):
+            raise ProvisionError(f"{path} is not a regular file. Move it away.")
+        with open(path, "rb") as stream:
+            return cls(path, stream.read(), after, mode, stat.S_IMODE(found.st_mode))
+
+    @property
+    def changed(self) -> bool:
+        return self.before != self.after or (self.after is not None and self.mode != self.mode_before)
+
+    def apply(self) -> None:
+        put(self.path, self.after, self.mode)
+
+    def revert(self) -> None:
+        put(self.path, self.before, self.mode if self.mode_before is None else self.mode_before)
+
+    def diff(self) -> dict[str, str]:
+        if self.before == self.after:
+            return diff(self.path, f"mode {self.mode_before or 0:04o}\n", f"mode {self.mode:04o}\n")
+        return diff(self.path, _readable(self.before), _readable(self.after))
+
+
+def diff(title: str, before: str, after: str) -> dict[str, str]:
+    return {"before_header": title, "after_header": title, "before": before, "after": after}
+
+
+def put(path: str, content: bytes | None, mode: int = 0o644, durable: bool = True) -> None:
+    """Replace a file in one step, or remove it if `content` is None."""
+    folder, name = os.path.split(path)
+    if content is None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+            sync_folder(folder)
+        return
+    make_folder(folder)
+    # The kubelet, systemd and NFD all pass over a hidden file with this ending.
+    draft = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fchmod(stream.fileno(), mode)
+            if durable:
+                os.fsync(stream.fileno())
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft)
+    if durable:
+        sync_folder(folder)
+
+
+def make_folder(path: str) -> None:
+    """Make a folder and its parents so that all may read them and only the owner write, under any umask."""
+    if path and not os.path.isdir(path):
+        make_folder(os.path.dirname(path))
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(path)
+            os.chmod(path, 0o755)
+
+
+def remove_empty_folders(*paths: str) -> None:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            os.rmdir(path)
+
+
+def sync_folder(path: str) -> None:
+    descriptor = os.open(path or ".", os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _readable(content: bytes | None) -> str:
+    if content and b"\0" in content:
+        import hashlib
+
+        return f"{len(content)} bytes, sha256 {hashlib.sha256(content).hexdigest()}\n"
+    return (content or b"").decode("utf-8", "replace")

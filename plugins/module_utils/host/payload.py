@@ -1,0 +1,28 @@
+"""Data that an action plugin hands to its module.
+
+It travels as one opaque option, so that Ansible neither logs it nor reads Jinja in it.
+"""
+
+from __future__ import annotations
+
+import base64
+import os
+import sys
+import zlib
+
+
+def pack(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def unpack(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
+
+
+def offer_libraries(packed: str) -> None:
+    """Make the controller's PyYAML importable. The node's own, which is already compiled, comes first."""
+    # In memory, so that facts and check mode write nothing to the node.
+    descriptor = os.memfd_create("libraries.zip")
+    with os.fdopen(descriptor, "wb", closefd=False) as stream:
+        stream.write(unpack(packed))
+    sys.path.append(f"/proc/self/fd/{descriptor}")

@@ -1,0 +1,38 @@
+"""What /proc says about memory, swap and this boot."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .root import Root
+
+
+class SwapArea(NamedTuple):
+    path: str
+    size: int
+    used: int
+
+
+def swap_areas(root: Root) -> list[SwapArea]:
+    """List the swap that is on, in bytes. A kernel built without swap has no /proc/swaps."""
+    rows = (line.split() for line in (root.read_optional("/proc/swaps") or "").splitlines()[1:])
+    return [SwapArea(row[0], int(row[-3]) * 1024, int(row[-2]) * 1024) for row in rows if row]
+
+
+def swap_total(root: Root) -> int:
+    return sum(area.size for area in swap_areas(root))
+
+
+def memory(root: Root, field: str) -> int:
+    """Return one field of /proc/meminfo, in bytes."""
+    rows = (line.split() for line in root.read("/proc/meminfo").splitlines())
+    return {row[0]: int(row[1]) * 1024 for row in rows}[f"{field}:"]
+
+
+def boot_id(root: Root) -> str:
+    return (root.read_optional("/proc/sys/kernel/random/boot_id") or "").strip()
+
+
+def uptime(root: Root) -> float | None:
+    text = root.read_optional("/proc/uptime")
+    return float(text.split()[0]) if text else None

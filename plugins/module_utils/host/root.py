@@ -1,0 +1,83 @@
+"""A machine's files, seen from a root folder."""
+
+from __future__ import annotations
+
+import errno
+import os
+from typing import Mapping
+
+from .errors import ProvisionError
+
+STATE_DIR = "/var/lib/kubenode"
+CONFIG_DIR = "/etc/kubenode"
+
+
+class Root:
+    """Reads absolute paths below a folder.
+
+    `planned` maps paths to the text that they are about to get, or to None for removal. Code that
+    reads the node can then also say what the node will be like after a change.
+    """
+
+    def __init__(self, folder: str = "/", planned: Mapping[str, str | None] | None = None) -> None:
+        self.folder = os.path.abspath(folder)
+        self._planned = dict(planned or {})
+
+    @classmethod
+    def checked(cls, folder: str) -> Root:
+        if not os.path.isdir(folder):
+            raise ProvisionError(f"The root {folder} is not a folder. Name one that holds proc, sys and etc.")
+        return cls(folder)
+
+    def after(self, planned: Mapping[str, str | None]) -> Root:
+        return Root(self.folder, {**self._planned, **planned})
+
+    def path(self, inside: str) -> str:
+        """Return where `inside` really is. An absolute link stays below the root, as after chroot."""
+        if self.folder == "/":
+            return inside
+        done, rest, links = "", inside.split("/"), 0
+        while rest:
+            part = rest.pop(0)
+            if part == "..":
+                done = done.rpartition("/")[0]
+            elif os.path.islink(f"{self.folder}{done}/{part}") and part not in ("", "."):
+                links += 1
+                if links > 40:
+                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), inside)
+                target = os.readlink(f"{self.folder}{done}/{part}")
+                done = "" if target.startswith("/") else done
+                rest[:0] = target.split("/")
+            elif part not in ("", "."):
+                done += f"/{part}"
+        return self.folder + done
+
+    def read(self, inside: str) -> str:
+        if inside in self._planned:
+            text = self._planned[inside]
+            if text is None:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), inside)
+            return text
+        with open(self.path(inside), "rb") as stream:
+            return stream.read().decode("utf-8", "replace")
+
+    def read_optional(self, inside: str) -> str | None:
+        try:
+            return self.read(inside)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def exists(self, inside: str) -> bool:
+        return self._planned[inside] is not None if inside in self._planned else os.path.exists(self.path(inside))
+
+    def names(self, inside: str) -> list[str]:
+        """List a folder in name order. A missing folder is empty."""
+        try:
+            names = set(os.listdir(self.path(inside)))
+        except (FileNotFoundError, NotADirectoryError):
+            names = set()
+        for path, text in self._planned.items():
+            folder, name = os.path.split(path)
+            if folder == os.path.normpath(inside):
+                (names.discard if text is None else names.add)(name)
+        return sorted(names)

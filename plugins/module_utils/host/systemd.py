@@ -1,0 +1,45 @@
+"""The running systemd."""
+
+from __future__ import annotations
+
+import contextlib
+
+from .commands import Runner
+from .errors import ProvisionError
+
+
+class Systemd:
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+
+    def show(self, unit: str, *properties: str) -> dict[str, str]:
+        text = self._run("systemctl", "show", f"--property={','.join(properties)}", unit)
+        return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+
+    def reload(self) -> None:
+        self._run("systemctl", "daemon-reload")
+
+    def restart(self, unit: str) -> None:
+        # A crash loop may have used up the unit's start limit. A unit not yet loaded has none to reset.
+        self.forget_failure(unit)
+        self._run("systemctl", "restart", unit)
+
+    def start(self, unit: str) -> None:
+        self._run("systemctl", "start", unit)
+
+    def stop(self, unit: str) -> None:
+        if self.show(unit, "ActiveState")["ActiveState"] != "inactive":
+            self._run("systemctl", "stop", unit)
+            self.forget_failure(unit)
+
+    def forget_failure(self, unit: str) -> None:
+        with contextlib.suppress(ProvisionError):
+            self._run("systemctl", "reset-failed", unit)
+
+    def journal(self, unit: str, since: float) -> list[str]:
+        """Return the unit's last log lines, or none if the journal cannot be read."""
+        try:
+            text = self._run("journalctl", f"--unit={unit}", f"--since=@{since:.6f}", "--output=cat", "--lines=300")
+        except ProvisionError:
+            return []
+        return text.splitlines()

@@ -1,0 +1,70 @@
+"""The running kubelet, as /proc shows it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from ..host import proc
+from ..host.root import Root
+
+_LISTEN = "0A"
+
+
+class Process(NamedTuple):
+    pid: int
+    command: list[str]
+    started: float | None
+    """Seconds after boot."""
+
+    def identity(self, root: Root) -> str:
+        """Return a text that no other process shares, in this boot or another."""
+        return f"{proc.boot_id(root)}/{self.pid}/{self.started}"
+
+    def age(self, root: Root) -> float | None:
+        now = proc.uptime(root)
+        return None if now is None or self.started is None else now - self.started
+
+    def is_alive(self, root: Root) -> bool:
+        return read_kubelet(root, self.pid) == self
+
+    def listens(self, root: Root, ports: set[int]) -> bool:
+        for table in ("tcp", "tcp6"):
+            try:
+                with open(root.path(f"/proc/{self.pid}/net/{table}"), encoding="ascii") as rows:
+                    next(rows, None)
+                    # Listening sockets come first, and a busy node has very many of the others.
+                    for row in map(str.split, rows):
+                        if row[3] != _LISTEN:
+                            break
+                        if int(row[1].rpartition(":")[2], 16) in ports:
+                            return True
+            except OSError:
+                continue
+        return False
+
+
+def find_kubelet(root: Root) -> Process | None:
+    found = (read_kubelet(root, int(name)) for name in root.names("/proc") if name.isdigit())
+    return min(filter(None, found), key=lambda process: process.started or 0, default=None)
+
+
+def read_kubelet(root: Root, pid: int) -> Process | None:
+    """Return the process if it is this node's kubelet, and not a namesake of a user or in a pod."""
+    try:
+        # Reading cmdline waits for the process's memory lock, so look at the name first.
+        if (root.read_optional(f"/proc/{pid}/comm") or "kubelet").strip() != "kubelet":
+            return None
+        command = root.read(f"/proc/{pid}/cmdline").rstrip("\0").split("\0")
+        if os.path.basename(command[0]) != "kubelet" or {"--version", "--help", "-h"} & set(command):
+            return None
+        status, cgroup, stat = (
+            root.read_optional(f"/proc/{pid}/{name}") or "" for name in ("status", "cgroup", "stat")
+        )
+    except OSError:
+        return None
+    if re.search(r"^Uid:\s+[1-9]|^NSpid:\t\d+\t", status, re.MULTILINE) or "kubepods" in cgroup:
+        return None
+    fields = stat.rpartition(")")[2].split()
+    return Process(pid, command, int(fields[19]) / os.sysconf("SC_CLK_TCK") if len(fields) > 19 else None)

@@ -1,0 +1,124 @@
+"""What the running kubelet saw when it started.
+
+The kubelet reads its config and the size of swap once, and a node's credentials may not ask it for
+either. So we note both while the files still say the same, and keep the note for that process.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from typing import NamedTuple
+
+from ..host import proc
+from ..host.errors import ProvisionError
+from ..host.files import put
+from ..host.lock import is_changing
+from ..host.root import Root
+from . import config, flags, layout
+from .process import Process, find_kubelet
+
+RECORD = "kubelet-started.json"
+FORMAT = 1
+# A kubelet older than this has got through its start-up.
+_START_UP = 30
+# /proc gives times in steps of 10 ms, and no kubelet gets to its config sooner than this.
+CLOCK_SLACK = 0.05
+
+
+class Start(NamedTuple):
+    process: str
+    config: config.Config
+    swap: int | None
+    """Bytes of swap, or None if we came too late to know."""
+    certain: bool
+    """False if a config file had changed since the start, before we first looked."""
+
+
+def load(state_dir: str) -> Start | None:
+    try:
+        with open(os.path.join(state_dir, RECORD), encoding="utf-8") as stream:
+            record = json.load(stream)
+        return Start(record["process"], dict(record["config"]), record["swap"], record["certain"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def note(state_dir: str, start: Start) -> None:
+    """Store `start` if the disk allows. Without the note we only fall back on the files."""
+    if start != load(state_dir):
+        with contextlib.suppress(OSError):
+            put(os.path.join(state_dir, RECORD), json.dumps({"format": FORMAT, **start._asdict()}).encode(), 0o600)
+
+
+def recall(root: Root, state_dir: str, process: Process) -> Start:
+    """Return the note on `process`, or else work one out from the files."""
+    identity, record = process.identity(root), load(state_dir)
+    if record and record.process == identity:
+        return record
+    given = flags.parse(process.command)
+    found, age = config.effective(root, given), process.age(root)
+    if age is None:
+        return Start(identity, found, None, certain=True)
+    paths = config.files(root, given) + ([given["config-dir"]] if given.get("config-dir") else [])
+    try:
+        certain = all(os.stat(root.path(path)).st_ctime <= time.time() - age + CLOCK_SLACK for path in paths)
+    except OSError:
+        certain = False
+    return Start(identity, found, proc.swap_total(root) if age < _START_UP else None, certain)
+
+
+class Tracker:
+    """Follows kubelet restarts.
+
+    A new kubelet counts only once it serves and no change of ours is being verified. One that crashes
+    at start, or is rolled back, therefore moves no label.
+    """
+
+    def __init__(self, root: Root, state_dir: str, remember: bool = False) -> None:
+        self._root, self._state_dir, self._remember = root, state_dir, remember
+        self._process: Process | None = None
+        self._settled = False
+        self._candidate: Start | None = None
+        self._start = load(state_dir)
+        self._problem = ""
+
+    def poll(self) -> bool:
+        """Look at the kubelet again, and return whether one runs. This is cheap while it stays the same."""
+        if not (self._process and self._process.is_alive(self._root)):
+            self._process, self._settled, self._candidate = find_kubelet(self._root), False, None
+        if self._process and not self._settled:
+            self._examine(self._process)
+        return self._process is not None
+
+    def current(self) -> Start:
+        """Return the last kubelet that came up, or else what the next one will read."""
+        if self._problem:
+            raise ProvisionError(self._problem)
+        start = self._start or self._candidate
+        if start:
+            return start
+        command = layout.command(self._root, None)
+        if not command:
+            raise ProvisionError("No kubelet runs, and no kubelet.service or kubelet config was found.")
+        return Start("", config.effective(self._root, flags.parse(command)), None, certain=True)
+
+    def _examine(self, process: Process) -> None:
+        age = process.age(self._root)
+        old = age is None or age >= _START_UP
+        try:
+            self._candidate = self._candidate or recall(self._root, self._state_dir, process)
+        except ProvisionError as error:
+            # A young kubelet is about to fail on that same file.
+            if old or not self._start:
+                self._problem = str(error)
+            return
+        settings = config.with_defaults(self._candidate.config)
+        ports = {port for port in (settings["healthzPort"], settings["port"]) if isinstance(port, int)}
+        self._problem = ""
+        if (old or process.listens(self._root, ports)) and not is_changing(self._root):
+            self._start, self._settled = self._candidate, True
+            if self._remember:
+                note(self._state_dir, self._start)

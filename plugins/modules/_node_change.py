@@ -1,0 +1,57 @@
+#!/usr/bin/python
+# Copyright (c) The kubenode.provision project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _node_change
+short_description: Change the kubelet and swap in one transaction (internal)
+version_added: 0.1.0
+author: The kubenode.provision project (@kubenode)
+extends_documentation_fragment:
+  - kubenode.provision.common
+  - kubenode.provision.common.diff
+  - kubenode.provision.common.request
+  - kubenode.provision.common.libraries
+description:
+  - Internal to the roles P(kubenode.provision.kubelet#role) and P(kubenode.provision.swap#role).
+  - It may change in any release, so use them instead.
+"""
+
+EXAMPLES = """
+- name: Use the role
+  ansible.builtin.import_role:
+    name: kubenode.provision.kubelet
+"""
+
+RETURN = ""
+
+import json
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.change import node
+from ..module_utils.change.converge import converge
+from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.host.commands import run
+from ..module_utils.host.payload import unpack
+from ..module_utils.host.root import Root
+from ..module_utils.kubelet.layout import is_control_plane
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}, supports_check_mode=True
+    )
+    root, wanted = Root(), node.Wanted(**json.loads(unpack(module.params["_request"])))
+
+    def call() -> dict[str, object]:
+        plan = converge(root, lambda: node.plan(root, run, wanted), module.check_mode)
+        return {**plan.result(), "control_plane": is_control_plane(root)}
+
+    answer(module, call)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+#!/usr/bin/python
+# Copyright (c) The kubenode.provision project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _worker_service
+short_description: Install or remove the worker's service (internal)
+version_added: 0.1.0
+author: The kubenode.provision project (@kubenode)
+extends_documentation_fragment:
+  - kubenode.provision.common
+  - kubenode.provision.common.diff
+  - kubenode.provision.common.request
+  - kubenode.provision.common.archive
+  - kubenode.provision.common.libraries
+description:
+  - Internal to the role P(kubenode.provision.nfd_worker#role).
+  - It may change in any release, so use that instead.
+"""
+
+EXAMPLES = """
+- name: Use the role
+  ansible.builtin.import_role:
+    name: kubenode.provision.nfd_worker
+"""
+
+RETURN = ""
+
+import json
+import sys
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.change import worker
+from ..module_utils.change.converge import converge
+from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.host.commands import run
+from ..module_utils.host.payload import unpack
+from ..module_utils.host.root import Root
+
+OPTIONS = {"_request": {**OPAQUE, "required": True}, "_archive": OPAQUE, "_libraries": OPAQUE}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    root, config = Root(), json.loads(unpack(module.params["_request"]))
+    wanted = None if config is None else worker.Wanted(unpack(module.params["_archive"]), config, sys.executable)
+    answer(module, lambda: converge(root, lambda: worker.plan(root, run, wanted), module.check_mode).result())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+#!/usr/bin/python
+# Copyright (c) The kubenode.provision project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: node_features
+short_description: Gather a node's features and labels as facts
+version_added: 0.1.0
+author: The kubenode.provision project (@kubenode)
+extends_documentation_fragment:
+  - kubenode.provision.common
+  - kubenode.provision.common.root
+  - kubenode.provision.common.libraries
+description:
+  - Runs the same discovery as the worker. It needs neither the worker nor a cluster.
+  - What cannot be read is left out, with a warning.
+options:
+  features_dir:
+    description: The folder of label files. By default, the usual one below O(root).
+    type: path
+  config:
+    description: Keys of C(nfd-worker.conf), as in C(nfd_worker_config). By default, the installed worker's.
+    type: dict
+"""
+
+EXAMPLES = """
+- name: Gather the node's features
+  kubenode.provision.node_features:
+
+- name: Show its kernel
+  ansible.builtin.debug:
+    var: ansible_facts.node_features.labels['feature.node.kubernetes.io/kernel-version.full']
+"""
+
+RETURN = """
+ansible_facts:
+  description: The facts.
+  returned: success
+  type: dict
+  contains:
+    node_features:
+      description: What was discovered.
+      type: dict
+      contains:
+        labels:
+          description: Each label's full name and its value.
+          type: dict
+          sample: {feature.node.kubernetes.io/memory-swap: "true"}
+        features:
+          description: The C(flags), C(attributes) and C(instances), as in the spec of a NodeFeature.
+          type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.host.root import STATE_DIR, Root
+from ..module_utils.kubelet.layout import node_name
+from ..module_utils.labels import options
+from ..module_utils.labels.collector import collect
+
+OPTIONS = {
+    "root": {"type": "path", "default": "/"},
+    "features_dir": {"type": "path"},
+    "config": {"type": "dict"},
+    "_libraries": OPAQUE,
+}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    given = module.params
+
+    def call() -> dict[str, object]:
+        root = Root.checked(given["root"])
+        chosen = options.installed(root) if given["config"] is None else options.parse(given["config"], "config")
+        report = collect(root, given["features_dir"], chosen, root.path(STATE_DIR), lambda: node_name(root))
+        facts = {"labels": report.values(), "features": report.features}
+        return {"ansible_facts": {"node_features": facts}, "warnings": report.warnings}
+
+    answer(module, call)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""The roles' variables, checked and turned into what the modules take. None of this needs a node."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jinja2
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ..module_utils.host.errors import ProvisionError
+from ..module_utils.kubelet import settings
+from ..module_utils.labels import managed, options
+from ..module_utils.swap import size
+
+_STATES = ("present", "absent")
+
+
+class Variables:
+    def __init__(self, lookup: Callable[[str], Any]) -> None:
+        self.get = lookup
+
+    def choice(self, name: str, choices: Sequence[str]) -> str:
+        """Return one of `choices`, of which the first is the default."""
+        value = self.get(name)
+        if value is not None and value not in choices:
+            raise ProvisionError(f"{name} is {value!r}. Use {' or '.join(choices)}.")
+        return str(value or choices[0])
+
+    def flag(self, name: str) -> bool | None:
+        value = self.get(name)
+        try:
+            return None if value is None else bool(boolean(value))
+        except TypeError:
+            raise ProvisionError(f"{name} is {value!r}. Use true or false.") from None
+
+    def seconds(self, name: str, default: int, least: int) -> int:
+        value = self.get(name)
+        if value is not None and not (re.fullmatch(r"[0-9]{1,6}", str(value)) and int(value) >= least):
+            raise ProvisionError(f"{name} is {value!r}. Give a whole number of seconds, at least {least}.")
+        return default if value is None else int(value)
+
+
+def kubelet(variables: Variables, template: str) -> dict[str, object]:
+    variables.choice("kubelet_layout", ("auto", "kubeadm"))
+    fields = {}
+    if variables.choice("kubelet_state", _STATES) == "present":
+        fields = settings.build(
+            variables.get("kubelet_max_parallel_image_pulls"),
+            variables.flag("kubelet_fail_swap_on"),
+            variables.get("kubelet_swap_behavior"),
+            variables.get("kubelet_config_extra_args"),
+        )
+    # Plain Jinja renders once, so braces in a user's text stay text.
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    environment.filters["to_json"] = _one_line
+    return {
+        "manage_kubelet": True,
+        "drop_in": environment.from_string(template).render(settings=fields) if fields else None,
+    }
+
+
+def swap(variables: Variables) -> dict[str, object]:
+    if variables.choice("swap_state", _STATES) == "absent":
+        return {"manage_swap": True}
+    variables.choice("swap_backend", ("file",))
+    if variables.flag("swap_encrypt"):
+        raise ProvisionError(
+            "swap_encrypt is true, but this release cannot encrypt swap. Unset it, and use an encrypted disk."
+        )
+    wanted = variables.get("swap_size")
+    if wanted is None:
+        return {}
+    size.parse(wanted)
+    return {"manage_swap": True, "swap_size": wanted}
+
+
+def worker_config(variables: Variables) -> str | None:
+    """Return the text of the worker's config file, or None if the worker is to be removed."""
+    if variables.choice("nfd_worker_state", _STATES) == "absent":
+        return None
+    config = variables.get("nfd_worker_config")
+    options.parse(config, "nfd_worker_config")
+    core = dict((config or {}).get("core") or {})
+    if variables.choice("nfd_worker_publish", ("node", "none")) == "none":
+        core["noPublish"] = True
+    return json.dumps({"core": core}, indent=2, sort_keys=True) + "\n"
+
+
+def label_files(variables: Variables) -> dict[str, object]:
+    files = variables.get("feature_files")
+    if not isinstance(files, (dict, type(None))):
+        raise ProvisionError(f"feature_files is {files!r}. Make it a mapping from each file's name to its labels.")
+    timeout = variables.seconds("feature_files_wait_timeout", default=60, least=1)
+    return {
+        "files": [managed.check(name, entry) for name, entry in (files or {}).items()],
+        "purge": bool(variables.flag("feature_files_purge")),
+        "wait_timeout": timeout if variables.flag("feature_files_wait") else None,
+    }
+
+
+def _one_line(value: object) -> str:
+    """JSON, because Go's YAML reads plain words such as y and 1e3 otherwise than Python's does."""
+    try:
+        text = json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False, default=str)
+    except (TypeError, ValueError):
+        raise ProvisionError(
+            "kubelet_config_extra_args holds a key or number that JSON cannot carry. Quote it."
+        ) from None
+    # YAML takes these for line breaks, or forbids them.
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda match: f"\\u{ord(match[0]):04x}", text)

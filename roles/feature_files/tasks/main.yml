@@ -1,0 +1,3 @@
+---
+- name: Write the label files
+  kubenode.provision._feature_files:

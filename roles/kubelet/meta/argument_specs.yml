@@ -1,0 +1,38 @@
+---
+argument_specs:
+  main:
+    short_description: Set kubelet options, verify the restart and undo it on failure
+    description:
+      - Writes one config drop-in with the fields that you set, and restarts the kubelet only if it must.
+      - A field that you leave unset keeps the installer's value.
+    author: The kubenode.provision project
+    options:
+      kubelet_max_parallel_image_pulls:
+        description:
+          - How many images may be pulled at once. V(1) pulls one at a time, and V(unlimited) has no cap.
+          - Sets both C(serializeImagePulls) and C(maxParallelImagePulls).
+        type: raw
+      kubelet_fail_swap_on:
+        description: Whether the kubelet refuses to start on a node with swap.
+        type: bool
+      kubelet_swap_behavior:
+        description: Whether new Burstable pods get a share of the swap.
+        type: str
+        choices: [NoSwap, LimitedSwap, null]
+      kubelet_config_extra_args:
+        description: Any other fields of a KubeletConfiguration.
+        type: dict
+      kubelet_layout:
+        description: How the kubelet was installed. A node with another layout than kubeadm's is refused.
+        type: str
+        choices: [auto, kubeadm]
+        default: auto
+      kubelet_verify_timeout:
+        description: How many seconds a restarted kubelet has to prove healthy before the change is undone.
+        type: int
+        default: 120
+      kubelet_state:
+        description: V(absent) removes our drop-ins, which brings back the installer's settings.
+        type: str
+        choices: [present, absent]
+        default: present

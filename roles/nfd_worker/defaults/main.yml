@@ -1,0 +1,4 @@
+---
+nfd_worker_publish: node
+nfd_worker_config: {}
+nfd_worker_state: present

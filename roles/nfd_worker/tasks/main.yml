@@ -1,0 +1,3 @@
+---
+- name: Set up the worker
+  kubenode.provision._worker_service:

@@ -1,0 +1,4 @@
+---
+swap_size: null
+swap_backend: file
+swap_state: present

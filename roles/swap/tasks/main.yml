@@ -1,0 +1,4 @@
+---
+- name: Provide swap
+  kubenode.provision._node_change:
+    parts: [swap]

@@ -1,0 +1,122 @@
+"""Install the collection as users do, and run its playbooks."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from .support import CHECKOUT, run
+
+# Another ansible-core can be tested by naming the folder that holds its programs.
+TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
+
+
+def build_tarball(folder: Path) -> Path:
+    _galaxy("build", "--force", "--output-path", folder, CHECKOUT)
+    (tarball,) = folder.glob("kubenode-provision-*.tar.gz")
+    return tarball
+
+
+def install_tarball(collections: Path) -> Path:
+    with tempfile.TemporaryDirectory() as scratch:
+        _install(build_tarball(Path(scratch)), collections)
+    return collections
+
+
+def install_from_git(collections: Path) -> Path:
+    """Install from a git+file:// URL. The repository is a new one, so that uncommitted work is tested too."""
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = run("git", "-C", CHECKOUT, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        for name in filter(lambda name: name and os.path.lexists(CHECKOUT / name), listing.split("\0")):
+            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, Path(scratch, name), follow_symlinks=False)
+        identity = ["-c", "user.name=lab", "-c", "user.email=lab@lab.invalid", "-c", "commit.gpgsign=false"]
+        for command in (["init"], ["add", "."], ["commit", "--message=lab"]):
+            run("git", "-C", scratch, *identity, *command)
+        _install(f"git+file://{scratch}", collections)
+    return collections
+
+
+@dataclasses.dataclass
+class Outcome:
+    code: int
+    output: str
+
+    @property
+    def changed(self) -> int:
+        return sum(map(int, re.findall(r" changed=(\d+) +unreachable", self.output)))
+
+    def __repr__(self) -> str:
+        return f"ansible-playbook ended with {self.code}:\n{self.output}"
+
+
+@dataclasses.dataclass
+class Ansible:
+    collections: Path
+    folder: Path
+    """Where it runs, away from the checkout."""
+
+    def start(self, playbook: str | list[object], inventory: str, *options: str) -> subprocess.Popen[str]:
+        (self.folder / "inventory.yml").write_text(inventory)
+        if not isinstance(playbook, str):
+            (self.folder / "playbook.yml").write_text(json.dumps(playbook))
+            playbook = "playbook.yml"
+        environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")},
+            "ANSIBLE_COLLECTIONS_PATH": str(self.collections),
+            "ANSIBLE_NOCOLOR": "1",
+            "LC_ALL": "C.UTF-8",
+        }
+        return subprocess.Popen(
+            [TOOLS / "ansible-playbook", "-i", "inventory.yml", playbook, *options],
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, playbook: str | list[object], inventory: str, *options: str, echo: bool = False) -> Outcome:
+        lines = []
+        with self.start(playbook, inventory, *options) as process:
+            try:
+                for line in process.stdout or ():
+                    lines.append(line)
+                    if echo:
+                        print(line, end="", flush=True)
+            except BaseException:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+        return Outcome(process.returncode, "".join(lines))
+
+
+def _install(source: object, collections: Path) -> None:
+    _galaxy(
+        "install",
+        "--force",
+        "--offline",
+        "--collections-path",
+        collections,
+        source,
+        ANSIBLE_COLLECTIONS_PATH=str(collections),
+    )
+
+
+def _galaxy(*arguments: object, **environment: str) -> None:
+    run(
+        TOOLS / "ansible-galaxy",
+        "collection",
+        *arguments,
+        env={**os.environ, "LC_ALL": "C.UTF-8", **environment},
+        stdin=subprocess.DEVNULL,
+    )

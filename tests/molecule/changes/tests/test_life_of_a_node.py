@@ -1,0 +1,211 @@
+"""These run in order on one node, because each state costs a kubelet restart to reach."""
+
+import contextlib
+import os
+import signal
+
+import pytest
+import yaml
+
+from lab.admin import Watch
+from lab.cluster import inventory
+from lab.collection import install_from_git
+from lab.demo import MAIN_JOB
+from lab.node import FEATURES_DIR
+from lab.support import wait_for
+
+DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
+BEHAVIOR = "feature.node.kubernetes.io/memory-swap.behavior"
+ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
+
+
+def files(node):
+    """Describe every file that a run might touch, and the swap that is on."""
+    places = "/etc /usr/local /var/lib/kubenode /var/lib/kubelet/config.yaml"
+    return node.run(
+        f"find {places} -path {os.path.dirname(FEATURES_DIR)} -prune -o -printf '%p %m %l\\n' 2>/dev/null | sort;"
+        f"find {places} -type f -size -1024k -exec md5sum {{}} + 2>/dev/null | sort; swapon --show=NAME"
+    ).splitlines()
+
+
+def kubelet_pid(node):
+    return int(node.run("systemctl show --value --property=MainPID kubelet"))
+
+
+def assert_healthy(lab, node):
+    node.wait_for_kubelet()
+    assert lab.admin.is_schedulable(node.name)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def pristine(node):
+    return files(node), node.configz(), kubelet_pid(node)
+
+
+def test_check_mode_shows_the_change_and_makes_none(play, node, pristine):
+    outcome = play(MAIN_JOB, "--check", "--diff")
+    assert (outcome.code, outcome.changed) == (0, 3)
+    for line in ("+maxParallelImagePulls: 5", "+What=/var/lib/kubenode/swapfile.512M", "+example.com/rack=r12"):
+        assert line in outcome.output.splitlines()
+    assert (files(node), kubelet_pid(node)) == (pristine[0], pristine[2])
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [
+        pytest.param(
+            {"kubelet_swap_behavior": "UnlimitedSwap"}, ["'UnlimitedSwap'", "Use LimitedSwap"], id="behaviour"
+        ),
+        pytest.param({"kubelet_max_parallel_image_pulls": 0}, ["pulls is 0", "Set it to 1"], id="pulls"),
+        pytest.param({"feature_files": {"a": {"labels": {"b": "x" * 64}}}}, ["x" * 64, "Shorten it to 63"], id="label"),
+    ],
+)
+def test_a_bad_value_on_one_host_stops_every_host_before_any_change(ansible, node, pristine, bad, words):
+    hosts = {"good": node.host_variables(), "faulty": {**node.host_variables(), **bad}}
+    outcome = ansible.run("kubenode.provision.site", yaml.safe_dump({"all": {"hosts": hosts, "vars": MAIN_JOB}}))
+    assert outcome.code == 2
+    for expected in ("faulty: ", *words, "Nothing was changed."):
+        assert expected in outcome.output
+    assert (files(node), kubelet_pid(node)) == (pristine[0], pristine[2])
+
+
+def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
+    outcome = play(MAIN_JOB, roles=["swap", "kubelet"])
+    assert "while failSwapOn is true, so the kubelet would not start" in outcome.output
+    assert (outcome.code, files(node)) == (2, pristine[0])
+
+
+def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
+    outcome = play({**MAIN_JOB, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}})
+    assert outcome.code == 2
+    assert "imageGCHighThresholdPercent (--image-gc-high-threshold) 400 must be between 0 and 100" in outcome.output
+    assert "The change was undone" in outcome.output
+    assert_healthy(lab, node)
+    assert (files(node), node.configz()) == pristine[:2]
+
+
+def test_a_setting_that_the_kubelet_has_already_needs_no_restart(play, node):
+    pid = kubelet_pid(node)
+    outcome = play({"kubelet_max_parallel_image_pulls": 1, "kubelet_fail_swap_on": True}, roles=["kubelet"])
+    assert (outcome.code, outcome.changed, kubelet_pid(node)) == (0, 1, pid)
+    assert yaml.safe_load(node.run(f"cat {DROP_IN}"))["maxParallelImagePulls"] == 1
+
+
+def test_the_main_job_runs_from_a_git_install_with_one_restart(ansible, play, lab, node, start_pod, tmp_path):
+    older_pod = start_pod()
+    ansible.collections = install_from_git(tmp_path / "from-git")
+    starts = "journalctl --unit=kubelet --output=cat | grep -c '^Started kubelet.service'"
+    before = int(node.run(starts))
+    outcome = play({**MAIN_JOB, "feature_files_wait": True})
+    assert outcome.code == 0
+    assert lab.admin.labels(node.name).items() >= {("example.com/rack", "r12"), (BEHAVIOR, "LimitedSwap")}
+    assert int(node.run(starts)) == before + 1
+    assert node.configz()["maxParallelImagePulls"] == 5
+    assert "Older pods keep their swap limit" in outcome.output
+    assert older_pod() == 0
+    assert start_pod()() > 0
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        pytest.param(ABSENT, id="absent before the swap is"),
+        pytest.param({**MAIN_JOB, "kubelet_fail_swap_on": True}, id="failSwapOn set back"),
+    ],
+)
+def test_the_kubelet_may_not_stop_tolerating_swap_that_is_on(play, node, variables):
+    before = files(node), kubelet_pid(node)
+    outcome = play(variables, roles=["kubelet", "swap"])
+    assert "while failSwapOn is true, so the kubelet would not start" in outcome.output
+    assert (outcome.code, files(node), kubelet_pid(node)) == (2, *before)
+
+
+def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
+    extra = {"maxPods": -1, "staticPodURLHeader": {"Authorization": ["hunter2"]}}
+    before = node.run(f"cat {DROP_IN}")
+    with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch:
+        variables = {**MAIN_JOB, "kubelet_swap_behavior": "NoSwap", "kubelet_config_extra_args": extra}
+        outcome = play(variables, "--diff", "-vvv", roles=["kubelet"])
+        assert outcome.code == 2
+        assert "maxPods (--max-pods) -1 must not be a negative number" in outcome.output
+        lab.admin.set_labels(node.name, {"example.com/end-of-test": "true"})
+        for version in watch:
+            assert version["metadata"]["labels"][BEHAVIOR] == "LimitedSwap"
+            if "example.com/end-of-test" in version["metadata"]["labels"]:
+                break
+    assert "hunter2" not in outcome.output
+    assert "hunter2" not in node.run(
+        "journalctl --output=cat _COMM=python3 + _SYSTEMD_UNIT=kubenode-nfd-worker.service"
+    )
+    assert node.run(f"cat {DROP_IN}") == before
+    assert_healthy(lab, node)
+
+
+def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
+    before = node.run(f"cat {DROP_IN}")
+    playbook = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.kubelet"]}]
+    variables = {**MAIN_JOB, "kubelet_config_extra_args": {"maxPods": -1}, "ansible_ssh_args": "-oControlMaster=no"}
+    with ansible.start(playbook, inventory([node], variables)) as controller:
+        wait_for("the change to begin", lambda: node.run(f"cat {DROP_IN}") != before)
+        # On the node, the end of the connection is all that shows of the controller's death.
+        node.run("kill $(ps -o ppid= -p $(pgrep -f '^/bin/sh -c .*/usr/bin/python3') | sort -u)")
+        os.killpg(controller.pid, signal.SIGKILL)
+    node.run("flock /run/kubenode.lock true")
+    assert node.run(f"cat {DROP_IN}") == before
+    assert "maxPods" in node.run(
+        "journalctl --unit=kubelet --since=-90s --output=cat | grep 'command failed' | tail -1"
+    )
+    assert_healthy(lab, node)
+
+
+def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(play, node, wait_for_swap_labels):
+    node.run(f"sed -i s/LimitedSwap/NoSwap/ {DROP_IN} && systemctl restart kubenode-nfd-worker")
+    assert f'"{BEHAVIOR}": "LimitedSwap"' in node.run("kubenode-nfd-worker labels")
+    wait_for_swap_labels("true", "LimitedSwap")
+    node.run("systemctl restart kubelet")
+    wait_for_swap_labels("true", "NoSwap")
+
+
+def test_a_resize_with_no_swap_behaviour_and_unlimited_pulls_survives_a_reboot(
+    play, lab, node, start_pod, wait_for_swap_labels
+):
+    variables = {"kubelet_max_parallel_image_pulls": "unlimited", "kubelet_fail_swap_on": False, "swap_size": "256M"}
+    assert play(variables).code == 0
+    assert start_pod()() == 0
+    node.reboot()
+    config = node.configz()
+    assert (config["maxParallelImagePulls"], config["serializeImagePulls"], config["memorySwap"]) == (
+        2**31 - 1,
+        False,
+        {},
+    )
+    assert node.run("swapon --show=NAME --noheadings; ls /var/lib/kubenode/swapfile*").split() == 2 * [
+        "/var/lib/kubenode/swapfile.256M"
+    ]
+    wait_for("the node", lambda: lab.admin.is_schedulable(node.name))
+    wait_for_swap_labels("true", "NoSwap")
+    assert start_pod()() == 0
+    outcome = play(variables, roles=["kubelet", "swap", "nfd_worker"])
+    assert (outcome.code, outcome.changed) == (0, 0)
+
+
+def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, node, start_pod):
+    variables = {"kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "256M"}
+    node.run("swapoff --all")
+    outcome = play(variables, "--diff", roles=["kubelet", "swap"])
+    assert outcome.code == 0
+    assert "+restarted, because swap changed" in outcome.output
+    assert start_pod()() > 0
+
+
+def test_absent_returns_the_node_to_what_it_was(play, lab, node, pristine):
+    variables = {**ABSENT, "nfd_worker_state": "absent", "feature_files_purge": True}
+    assert play(variables).code == 0
+    assert_healthy(lab, node)
+    assert (files(node), node.configz()) == pristine[:2]
+    assert node.run(f"ls -A {FEATURES_DIR}") == ""
+    assert [name for name in lab.admin.labels(node.name) if "kubernetes.io/" not in name[:19]] == [
+        "example.com/end-of-test"
+    ]
+    outcome = play(variables, roles=["kubelet", "swap", "nfd_worker", "feature_files"])
+    assert (outcome.code, outcome.changed) == (0, 0)

@@ -1,0 +1,73 @@
+import json
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+
+from lab.cluster import Cluster, inventory
+from lab.collection import Ansible
+from lab.support import wait_for
+
+
+@pytest.fixture(scope="session")
+def ephemeral():
+    return Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])
+
+
+@pytest.fixture(scope="session")
+def lab(ephemeral):
+    return Cluster(ephemeral / "lab")
+
+
+@pytest.fixture(scope="session")
+def node(lab):
+    lab.nodes[0].wait_for_kubelet()
+    return lab.nodes[0]
+
+
+@pytest.fixture
+def ansible(ephemeral, tmp_path):
+    return Ansible(ephemeral / "collections", tmp_path)
+
+
+@pytest.fixture
+def play(ansible, node):
+    """Run `site`, or the named roles in that order."""
+
+    def run(variables, *options, roles=()):
+        playbook = [{"hosts": "all", "gather_facts": False, "roles": [f"kubenode.provision.{role}" for role in roles]}]
+        return ansible.run(playbook if roles else "kubenode.provision.site", inventory([node], variables), *options)
+
+    return run
+
+
+@pytest.fixture
+def wait_for_swap_labels(lab, node):
+    def wait(swap, behavior):
+        def found():
+            labels = lab.admin.labels(node.name)
+            return [labels.get(f"feature.node.kubernetes.io/memory-{name}") for name in ("swap", "swap.behavior")]
+
+        # Less than the 60 s rescan, which must not be what makes this pass.
+        wait_for(f"the swap labels to be {swap} and {behavior}", lambda: found() == [swap, behavior], timeout=40)
+
+    return wait
+
+
+@pytest.fixture
+def start_pod(lab, node):
+    """Start a Burstable pod, and give a function that reads its container's swap limit in bytes."""
+    names = []
+
+    def start():
+        name = f"pod-{uuid.uuid4().hex[:8]}"
+        names.append(name)
+        lab.admin.create_pod(name)
+        wait_for("the pod to run", lambda: lab.admin.pod(name)["status"]["phase"] == "Running", interval=0.5)
+        container = lab.admin.pod(name)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+        return lambda: json.loads(node.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*/*{container}.scope/memory.swap.max"))
+
+    yield start
+    for name in names:
+        lab.admin.delete_pod(name)

@@ -1,0 +1,111 @@
+import contextlib
+import json
+
+from lab.admin import Watch
+from lab.cluster import inventory
+from lab.demo import schedule_by_label
+from lab.node import FEATURES_DIR
+from lab.support import wait_for
+
+SWAP_FILE = "/var/lib/kubenode/swapfile.512M"
+WORKER = "kubenode-nfd-worker"
+
+
+def test_the_running_kubelet_has_the_settings(node):
+    config = node.configz()
+    assert (config["maxParallelImagePulls"], config["serializeImagePulls"]) == (5, False)
+    assert (config["failSwapOn"], config["memorySwap"]) == (False, {"swapBehavior": "LimitedSwap"})
+
+
+def test_the_swap_file_is_on_and_private(host):
+    assert host.check_output("swapon --show=NAME --noheadings") == SWAP_FILE
+    assert (host.file(SWAP_FILE).size, host.file(SWAP_FILE).mode) == (512 * 2**20, 0o600)
+
+
+def test_a_new_burstable_pod_gets_its_share_of_swap(start_pod, lab, node):
+    memory = int(lab.admin.node(node.name)["status"]["capacity"]["memory"].removesuffix("Ki")) * 1024
+    assert abs(start_pod()() - 64 * 2**20 / memory * 512 * 2**20) < 2**20
+
+
+def test_the_node_has_its_labels(lab, node, host, wait_for_swap_labels):
+    wait_for_swap_labels("true", "LimitedSwap")
+    assert lab.admin.labels(node.name).items() >= {
+        ("example.com/rack", "r12"),
+        ("feature.node.kubernetes.io/configuration-complete", "true"),
+        ("feature.node.kubernetes.io/kernel-version.full", host.check_output("uname -r")),
+        ("feature.node.kubernetes.io/system-os_release.ID", "debian"),
+        ("kubernetes.io/hostname", node.name),
+    }
+
+
+def test_the_worker_is_a_sandboxed_service_that_has_not_crashed(host):
+    assert host.service(WORKER).is_enabled
+    assert host.check_output(f"systemctl show --property=NRestarts,SubState {WORKER}").split() == [
+        "NRestarts=0",
+        "SubState=running",
+    ]
+    assert host.run(f"systemd-analyze security --threshold=30 {WORKER}").rc == 0
+
+
+def test_facts_equal_what_is_published(ansible, lab, node):
+    tasks = [
+        {"kubenode.provision.node_features": None},
+        {"kubenode.provision.kubelet_facts": None},
+        {"copy": {"content": "{{ ansible_facts | to_json }}", "dest": "facts.json"}, "delegate_to": "localhost"},
+    ]
+    outcome = ansible.run([{"hosts": "all", "gather_facts": False, "tasks": tasks}], inventory([node]))
+    assert outcome.code == 0
+    assert "WARNING" not in outcome.output
+    facts = json.loads((ansible.folder / "facts.json").read_text())
+    published = {
+        name: value for name, value in lab.admin.labels(node.name).items() if "kubernetes.io/" not in name[:19]
+    }
+    assert facts["node_features"]["labels"] == published
+    kubelet, running = facts["kubelet"], node.configz()
+    version = lab.admin.node(node.name)["status"]["nodeInfo"]["kubeletVersion"]
+    assert (kubelet["layout"], f"v{kubelet['version']}", kubelet["node_name"]) == ("kubeadm", version, node.name)
+    for field in ("maxParallelImagePulls", "memorySwap", "failSwapOn", "cgroupDriver"):
+        assert kubelet["config"][field] == running[field]
+
+
+def test_swap_labels_follow_swapoff_and_swapon(node, wait_for_swap_labels):
+    node.run(f"swapoff {SWAP_FILE}")
+    wait_for_swap_labels(None, None)
+    node.run(f"swapon {SWAP_FILE}")
+    wait_for_swap_labels("true", "LimitedSwap")
+
+
+def test_ten_bursts_each_end_with_the_last_value_and_never_drop_the_label(lab, node):
+    node.run(f"echo example.com/burst=start > {FEATURES_DIR}/burst")
+    wait_for("the first value", lambda: "example.com/burst" in lab.admin.labels(node.name))
+    with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch, node.shell() as shell:
+        for burst in range(10):
+            shell(f"for n in $(seq 50); do echo example.com/burst={burst}-$n > {FEATURES_DIR}/burst; done")
+            values = (version["metadata"]["labels"].get("example.com/burst") for version in watch)
+            assert next(value for value in values if value in (None, f"{burst}-50")) == f"{burst}-50"
+    node.run(f"rm {FEATURES_DIR}/burst")
+    wait_for("the label to go", lambda: "example.com/burst" not in lab.admin.labels(node.name))
+
+
+def test_a_label_file_gets_a_pending_pod_scheduled(lab, node):
+    name = f"selective-{node.boot_id()[:8]}"
+    schedule_by_label(lab.admin, node, name)
+    assert lab.admin.pod(name)["spec"]["nodeName"] == node.name
+    lab.admin.delete_pod(name)
+    node.run(f"rm {FEATURES_DIR}/{name}")
+    wait_for("the label to go", lambda: "example.com/demo" not in lab.admin.labels(node.name))
+
+
+def test_the_lab_node_is_as_strict_as_a_real_one(host):
+    """Otherwise the tests above would pass for the wrong reasons."""
+    assert host.run("python3 -c 'import yaml'").rc == 1
+    assert host.check_output("ip route show default") == ""
+    read_configz = """
+import http.client, ssl
+tls = ssl.create_default_context(cafile="/etc/kubernetes/pki/ca.crt")
+tls.load_cert_chain("/var/lib/kubelet/pki/kubelet-client-current.pem")
+connection = http.client.HTTPSConnection("127.0.0.1", 10250, context=tls)
+connection.request("GET", "/configz")
+print(connection.getresponse().status)
+"""
+    assert host.check_output("python3 -c %s", read_configz) == "403"

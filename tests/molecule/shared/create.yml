@@ -1,0 +1,25 @@
+---
+- name: Create
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Start the lab
+      ansible.builtin.import_tasks: lab.yml
+      vars:
+        lab_command: up
+        lab_folder: lab
+        lab_nodes: "{{ molecule_yml.platforms | map(attribute='name') | list }}"
+
+    - name: Tell Molecule how to reach the nodes
+      ansible.builtin.copy:
+        dest: "{{ molecule_instance_config }}"
+        mode: "0600"
+        content: |
+          {% for name, host in (lab_result.stdout | from_yaml).all.hosts.items() %}
+          - instance: {{ name | to_json }}
+            address: {{ host.ansible_host | to_json }}
+            port: {{ host.ansible_port }}
+            user: {{ host.ansible_user | to_json }}
+            identity_file: {{ host.ansible_ssh_private_key_file | to_json }}
+          {% endfor %}

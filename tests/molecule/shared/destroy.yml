@@ -1,0 +1,16 @@
+---
+- name: Destroy
+  hosts: localhost
+  connection: local
+  gather_facts: false
+  tasks:
+    - name: Stop the lab
+      ansible.builtin.import_tasks: lab.yml
+      vars:
+        lab_command: down
+        lab_folder: lab
+
+    - name: Forget the nodes
+      ansible.builtin.file:
+        path: "{{ molecule_instance_config }}"
+        state: absent
