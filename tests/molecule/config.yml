@@ -3,7 +3,7 @@
 prerun: false
 dependency:
   name: shell
-  command: ansible-playbook --inventory localhost, ${MOLECULE_SCENARIO_DIRECTORY}/../shared/install.yml
+  command: env --chdir=${MOLECULE_SCENARIO_DIRECTORY}/../.. python3 -m lab install ${MOLECULE_EPHEMERAL_DIRECTORY}/collections
 driver:
   name: default
   options:

@@ -8,7 +8,6 @@
       ansible.builtin.import_tasks: lab.yml
       vars:
         lab_command: up
-        lab_folder: lab
         lab_nodes: "{{ molecule_yml.platforms | map(attribute='name') | list }}"
 
     - name: Tell Molecule how to reach the nodes

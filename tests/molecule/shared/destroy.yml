@@ -8,7 +8,6 @@
       ansible.builtin.import_tasks: lab.yml
       vars:
         lab_command: down
-        lab_folder: lab
 
     - name: Forget the nodes
       ansible.builtin.file:

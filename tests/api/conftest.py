@@ -1,0 +1,90 @@
+import contextlib
+import shutil
+import uuid
+
+import pytest
+
+from lab.admin import Watch
+from lab.control_plane import ControlPlane
+from lab.support import wait_for
+from lab.worker import Worker
+from plugins.plugin_utils import archive
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    plane = ControlPlane(tmp_path_factory.mktemp("control-plane"))
+    try:
+        plane.start()
+        yield plane
+    finally:
+        plane.stop()
+
+
+@pytest.fixture(scope="session")
+def zipapp(tmp_path_factory):
+    path = tmp_path_factory.mktemp("zipapp") / "kubenode-nfd-worker"
+    path.write_bytes(archive.worker())
+    return path
+
+
+class NodeObject:
+    """A Node of the test's own, and the credentials that its kubelet would have."""
+
+    def __init__(self, plane):
+        self.name = f"node-{uuid.uuid4().hex[:8]}"
+        self.admin = plane.admin
+        self.kubeconfig = plane.write_kubeconfig(self.name, f"system:node:{self.name}", "system:nodes")
+
+    def create(self):
+        annotations = {"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+        self.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": self.name, "annotations": annotations}})
+
+    def delete(self):
+        self.admin.call("DELETE", f"/api/v1/nodes/{self.name}")
+
+    def labels(self):
+        return self.admin.labels(self.name)
+
+    def set_labels(self, labels):
+        self.admin.set_labels(self.name, labels)
+
+    def version(self):
+        return self.admin.node(self.name)["metadata"]["resourceVersion"]
+
+    def watch(self):
+        return contextlib.closing(Watch(self.admin, "/api/v1/nodes", self.name))
+
+    def expect(self, labels):
+        """Wait for labels to have these values, with None for absent. The 60 s rescan comes too late for this."""
+        wait_for(f"the labels {labels}", lambda: labels == {name: self.labels().get(name) for name in labels}, 15, 0.01)
+
+
+@pytest.fixture
+def node(control_plane, machine):
+    node = NodeObject(control_plane)
+    node.create()
+    for file in (control_plane.authority.certificate, node.kubeconfig.with_suffix(".pem")):
+        machine.write(str(file), file.read_text())
+    shutil.copy(node.kubeconfig, machine.at("/etc/kubernetes/kubelet.conf"))
+    return node
+
+
+@pytest.fixture
+def worker(zipapp, machine):
+    worker = Worker(zipapp, machine)
+    yield worker
+    worker.kill()
+    assert "Traceback" not in worker.log()
+
+
+@pytest.fixture
+def settle(machine, node):
+    """Return once the worker has dealt with all that came before, so that a test can say what did not happen."""
+
+    def wait():
+        mark = uuid.uuid4().hex
+        (machine.features_dir / "mark").write_text(f"example.com/mark={mark}")
+        node.expect({"example.com/mark": mark})
+
+    return wait

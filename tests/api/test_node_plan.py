@@ -1,0 +1,77 @@
+"""When a plan restarts the kubelet. Carrying plans out is tested on real nodes."""
+
+import pytest
+
+from lab.root_folder import KUBELET
+from plugins.module_utils.change.node import UNFINISHED, Wanted, plan
+from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.host.root import STATE_DIR, Root
+from plugins.module_utils.kubelet import started
+
+BOOTSTRAP = "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"
+
+
+@pytest.fixture
+def make_plan(machine, node):
+    machine.set_kubelet_config(maxPods=50)
+    machine.start_kubelet(command=[*KUBELET, BOOTSTRAP])
+    root = Root(str(machine.path))
+    started.Tracker(root, root.path(STATE_DIR), remember=True).poll()
+
+    def make(drop_in, state="active"):
+        def run(*command):
+            return f"ActiveState={state}" if command[0] == "systemctl" else "Kubernetes v1.34.3"
+
+        return plan(root, run, Wanted(manage_kubelet=True, drop_in=drop_in))
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("drop_in", "restarts"),
+    [
+        pytest.param("maxPods: 60", True, id="a new value"),
+        pytest.param("maxPods: 50", False, id="the main file's value"),
+        pytest.param("failSwapOn: true\nmemorySwap: {swapBehavior: NoSwap}", False, id="the kubelet's defaults"),
+    ],
+)
+def test_the_kubelet_restarts_only_for_a_change_in_effect(make_plan, drop_in, restarts):
+    made = make_plan(drop_in)
+    assert (made.changed, made.restarts_kubelet) == (True, restarts)
+
+
+def test_a_change_that_was_cut_short_is_finished(machine, make_plan):
+    machine.write(UNFINISHED, "")
+    assert "restarted, because an earlier change was cut short" in str(make_plan(None).result()["diff"])
+
+
+def test_the_diff_hides_secrets(make_plan):
+    shown = str(make_plan('staticPodURLHeader: {"Authorization": ["hunter2"]}\n').result())
+    assert "staticPodURLHeader: (hidden)" in shown
+    assert "hunter2" not in shown
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "named"),
+    [
+        pytest.param("/var/lib/kubelet/config.yaml", "maxPods: 50\nport: -1", "port", id="a field"),
+        pytest.param("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--typo", "--typo", id="a flag"),
+    ],
+)
+def test_a_restart_that_would_apply_someone_elses_edit_is_refused(machine, make_plan, path, text, named):
+    machine.write(path, text)
+    assert not make_plan("maxPods: 50").restarts_kubelet
+    with pytest.raises(ProvisionError, match=rf"edited after it started \({named}\)"):
+        make_plan("maxPods: 60")
+
+
+def test_a_stopped_kubelet_is_not_started(machine, make_plan):
+    machine.stop_kubelet()
+    with pytest.raises(ProvisionError, match="The kubelet is stopped"):
+        make_plan("maxPods: 60", state="inactive")
+
+
+def test_a_restart_that_could_not_be_verified_is_refused(node, make_plan):
+    node.delete()
+    with pytest.raises(ProvisionError, match=r"could not be verified now\. The API server answered 404"):
+        make_plan("maxPods: 60")

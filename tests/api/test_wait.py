@@ -1,0 +1,55 @@
+import threading
+
+import pytest
+
+from plugins.module_utils.host.errors import ChangeError
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.labels.ensure import Wait, ensure_files
+from plugins.module_utils.labels.managed import LabelFile
+
+A = "example.com/a"
+
+
+def ensure(machine, labels, timeout=15):
+    file = LabelFile("a", labels, None)
+    return ensure_files(Root(str(machine.path)), str(machine.features_dir), [file], False, Wait(timeout, None), False)
+
+
+@pytest.mark.parametrize(
+    ("labels", "value"), [pytest.param({A: "new"}, "new", id="added"), pytest.param(None, None, id="removed")]
+)
+def test_wait_returns_only_once_the_node_matches(machine, node, worker, labels, value):
+    worker.start()
+    ensure(machine, {A: "old"})
+    worker.kill()
+    seen = []
+    waiter = threading.Thread(target=lambda: (ensure(machine, labels), seen.append(node.labels().get(A))))
+    waiter.start()
+    worker.start()
+    waiter.join()
+    assert seen == [value]
+
+
+def test_with_no_worker_wait_names_the_missing_label(machine, node):
+    with pytest.raises(ChangeError, match=rf"It lacks {A}=1\. Check that the worker runs"):
+        ensure(machine, {A: "1"}, timeout=0.1)
+
+
+def test_wait_names_a_later_file_that_overrides_the_label(machine, node):
+    (machine.features_dir / "z").write_text(f"{A}=2")
+    with pytest.raises(ChangeError, match="the later file z sets it to 2"):
+        ensure(machine, {A: "1"})
+
+
+def test_the_module_waits(machine, node, worker, run_tasks):
+    worker.start()
+    common = f"directory: {machine.features_dir}, kubeconfig: {node.kubeconfig}, wait: true, wait_timeout: 2"
+    node.set_labels({"example.com/taken": "theirs"})
+    results = run_tasks(f"""
+- kubenode.provision.feature_file: {{name: a, labels: {{{A}: 8}}, {common}}}
+  register: published
+- kubenode.provision.feature_file: {{name: b, labels: {{example.com/taken: ours}}, {common}}}
+  register: blocked
+""")
+    assert (results["published"]["failed"], node.labels()[A]) == (False, "8")
+    assert "It lacks example.com/taken=ours." in results["blocked"]["msg"]

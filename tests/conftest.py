@@ -1,0 +1,51 @@
+import json
+
+import pytest
+from hypothesis import settings
+
+from lab.collection import Ansible, install_tarball
+from lab.root_folder import RootFolder
+from lab.worker import PYTHON
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+LOCALHOST = f"""
+all:
+  hosts:
+    here: {{ansible_connection: local, ansible_python_interpreter: "{PYTHON[0]}", ansible_pipelining: true}}
+"""
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return RootFolder(tmp_path / "root")
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    return install_tarball(tmp_path_factory.mktemp("collections"))
+
+
+@pytest.fixture
+def run_tasks(installed, tmp_path):
+    """Run modules on this machine, on the test's own folders, and return each task's result by its name.
+
+    The tasks are YAML text, because what YAML makes of a user's values is part of what is tested.
+    """
+
+    def run(tasks, *options):
+        (tmp_path / "tasks.yml").write_text(tasks)
+        names = [line.partition("register:")[2].strip() for line in tasks.splitlines() if "register:" in line]
+        results = "{{ {" + ", ".join(f"'{name}': {name}" for name in names) + "} | to_json }}"
+        play = {
+            "hosts": "all",
+            "gather_facts": False,
+            "ignore_errors": True,
+            "tasks": [{"import_tasks": "tasks.yml"}, {"copy": {"content": results, "dest": "results.json"}}],
+        }
+        outcome = Ansible(installed, tmp_path).run([play], LOCALHOST, *options)
+        assert outcome.code == 0
+        return json.loads((tmp_path / "results.json").read_text())
+
+    return run

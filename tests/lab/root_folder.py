@@ -1,0 +1,65 @@
+"""A folder that looks like a kubeadm node to code that takes a root."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import yaml
+
+from .image import FILES
+from .node import FEATURES_DIR
+
+KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+KUBELET = ["/usr/bin/kubelet", f"--config={KUBELET_CONFIG}", "--kubeconfig=/etc/kubernetes/kubelet.conf"]
+_BOOTED = time.time() - 1000
+
+
+class RootFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.features_dir = path / FEATURES_DIR[1:]
+        self.features_dir.mkdir(parents=True)
+        shutil.copytree(FILES / "usr", path / "usr")
+        self.write("/proc/sys/kernel/osrelease", "6.1.0-13-amd64\n")
+        self.write("/proc/sys/kernel/random/boot_id", "first-boot\n")
+        self.write("/proc/meminfo", "MemTotal: 4194304 kB\nMemAvailable: 1048576 kB\n")
+        self.write("/etc/os-release", 'ID=debian\nVERSION_ID="12"\n')
+        self.write("/sys/fs/cgroup/cgroup.controllers", "cpu memory\n")
+        self.set_swap()
+        self.set_kubelet_config()
+
+    def at(self, inside: str) -> Path:
+        return self.path / inside.lstrip("/")
+
+    def write(self, inside: str, text: str) -> Path:
+        path = self.at(inside)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(".draft")
+        draft.write_text(text)
+        return draft.replace(path)
+
+    def set_swap(self, *paths: str, used_kib: int = 0) -> None:
+        rows = "".join(f"{path}\tfile\t524284\t{used_kib}\t-2\n" for path in paths)
+        self.write("/proc/swaps", f"Filename\tType\tSize\tUsed\tPriority\n{rows}")
+
+    def set_kubelet_config(self, **fields: object) -> None:
+        self.write(KUBELET_CONFIG, yaml.safe_dump({"kind": "KubeletConfiguration", **fields}))
+
+    def start_kubelet(self, pid: int = 100, command: list[str] = KUBELET, age: float = 0, serving: bool = True) -> None:
+        """Show a kubelet in /proc, in place of any other."""
+        self.stop_kubelet()
+        uptime = time.time() - _BOOTED
+        self.write("/proc/uptime", f"{uptime:.2f} 0\n")
+        started = int((uptime - age) * os.sysconf("SC_CLK_TCK"))
+        self.write(f"/proc/{pid}/stat", f"{pid} (kubelet) S {'0 ' * 18}{started} 0\n")
+        self.write(
+            f"/proc/{pid}/net/tcp", "sl local rem st\n" + ("0: 0100007F:2808 00000000:0000 0A\n" if serving else "")
+        )
+        self.write(f"/proc/{pid}/cmdline", "\0".join([*command, ""]))
+
+    def stop_kubelet(self) -> None:
+        for process in self.at("/proc").glob("[0-9]*"):
+            shutil.rmtree(process)

@@ -1,0 +1,118 @@
+import json
+import os
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lab.root_folder import RootFolder
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.labels import managed, names, options
+from plugins.module_utils.labels.collector import collect
+from plugins.module_utils.labels.folder import Folder
+
+ONLY_FILES = options.parse({"core": {"featureSources": ["local"]}}, "the test")
+PAST, FUTURE = "# +expiry-time=2001-01-01T00:00:00Z", "# +expiry-time=2999-01-01T00:00:00+02:00"
+
+
+def report(machine):
+    return collect(Root(str(machine.path)), None, ONLY_FILES, str(machine.path), lambda: None)
+
+
+def labels(machine):
+    return {name.removeprefix("feature.node.kubernetes.io/"): value for name, value in report(machine).values().items()}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        pytest.param("gpu", {"gpu": "true"}, id="a bare key is true"),
+        pytest.param("gpu=", {"gpu": ""}, id="a value may be empty"),
+        pytest.param("  gpu = a100 \n\n# b=1", {"gpu": "a100"}, id="blanks and comments are skipped"),
+        pytest.param("a=1\na=2", {"a": "2"}, id="the later line wins"),
+        pytest.param(f"a\n{PAST}\nb\nc\n{FUTURE}\nd", {"a": "true", "d": "true"}, id="an expiry lasts until the next"),
+        pytest.param("a\n# +no-label\na\nb", {"b": "true"}, id="no-label is for one line"),
+        pytest.param("# kubenode-boot-id=first-boot\na", {"a": "true"}, id="this boot's labels count"),
+        pytest.param("# kubenode-boot-id=other\na", {}, id="another boot's do not"),
+        pytest.param("a\n" + "#" * 65534, {"a": "true"}, id="64 KiB is read"),
+        pytest.param("a\n" + "#" * 65535, {}, id="one byte more is not"),
+    ],
+)
+def test_label_files_read_as_in_stock_nfd(machine, text, expected):
+    (machine.features_dir / "file").write_text(text)
+    assert labels(machine) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(b"a=1\r\nb=2\r\n", id="CRLF"),
+        pytest.param(b"a=1\rb=2\r", id="CR"),
+        pytest.param("a=1\nb=2".encode("utf-8-sig"), id="UTF-8 BOM"),
+        pytest.param("a=1\r\nb=2".encode("utf-16"), id="UTF-16"),
+        pytest.param(b"# caf\xe9\na=1\nb=2", id="a Latin-1 comment"),
+    ],
+)
+def test_files_as_editors_save_them_give_the_same_labels(machine, content):
+    (machine.features_dir / "file").write_bytes(content)
+    assert (labels(machine), report(machine).warnings) == ({"a": "1", "b": "2"}, [])
+
+
+def test_the_later_file_wins_unless_it_is_hidden_or_a_leftover(machine):
+    for name in ("a", "b", "b~", "b.dpkg-old", ".z"):
+        (machine.features_dir / name).write_text(f"x={len(name)}{name[0]}")
+    (machine.features_dir / "dangling").symlink_to("nowhere")
+    (machine.features_dir / "folder").mkdir()
+    assert labels(machine) == {"x": "1b"}
+
+
+def test_no_bytes_crash_the_reader_or_give_a_bad_label(tmp_path):
+    machine = RootFolder(tmp_path)
+    pieces = st.binary(max_size=4) | st.sampled_from([b"a", b"=", b"\n", b"/", b"\xff\xfe", b"# +", PAST.encode()])
+
+    @given(st.lists(pieces, max_size=12).map(b"".join))
+    def check(content):
+        (machine.features_dir / "file").write_bytes(content)
+        found = report(machine)
+        assert not any(names.problem(name, value) for name, value in found.values().items())
+        assert json.dumps([found.features, found.warnings], ensure_ascii=False).encode()
+
+    check()
+
+
+def test_a_rewrite_that_keeps_size_and_time_is_noticed(tmp_path):
+    folder = Folder(str(tmp_path))
+    for value in "12":
+        (tmp_path / "file").write_text(f"a={value}")
+        os.utime(tmp_path / "file", (0, 0))
+        assert folder.read().files["file"].entries[0].value == value
+
+
+def write(machine, entry, now=0.0, boot="first-boot", purge=False):
+    changes = managed.plan(str(machine.features_dir), [managed.check("ours", entry)], purge, now, boot)
+    for change in changes:
+        change.apply()
+    return any(change.changed for change in changes)
+
+
+def test_a_duration_is_renewed_only_once_it_is_over_or_the_labels_change(machine):
+    entry = {"labels": {"a": 1}, "expires": "1h"}
+    assert [write(machine, entry, now) for now in (0, 3599, 3600)] == [True, False, True]
+    assert write(machine, {**entry, "labels": {"a": 2}}, 3660)
+    assert "# +expiry-time=1970-01-01T02:01:00Z\na=2\n" in (machine.features_dir / "ours").read_text()
+
+
+def test_expires_reboot_lasts_one_boot(machine):
+    entry = {"labels": {"a": 1}, "expires": "reboot"}
+    assert [write(machine, entry, time.time()) for _ in range(2)] == [True, False]
+    assert labels(machine) == {"a": "1"}
+    machine.write("/proc/sys/kernel/random/boot_id", "second-boot\n")
+    assert labels(machine) == {}
+
+
+def test_purge_removes_only_files_that_we_wrote(machine):
+    (machine.features_dir / "gfd").write_text("nvidia.com/gpu.count=8\n")
+    (machine.features_dir / "old").write_text(f"{managed.HEADER}\na=1\n")
+    write(machine, {"labels": {"a": 1}}, purge=True)
+    assert sorted(os.listdir(machine.features_dir)) == ["gfd", "ours"]

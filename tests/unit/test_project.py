@@ -1,0 +1,44 @@
+import ast
+import re
+
+import pytest
+import yaml
+
+from lab.collection import install_from_git
+from lab.demo import MAIN_JOB
+from lab.support import CHECKOUT
+
+LAYERS = ["host", "api", "kubelet", "swap", "discovery", "labels", "worker", "change"]
+
+
+def test_imports_point_up_the_layers_and_never_to_ansible():
+    paths = list((CHECKOUT / "plugins/module_utils").glob("*/*.py"))
+    assert {path.parent.name for path in paths} == set(LAYERS)
+    for path in paths:
+        tree = ast.parse(path.read_text(), feature_version=(3, 8))
+        for found in (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)):
+            package = (found.module or "").partition(".")[0]
+            assert package != "ansible", path
+            assert found.level < 2 or LAYERS.index(package) < LAYERS.index(path.parent.name), path
+
+
+def test_the_readme_shows_the_job_that_the_lab_runs():
+    first = re.search(r"```yaml\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL)
+    assert yaml.safe_load(first[1]) == MAIN_JOB
+
+
+@pytest.mark.parametrize("source", ["tarball", "git"])
+def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, source):
+    folder = (
+        installed if source == "tarball" else install_from_git(tmp_path)
+    ) / "ansible_collections/kubenode/provision"
+    assert {path.name for path in folder.iterdir()} - {"FILES.json", "MANIFEST.json"} == {
+        "LICENSE",
+        "README.md",
+        "docs",
+        "meta",
+        "playbooks",
+        "plugins",
+        "roles",
+    }
+    assert "pycache" not in (folder / "FILES.json").read_text()
