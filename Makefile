@@ -19,7 +19,7 @@ quick: types unit api
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/ansible-lint --offline
+	$(VENV)/bin/ansible-lint
 
 types: $(VENV)/installed
 	$(VENV)/bin/mypy

@@ -1,4 +1,7 @@
 from lab.root_folder import KUBELET_CONFIG
+from lab.support import wait_for
+from plugins.module_utils.host import lock
+from plugins.module_utils.host.root import Root
 
 SWAP = "feature.node.kubernetes.io/memory-swap"
 BEHAVIOR = f"{SWAP}.behavior"
@@ -16,6 +19,20 @@ def test_both_labels_follow_swap_and_kubelet_restarts(machine, node, worker, set
     node.expect({SWAP: "true", BEHAVIOR: "LimitedSwap"})
     machine.set_swap()
     node.expect({SWAP: None, BEHAVIOR: None})
+
+
+def test_swap_that_a_change_turns_on_and_undoes_is_never_published(machine, node, worker, settle):
+    machine.at("/run").mkdir()
+    worker.start("--config", machine.write("/fast.conf", "core: {sleepInterval: 1s}"))
+    settle()
+    with lock.changing(Root(str(machine.path))):
+        machine.set_swap("/swap")
+        # A label that comes back shows that a whole rescan has run.
+        for _ in range(2):
+            node.set_labels({"example.com/mark": None})
+            wait_for("a rescan", lambda: "example.com/mark" in node.labels())
+        assert SWAP not in node.labels()
+    node.expect({SWAP: "true"})
 
 
 def test_with_no_kubelet_config_the_behaviour_is_left_out_and_the_reason_given_once(machine, node, worker, settle):

@@ -29,4 +29,4 @@ verifier:
   name: testinfra
   options:
     v: true
-    durations: 5
+    durations: "5"

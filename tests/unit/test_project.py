@@ -33,6 +33,7 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
         installed if source == "tarball" else install_from_git(tmp_path)
     ) / "ansible_collections/kubenode/provision"
     assert {path.name for path in folder.iterdir()} - {"FILES.json", "MANIFEST.json"} == {
+        "CHANGELOG.md",
         "LICENSE",
         "README.md",
         "docs",

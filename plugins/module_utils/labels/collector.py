@@ -11,6 +11,7 @@ from ..discovery.catalog import SOURCES
 from ..discovery.source import Feature, Machine
 from ..host import proc
 from ..host.errors import ProvisionError
+from ..host.lock import is_changing
 from ..host.root import Root
 from ..kubelet.started import Tracker
 from . import names
@@ -74,6 +75,8 @@ class Collector:
 
     def read_machine(self, only: str | None = None) -> bool:
         """Read every feature again, or just one. Return whether anything differs."""
+        if self._readings and is_changing(self._root):
+            return False  # What a change of ours has done so far may yet be undone.
         before = dict(self._readings)
         for name, feature in self._features.items():
             if only in (None, name):

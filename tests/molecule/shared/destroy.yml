@@ -5,7 +5,7 @@
   gather_facts: false
   tasks:
     - name: Stop the lab
-      ansible.builtin.import_tasks: lab.yml
+      ansible.builtin.import_tasks: tasks/lab.yml
       vars:
         lab_command: down
 
