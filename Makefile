@@ -6,7 +6,7 @@ PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod o
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test quick lint types unit api molecule bench setup packages
+.PHONY: demo test quick lint types unit api molecule bench compare setup packages
 .NOTPARALLEL:
 
 demo: setup
@@ -32,6 +32,9 @@ molecule: setup
 
 bench: $(VENV)/installed
 	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.latency
+
+compare: setup
+	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))
 
 setup: $(VENV)/installed
 	$(LAB) build

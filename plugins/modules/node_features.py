@@ -23,6 +23,9 @@ options:
   config:
     description: Keys of C(nfd-worker.conf), as in C(nfd_worker_config). By default, the installed worker's.
     type: dict
+  rules:
+    description: Rules, as in C(nfd_worker_rules). By default, the installed worker's, unless O(config) is given.
+    type: raw
 """
 
 EXAMPLES = """
@@ -58,13 +61,15 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.entry import OPAQUE, answer
 from ..module_utils.host.root import STATE_DIR, Root
 from ..module_utils.kubelet.layout import node_name
-from ..module_utils.labels import options
+from ..module_utils.labels import custom, options
 from ..module_utils.labels.collector import collect
+from ..module_utils.rules.shapes import within
 
 OPTIONS = {
     "root": {"type": "path", "default": "/"},
     "features_dir": {"type": "path"},
     "config": {"type": "dict"},
+    "rules": {"type": "raw"},
     "_libraries": OPAQUE,
 }
 
@@ -76,6 +81,9 @@ def main() -> None:
     def call() -> dict[str, object]:
         root = Root.checked(given["root"])
         chosen = options.installed(root) if given["config"] is None else options.parse(given["config"], "config")
+        if given["rules"] is not None:
+            with within("rules"):
+                chosen = chosen._replace(rules=custom.checked(given["rules"]))
         report = collect(root, given["features_dir"], chosen, root.path(STATE_DIR), lambda: node_name(root))
         facts = {"labels": report.values(), "features": report.features}
         return {"ansible_facts": {"node_features": facts}, "warnings": report.warnings}

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import datetime
 import json
-from collections.abc import Mapping
 from typing import Any
 
+from ansible.errors import AnsibleError
 from ansible.plugins.action import normal
 
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.host.payload import pack
 from . import archive
-from .variables import Variables
+from .variables import Variables, plain
 
 
 class CheckedAction(normal.ActionModule):  # type: ignore[misc]
@@ -25,11 +24,19 @@ class CheckedAction(normal.ActionModule):  # type: ignore[misc]
 
         def lookup(name: str) -> Any:
             # Passing a variable as "{{ name }}" would turn its numbers and dates into text on ansible-core 2.18.
-            return _plain(self._templar.template(known[name])) if name in known else None
+            try:
+                return plain(self._templar.template(known[name])) if name in known else None
+            except AnsibleError as error:
+                if name not in ("nfd_worker_rules", "nfd_worker_config"):
+                    raise
+                raise ProvisionError(
+                    f"{name} cannot be read: {str(error).rstrip('.')}. If it holds a labelsTemplate or varsTemplate, "
+                    "Ansible took that for Jinja: put !unsafe before it."
+                ) from None
 
         result: dict[str, Any]
         try:
-            self._task.args = self.module_arguments(_plain(given), Variables(lookup))
+            self._task.args = self.module_arguments(plain(given), Variables(lookup))
             result = super().run(tmp, task_vars)
         except ProvisionError as error:
             result = {"failed": True, "msg": f"{error} Nothing was changed."}
@@ -42,16 +49,3 @@ class CheckedAction(normal.ActionModule):  # type: ignore[misc]
 
 def packed(request: object) -> str:
     return pack(json.dumps(request).encode())
-
-
-def _plain(value: object) -> Any:
-    """Strip Ansible's own types, and open vaulted text."""
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    if value is None or isinstance(value, (bool, datetime.date)):
-        return value
-    if isinstance(value, (int, float)):
-        return value + 0
-    return "".join(str(value))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jinja2
@@ -12,7 +13,8 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.kubelet import settings
-from ..module_utils.labels import managed, options
+from ..module_utils.labels import custom, managed, options
+from ..module_utils.rules.shapes import within
 from ..module_utils.swap import size
 
 _STATES = ("present", "absent")
@@ -41,6 +43,19 @@ class Variables:
         if value is not None and not (re.fullmatch(r"[0-9]{1,6}", str(value)) and int(value) >= least):
             raise ProvisionError(f"{name} is {value!r}. Give a whole number of seconds, at least {least}.")
         return default if value is None else int(value)
+
+
+def plain(value: object) -> Any:
+    """Strip Ansible's own types, and open vaulted text."""
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, (bool, datetime.date)):
+        return value
+    if isinstance(value, (int, float)):
+        return value + 0
+    return "".join(str(value))
 
 
 def kubelet(variables: Variables, template: str) -> dict[str, object]:
@@ -81,12 +96,18 @@ def worker_config(variables: Variables) -> str | None:
     """Return the text of the worker's config file, or None if the worker is to be removed."""
     if variables.choice("nfd_worker_state", _STATES) == "absent":
         return None
-    config = variables.get("nfd_worker_config")
+    config, rules = variables.get("nfd_worker_config"), variables.get("nfd_worker_rules")
     options.parse(config, "nfd_worker_config")
-    core = dict((config or {}).get("core") or {})
+    with within("nfd_worker_rules"):
+        custom.checked(rules)
+    config = dict(config or {})
+    if "rules" in config:
+        raise ProvisionError("nfd_worker_config has the key rules. Move them to nfd_worker_rules.")
     if variables.choice("nfd_worker_publish", ("node", "none")) == "none":
-        core["noPublish"] = True
-    return json.dumps({"core": core}, indent=2, sort_keys=True) + "\n"
+        config["core"] = {**(config.get("core") or {}), "noPublish": True}
+    # A round trip first, because keys of mixed types cannot be sorted.
+    plain = json.loads(json.dumps({**config, "rules": rules} if rules else config, default=str))
+    return json.dumps(plain, indent=2, sort_keys=True) + "\n"
 
 
 def label_files(variables: Variables) -> dict[str, object]:

@@ -11,6 +11,10 @@ from plugins.module_utils.kubelet import started
 BOOTSTRAP = "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"
 
 
+def restarts_kubelet(made):
+    return any(shown["after_header"] == "kubelet.service" for shown in made.result()["diff"])
+
+
 @pytest.fixture
 def make_plan(machine, node):
     machine.set_kubelet_config(maxPods=50)
@@ -37,7 +41,7 @@ def make_plan(machine, node):
 )
 def test_the_kubelet_restarts_only_for_a_change_in_effect(make_plan, drop_in, restarts):
     made = make_plan(drop_in)
-    assert (made.changed, made.restarts_kubelet) == (True, restarts)
+    assert (made.changed, restarts_kubelet(made)) == (True, restarts)
 
 
 def test_a_change_that_was_cut_short_is_finished(machine, make_plan):
@@ -60,7 +64,7 @@ def test_the_diff_hides_secrets(make_plan):
 )
 def test_a_restart_that_would_apply_someone_elses_edit_is_refused(machine, make_plan, path, text, named):
     machine.write(path, text)
-    assert not make_plan("maxPods: 50").restarts_kubelet
+    assert not restarts_kubelet(make_plan("maxPods: 50"))
     with pytest.raises(ProvisionError, match=rf"edited after it started \({named}\)"):
         make_plan("maxPods: 60")
 

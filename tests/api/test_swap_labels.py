@@ -35,6 +35,14 @@ def test_swap_that_a_change_turns_on_and_undoes_is_never_published(machine, node
     node.expect({SWAP: "true"})
 
 
+def test_a_worker_that_is_started_by_a_change_publishes_everything(machine, node, worker):
+    machine.at("/run").mkdir()
+    machine.set_swap("/swap")
+    with lock.changing(Root(str(machine.path))):
+        worker.start()
+        node.expect({SWAP: "true", "feature.node.kubernetes.io/kernel-version.major": "6"})
+
+
 def test_with_no_kubelet_config_the_behaviour_is_left_out_and_the_reason_given_once(machine, node, worker, settle):
     machine.at(KUBELET_CONFIG).unlink()
     machine.set_swap("/swap")

@@ -37,7 +37,7 @@ def test_with_no_worker_wait_names_the_missing_label(machine, node):
 
 def test_wait_names_a_later_file_that_overrides_the_label(machine, node):
     (machine.features_dir / "z").write_text(f"{A}=2")
-    with pytest.raises(ChangeError, match="the later file z sets it to 2"):
+    with pytest.raises(ChangeError, match="local:z overrides it with 2"):
         ensure(machine, {A: "1"})
 
 

@@ -108,5 +108,5 @@ def test_a_source_that_fails_keeps_its_labels(machine, node, worker, settle):
     machine.at("/proc/sys/kernel/osrelease").unlink()
     worker.start()
     settle()
-    worker.wait_for_log("Cannot discover kernel.version")
+    worker.wait_for_log("The source kernel is incomplete. Cannot read")
     assert node.labels()["feature.node.kubernetes.io/kernel-version.major"] == "6"

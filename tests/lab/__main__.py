@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, cluster, collection, demo, image
+from . import background, cluster, collection, compare, demo, image
 from .support import LabError
 
 
@@ -16,6 +16,8 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("build", help="download and build all that the lab needs")
     commands.add_parser("demo", help="provision a node, show the result and clean up")
+    stock = commands.add_parser("compare", help="compare features and labels with those of a stock nfd-worker")
+    stock.add_argument("binary", type=lambda text: Path(text).absolute())
     up = commands.add_parser("up", help="start a lab in the background and print its Ansible inventory")
     down = commands.add_parser("down", help="stop that lab and delete its folder")
     install = commands.add_parser("install", help="build the collection's tarball and install it in a folder")
@@ -34,6 +36,8 @@ def main() -> None:
             image.node_image()
         elif options.command == "demo":
             demo.run()
+        elif options.command == "compare":
+            sys.exit(0 if compare.main(options.binary) else 1)
         elif options.command == "up":
             print(cluster.inventory(background.up(options.folder, options.nodes).nodes), end="")
         elif options.command == "install":

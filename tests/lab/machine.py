@@ -62,6 +62,7 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
         *("-kernel", image / "vmlinuz", "-append", kernel_flags),
         *("-drive", f"file={disk},if=none,id=disk,cache=unsafe", "-device", "nvme,drive=disk,serial=lab"),
+        *("-device", "bochs-display,romfile="),  # A PCI class that NFD labels by default.
         *("-netdev", ",".join(network), "-device", "virtio-net-pci,netdev=net,romfile="),
     )
 

@@ -53,6 +53,10 @@ class Node:
     def write(self, path: str, text: str) -> None:
         self.run(f"mkdir -p {shlex.quote(str(Path(path).parent))} && cat > {shlex.quote(path)}", text)
 
+    def copy(self, source: Path, path: str) -> None:
+        with source.open("rb") as stream:
+            run(*self._ssh, f"cat > {shlex.quote(path)} && chmod +x {shlex.quote(path)}", stdin=stream)
+
     def boot_id(self) -> str | None:
         """Return None while the node does not answer."""
         try:

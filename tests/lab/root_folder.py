@@ -28,6 +28,11 @@ class RootFolder:
         self.write("/proc/meminfo", "MemTotal: 4194304 kB\nMemAvailable: 1048576 kB\n")
         self.write("/etc/os-release", 'ID=debian\nVERSION_ID="12"\n')
         self.write("/sys/fs/cgroup/cgroup.controllers", "cpu memory\n")
+        self.write("/proc/cpuinfo", "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 85\nflags: fpu sse aes\n")
+        self.write("/boot/config-6.1.0-13-amd64", "CONFIG_NO_HZ_IDLE=y\n")
+        self.write("/lib/modules/6.1.0-13-amd64/modules.builtin", "kernel/fs/ext4/ext4.ko\n")
+        for folder in ("/sys/block", "/sys/class/net", "/sys/bus/pci/devices"):
+            self.at(folder).mkdir(parents=True)
         self.set_swap()
         self.set_kubelet_config()
 
@@ -40,6 +45,20 @@ class RootFolder:
         draft = path.with_name(".draft")
         draft.write_text(text)
         return draft.replace(path)
+
+    def add_device(self, folder: str, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            self.write(f"{folder}/{name}", f"{text}\n")
+
+    def add_pci(self, address: str, kind: str, vendor: str, **more: str) -> None:
+        ids = {
+            "class": f"{kind}00",
+            "vendor": vendor,
+            "device": "20b0",
+            "subsystem_vendor": vendor,
+            "subsystem_device": "0001",
+        }
+        self.add_device(f"/sys/bus/pci/devices/{address}", {**{name: f"0x{ids[name]}" for name in ids}, **more})
 
     def set_swap(self, *paths: str, used_kib: int = 0) -> None:
         rows = "".join(f"{path}\tfile\t524284\t{used_kib}\t-2\n" for path in paths)

@@ -54,9 +54,7 @@ def test_memory_features_have_the_shape_of_a_node_feature(machine):
     machine.write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0\n")
     machine.write("/sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages", "4\n")
     features = report(machine).features
-    assert features["instances"] == {
-        "memory.nv": {"elements": [{"attributes": {"name": "dax0.0", "devtype": "nd_dax"}}]}
-    }
+    assert features["instances"]["memory.nv"] == {"elements": [{"attributes": {"name": "dax0.0", "devtype": "nd_dax"}}]}
     assert features["attributes"]["memory.numa"] == {"elements": {"is_numa": "true", "node_count": "2"}}
     assert features["attributes"]["memory.hugepages"]["elements"] == {
         "enabled": "true",

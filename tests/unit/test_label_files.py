@@ -82,11 +82,12 @@ def test_no_bytes_crash_the_reader_or_give_a_bad_label(tmp_path):
 
 
 def test_a_rewrite_that_keeps_size_and_time_is_noticed(tmp_path):
-    folder = Folder(str(tmp_path))
+    folder = Folder(str(tmp_path), bytes.decode, 100)
     for value in "12":
         (tmp_path / "file").write_text(f"a={value}")
         os.utime(tmp_path / "file", (0, 0))
-        assert folder.read().files["file"].entries[0].value == value
+        folder.read()
+        assert folder.files == {"file": f"a={value}"}
 
 
 def write(machine, entry, now=0.0, boot="first-boot", purge=False):

@@ -8,7 +8,7 @@ from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
 
-LAYERS = ["host", "api", "kubelet", "swap", "discovery", "labels", "worker", "change"]
+LAYERS = ["host", "api", "kubelet", "swap", "discovery", "rules", "labels", "worker", "change"]
 
 
 def test_imports_point_up_the_layers_and_never_to_ansible():

@@ -99,7 +99,7 @@ def label(value, name="a"):
         ({"nfd_worker_publish": "nodefeature"}, "Use node or none."),
         ({"nfd_worker_config": {"core": {"sleepIntervall": "5s"}}}, "Did you mean sleepInterval?"),
         ({"nfd_worker_config": {"core": {"sleepInterval": 60}}}, "is 60. Give a duration with a unit"),
-        ({"nfd_worker_config": {"core": {"labelWhiteList": "("}}}, "Give a regular expression."),
+        ({"nfd_worker_config": {"core": {"labelWhiteList": "("}}}, "core.labelWhiteList: '(' is no regular expression"),
         ({"nfd_worker_config": {"core": {"labelSources": ["kernal"]}}}, "Did you mean kernel?"),
         (label("x" * 64), "has 64 characters. Shorten it to 63."),
         (label(1.10), "as the number 1.1, which may not be what you wrote"),

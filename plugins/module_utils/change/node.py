@@ -71,7 +71,7 @@ class _KubeletNode:
             if not self._unfinished:
                 self._running.check_no_foreign_edits(self._after, drop_in.next_flags(self._future), self._our_fields())
             steps = kubelet.with_restart(self._root, self._systemd, self._wanted.verify_timeout, reasons, steps)
-        return Plan(self._marked(steps), self._swap.final_steps, self._warnings(bool(reasons)), bool(reasons))
+        return Plan(self._marked(steps), self._swap.final_steps, self._warnings(bool(reasons)))
 
     def _check_future(self) -> None:
         if self._wanted.drop_in:

@@ -30,7 +30,8 @@ class Plan(NamedTuple):
     final_steps: list[Step]
     """These cannot be undone, so they wait until all else has worked."""
     warnings: list[str]
-    restarts_kubelet: bool = False
+    details: dict[str, object] | None = None
+    """More to put in the module's result."""
 
     @property
     def changed(self) -> bool:
@@ -43,7 +44,7 @@ class Plan(NamedTuple):
             "needed": self.changed,
             "diff": [step.diff for step in self.steps + self.final_steps if step.diff],
             "warnings": self.warnings,
-            "kubelet_restarted": self.restarts_kubelet,
+            **(self.details or {}),
         }
 
 

@@ -16,8 +16,10 @@ from ..host.root import STATE_DIR, Root
 from ..host.systemd import Systemd
 from ..host.units import UNIT_DIR
 from ..kubelet import layout
+from ..labels import custom, options
+from ..labels.collector import collect
 from ..labels.folder import FEATURES_DIR
-from ..labels.options import CONFIG_FILE
+from ..rules.shapes import within
 from ..worker import service, state
 from ..worker.publisher import prune
 from .transaction import Plan, Step, enable, nothing, reloading, state_diff, write
@@ -36,7 +38,43 @@ def plan(root: Root, run: Runner, wanted: Wanted | None) -> Plan:
             "This host does not run systemd, which the worker needs. Leave it out with kubenode_hosts."
         )
     systemd = Systemd(run)
-    return Plan(_install(root, systemd, wanted) if wanted else _remove(root, systemd), [], [])
+    if not wanted:
+        return Plan(_remove(root, systemd), [], [])
+    chosen = options.from_text(wanted.config, "The worker's config")
+    _check_rule_files(root, chosen)
+    steps = _install(root, systemd, wanted)
+    if not (steps and chosen.publish):
+        return Plan(steps, [], [])
+    lost, gained = label_changes(root, chosen)
+    shown = [Step(nothing, nothing, diff("labels on the Node", _lines(lost), _lines(gained)))] if lost or gained else []
+    warnings = (
+        [f"The Node loses labels that pods or operators may select: {' '.join(_lines(lost).split())}"] if lost else []
+    )
+    return Plan(steps + shown, [], warnings, {"labels_lost": lost, "labels_gained": gained})
+
+
+def label_changes(root: Root, chosen: options.Options) -> tuple[dict[str, str], dict[str, str]]:
+    """Return what the Node would lose and gain if a worker with these options started now."""
+    state_dir = root.path(STATE_DIR)
+    last = state.load(state_dir)
+    report = collect(root, None, chosen, state_dir, partial(layout.node_name, root))
+    report.keep_last_good(last.labels)
+    before = {name: label.value for name, label in last.labels.items()}
+    after = {name: value for name, value in report.values().items() if name not in last.left_out}
+    return dict(sorted(before.items() - after.items())), dict(sorted(after.items() - before.items()))
+
+
+def _lines(labels: dict[str, str]) -> str:
+    return "".join(f"{name}={value}\n" for name, value in sorted(labels.items()))
+
+
+def _check_rule_files(root: Root, chosen: options.Options) -> None:
+    if options.CUSTOM in chosen.label_sources:
+        folder = custom.rule_folder(root)
+        with within(folder.path):
+            folder.read()
+        if folder.failed:
+            raise ProvisionError(" ".join(f"{folder.path}/{name}: {why}" for name, why in folder.failed.items()))
 
 
 def _install(root: Root, systemd: Systemd, wanted: Wanted) -> list[Step]:
@@ -77,7 +115,7 @@ def _remove(root: Root, systemd: Systemd) -> list[Step]:
     state_dir = root.path(STATE_DIR)
     published = state.load(state_dir).labels
     if steps or published:
-        shown = "".join(f"{name}={label.value}\n" for name, label in sorted(published.items()))
+        shown = _lines({name: label.value for name, label in published.items()})
         steps.append(Step(partial(_prune, root), nothing, diff("labels on the Node", shown, "") if shown else None))
     forget = FileChange.plan(f"{state_dir}/{state.FILE}", None)
     files = _files(root, systemd, None, None, None)
@@ -104,7 +142,7 @@ def _files(root: Root, systemd: Systemd, program: bytes | None, config: str | No
     unit_file = write(FileChange.plan(root.path(f"{UNIT_DIR}/{service.UNIT}"), unit))
     return [
         *write(FileChange.plan(root.path(service.PROGRAM), program, 0o755)),
-        *write(FileChange.plan(root.path(CONFIG_FILE), config)),
+        *write(FileChange.plan(root.path(options.CONFIG_FILE), config)),
         *reloading(systemd, unit_file + enable(root, service.UNIT, unit is not None)),
     ]
 

@@ -2,6 +2,16 @@
 
 from __future__ import annotations
 
-from . import kernel, memory, system
+from . import cpu, fake, kernel, memory, network, pci, storage, system, usb
 
-SOURCES = {"kernel": kernel.FEATURES, "memory": memory.FEATURES, "system": system.FEATURES}
+SOURCES = {
+    "cpu": cpu.FEATURES,
+    "fake": fake.FEATURES,
+    "kernel": kernel.FEATURES,
+    "memory": memory.FEATURES,
+    "network": network.FEATURES,
+    "pci": pci.FEATURES,
+    "storage": storage.FEATURES,
+    "system": system.FEATURES,
+    "usb": usb.FEATURES,
+}

@@ -7,7 +7,8 @@ import re
 from ..host import proc
 from ..host.errors import ProvisionError
 from ..kubelet.config import swap_behavior
-from .source import Feature, Machine, flag, read_attributes
+from .settings import Settings
+from .source import Device, Feature, Machine, flag, true_labels
 
 
 def _swap(machine: Machine) -> dict[str, str]:
@@ -26,7 +27,7 @@ def _swap(machine: Machine) -> dict[str, str]:
     return {"enabled": "true", "behavior": swap_behavior(start.config)}
 
 
-def _swap_labels(swap: dict[str, str]) -> dict[str, str]:
+def _swap_labels(swap: dict[str, str], dummy: Settings) -> dict[str, str]:
     labels = {"swap": "true"} if swap["enabled"] == "true" else {}
     return {**labels, "swap.behavior": swap["behavior"]} if "behavior" in swap else labels
 
@@ -40,15 +41,13 @@ def _numa(machine: Machine) -> dict[str, str]:
 
 def _nvdimms(machine: Machine) -> list[dict[str, str]]:
     folder = "/sys/bus/nd/devices"
-    return [
-        {"name": name, **read_attributes(machine.root, f"{folder}/{name}", ["devtype", "mode"])}
-        for name in machine.root.names(folder)
-    ]
+    if not machine.root.exists(folder):
+        return []
+    return machine.devices(folder, lambda name, device: [{"name": name, **device.attributes("devtype", "mode")}])
 
 
-def _nvdimm_labels(devices: list[dict[str, str]]) -> dict[str, str]:
-    found = {"nv.present": bool(devices), "nv.dax": any(device.get("devtype") == "nd_dax" for device in devices)}
-    return {name: "true" for name in found if found[name]}
+def _nvdimm_labels(devices: list[dict[str, str]], dummy: Settings) -> dict[str, str]:
+    return true_labels({"nv.present": devices, "nv.dax": any(device.get("devtype") == "nd_dax" for device in devices)})
 
 
 def _huge_pages(machine: Machine) -> dict[str, str]:
@@ -59,14 +58,13 @@ def _huge_pages(machine: Machine) -> dict[str, str]:
             size, units = int(match[1]), ["Ki", "Mi", "Gi", "Ti"]
             while size % 1024 == 0 and len(units) > 1:
                 size, units = size // 1024, units[1:]
-            count = read_attributes(machine.root, f"{folder}/{name}", ["nr_hugepages"])
-            counts[f"hugepages-{size}{units[0]}"] = count.get("nr_hugepages", "")
+            counts[f"hugepages-{size}{units[0]}"] = Device(machine.root, f"{folder}/{name}").get("nr_hugepages") or ""
     return {"enabled": flag(any(count not in ("", "0") for count in counts.values())), **counts}
 
 
 FEATURES = [
     Feature("swap", "attributes", _swap, _swap_labels),
-    Feature("numa", "attributes", _numa, lambda found: {"numa": "true"} if found.get("is_numa") == "true" else {}),
+    Feature("numa", "attributes", _numa, lambda found, dummy: true_labels({"numa": found.get("is_numa") == "true"})),
     Feature("nv", "instances", _nvdimms, _nvdimm_labels),
     Feature("hugepages", "attributes", _huge_pages),
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .source import Feature, Machine, read_attributes
+from .source import Device, Feature, Machine
 
 _LABELLED = ("ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor")
 # Serial numbers and the UUID are left out, as in stock NFD.
@@ -37,8 +37,12 @@ FEATURES = [
         "osrelease",
         "attributes",
         _os_release,
-        lambda found: {f"os_release.{key}": found[key] for key in _LABELLED if key in found},
+        lambda found, dummy: {f"os_release.{key}": found[key] for key in _LABELLED if key in found},
     ),
     Feature("name", "attributes", _name),
-    Feature("dmiid", "attributes", lambda machine: read_attributes(machine.root, "/sys/devices/virtual/dmi/id", _DMI)),
+    Feature(
+        "dmiid",
+        "attributes",
+        lambda machine: Device(machine.root, "/sys/devices/virtual/dmi/id").attributes(*_DMI) or None,
+    ),
 ]

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 from typing import Any
 
 from .errors import ProvisionError
 
 
+def decode(content: bytes) -> str:
+    """Read text as editors save it: UTF-8, with or without a BOM, or UTF-16 with one."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if wide else "utf-8-sig", "replace")
+
+
 def parse_mapping(text: str, origin: str) -> dict[str, Any]:
-    """Parse a document that holds a mapping. Errors never quote it, since it may hold secrets."""
-    text = text.lstrip("\ufeff")
-    try:
-        document = json.loads(text)
-    except ValueError:
-        document = _parse_yaml(text, origin)
+    """Parse a file whose first document holds a mapping."""
+    document = next(iter(parse_all(text, origin)), None)
     if document is None:
         return {}
     if not isinstance(document, dict):
@@ -22,13 +25,29 @@ def parse_mapping(text: str, origin: str) -> dict[str, Any]:
     return document
 
 
-def _parse_yaml(text: str, origin: str) -> object:
+def parse_all(text: str, origin: str) -> list[object]:
+    """Parse every document into JSON's types. Errors never quote the text, since it may hold secrets."""
+    if not text.strip():
+        return []
+    try:
+        return [json.loads(text)]
+    except (ValueError, RecursionError):
+        return _parse_yaml(text, origin)
+
+
+def _parse_yaml(text: str, origin: str) -> list[object]:
     import yaml  # The zipapp carries it, and modules get it from their action plugin.
 
     try:
-        document = next(yaml.safe_load_all(text), None)
-        return json.loads(json.dumps(document, default=str))
-    except (yaml.YAMLError, ValueError, TypeError) as error:
+        pieces, size = [], 0
+        for piece in json.JSONEncoder(default=str).iterencode(list(yaml.safe_load_all(text))):
+            pieces.append(piece)
+            size += len(piece)
+            if size > 100 * len(text) + 1000:
+                raise ProvisionError(f"{origin} grows a hundredfold through its aliases. Use fewer.")
+        return list(json.loads("".join(pieces)))
+    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        # PyYAML lets the other errors out for a value that does not fit its tag.
         mark = getattr(error, "problem_mark", None)
         raise ProvisionError(
             f"{origin} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}. Mend it."

@@ -6,6 +6,7 @@ import errno
 import os
 from typing import Mapping
 
+from .documents import decode
 from .errors import ProvisionError
 
 STATE_DIR = "/var/lib/kubenode"
@@ -59,7 +60,7 @@ class Root:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), inside)
             return text
         with open(self.path(inside), "rb") as stream:
-            return stream.read().decode("utf-8", "replace")
+            return decode(stream.read())
 
     def read_optional(self, inside: str) -> str | None:
         try:

@@ -1,58 +1,26 @@
-"""From the machine and features.d to labels. The worker and the facts both use this."""
+"""From the machine, features.d and rules to labels. The worker and the facts both use this."""
 
 from __future__ import annotations
 
-import math
 import os
 import time
-from typing import Any, Callable, Collection, NamedTuple
+from typing import Any, Callable, Collection
 
-from ..discovery.catalog import SOURCES
-from ..discovery.source import Feature, Machine
+from ..discovery.scanner import Scanner
 from ..host import proc
 from ..host.errors import ProvisionError
-from ..host.lock import is_changing
 from ..host.root import Root
 from ..kubelet.started import Tracker
-from . import names
-from .folder import FEATURES_DIR, Contents, Folder
-from .options import LOCAL, Options
-
-
-class Label(NamedTuple):
-    value: str
-    origin: str
-    """A feature such as `memory.swap`, or `local:` and a file's name."""
-
-
-class Report:
-    def __init__(self) -> None:
-        self.labels: dict[str, Label] = {}
-        self.features: dict[str, dict[str, Any]] = {"flags": {}, "attributes": {}, "instances": {}}
-        self.warnings: list[str] = []
-        self.unread: set[str] = set()
-        """The origins that we know nothing of now. Their labels are unknown, not gone."""
-        self.busy = False
-        self.next_expiry = math.inf
-
-    def values(self) -> dict[str, str]:
-        return {name: label.value for name, label in sorted(self.labels.items())}
-
-    def keep_last_good(self, previous: dict[str, Label]) -> None:
-        for name, label in previous.items():
-            if label.origin in self.unread or label.origin.partition(":")[0] in self.unread:
-                current = self.labels.get(name)
-                if current is None or _rank(current) < _rank(label):
-                    self.labels[name] = label
-
-
-class _Reading(NamedTuple):
-    found: Any
-    warnings: list[str]
+from ..rules import engine
+from ..rules.rule import Rule
+from . import custom, file_format
+from .folder import FEATURES_DIR, Folder
+from .options import CUSTOM, LOCAL, Options
+from .report import Label, Report
 
 
 class Collector:
-    """Reads the machine when asked to, and features.d for every report."""
+    """Scans the machine when asked to, and reads the folders for every report."""
 
     def __init__(
         self,
@@ -62,66 +30,58 @@ class Collector:
         tracker: Tracker,
         node_name: Callable[[], str | None],
     ) -> None:
-        self.folder = Folder(features_dir or root.path(FEATURES_DIR))
-        self._root, self._options, self._tracker, self._node_name = root, options, tracker, node_name
-        self._boot = proc.boot_id(root)
-        self._features = {
-            f"{source}.{feature.name}": feature
-            for source, features in SOURCES.items()
-            if source in options.feature_sources
-            for feature in features
-        }
-        self._readings: dict[str, _Reading] = {}
-
-    def read_machine(self, only: str | None = None) -> bool:
-        """Read every feature again, or just one. Return whether anything differs."""
-        if self._readings and is_changing(self._root):
-            return False  # What a change of ours has done so far may yet be undone.
-        before = dict(self._readings)
-        for name, feature in self._features.items():
-            if only in (None, name):
-                self._readings[name] = self._read(name, feature)
-        return self._readings != before
+        self.scanner = Scanner(root, options.feature_sources, options.settings, node_name, tracker.current)
+        self.label_files = Folder(features_dir or root.path(FEATURES_DIR), file_format.parse, file_format.MAX_SIZE)
+        self.rule_files = custom.rule_folder(root)
+        self._options, self._boot = options, proc.boot_id(root)
 
     def report(self, being_written: Collection[str] = ()) -> Report:
         report = Report()
-        for origin, (found, warnings) in self._readings.items():
-            feature, source = self._features[origin], origin.partition(".")[0]
-            report.warnings += warnings
-            if found is None:
-                report.unread.add(origin)
-                continue
-            report.features[feature.kind][origin] = {"elements": _elements(feature.kind, found)}
-            for name, value in feature.labels(found).items():
-                self._offer(report, source, f"{source}-{name}", Label(value, origin), origin)
-        if LOCAL in self._options.feature_sources:
-            try:
-                self._add_files(report, self.folder.read(being_written))
-            except OSError as error:
-                report.unread.add(LOCAL)
-                report.warnings.append(f"Cannot read {self.folder.path}: {error.strerror}.")
+        self._add_machine(report)
+        if LOCAL in self._options.feature_sources and self._read(report, self.label_files, LOCAL, being_written):
+            self._add_label_files(report)
+        rules: list[tuple[str, Rule]] = []
+        if CUSTOM in self._options.label_sources:
+            rules += [(f"{CUSTOM}:built-in", rule) for rule in custom.BUILT_IN]
+            rules += [(f"{CUSTOM}:sources.custom", rule) for rule in self._options.custom_rules]
+            if self._read(report, self.rule_files, f"{CUSTOM}:custom.d", being_written):
+                files = self.rule_files.files
+                rules += [(f"{CUSTOM}:custom.d:{name}", rule) for name in files for rule in files[name]]
+        self._add_rules(report, rules + [("rule", rule) for rule in self._options.rules])
         return report
 
-    def _read(self, name: str, feature: Feature) -> _Reading:
-        warnings: list[str] = []
-        try:
-            return _Reading(
-                feature.read(Machine(self._root, self._node_name, self._tracker.current, warnings.append)), warnings
-            )
-        except (OSError, ValueError, IndexError, ProvisionError) as error:
-            return _Reading(None, [f"Cannot discover {name}: {error}"])
+    def _add_machine(self, report: Report) -> None:
+        for reading in self.scanner.readings.values():
+            for warning in reading.warnings:
+                report.warn(warning)
+            if not reading.whole:
+                report.unread.add(reading.feature)
+            if reading.elements is not None:
+                report.features[reading.kind][reading.feature] = {"elements": reading.elements}
+            if reading.feature.partition(".")[0] in self._options.label_sources:
+                for name, value in reading.labels.items():
+                    self._offer(report, name, Label(value, reading.feature), reading.feature)
 
-    def _add_files(self, report: Report, contents: Contents) -> None:
-        now = time.time()
+    def _read(self, report: Report, folder: Folder[Any], origin: str, being_written: Collection[str]) -> bool:
+        try:
+            folder.read(being_written)
+        except (OSError, ProvisionError) as error:
+            report.unread.add(origin)
+            report.warn(f"Cannot read {folder.path}: {f'{error.strerror}.' if isinstance(error, OSError) else error}")
+            return False
+        report.busy |= bool(folder.busy)
+        report.unread |= {f"{origin}:{name}" for name in folder.unknown()}
+        for name, why in folder.failed.items():
+            report.warn(f"Cannot use {folder.path}/{name}: {why}")
+        return True
+
+    def _add_label_files(self, report: Report) -> None:
+        now, wanted = time.time(), LOCAL in self._options.label_sources
         elements: dict[str, dict[str, str]] = {"label": {}, "feature": {}}
-        report.busy = bool(contents.busy)
-        report.unread |= {f"{LOCAL}:{name}" for name in {*contents.busy, *contents.failed} - set(contents.files)}
-        report.warnings += [
-            f"Cannot read {os.path.join(self.folder.path, name)}: {why}." for name, why in contents.failed.items()
-        ]
-        for file_name, parsed in contents.files.items():
-            path = os.path.join(self.folder.path, file_name)
-            report.warnings += [f"{path}, line {line}: {text}" for line, text in parsed.problems]
+        for file_name, parsed in self.label_files.files.items():
+            path = os.path.join(self.label_files.path, file_name)
+            for line, text in parsed.problems:
+                report.warn(f"{path}, line {line}: {text}")
             current = [entry for entry in parsed.entries if entry.is_current(now, self._boot)]
             report.next_expiry = min([report.next_expiry, *(entry.expires for entry in current)])
             # Within a file the last line for a name decides, also when it says +no-label or +no-feature.
@@ -130,23 +90,34 @@ class Collector:
                     elements["feature"][entry.name] = entry.value
                 if entry.is_label:
                     elements["label"][entry.name] = entry.value
+                if entry.is_label and wanted:
                     self._offer(
-                        report,
-                        LOCAL,
-                        entry.name,
-                        Label(entry.value, f"{LOCAL}:{file_name}"),
-                        f"{path}, line {entry.line}",
+                        report, entry.name, Label(entry.value, f"{LOCAL}:{file_name}"), f"{path}, line {entry.line}"
                     )
         for name, found in elements.items():
             report.features["attributes"][f"{LOCAL}.{name}"] = {"elements": found}
 
-    def _offer(self, report: Report, source: str, name: str, label: Label, where: str) -> None:
-        if source in self._options.label_sources and self._options.allowed.search(name.rpartition("/")[2]):
-            fault = names.problem(name, label.value)
-            if fault:
-                report.warnings.append(f"{where}: {fault}")
-            else:
-                report.labels[names.full_name(name)] = label
+    def _add_rules(self, report: Report, placed: list[tuple[str, Rule]]) -> None:
+        rules = [rule for dummy, rule in placed]
+        kinds = {origin.partition(":")[0] for origin in report.unread}
+        unread = report.unread | ({f"{LOCAL}.label", f"{LOCAL}.feature"} if LOCAL in kinds else set())
+        doubts = custom.in_doubt(rules, unread, rules_missing=CUSTOM in kinds)
+        for (place, rule), result, doubtful in zip(placed, engine.run(rules, report.features), doubts):
+            origin = f"{place}:{rule.name}"
+            if doubtful:
+                report.unread.add(origin)
+            for problem in result.problems:
+                report.warn(f"{origin}: {problem}")
+            for name, value in result.labels.items():
+                # Rules that stand in for an nfd-master's are not bound by the worker's white list.
+                if place == "rule":
+                    report.offer(name, Label(value, origin), origin)
+                else:
+                    self._offer(report, name, Label(value, origin), origin)
+
+    def _offer(self, report: Report, name: str, label: Label, where: str) -> None:
+        if self._options.allowed.search(name.rpartition("/")[2]):
+            report.offer(name, label, where)
 
 
 def collect(
@@ -156,19 +127,9 @@ def collect(
     tracker = Tracker(root, state_dir)
     tracker.poll()
     collector = Collector(root, features_dir, options, tracker, node_name)
-    collector.read_machine()
+    collector.scanner.scan()
     report = collector.report()
-    if report.busy:
-        report.warnings.append(f"A file in {collector.folder.path} is open for writing, so its labels are left out.")
+    for folder in (collector.label_files, collector.rule_files):
+        for name in sorted(folder.busy):
+            report.warn(f"{folder.path}/{name} is open for writing, so it is left out.")
     return report
-
-
-def _rank(label: Label) -> tuple[bool, str]:
-    """Files override the machine, and later files earlier ones."""
-    return label.origin.startswith(f"{LOCAL}:"), label.origin
-
-
-def _elements(kind: str, found: Any) -> object:
-    if kind == "instances":
-        return [{"attributes": attributes} for attributes in found]
-    return {name: {} for name in found} if kind == "flags" else found

@@ -11,9 +11,8 @@ from ..host.errors import ChangeError, ProvisionError
 from ..host.files import FileChange
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
-from . import file_format, managed, names
+from . import file_format, managed, names, options
 from .collector import collect
-from .options import Options
 
 
 class Wait(NamedTuple):
@@ -54,15 +53,15 @@ def ensure_files(
 
 def _expected(root: Root, folder: str, planned: list[FileChange], boot: str) -> tuple[dict[str, str], set[str]]:
     """Return the labels that must appear, and those that must go because nothing else gives them."""
-    report = collect(root, folder, Options(), root.path(STATE_DIR), lambda: None)
+    report = collect(root, folder, options.installed(root), root.path(STATE_DIR), lambda: None)
     wanted: dict[str, str] = {}
     for change in planned:
         for name, value in _labels(change.after, boot).items():
             winner = report.labels.get(name)
             if winner and winner.value != value:
                 raise ProvisionError(
-                    f"{name}={value} in {change.path} will not reach the Node, because the later file "
-                    f"{winner.origin.partition(':')[2]} sets it to {winner.value}. Remove it from one of them."
+                    f"{name}={value} in {change.path} will not reach the Node, because "
+                    f"{winner.origin} overrides it with {winner.value}. Remove it from one of them."
                 )
             wanted[name] = value
     return wanted, {name for change in planned for name in _dropped(change)} - set(report.labels)

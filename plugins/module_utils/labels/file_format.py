@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 from typing import NamedTuple
 
+from ..host.documents import decode
 from ..host.times import parse_time
 
 MAX_SIZE = 65536
@@ -50,10 +50,12 @@ def is_ignored(file_name: str) -> bool:
 
 
 def parse(content: bytes) -> Parsed:
+    if len(content) > MAX_SIZE:
+        return Parsed([], [(1, f"The file is larger than {MAX_SIZE} bytes, so it is ignored. Split it.")])
     parsed = Parsed([], [])
     # An expiry holds for the rest of the file, the other directives for the next entry alone.
     template = Entry(0, "", "")
-    for number, raw in enumerate(_decode(content).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for number, raw in enumerate(decode(content).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         line = raw.strip()
         if line.startswith(EXPIRY):
             expires = parse_time(line[len(EXPIRY) :].strip())
@@ -76,8 +78,3 @@ def parse(content: bytes) -> Parsed:
             )
             template = template._replace(is_label=True, is_feature=True)
     return parsed
-
-
-def _decode(content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if wide else "utf-8-sig", "replace")

@@ -1,4 +1,4 @@
-"""Reading features.d without ever taking in a half-written file."""
+"""Reading a folder of files that others write, without ever taking in a half-written one."""
 
 from __future__ import annotations
 
@@ -8,71 +8,118 @@ import os
 import signal
 import stat
 import time
-from typing import Collection, NamedTuple
+from typing import Callable, Collection, Generic, TypeVar
 
-from .file_format import MAX_SIZE, Parsed, is_ignored, parse
+from ..host.errors import ProvisionError
+from .file_format import is_ignored
 
 FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
+# A ConfigMap volume changes all its files at once, by renaming this link.
+CONFIG_MAP_LINK = "..data"
+MAX_FILES = 5000
+MAX_BYTES = 4 << 20
 # File times move in steps. A file this new could change again with nothing in its stat to show it.
 _RACY_SECONDS = 2
 
-
-class Contents(NamedTuple):
-    files: dict[str, Parsed]
-    """In name order. A file that is busy or failed has what it last held, if we ever read it."""
-    busy: set[str]
-    failed: dict[str, str]
+T = TypeVar("T")
 
 
 class _BusyError(Exception):
     """A writer has the file open."""
 
 
-class Folder:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self._known: dict[str, tuple[object, Parsed]] = {}
+class Folder(Generic[T]):
+    """After `read`, the attributes say what the folder holds, by each file's path below it."""
 
-    def read(self, being_written: Collection[str] = ()) -> Contents:
+    def __init__(self, path: str, parse: Callable[[bytes], T], max_size: int, subfolders: bool = False) -> None:
+        self.path, self._parse, self._max_size, self._subfolders = path, parse, max_size, subfolders
+        self._signatures: dict[str, object] = {}
+        self.files: dict[str, T] = {}
+        """In name order. A file that is busy or failed has what it last held, if we ever read it."""
+        self.busy: set[str] = set()
+        self.failed: dict[str, str] = {}
+        self.folders: list[str] = [path]
+        self.links: list[str] = []
+
+    def read(self, being_written: Collection[str] = ()) -> None:
         """Read what has changed. `being_written` is heeded where the file system cannot tell us itself."""
-        try:
-            names = sorted(name for name in os.listdir(self.path) if not is_ignored(name))
-        except FileNotFoundError:
-            names = []
-        busy, failed, known = set(), {}, {}
+        listing = self._list()
+        # A file that is renamed while we read would seem gone, and its labels with it.
+        for dummy in range(5):
+            self._read_files(listing[0], being_written)
+            listing, before = self._list(), listing
+            if listing == before:
+                break
+
+    def unknown(self) -> set[str]:
+        """Name the files whose content we have never seen."""
+        return {*self.busy, *self.failed} - set(self.files)
+
+    def _list(self) -> tuple[list[str], list[int]]:
+        """Return the files, and something that differs once any of them was renamed or swapped."""
+        names, inodes = [], []
+        self.folders, self.links = [], []
+        pending = [""]
+        while pending:
+            below = pending.pop()
+            self.folders.append(os.path.join(self.path, below) if below else self.path)
+            with contextlib.suppress(FileNotFoundError), os.scandir(self.folders[-1]) as entries:
+                for entry in entries:
+                    if entry.name == CONFIG_MAP_LINK:
+                        inodes.append(entry.inode())
+                    elif is_ignored(entry.name):
+                        continue
+                    elif self._subfolders and not below and entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{entry.name}/")
+                    else:
+                        names.append(below + entry.name)
+                        self.links += [entry.path] if entry.is_symlink() else []
+                    if len(names) > MAX_FILES:
+                        self.links = []
+                        raise ProvisionError(
+                            f"It holds over {MAX_FILES} files, which is the limit. Merge or remove some."
+                        )
+        return sorted(names, key=lambda name: name.split("/")), inodes
+
+    def _read_files(self, names: list[str], being_written: Collection[str]) -> None:
+        found, failed = {}, {}
         for name in names:
             try:
-                known[name] = self._read(name, name in being_written)
-                continue
+                found[name] = os.stat(f"{self.path}/{name}")
+            except (FileNotFoundError, NotADirectoryError):
+                continue  # A dangling link, or removed just now.
+            except OSError as error:
+                failed[name] = f"{error.strerror}."
+        if sum(status.st_size for status in found.values() if status.st_size <= self._max_size) > MAX_BYTES:
+            raise ProvisionError(f"Its files hold over {MAX_BYTES} bytes, which is the limit. Remove some.")
+        files, signatures, busy = {}, {}, set()
+        for name in names:
+            try:
+                if name in found and stat.S_ISREG(found[name].st_mode):
+                    signatures[name], files[name] = self._read_file(name, found[name], being_written)
             except FileNotFoundError:
                 continue
             except _BusyError:
                 busy.add(name)
             except OSError as error:
-                failed[name] = error.strerror or str(error)
-            if name in self._known:
-                known[name] = self._known[name]
-        self._known = known
-        return Contents({name: parsed for name, (dummy, parsed) in known.items()}, busy, failed)
+                failed[name] = f"{error.strerror}."
+            except ProvisionError as error:
+                failed[name] = str(error)
+            if (name in busy or name in failed) and name in self.files:
+                files[name] = self.files[name]
+        self.files, self._signatures, self.busy, self.failed = files, signatures, busy, failed
 
-    def _read(self, name: str, seen_writing: bool) -> tuple[object, Parsed]:
-        path = os.path.join(self.path, name)
-        found = os.stat(path)
-        if not stat.S_ISREG(found.st_mode):
-            return None, Parsed([], [])
-        signature = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-        if name in self._known and self._known[name][0] == signature:
-            return self._known[name]
-        trusted = time.time() - found.st_ctime > _RACY_SECONDS
-        content = _read_if_closed(path, seen_writing)
-        if len(content) > MAX_SIZE:
-            parsed = Parsed([], [(1, f"The file is larger than {MAX_SIZE} bytes, so it is ignored. Split it.")])
-        else:
-            parsed = parse(content)
-        return signature if trusted else None, parsed
+    def _read_file(self, name: str, status: os.stat_result, being_written: Collection[str]) -> tuple[object, T]:
+        signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if self._signatures.get(name) == signature:
+            return signature, self.files[name]
+        trusted = time.time() - status.st_ctime > _RACY_SECONDS
+        path = f"{self.path}/{name}"
+        content = _read_if_closed(path, self._max_size + 1, path in being_written)
+        return signature if trusted else None, self._parse(content)
 
 
-def _read_if_closed(path: str, seen_writing: bool) -> bytes:
+def _read_if_closed(path: str, size: int, seen_writing: bool) -> bytes:
     """Read under a read lease.
 
     The kernel refuses one while any process has the file open for writing, and makes new writers wait
@@ -90,6 +137,6 @@ def _read_if_closed(path: str, seen_writing: bool) -> bytes:
         except OSError:
             if seen_writing:
                 raise _BusyError from None
-        return os.read(descriptor, MAX_SIZE + 1)
+        return os.read(descriptor, size)
     finally:
         os.close(descriptor)

@@ -1,90 +1,127 @@
-"""The keys of stock NFD's nfd-worker.conf that we honour."""
+"""Stock NFD's nfd-worker.conf, plus the key `rules` for what an nfd-master would run."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple, Pattern
+from typing import Any, NamedTuple, Pattern, Sequence
 
 from ..discovery.catalog import SOURCES
+from ..discovery.settings import PCI_FIELDS, USB_FIELDS, DeviceFilter, Settings
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError, suggestion
 from ..host.root import CONFIG_DIR, Root
 from ..host.times import parse_duration
+from ..rules.patterns import compile_pattern
+from ..rules.rule import Rule
+from ..rules.shapes import mapping, text, texts, within
+from . import custom
 
 CONFIG_FILE = f"{CONFIG_DIR}/nfd-worker.conf"
-LOCAL = "local"
-ALL_SOURCES = frozenset([*SOURCES, LOCAL])
-_CORE = ("featureSources", "labelSources", "labelWhiteList", "noPublish", "sleepInterval")
+LOCAL, CUSTOM = "local", "custom"
+_KNOWN_SOURCES = frozenset([*SOURCES, LOCAL, CUSTOM])
+_ALL_SOURCES = _KNOWN_SOURCES - {"fake"}
+_CORE = ("featureSources", "labelSources", "labelWhiteList", "noPublish", "sleepInterval", "sources")
+# These shape stock NFD's log and its NodeFeature object, and no label.
+_CORE_WITHOUT_EFFECT = ("klog", "noOwnerRefs", "ownerRefs", "noPublishFeatures")
+_DEVICE_KEYS = ("deviceClassWhitelist", "deviceLabelFields")
 
 
 class Options(NamedTuple):
     sleep_interval: float = 60
-    feature_sources: frozenset[str] = ALL_SOURCES
-    label_sources: frozenset[str] = ALL_SOURCES
+    feature_sources: frozenset[str] = _ALL_SOURCES
+    label_sources: frozenset[str] = _ALL_SOURCES
     allowed: Pattern[str] = re.compile("")
     publish: bool = True
+    settings: Settings = Settings()
+    custom_rules: Sequence[Rule] = ()
+    rules: Sequence[Rule] = ()
 
 
 def installed(root: Root) -> Options:
     """Return the options of the worker on this machine, or the defaults if it has none."""
-    return parse(parse_mapping(root.read_optional(CONFIG_FILE) or "", CONFIG_FILE), CONFIG_FILE)
+    return from_text(root.read_optional(CONFIG_FILE) or "", CONFIG_FILE)
+
+
+def from_text(content: str, origin: str) -> Options:
+    return parse(parse_mapping(content, origin), origin)
 
 
 def parse(document: object, origin: str) -> Options:
     """Refuse what we cannot honour: an option that is silently ignored means wrong labels."""
-    core = _section(_section(document, origin, ["core"]).get("core"), f"core in {origin}", _CORE)
-    no_publish = core.get("noPublish", False)
-    if not isinstance(no_publish, bool):
-        raise ProvisionError(f"core.noPublish in {origin} is {no_publish!r}. Use true or false.")
-    pattern = core.get("labelWhiteList", "")
-    try:
-        allowed = re.compile(pattern)
-    except (re.error, TypeError) as error:
-        raise ProvisionError(
-            f"core.labelWhiteList in {origin} is {pattern!r}: {error}. Give a regular expression."
-        ) from None
-    return Options(
-        _interval(core.get("sleepInterval", "60s"), f"core.sleepInterval in {origin}"),
-        _sources(core.get("featureSources", ["all"]), f"core.featureSources in {origin}"),
-        _sources(core.get("labelSources", ["all"]), f"core.labelSources in {origin}"),
-        allowed,
-        not no_publish,
-    )
+    top = mapping(document, origin, ("core", "sources", "rules"))
+    with within(origin):
+        core = mapping(top.get("core"), "core", _CORE + _CORE_WITHOUT_EFFECT)
+        sources = mapping(top.get("sources"), "sources", _KNOWN_SOURCES)
+        no_publish = core.get("noPublish", False)
+        if not isinstance(no_publish, bool):
+            raise ProvisionError(f"core.noPublish is {no_publish!r}. Use true or false.")
+        with within("core.labelWhiteList"):
+            allowed = compile_pattern(core.get("labelWhiteList", ""))
+        with within("sources.custom"):
+            custom_rules = custom.checked(sources.get(CUSTOM))
+        # `sources` is the old name of `labelSources`, and in stock NFD it wins.
+        label_key = "sources" if "sources" in core else "labelSources"
+        return Options(
+            _interval(core.get("sleepInterval", "60s")),
+            _sources(core.get("featureSources", ["all"]), "core.featureSources"),
+            _sources(core.get(label_key, ["all"]), f"core.{label_key}"),
+            allowed,
+            not no_publish,
+            _settings(sources),
+            custom_rules,
+            custom.checked(top.get("rules")),
+        )
 
 
-def _section(value: object, where: str, keys: list[str] | tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(value, (dict, type(None))):
-        raise ProvisionError(f"{where} is {value!r}. Make it a mapping.")
-    given = {key: item for key, item in (value or {}).items() if item is not None}
-    for key in given:
-        if key not in keys:
-            raise ProvisionError(
-                f"{where} has the key {key}, which this worker does not support. {suggestion(str(key), keys)}"
-            )
-    return given
-
-
-def _interval(value: object, where: str) -> float:
+def _interval(value: object) -> float:
     seconds = 0 if value in (0, "0") else parse_duration(str(value).lstrip("-"))
     if seconds is None:
-        raise ProvisionError(f"{where} is {value!r}. Give a duration with a unit, such as 60s or 5m.")
+        raise ProvisionError(f"core.sleepInterval is {value!r}. Give a duration with a unit, such as 60s or 5m.")
     # As in stock NFD: never more often than each second, and never at all if it is not positive.
     return max(seconds, 1) if seconds and not str(value).startswith("-") else float("inf")
 
 
 def _sources(value: object, where: str) -> frozenset[str]:
-    if not isinstance(value, list):
-        raise ProvisionError(f"{where} is {value!r}. Make it a list, such as [all, -system].")
     chosen: set[str] = set()
-    for item in map(str, value):
+    for item in texts(value, where):
         if item == "all":
-            chosen |= ALL_SOURCES
-        elif item.startswith("-") and item[1:] in ALL_SOURCES:
+            chosen |= _ALL_SOURCES
+        elif item.startswith("-") and item[1:] in _KNOWN_SOURCES:
             chosen.discard(item[1:])
-        elif item in ALL_SOURCES:
+        elif item in _KNOWN_SOURCES:
             chosen.add(item)
         else:
-            raise ProvisionError(
-                f"{where} names the source {item}, which this worker lacks. {suggestion(item, ALL_SOURCES)}"
-            )
+            raise ProvisionError(f"{where} names the unknown source {item}. {suggestion(item, _KNOWN_SOURCES)}")
     return frozenset(chosen)
+
+
+def _settings(sources: dict[str, Any]) -> Settings:
+    default = Settings()
+    for name in sorted(set(sources) - {"cpu", "kernel", "pci", "usb", CUSTOM}):
+        mapping(sources[name], f"sources.{name}", ())
+    cpu = mapping(sources.get("cpu"), "sources.cpu", ["cpuid"])
+    cpuid = mapping(cpu.get("cpuid"), "sources.cpu.cpuid", ("attributeBlacklist", "attributeWhitelist"))
+    kernel = mapping(sources.get("kernel"), "sources.kernel", ("kconfigFile", "configOpts"))
+    return Settings(
+        _list(cpuid, "sources.cpu.cpuid", "attributeBlacklist", default.cpuid_hidden),
+        _list(cpuid, "sources.cpu.cpuid", "attributeWhitelist", default.cpuid_only),
+        text(kernel.get("kconfigFile", ""), "sources.kernel.kconfigFile"),
+        _list(kernel, "sources.kernel", "configOpts", default.kconfig_options),
+        _device_filter(sources.get("pci"), "sources.pci", default.pci, PCI_FIELDS),
+        _device_filter(sources.get("usb"), "sources.usb", default.usb, USB_FIELDS),
+    )
+
+
+def _list(section: dict[str, Any], where: str, key: str, default: tuple[str, ...]) -> tuple[str, ...]:
+    return texts(section[key], f"{where}.{key}") if key in section else default
+
+
+def _device_filter(given: object, where: str, default: DeviceFilter, known: tuple[str, ...]) -> DeviceFilter:
+    section = mapping(given, where, _DEVICE_KEYS)
+    fields = _list(section, where, "deviceLabelFields", ())
+    for field in fields:
+        if field not in known:
+            raise ProvisionError(f"{where}.deviceLabelFields names {field}. {suggestion(field, known)}")
+    classes = tuple(prefix.lower() for prefix in _list(section, where, "deviceClassWhitelist", default.classes))
+    # A label has the fields in NFD's order, whatever the order in the list.
+    return DeviceFilter(classes, tuple(field for field in known if field in fields) or default.fields)

@@ -24,8 +24,8 @@ _UNIT_TEXT = """\
 # Managed by kubenode.provision, which overwrites any edit.
 [Unit]
 Description=Swap file of {mebibytes} MiB
-# The kubelet sees only the swap that is on when it starts.
-Before=kubelet.service
+# The kubelet sees only the swap that is on when it starts, and the worker must not report none meanwhile.
+Before=kubelet.service kubenode-nfd-worker.service
 
 [Swap]
 What={path}

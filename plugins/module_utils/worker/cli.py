@@ -10,14 +10,14 @@ import sys
 from typing import Sequence
 
 from ..api.node import NodeApi
-from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
 from ..kubelet.started import Tracker
 from ..labels import options
-from ..labels.collector import Collector, Report, collect
+from ..labels.collector import Collector, collect
 from ..labels.folder import FEATURES_DIR
+from ..labels.report import Report
 from . import state
 from .loop import Worker
 from .publisher import NodePublisher, prune
@@ -82,10 +82,14 @@ class _Commands:
 
     def status(self) -> None:
         report, last = self._report(), state.load(self._state_dir)
+        found = set(report.labels)
+        report.keep_last_good(last.labels)
         rows = [("LABEL", "FROM", "STATE")]
         for name, label in sorted({**last.labels, **report.labels}.items()):
             if name not in report.labels:
                 verdict = "published, but no longer found"
+            elif name not in found:
+                verdict = "kept, because its origin cannot be read"
             elif name in last.left_out:
                 verdict = f"left out: {last.left_out[name]}"
             else:
@@ -105,8 +109,7 @@ class _Commands:
     def _options(self) -> options.Options:
         if not self._flags.config:
             return options.installed(self._root)
-        path = self._flags.config
-        return options.parse(parse_mapping(Root().read(path), path), path)
+        return options.from_text(Root().read(self._flags.config), self._flags.config)
 
     def _report(self) -> Report:
         return collect(self._root, self._flags.features_dir, self._options(), self._state_dir, self._node_name)

@@ -1,63 +1,92 @@
-"""Learn from the kernel when features.d has something new to read."""
+"""Learn from the kernel when a folder, or a file that it links to, has something new to read."""
 
 from __future__ import annotations
 
 import ctypes
 import os
 import struct
+from typing import Iterable, Iterator
 
 from ..labels.file_format import is_ignored
+from ..labels.folder import CONFIG_MAP_LINK
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
-_DELETE_SELF, _MOVE_SELF, _OVERFLOW, _ONLYDIR = 0x400, 0x800, 0x4000, 0x1000000
+_DELETE_SELF, _MOVE_SELF, _OVERFLOW, _IGNORED, _ONLYDIR = 0x400, 0x800, 0x4000, 0x8000, 0x1000000
 _FINISHED = _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _DELETE
 _MASK = _FINISHED | _MODIFY | _ATTRIB | _CREATE | _DELETE_SELF | _MOVE_SELF | _ONLYDIR
 _EVENT = struct.Struct("iIII")
+_EVERY_FILE = "/"
 
 
-class FolderWatch:
-    def __init__(self, path: str) -> None:
+class Watch:
+    def __init__(self) -> None:
         self._libc = ctypes.CDLL(None, use_errno=True)
-        self._path = path
-        self._watch: int = -1
+        self._watches: dict[int, tuple[str, set[str]]] = {}
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self.being_written: set[str] = set()
+        self.is_complete = False
+        """False if the kernel refused a watch, so that some changes give no event."""
 
-    @property
-    def is_watching(self) -> bool:
-        return self._watch >= 0
-
-    def attach(self) -> bool:
-        """Watch the folder that the path names now. Return whether that is another one than before."""
-        previous = self._watch
-        self._watch = int(self._libc.inotify_add_watch(self.descriptor, os.fsencode(self._path), _MASK))
-        if self._watch != previous:
-            self._libc.inotify_rm_watch(self.descriptor, previous)
-            self.being_written.clear()
-        return self._watch != previous
+    def cover(self, folders: Iterable[str], links: Iterable[str]) -> bool:
+        """Watch exactly these. Return whether a watch is new, since a change before it gave no event."""
+        wanted: list[tuple[str, str]] = []
+        for folder in folders:
+            wanted += [(folder, _EVERY_FILE)] if os.path.isdir(folder) else _steps(folder)
+        wanted += [step for link in links for step in _steps(link)]
+        numbers = {
+            folder: self._libc.inotify_add_watch(self.descriptor, os.fsencode(folder), _MASK) for folder in dict(wanted)
+        }
+        watches: dict[int, tuple[str, set[str]]] = {}
+        for folder, name in wanted:
+            watches.setdefault(numbers[folder], (folder, set()))[1].add(name)
+        self.is_complete = watches.pop(-1, None) is None
+        for number in set(self._watches) - set(watches):
+            self._libc.inotify_rm_watch(self.descriptor, number)
+        previous, self._watches = self._watches, watches
+        return any(
+            number not in previous or not names <= previous[number][1] for number, (dummy, names) in watches.items()
+        )
 
     def drain(self) -> bool:
-        """Take the waiting events, and return whether the folder is worth reading again."""
+        """Take the waiting events, and return whether there is anything to read again."""
         try:
-            data = os.read(self.descriptor, 1 << 18)
+            data = os.read(self.descriptor, 1 << 16)
         except BlockingIOError:
             return False
         worth_reading, at = False, 0
         while at < len(data):
-            dummy, mask, dummy, length = _EVENT.unpack_from(data, at)
+            number, mask, dummy, length = _EVENT.unpack_from(data, at)
             at += _EVENT.size + length
             name = os.fsdecode(data[at - length : at].rstrip(b"\0"))
-            # A ConfigMap volume changes all its files at once by renaming `..data`.
-            if is_ignored(name) and name != "..data":
-                continue
-            if mask & _MODIFY:
-                self.being_written.add(name)
-                continue
-            worth_reading = True
-            if mask & _FINISHED:
-                self.being_written.discard(name)
-            elif mask & _OVERFLOW:
+            folder, names = self._watches.get(number, ("", set()))
+            if mask & _OVERFLOW:
                 self.being_written.clear()
-            elif mask & (_DELETE_SELF | _MOVE_SELF):
-                self.attach()
+                worth_reading = True
+            elif mask & (_DELETE_SELF | _MOVE_SELF | _IGNORED):
+                worth_reading |= bool(names)
+            elif name in names or (_EVERY_FILE in names and (name == CONFIG_MAP_LINK or not is_ignored(name))):
+                if mask & _MODIFY:
+                    self.being_written.add(os.path.join(folder, name))
+                    continue
+                worth_reading = True
+                if mask & _FINISHED:
+                    self.being_written.discard(os.path.join(folder, name))
         return worth_reading
+
+
+def _steps(path: str) -> Iterator[tuple[str, str]]:
+    """Yield each folder and name that decides what `path` is: its links, and its end or first missing part."""
+    folder, rest, links = "/", os.path.abspath(path).split("/"), 0
+    while rest and links < 40:
+        name = rest.pop(0)
+        step = os.path.normpath(os.path.join(folder, name))
+        try:
+            target = os.readlink(step)
+        except OSError:
+            if not rest or not os.path.isdir(step):
+                yield folder, name
+                return
+            folder = step
+            continue
+        yield folder, name
+        folder, rest, links = "/" if target.startswith("/") else folder, target.split("/") + rest, links + 1

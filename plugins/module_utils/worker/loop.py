@@ -17,12 +17,13 @@ from typing import Callable
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet.started import Tracker
-from ..labels.collector import Collector, Label, Report
+from ..labels.collector import Collector
+from ..labels.report import Label, Report
 from . import state as stored
-from .inotify import FolderWatch
+from .inotify import Watch
 from .publisher import NodePublisher
 
-# How often to look at what gives no event: the kubelet's process, and a missing features.d.
+# How often to look at what gives no event: the kubelet's process, and the parents of watched folders.
 _TICK = 1.0
 # Finding a kubelet walks all of /proc, so a machine that has long had none is searched less often.
 _PATIENCE, _SLOW_SEARCH = 60, 10
@@ -41,7 +42,7 @@ class Worker:
     ) -> None:
         self._root, self._state_dir, self._log = root, state_dir, log
         self._tracker, self._collector, self._publisher = tracker, collector, publisher
-        self._watch = FolderWatch(collector.folder.path)
+        self._watch = Watch()
         self._state = stored.load(state_dir)
         self._last_good = self._state.labels
         self._said: dict[str, set[str]] = {}
@@ -53,8 +54,8 @@ class Worker:
         """Work until the descriptor `stop` can be read."""
         poller = self._poller(stop)
         tick_at = rescan_at = time.monotonic()
-        self._log(f"Watching {self._collector.folder.path}.")
-        _notify_systemd("READY=1")
+        self._log(f"Watching {self._collector.label_files.path}.")
+        starting = True
         while True:
             wake_at = min(tick_at, rescan_at, self._retry_at, self._reread_at)
             seconds = min(wake_at - time.monotonic(), self._expiry - time.time())
@@ -73,6 +74,10 @@ class Worker:
                 self._rescan()
             if stale:
                 self._pass()
+            if starting:
+                # At boot the kubelet waits for this, so the last boot's labels are gone before the Node is Ready.
+                _notify_systemd("READY=1")
+                starting = False
 
     def _poller(self, stop: int) -> select.poll:
         poller = select.poll()
@@ -93,11 +98,15 @@ class Worker:
             self._kubelet_sought = now
             if self._tracker.poll():
                 self._kubelet_seen = now
-        swap_changed = self._collector.read_machine("memory.swap")
-        return self._watch.attach() or not self._watch.is_watching or swap_changed
+        swap_changed = self._collector.scanner.scan("memory.swap")
+        return self._cover() or not self._watch.is_complete or swap_changed
+
+    def _cover(self) -> bool:
+        labels, rules = self._collector.label_files, self._collector.rule_files
+        return self._watch.cover(labels.folders + rules.folders, labels.links + rules.links)
 
     def _rescan(self) -> None:
-        self._collector.read_machine()
+        self._collector.scanner.scan()
         self._watch.being_written.clear()
         if self._publisher:
             self._publisher.forget_node()
@@ -112,6 +121,8 @@ class Worker:
         if self._publisher and (self._retry_at == math.inf or time.monotonic() >= self._retry_at):
             self._publish(self._publisher, report)
         self._say_once("discovery", report.warnings)
+        if self._cover():
+            self._reread_at = time.monotonic()
 
     def _publish(self, publisher: NodePublisher, report: Report) -> None:
         try:

@@ -6,8 +6,8 @@ from typing import Callable
 
 from ..api.client import ApiError
 from ..api.node import NodeApi, NodeMetadata
-from ..labels.collector import Label
 from ..labels.names import full_name
+from ..labels.report import Label
 from .state import EMPTY, State, load, save
 
 _MASTER_ANNOTATION = "nfd.node.kubernetes.io/feature-labels"

@@ -11,7 +11,9 @@ _UNIT_TEXT = """\
 # Managed by kubenode.provision, which overwrites any edit.
 [Unit]
 Description=Node Feature Discovery worker of kubenode.provision
-After=network.target
+After=network.target network-online.target
+# So that labels which last one boot are withdrawn before the Node is Ready again.
+Before=kubelet.service
 StartLimitIntervalSec=0
 
 [Service]

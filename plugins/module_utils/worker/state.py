@@ -7,7 +7,7 @@ import os
 from typing import NamedTuple
 
 from ..host.files import put
-from ..labels.collector import Label
+from ..labels.report import Label
 
 FILE = "worker.json"
 FORMAT = 1

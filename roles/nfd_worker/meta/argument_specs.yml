@@ -13,11 +13,16 @@ argument_specs:
         default: node
       nfd_worker_config:
         description:
-          - Keys of stock NFD's C(nfd-worker.conf).
-          - Below C(core), the worker honours C(sleepInterval), C(featureSources), C(labelSources), C(labelWhiteList)
-            and C(noPublish). Any other key is refused.
+          - Stock NFD's C(nfd-worker.conf), with its sections C(core) and C(sources). An unknown key is refused.
         type: dict
         default: {}
+      nfd_worker_rules:
+        description:
+          - NFD rules and whole NodeFeatureRule manifests, as a list, or as YAML text from C(lookup('file')).
+          - Put C(!unsafe) before a template that you write in the inventory, so that Ansible does not take it for Jinja.
+          - Taints, annotations and extended resources are refused.
+        type: raw
+        default: []
       nfd_worker_state:
         description: V(absent) removes the worker and the labels that it published. Label files stay.
         type: str

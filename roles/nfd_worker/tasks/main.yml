@@ -1,3 +1,11 @@
 ---
 - name: Set up the worker
   kubenode.provision._worker_service:
+  register: __nfd_worker_result
+
+- name: Show the labels that the Node would gain and lose
+  ansible.builtin.debug:
+    msg:
+      gain: "{{ __nfd_worker_result.labels_gained }}"
+      lose: "{{ __nfd_worker_result.labels_lost }}"
+  when: ansible_check_mode and __nfd_worker_result.labels_gained is defined

@@ -1,0 +1,73 @@
+"""A node's labels and features at one moment."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from . import names
+
+# etcd takes objects of up to 1.5 MiB, and a Node lists each name twice.
+MAX_LABEL_BYTES = 512 << 10
+# Where two give the same label, the later kind wins, as in stock NFD.
+_KINDS = ("custom", "local", "rule")
+
+
+class Label(NamedTuple):
+    value: str
+    origin: str
+    """A feature such as `memory.swap`, `local:FILE`, `custom:PLACE:RULE` or `rule:RULE`."""
+
+    def rank(self) -> tuple[int, str]:
+        kind = self.origin.partition(":")[0]
+        return _KINDS.index(kind) if kind in _KINDS else -1, self.origin if kind == "local" else ""
+
+
+class Report:
+    def __init__(self) -> None:
+        self.labels: dict[str, Label] = {}
+        self.features: dict[str, dict[str, Any]] = {"flags": {}, "attributes": {}, "instances": {}}
+        self.unread: set[str] = set()
+        """Origins, or their beginnings, that we could not read in full. Their labels are unknown, not gone."""
+        self.busy = False
+        self.next_expiry = math.inf
+        self._warnings: dict[str, None] = {}
+        self._bytes = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._warnings)
+
+    def warn(self, message: str) -> None:
+        # A file's name may hold bytes that are not UTF-8, and Ansible refuses to pass those on.
+        self._warnings[message.encode("utf-8", "backslashreplace").decode()] = None
+
+    def values(self) -> dict[str, str]:
+        return {name: label.value for name, label in sorted(self.labels.items())}
+
+    def offer(self, name: str, label: Label, where: str) -> None:
+        fault = names.problem(name, label.value)
+        if fault:
+            self.warn(f"{where}: {fault}")
+            return
+        name = names.full_name(name)
+        held = self.labels.get(name)
+        if held and held.rank() > label.rank():
+            return
+        growth = len(label.value) - (len(held.value) if held else -len(name))
+        if self._bytes + growth > MAX_LABEL_BYTES:
+            self.warn(
+                f"The labels hold over {MAX_LABEL_BYTES} bytes, which is the limit, so some are left out. Use fewer."
+            )
+        else:
+            self.labels[name], self._bytes = label, self._bytes + growth
+
+    def keep_last_good(self, previous: dict[str, Label]) -> None:
+        if not self.unread:
+            return
+        beginnings = tuple(f"{origin}:" for origin in self.unread)
+        for name, label in previous.items():
+            if f"{label.origin}:".startswith(beginnings) and (
+                name not in self.labels or self.labels[name].rank() < label.rank()
+            ):
+                self.offer(name, label, label.origin)
