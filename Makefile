@@ -27,11 +27,12 @@ types: $(VENV)/installed
 unit api: $(VENV)/installed
 	$(VENV)/bin/pytest tests/$@
 
-molecule: setup
+molecule: setup .venv-2.18/installed
 	$(VENV)/bin/molecule test --all
 
 bench: $(VENV)/installed
 	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.latency
+	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.scale
 
 compare: setup
 	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))
@@ -50,4 +51,9 @@ $(VENV)/installed: tests/requirements.txt | packages
 	@echo "==> Installing Ansible and the test tools in $(VENV)"
 	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --requirement $<
+	touch $@
+
+.venv-2.18/installed: $(VENV)/installed
+	$(VENV)/bin/python -m venv $(@D)
+	$(@D)/bin/pip install "ansible-core>=2.18,<2.19"
 	touch $@

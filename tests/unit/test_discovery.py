@@ -1,18 +1,26 @@
+import gzip
+import os
+
 import pytest
 
+from plugins.module_utils.discovery.source import MAX_DEVICES
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.labels import options
 from plugins.module_utils.labels.collector import collect
 
 
-def report(machine, **core):
+def report(machine, sources=None, **core):
     return collect(
-        Root(str(machine.path)), None, options.parse({"core": core}, "the test"), str(machine.path), lambda: "n1"
+        Root(str(machine.path)),
+        None,
+        options.parse({"core": core, "sources": sources}, "the test"),
+        str(machine.path),
+        lambda: "n1",
     )
 
 
-def labels(machine, start, **core):
-    found = {name.partition("/")[2]: value for name, value in report(machine, **core).values().items()}
+def labels(machine, start, sources=None, **core):
+    found = {name.partition("/")[2]: value for name, value in report(machine, sources, **core).values().items()}
     return {name.removeprefix(start): value for name, value in found.items() if name.startswith(start)}
 
 
@@ -78,3 +86,131 @@ def test_options_choose_the_labels_and_leave_the_features(machine):
 @pytest.mark.parametrize(("text", "seconds"), [("1m30s", 90), ("10ms", 1), ("0s", float("inf")), ("-1s", float("inf"))])
 def test_the_sleep_interval_reads_as_in_stock_nfd(text, seconds):
     assert options.parse({"core": {"sleepInterval": text}}, "the test").sleep_interval == seconds
+
+
+CPUS = "/sys/devices/system/cpu"
+USB = "/sys/bus/usb/devices"
+
+
+@pytest.mark.parametrize(
+    ("files", "start", "expected"),
+    [
+        pytest.param(
+            {f"{CPUS}/cpuidle/current_driver": "intel_idle", "/sys/module/intel_idle/parameters/max_cstate": "0"},
+            "cpu-cstate.",
+            {"enabled": "false"},
+            id="cstate",
+        ),
+        pytest.param(
+            {
+                f"{CPUS}/intel_pstate/status": "active",
+                f"{CPUS}/intel_pstate/no_turbo": "0",
+                f"{CPUS}/cpufreq/policy0/affected_cpus": "0",
+                f"{CPUS}/cpufreq/policy0/scaling_governor": "performance",
+                f"{CPUS}/cpufreq/policy1/affected_cpus": "",
+                f"{CPUS}/cpufreq/policy1/scaling_governor": "powersave",
+            },
+            "cpu-pstate.",
+            {"status": "active", "turbo": "true", "scaling_governor": "performance"},
+            id="pstate passes over a policy with no CPU",
+        ),
+        pytest.param(
+            {
+                f"{CPUS}/cpu0/online": "0",
+                f"{CPUS}/cpu1/topology/thread_siblings_list": "1,3",
+                f"{CPUS}/cpu1/topology/physical_package_id": "0",
+            },
+            "cpu-hardware_",
+            {"multithreading": "true"},
+            id="topology passes over an offline CPU",
+        ),
+        pytest.param(
+            {
+                "/sys/module/kvm_amd/parameters/sev": "Y",
+                "/sys/module/kvm_amd/parameters/sev_es": "N",
+                "/sys/fs/cgroup/misc.capacity": "sev 9",
+            },
+            "cpu-security.",
+            {"sev.enabled": "true"},
+            id="security quantities are no labels",
+        ),
+        pytest.param(
+            {"/sys/devices/vio/ibm,compression-v1/nx_gzip_caps": ""},
+            "cpu-coprocessor.",
+            {"nx_gzip": "true"},
+            id="coprocessor",
+        ),
+        pytest.param(
+            {}, "cpu-cpuid.", {"X87": "true", "AESNI": "true", "FXSROPT": "true"}, id="common flags are hidden"
+        ),
+        pytest.param(
+            {"/boot/config-6.1.0-13-amd64": "CONFIG_PREEMPT=m\n# CONFIG_NO_HZ is not set\nCONFIG_SMP=y"},
+            "kernel-config.",
+            {"PREEMPT": "true"},
+            id="kernel config",
+        ),
+        pytest.param({"/sys/fs/selinux/enforce": "1"}, "kernel-selinux.", {"enabled": "true"}, id="SELinux"),
+        pytest.param(
+            {
+                "/sys/class/net/a/device/sriov_totalvfs": "8",
+                "/sys/class/net/a/device/sriov_numvfs": "0",
+                "/sys/class/net/bonding_masters": "",
+            },
+            "network-",
+            {"sriov.capable": "true"},
+            id="SR-IOV that is not set up",
+        ),
+        pytest.param({"/sys/block/sda/queue/rotational": "1"}, "storage-", {}, id="a rotating disk"),
+        pytest.param({"/sys/block/sda/queue/rotational": "0"}, "storage-", {"nonrotationaldisk": "true"}, id="an SSD"),
+        pytest.param(
+            {
+                **{
+                    f"{USB}/1-1/{name}": value
+                    for name, value in (("idVendor", "046d"), ("idProduct", "0825"), ("bDeviceClass", "00"))
+                },
+                f"{USB}/1-1/1-1:1.0/bInterfaceClass": "0e",
+                f"{USB}/1-1/1-1:1.1/bInterfaceClass": "01",
+                f"{USB}/1-1:1.0/bInterfaceClass": "0e",
+            },
+            "usb-",
+            {"0e_046d_0825.present": "true"},
+            id="USB takes the class from each interface",
+        ),
+        pytest.param(
+            {"/proc/modules": "ib_uverbs 1 0\nrdma_ucm 1 0"},
+            "rdma.",
+            {"available": "true"},
+            id="the built-in RDMA rule",
+        ),
+    ],
+)
+def test_each_source_gives_nfds_labels(machine, files, start, expected):
+    machine.add_device("", files)
+    assert (labels(machine, start), report(machine).warnings) == (expected, [])
+
+
+def test_the_options_of_the_sources_are_honoured(machine):
+    machine.add_pci("0000:01:00.0", "0b40", "8086", sriov_totalvfs="16")
+    machine.write("/my/config.gz", "").write_bytes(gzip.compress(b'CONFIG_HZ=250\nCONFIG_NAME="x"\n'))
+    sources = {
+        "cpu": {"cpuid": {"attributeWhitelist": ["SSE"], "attributeBlacklist": ["SSE"]}},
+        "kernel": {"kconfigFile": "/my/config.gz", "configOpts": ["HZ", "NAME"]},
+        "pci": {"deviceClassWhitelist": ["0B"], "deviceLabelFields": ["device", "vendor"]},
+    }
+    assert labels(machine, "cpu-cpuid.", sources) == {"SSE": "true"}
+    assert labels(machine, "kernel-config.", sources) == {"HZ": "250", "NAME": "x"}
+    assert labels(machine, "pci-", sources) == {"8086_20b0.present": "true", "8086_20b0.sriov.capable": "true"}
+
+
+def test_an_unreadable_device_costs_only_itself(machine):
+    machine.add_pci("0000:01:00.0", "0302", "10de")
+    machine.at("/sys/bus/pci/devices/0000:00:00.0/class").mkdir(parents=True)
+    assert labels(machine, "pci-") == {"0302_10de.present": "true"}
+    assert report(machine).warnings == ["Cannot read the device /sys/bus/pci/devices/0000:00:00.0: Is a directory."]
+
+
+def test_too_many_devices_are_refused(machine):
+    for number in range(MAX_DEVICES + 1):
+        os.mknod(machine.at(f"/sys/bus/pci/devices/{number}"))
+    (warning,) = report(machine).warnings
+    assert "lists 20001 devices, and the limit is 20000. Turn this source off." in warning

@@ -90,6 +90,18 @@ def test_a_rewrite_that_keeps_size_and_time_is_noticed(tmp_path):
         assert folder.files == {"file": f"a={value}"}
 
 
+@pytest.mark.parametrize(
+    ("count", "size", "message"),
+    [(5001, 0, "It holds over 5000 files"), (65, 65536, "Its files hold over 4194304 bytes")],
+)
+def test_a_folder_past_the_limits_is_refused_and_its_labels_count_as_unknown(machine, count, size, message):
+    for number in range(count):
+        (machine.features_dir / str(number)).write_bytes(b"#" * size)
+    found = report(machine)
+    assert message in found.warnings[0]
+    assert found.unread == {"local"}
+
+
 def write(machine, entry, now=0.0, boot="first-boot", purge=False):
     changes = managed.plan(str(machine.features_dir), [managed.check("ours", entry)], purge, now, boot)
     for change in changes:

@@ -101,6 +101,19 @@ def label(value, name="a"):
         ({"nfd_worker_config": {"core": {"sleepInterval": 60}}}, "is 60. Give a duration with a unit"),
         ({"nfd_worker_config": {"core": {"labelWhiteList": "("}}}, "core.labelWhiteList: '(' is no regular expression"),
         ({"nfd_worker_config": {"core": {"labelSources": ["kernal"]}}}, "Did you mean kernel?"),
+        (
+            {"nfd_worker_config": {"sources": {"pci": {"deviceClassWhitelist": [3]}}}},
+            "is 3, which is not text. Quote it",
+        ),
+        ({"nfd_worker_config": {"sources": {"usb": {"deviceLabelFields": ["vender"]}}}}, "Did you mean vendor?"),
+        (
+            {"nfd_worker_config": {"sources": {"custom": [{"taints": [1]}]}}},
+            "sources.custom: Rule 'number 1': It sets taints",
+        ),
+        (
+            {"nfd_worker_rules": ["rules.yaml"]},
+            "nfd_worker_rules: 'rules.yaml' is no rule. For a file, give its content",
+        ),
         (label("x" * 64), "has 64 characters. Shorten it to 63."),
         (label(1.10), "as the number 1.1, which may not be what you wrote"),
         (label(None), "The label a has no value."),

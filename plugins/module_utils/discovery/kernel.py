@@ -54,14 +54,15 @@ def _config_labels(config: dict[str, str], settings: Settings) -> dict[str, str]
     return {f"config.{name}": "true" if config[name] in ("y", "m") else config[name] for name in chosen}
 
 
-def _loaded_modules(machine: Machine) -> list[str]:
+def _loaded_modules(machine: Machine) -> list[str] | None:
+    listing = machine.root.read_optional("/proc/modules")
     # A kernel built without modules has no such file.
-    return sorted(re.findall(r"^\S+", machine.root.read_optional("/proc/modules") or "", re.MULTILINE))
+    return None if listing is None else sorted(re.findall(r"^\S+", listing, re.MULTILINE))
 
 
 def _enabled_modules(machine: Machine) -> list[str]:
     built_in = machine.root.read(f"/lib/modules/{_release(machine)}/modules.builtin")
-    return sorted({*_loaded_modules(machine), *re.findall(r"([^/\s]+)\.ko\s*$", built_in, re.MULTILINE)})
+    return sorted({*(_loaded_modules(machine) or ()), *re.findall(r"([^/\s]+)\.ko\s*$", built_in, re.MULTILINE)})
 
 
 def _selinux(machine: Machine) -> dict[str, str]:

@@ -51,8 +51,15 @@ def from_instructions(cpu: Instructions) -> Processor:
     family = base_family + (signature >> 20 & 0xFF if base_family == 0xF else 0)
     model = (signature >> 4 & 0xF) + (signature >> 12 & 0xF0 if base_family in (6, 0xF) else 0)
 
-    saved = cpu.xgetbv() if ask(1).c >> 26 & 3 == 3 else 0
-    holds = {"": True, "amd": vendor == "AMD", "ymm": saved & 0x6 == 0x6, "zmm": saved & 0xE6 == 0xE6}
+    osxsave = ask(1).c >> 26 & 3 == 3
+    saved = cpu.xgetbv() if osxsave else 0
+    holds = {
+        "": True,
+        "amd": vendor == "AMD",
+        "osxsave": osxsave,
+        "ymm": saved & 0x6 == 0x6,
+        "zmm": saved & 0xE6 == 0xE6,
+    }
     flags: set[str] = set()
     for leaf, subleaf, register, bit, name, dummy, needs in ROWS:
         if (needs in flags or holds.get(needs)) and getattr(ask(int(leaf, 16), int(subleaf)), register) >> int(bit) & 1:
@@ -84,7 +91,7 @@ def from_cpuinfo(fields: dict[str, str]) -> Processor:
     listed = set(fields["flags"].split())
     vendor = _VENDORS.get(fields.get("vendor_id", ""), UNKNOWN_VENDOR)
     family, model = int(fields.get("cpu family", 0)), int(fields.get("model", 0))
-    present = {"", "amd", "ymm"} | ({"zmm"} if "avx512f" in listed else set())
+    present = {"", "amd", "osxsave", "ymm"} | ({"zmm"} if "avx512f" in listed else set())
     flags = {row[4] for row in ROWS if row[5] in listed and (row[6] in present or row[6].isupper())}
     if int(fields.get("siblings", 1)) > int(fields.get("cpu cores", 1)):
         flags.add("HTT")

@@ -1,7 +1,10 @@
 """Where the CPUID instruction reports each of NFD's x86 flags.
 
 Columns: leaf, subleaf, register, bit, NFD's name, the name in /proc/cpuinfo, and what must also hold.
-A condition is an earlier flag, or `ymm` or `zmm` (the kernel saves those registers), or `amd`.
+A condition is an earlier flag, `amd`, or what the kernel has turned on: `osxsave`, `ymm` or `zmm`.
+
+Stock NFD reads XSAVE, OSXSAVE and FXSROPT from the bits of SSE3 and SSE, and AMXFP8 from that of PKU.
+So do we, because a label that differs from stock would break the selectors that rely on it.
 """
 
 from __future__ import annotations
@@ -26,9 +29,9 @@ TABLE = """
 1 0 c 22 MOVBE movbe
 1 0 c 23 POPCNT popcnt
 1 0 c 25 AESNI aes
-1 0 c 26 XSAVE xsave
-1 0 c 27 OSXSAVE xsave
-1 0 c 12 FMA3 fma OSXSAVE
+1 0 c 0 XSAVE pni
+1 0 c 0 OSXSAVE pni
+1 0 c 12 FMA3 fma osxsave
 1 0 c 28 AVX avx ymm
 1 0 c 29 F16C f16c
 1 0 c 30 RDRAND rdrand

@@ -117,7 +117,7 @@ def _control(action: list[str], pieces: Iterator[str | list[str]], depth: int) -
 
     def run(scope: _Scope) -> None:
         value = subject(scope)
-        if keyword == "range" and not isinstance(value, (list, dict)):
+        if keyword == "range" and not isinstance(value, (list, dict, type(None))):
             raise ProvisionError(f"The template cannot range over {shown(value)}.")
         if not value:
             otherwise(scope)

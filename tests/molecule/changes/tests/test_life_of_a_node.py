@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 
 import pytest
@@ -15,7 +16,8 @@ from lab.node import FEATURES_DIR
 from lab.support import wait_for
 
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
-BEHAVIOR = "feature.node.kubernetes.io/memory-swap.behavior"
+NFD = "feature.node.kubernetes.io"
+BEHAVIOR = f"{NFD}/memory-swap.behavior"
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
 
 
@@ -166,25 +168,69 @@ def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(play, nod
     wait_for_swap_labels("true", "NoSwap")
 
 
-def test_a_resize_with_no_swap_behaviour_and_unlimited_pulls_survives_a_reboot(
-    play, lab, node, start_pod, wait_for_swap_labels
+def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansible, play, lab, node):
+    rule = {"labelsTemplate": "{{ range .kernel.version }}example.com/major={{ .Value }}{{ end }}"}
+    rule["matchFeatures"] = [{"feature": "kernel.version", "matchExpressions": ["major"]}]
+    (ansible.folder / "rule.yaml").write_text(yaml.safe_dump({"kind": "NodeFeatureRule", "spec": {"rules": [rule]}}))
+    variables = {
+        "nfd_worker_config": {"sources": {"pci": {"deviceLabelFields": ["vendor"]}}},
+        "nfd_worker_rules": "{{ lookup('file', 'rule.yaml') }}",
+    }
+    lost, gained = f"{NFD}/pci-0380_1234.present=true", {f"{NFD}/pci-1234.present=true", "example.com/major=6"}
+
+    def published():
+        return {f"{name}={value}" for name, value in lab.admin.labels(node.name).items()}
+
+    before = published()
+    shown = play(variables, "--check", "--diff", roles=["nfd_worker"]).output.partition("labels on the Node")[2]
+    assert set(re.findall(r"^[-+][a-z].*", shown, re.MULTILINE)) == {f"-{lost}", *(f"+{label}" for label in gained)}
+    assert published() == before
+    assert play(variables, roles=["nfd_worker"]).code == 0
+    assert published() == before - {lost} | gained
+    assert "put !unsafe before it" in play({"nfd_worker_rules": [rule]}).output
+
+
+def test_a_rule_file_that_cannot_be_honoured_stops_the_play(play, node):
+    path = f"{os.path.dirname(FEATURES_DIR)}/custom.d/mine.yaml"
+    node.write(path, "- {name: special, taints: [{key: a}]}")
+    outcome = play({}, roles=["nfd_worker"])
+    node.run(f"rm {path}")
+    assert (outcome.code, f"{path}: Rule 'special': It sets taints" in outcome.output) == (2, True)
+
+
+def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_label_for_one_boot(
+    play, lab, node, start_pod
 ):
-    variables = {"kubelet_max_parallel_image_pulls": "unlimited", "kubelet_fail_swap_on": False, "swap_size": "256M"}
+    variables = {
+        "kubelet_max_parallel_image_pulls": "unlimited",
+        "kubelet_fail_swap_on": False,
+        "swap_size": "256M",
+        "feature_files": {"boot": {"labels": {"example.com/boot": True}, "expires": "reboot"}},
+        "feature_files_wait": True,
+    }
     assert play(variables).code == 0
     assert start_pod()() == 0
-    node.reboot()
+    with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch:
+        before, boot = watch.current["metadata"]["labels"], watch.current["status"]["nodeInfo"]["bootID"]
+        after = {name: value for name, value in before.items() if name != "example.com/boot"}
+        assert (before["example.com/boot"], after[f"{NFD}/memory-swap"], after[BEHAVIOR]) == ("true", "true", "NoSwap")
+        node.reboot()
+        for version in watch:
+            assert version["metadata"]["labels"] in (before, after)
+            if version["status"]["nodeInfo"]["bootID"] != boot:
+                break
+        assert version["metadata"]["labels"] == after, "The label must be gone before the kubelet first reports."
     config = node.configz()
     assert (config["maxParallelImagePulls"], config["serializeImagePulls"], config["memorySwap"]) == (
         2**31 - 1,
         False,
         {},
     )
-    assert node.run("swapon --show=NAME --noheadings; ls /var/lib/kubenode/swapfile*").split() == 2 * [
-        "/var/lib/kubenode/swapfile.256M"
-    ]
+    swap_files = node.run("swapon --show=NAME --noheadings; ls /var/lib/kubenode/swapfile*").split()
+    assert swap_files == 2 * ["/var/lib/kubenode/swapfile.256M"]
     wait_for("the node", lambda: lab.admin.is_schedulable(node.name))
-    wait_for_swap_labels("true", "NoSwap")
     assert start_pod()() == 0
+    assert lab.admin.labels(node.name) == after
     outcome = play(variables, roles=["kubelet", "swap", "nfd_worker"])
     assert (outcome.code, outcome.changed) == (0, 0)
 

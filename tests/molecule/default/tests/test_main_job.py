@@ -34,6 +34,9 @@ def test_the_node_has_its_labels(lab, node, host, wait_for_swap_labels):
         ("feature.node.kubernetes.io/configuration-complete", "true"),
         ("feature.node.kubernetes.io/kernel-version.full", host.check_output("uname -r")),
         ("feature.node.kubernetes.io/system-os_release.ID", "debian"),
+        ("feature.node.kubernetes.io/pci-0380_1234.present", "true"),
+        ("feature.node.kubernetes.io/storage-nonrotationaldisk", "true"),
+        ("feature.node.kubernetes.io/cpu-cpuid.X86_64_V2", "true"),
         ("kubernetes.io/hostname", node.name),
     }
 
