@@ -6,10 +6,10 @@ PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod o
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test quick lint types unit api molecule bench compare setup packages
+.PHONY: demo test quick lint types unit api molecule bench compare setup lab packages
 .NOTPARALLEL:
 
-demo: setup
+demo: lab
 	$(LAB) demo
 
 test: lint types unit api molecule
@@ -27,17 +27,19 @@ types: $(VENV)/installed
 unit api: $(VENV)/installed
 	$(VENV)/bin/pytest tests/$@
 
-molecule: setup .venv-2.18/installed
+molecule: setup
 	$(VENV)/bin/molecule test --all
 
 bench: $(VENV)/installed
 	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.latency
 	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.scale
 
-compare: setup
+compare: lab
 	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))
 
-setup: $(VENV)/installed
+setup: lab .venv-2.18/installed
+
+lab: $(VENV)/installed
 	$(LAB) build
 
 packages:

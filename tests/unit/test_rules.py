@@ -173,6 +173,12 @@ def test_what_cannot_be_honoured_is_refused_by_name(fields, message):
     assert message in str(raised.value)
 
 
+@pytest.mark.parametrize(("text", "cause"), [("- a:\n\tb: 1", "a tab"), ("- a:\xa01\n  b: 1", "a non-breaking space")])
+def test_an_invisible_cause_of_bad_yaml_is_named(text, cause):
+    with pytest.raises(ProvisionError, match=f"at line 2. It holds {cause}"):
+        custom.checked(text)
+
+
 def test_aliases_that_explode_are_refused():
     levels = "".join(f"- &a{level + 1} [{f'*a{level},' * 9}]\n" for level in range(12))
     with pytest.raises(ProvisionError, match="through its aliases"):
@@ -229,7 +235,7 @@ _TEMPLATE = st.lists(
 
 
 def _mostly(strategy):
-    return st.integers(0, 11).flatmap(lambda roll: _JUNK if roll == 11 else strategy)
+    return st.sampled_from([strategy] * 19 + [_JUNK]).flatmap(lambda chosen: chosen)
 
 
 _EXPRESSION = _mostly(
@@ -254,10 +260,9 @@ _TERMS = _mostly(
     )
 )
 _RULE = st.fixed_dictionaries(
-    {"matchFeatures": _TERMS},
+    {"matchFeatures": _TERMS, "labels": _mostly(st.dictionaries(_WORDS, _WORDS, min_size=1, max_size=1))},
     optional={
         "name": _JUNK,
-        "labels": _mostly(st.dictionaries(_WORDS, _WORDS, max_size=2)),
         "labelsTemplate": _mostly(_TEMPLATE),
         "vars": _mostly(st.dictionaries(_WORDS, _WORDS, max_size=2)),
         "matchAny": _mostly(st.lists(st.fixed_dictionaries({"matchFeatures": _TERMS}), max_size=2)),
@@ -293,7 +298,10 @@ def test_no_rule_document_crashes_the_worker_or_gives_a_bad_label(tmp_path):
     labelled = []
 
     @settings(max_examples=400)
-    @given(st.lists(_mostly(_RULE), max_size=2).map(lambda rules: json.dumps(rules).encode()) | _YAML.map(b"".join))
+    @given(
+        st.lists(_mostly(_RULE), min_size=1, max_size=2).map(lambda rules: json.dumps(rules).encode())
+        | _YAML.map(b"".join)
+    )
     def check(content):
         file.write_bytes(content)
         report = collect(Root(str(tmp_path)), None, chosen, "", lambda: None)
@@ -302,7 +310,7 @@ def test_no_rule_document_crashes_the_worker_or_gives_a_bad_label(tmp_path):
         labelled.extend(report.labels)
 
     check()
-    assert labelled, "Every generated rule was refused, so the engine never ran."
+    assert len(labelled) > 5, "Nearly every generated rule was refused, so the engine hardly ran."
 
 
 @given(_TEMPLATE)

@@ -49,6 +49,7 @@ def _parse_yaml(text: str, origin: str) -> list[object]:
     except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         # PyYAML lets the other errors out for a value that does not fit its tag.
         mark = getattr(error, "problem_mark", None)
-        raise ProvisionError(
-            f"{origin} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}. Mend it."
-        ) from None
+        place = f" at line {mark.line + 1}" if mark else ""
+        unseen = [name for character, name in (("\t", "a tab"), ("\xa0", "a non-breaking space")) if character in text]
+        fix = f"It holds {' and '.join(unseen)}. Use plain spaces." if unseen else "Mend it."
+        raise ProvisionError(f"{origin} is not valid YAML{place}. {fix}") from None
