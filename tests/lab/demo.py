@@ -39,7 +39,7 @@ def run() -> None:
             print(f"    {name}={value}")
         print(f"\nCreating a pod that selects {_LABEL}=ready.", flush=True)
         seconds = schedule_by_label(lab.admin, node, "demo")
-        print(f"    The pod was bound to {node.name} {seconds * 1000:.0f} ms after the label file was asked for.")
+        print(f"    The pod was bound to {node.name} {seconds * 1000:.0f} ms after that write began.")
         print("\nStopping the lab.", flush=True)
 
 

@@ -209,6 +209,13 @@ def test_an_unreadable_device_costs_only_itself(machine):
     assert report(machine).warnings == ["Cannot read the device /sys/bus/pci/devices/0000:00:00.0: Is a directory."]
 
 
+def test_an_unreadable_attribute_leaves_the_rest_of_its_device(machine):
+    machine.add_device("/sys/class/net/a", {"device/sriov_totalvfs": "8", "speed/x": ""})
+    found = report(machine)
+    assert labels(machine, "network-") == {"sriov.capable": "true"}
+    assert (found.unread, found.warnings[0].endswith("/a/speed: Is a directory.")) == ({"network.device"}, True)
+
+
 def test_too_many_devices_are_refused(machine):
     for number in range(MAX_DEVICES + 1):
         os.mknod(machine.at(f"/sys/bus/pci/devices/{number}"))

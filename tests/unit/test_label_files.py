@@ -102,6 +102,29 @@ def test_a_folder_past_the_limits_is_refused_and_its_labels_count_as_unknown(mac
     assert found.unread == {"local"}
 
 
+@pytest.mark.parametrize(
+    ("swaps", "steady"), [pytest.param(1, True, id="once"), pytest.param(99, False, id="without end")]
+)
+def test_files_that_are_swapped_during_a_read_are_read_again_or_marked_unsteady(machine, swaps, steady):
+    versions = []
+
+    def swap(content=b""):
+        if len(versions) <= swaps:
+            versions.append(machine.path / f"v{len(versions)}")
+            for name in "ab":
+                machine.write(f"{versions[-1].name}/{name}", versions[-1].name)
+            machine.at("new").symlink_to(versions[-1])
+            machine.at("new").rename(machine.at("current"))
+        return content
+
+    swap()
+    for name in "ab":
+        (machine.features_dir / name).symlink_to(machine.at(f"current/{name}"))
+    folder = Folder(str(machine.features_dir), swap, 100)
+    folder.read()
+    assert (folder.is_steady, folder.files["a"] == folder.files["b"]) == (steady, steady)
+
+
 def write(machine, entry, now=0.0, boot="first-boot", purge=False):
     changes = managed.plan(str(machine.features_dir), [managed.check("ours", entry)], purge, now, boot)
     for change in changes:

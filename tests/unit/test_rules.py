@@ -10,6 +10,7 @@ from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.labels import custom, names, options
 from plugins.module_utils.labels.collector import collect
+from plugins.module_utils.labels.report import Label
 from plugins.module_utils.rules import engine
 from plugins.module_utils.rules.template import Template
 
@@ -129,6 +130,7 @@ def test_templates_render_as_in_go(text, expected):
     [
         ("a={{ .d.typo }}", "reads .d.typo, but what the rule matched has no typo"),
         ("a", "gave the line 'a'. Make it name=value."),
+        ("a={{ `a`" + f' | replace "" "{"x" * 2000}"' * 3 + " }}", "call of replace failed"),
         ("a={{ gt 1 `0` }}", "call of gt failed"),
         ("{{ range $.d.items }}" * 4 + "a=1" + "{{ end }}" * 4, "takes over 262144 steps"),
     ],
@@ -195,6 +197,14 @@ def test_the_sources_of_labels_override_each_other_as_in_nfd(machine):
     found = collect(Root(str(machine.path)), None, options.parse(config, "the test"), "", lambda: None).values()
     winners = [found[names.full_name(name)] for name in ("kernel-version.major", "b", "c", "d")]
     assert winners == ["config", "custom.d", "file", "rules"]
+
+
+def test_a_rule_on_an_unread_feature_keeps_only_the_labels_that_it_still_has(machine):
+    machine.at("/boot/config-6.1.0-13-amd64").unlink()
+    rule = {"name": "r", "labels": {"a.b/kept": "true"}, "matchFeatures": [{"feature": "kernel.config"}]}
+    report = collect(Root(str(machine.path)), None, options.parse({"rules": [rule]}, "the test"), "", lambda: None)
+    report.keep_last_good({name: Label("true", "rule:r") for name in ("a.b/kept", "a.b/edited-out")})
+    assert [name for name in report.labels if name.startswith("a.b/")] == ["a.b/kept"]
 
 
 _WORDS = st.sampled_from(

@@ -13,8 +13,8 @@ from .processor import Processor
 from .settings import Settings
 
 MAX_DEVICES = 20000
-# What sysfs answers for an attribute that does not apply, such as the speed of a link that is down.
-_NOT_APPLICABLE = (errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.ENODEV, errno.ENXIO, errno.EOPNOTSUPP)
+# What sysfs answers for an attribute that does not apply, such as the speed of a link or a CPU that is down.
+_NOT_APPLICABLE = (errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.ENODEV, errno.ENXIO, errno.EOPNOTSUPP, errno.EBUSY)
 
 
 class Machine(NamedTuple):
@@ -37,7 +37,7 @@ class Machine(NamedTuple):
         found = []
         for name in names:
             try:
-                found += read(name, Device(self.root, f"{folder}/{name}"))
+                found += read(name, Device(self.root, f"{folder}/{name}", self.missed))
             except OSError as error:
                 # A device that was unplugged just now is no fault.
                 if self.root.exists(f"{folder}/{name}"):
@@ -46,10 +46,10 @@ class Machine(NamedTuple):
 
 
 class Device:
-    """A folder of one-line files."""
+    """A folder of one-line files. With `missed`, an optional one that fails is reported and passed over."""
 
-    def __init__(self, root: Root, folder: str) -> None:
-        self.path = root.path(folder)
+    def __init__(self, root: Root, folder: str, missed: Callable[[str], None] | None = None) -> None:
+        self.path, self._missed = root.path(folder), missed
 
     def read(self, name: str) -> str:
         with open(f"{self.path}/{name}", "rb", buffering=0) as stream:
@@ -59,9 +59,11 @@ class Device:
         try:
             return self.read(name)
         except OSError as error:
-            if error.errno in _NOT_APPLICABLE:
-                return None
-            raise
+            if error.errno not in _NOT_APPLICABLE:
+                if not self._missed:
+                    raise
+                self._missed(f"Cannot read {self.path}/{name}: {error.strerror}.")
+            return None
 
     def attributes(self, *names: str) -> dict[str, str]:
         """Return the attributes that the device has, each under the last part of its path."""

@@ -13,7 +13,7 @@ from ..host.root import Root
 from ..kubelet.started import Tracker
 from ..rules import engine
 from ..rules.rule import Rule
-from . import custom, file_format
+from . import custom, file_format, names
 from .folder import FEATURES_DIR, Folder
 from .options import CUSTOM, LOCAL, Options
 from .report import Label, Report
@@ -69,8 +69,8 @@ class Collector:
             report.unread.add(origin)
             report.warn(f"Cannot read {folder.path}: {f'{error.strerror}.' if isinstance(error, OSError) else error}")
             return False
-        report.busy |= bool(folder.busy)
-        report.unread |= {f"{origin}:{name}" for name in folder.unknown()}
+        report.busy |= bool(folder.busy) or not folder.is_steady
+        report.unread |= {f"{origin}:{name}" for name in folder.unknown()} if folder.is_steady else {origin}
         for name, why in folder.failed.items():
             report.warn(f"Cannot use {folder.path}/{name}: {why}")
         return True
@@ -104,8 +104,10 @@ class Collector:
         doubts = custom.in_doubt(rules, unread, rules_missing=CUSTOM in kinds)
         for (place, rule), result, doubtful in zip(placed, engine.run(rules, report.features), doubts):
             origin = f"{place}:{rule.name}"
-            if doubtful:
+            if doubtful and rule.labels.template:
                 report.unread.add(origin)
+            elif doubtful:
+                report.undecided |= {(origin, names.full_name(name)) for name in rule.labels.fixed}
             for problem in result.problems:
                 report.warn(f"{origin}: {problem}")
             for name, value in result.labels.items():

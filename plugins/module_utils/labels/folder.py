@@ -14,8 +14,6 @@ from ..host.errors import ProvisionError
 from .file_format import is_ignored
 
 FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
-# A ConfigMap volume changes all its files at once, by renaming this link.
-CONFIG_MAP_LINK = "..data"
 MAX_FILES = 5000
 MAX_BYTES = 4 << 20
 # File times move in steps. A file this new could change again with nothing in its stat to show it.
@@ -38,48 +36,49 @@ class Folder(Generic[T]):
         """In name order. A file that is busy or failed has what it last held, if we ever read it."""
         self.busy: set[str] = set()
         self.failed: dict[str, str] = {}
+        self.is_steady = True
+        """False if files kept being replaced while we read, so that `files` may mix two moments."""
         self.folders: list[str] = [path]
         self.links: list[str] = []
 
     def read(self, being_written: Collection[str] = ()) -> None:
         """Read what has changed. `being_written` is heeded where the file system cannot tell us itself."""
         listing = self._list()
-        # A file that is renamed while we read would seem gone, and its labels with it.
-        for dummy in range(5):
-            self._read_files(listing[0], being_written)
+        # A label that moves between files while we read them would seem gone.
+        for dummy in range(3):
+            self._read_files(list(listing), being_written)
             listing, before = self._list(), listing
-            if listing == before:
+            self.is_steady = listing == before
+            if self.is_steady:
                 break
 
     def unknown(self) -> set[str]:
         """Name the files whose content we have never seen."""
         return {*self.busy, *self.failed} - set(self.files)
 
-    def _list(self) -> tuple[list[str], list[int]]:
-        """Return the files, and something that differs once any of them was renamed or swapped."""
-        names, inodes = [], []
+    def _list(self) -> dict[str, object]:
+        """Return the files in order, each with something that differs once it has been replaced."""
+        found: dict[str, object] = {}
         self.folders, self.links = [], []
         pending = [""]
         while pending:
             below = pending.pop()
             self.folders.append(os.path.join(self.path, below) if below else self.path)
             with contextlib.suppress(FileNotFoundError), os.scandir(self.folders[-1]) as entries:
-                for entry in entries:
-                    if entry.name == CONFIG_MAP_LINK:
-                        inodes.append(entry.inode())
-                    elif is_ignored(entry.name):
-                        continue
-                    elif self._subfolders and not below and entry.is_dir(follow_symlinks=False):
+                for entry in (entry for entry in entries if not is_ignored(entry.name)):
+                    if entry.is_symlink():
+                        self.links.append(entry.path)
+                        found[below + entry.name] = _target_identity(entry.path)
+                    elif self._subfolders and not below and entry.is_dir():
                         pending.append(f"{entry.name}/")
                     else:
-                        names.append(below + entry.name)
-                        self.links += [entry.path] if entry.is_symlink() else []
-                    if len(names) > MAX_FILES:
+                        found[below + entry.name] = entry.inode()
+                    if len(found) > MAX_FILES:
                         self.links = []
                         raise ProvisionError(
                             f"It holds over {MAX_FILES} files, which is the limit. Merge or remove some."
                         )
-        return sorted(names, key=lambda name: name.split("/")), inodes
+        return {name: found[name] for name in sorted(found, key=lambda name: name.split("/"))}
 
     def _read_files(self, names: list[str], being_written: Collection[str]) -> None:
         found, failed = {}, {}
@@ -117,6 +116,14 @@ class Folder(Generic[T]):
         path = f"{self.path}/{name}"
         content = _read_if_closed(path, self._max_size + 1, path in being_written)
         return signature if trusted else None, self._parse(content)
+
+
+def _target_identity(link: str) -> object:
+    try:
+        status = os.stat(link)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
 
 
 def _read_if_closed(path: str, size: int, seen_writing: bool) -> bytes:

@@ -29,6 +29,8 @@ class Report:
         self.features: dict[str, dict[str, Any]] = {"flags": {}, "attributes": {}, "instances": {}}
         self.unread: set[str] = set()
         """Origins, or their beginnings, that we could not read in full. Their labels are unknown, not gone."""
+        self.undecided: set[tuple[str, str]] = set()
+        """The same for single labels, as origin and name."""
         self.busy = False
         self.next_expiry = math.inf
         self._warnings: dict[str, None] = {}
@@ -67,7 +69,6 @@ class Report:
             return
         beginnings = tuple(f"{origin}:" for origin in self.unread)
         for name, label in previous.items():
-            if f"{label.origin}:".startswith(beginnings) and (
-                name not in self.labels or self.labels[name].rank() < label.rank()
-            ):
+            unknown = f"{label.origin}:".startswith(beginnings) or (label.origin, name) in self.undecided
+            if unknown and (name not in self.labels or self.labels[name].rank() < label.rank()):
                 self.offer(name, label, label.origin)

@@ -11,10 +11,9 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from ..host.errors import ProvisionError
 from .shapes import shown
-from .template_functions import FUNCTIONS
+from .template_functions import FUNCTIONS, MAX_OUTPUT
 
 MAX_SIZE = 65536
-MAX_OUTPUT = 1 << 20
 _MAX_STEPS = 1 << 18
 _MAX_DEPTH = 20
 _STRING = r'"(?:[^"\\\n]|\\.)*"|`[^`]*`'

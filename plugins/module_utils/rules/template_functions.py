@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from typing import Any, Callable
 
+MAX_OUTPUT = 1 << 20
+
 
 def _typed(function: Callable[..., object], *kinds: type) -> Callable[..., object]:
     """Go checks the types of arguments, where Python would often carry on with a wrong answer."""
@@ -39,6 +41,12 @@ def _index(value: Any, *keys: Any) -> object:
     return value
 
 
+def _replace(old: str, new: str, text: str) -> str:
+    if text.count(old) * len(new) > MAX_OUTPUT:
+        raise TypeError(f"it would give over {MAX_OUTPUT} characters")
+    return text.replace(old, new)
+
+
 def _substr(start: int, end: int, text: str) -> str:
     stop = len(text) if end < 0 or end > len(text) else end
     if start > stop:
@@ -56,7 +64,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "lower": _typed(str.lower, str),
     "upper": _typed(str.upper, str),
     "trim": _typed(str.strip, str),
-    "replace": _typed(lambda old, new, text: text.replace(old, new), str, str, str),
+    "replace": _typed(_replace, str, str, str),
     "substr": _typed(_substr, int, int, str),
     "trunc": _typed(lambda count, text: text[:count] if count >= 0 else text[count:], int, str),
 }

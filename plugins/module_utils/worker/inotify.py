@@ -8,7 +8,6 @@ import struct
 from typing import Iterable, Iterator
 
 from ..labels.file_format import is_ignored
-from ..labels.folder import CONFIG_MAP_LINK
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
 _DELETE_SELF, _MOVE_SELF, _OVERFLOW, _IGNORED, _ONLYDIR = 0x400, 0x800, 0x4000, 0x8000, 0x1000000
@@ -64,7 +63,7 @@ class Watch:
                 worth_reading = True
             elif mask & (_DELETE_SELF | _MOVE_SELF | _IGNORED):
                 worth_reading |= bool(names)
-            elif name in names or (_EVERY_FILE in names and (name == CONFIG_MAP_LINK or not is_ignored(name))):
+            elif name in names or (_EVERY_FILE in names and not is_ignored(name)):
                 if mask & _MODIFY:
                     self.being_written.add(os.path.join(folder, name))
                     continue
