@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from . import binaries, debian
-from .support import cached, run, step
+from .support import cached, program, run, step
 
 FILES = Path(__file__).with_name("rootfs")
 POD_IMAGE = "lab.invalid/busybox:1"
@@ -47,7 +47,7 @@ def _build(folder: Path) -> None:
             run("depmod", "-b", root, kernel.name.removeprefix("vmlinuz-"))
             shutil.move(kernel, folder / "vmlinuz")
             # Under fakeroot, an ordinary user's files enter the image as root's.
-            run("fakeroot", "mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk.img", "8G")
+            run("fakeroot", program("mke2fs"), "-q", "-t", "ext4", "-d", root, folder / "disk.img", "8G")
 
 
 def _configure(root: Path) -> None:
