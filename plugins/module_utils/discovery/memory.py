@@ -32,11 +32,11 @@ def _swap_labels(swap: dict[str, str], dummy: Settings) -> dict[str, str]:
     return {**labels, "swap.behavior": swap["behavior"]} if "behavior" in swap else labels
 
 
-def _numa(machine: Machine) -> dict[str, str]:
+def _numa(machine: Machine) -> dict[str, str] | None:
     names = machine.root.names("/sys/bus/node/devices") or machine.root.names("/sys/devices/system/node")
     count = sum(1 for name in names if re.fullmatch(r"node\d+", name))
     # A kernel built without NUMA lists no node at all.
-    return {"is_numa": flag(count > 1), "node_count": str(count)} if count else {}
+    return {"is_numa": flag(count > 1), "node_count": str(count)} if count else None
 
 
 def _nvdimms(machine: Machine) -> list[dict[str, str]]:
@@ -64,7 +64,7 @@ def _huge_pages(machine: Machine) -> dict[str, str]:
 
 FEATURES = [
     Feature("swap", "attributes", _swap, _swap_labels),
-    Feature("numa", "attributes", _numa, lambda found, dummy: true_labels({"numa": found.get("is_numa") == "true"})),
+    Feature("numa", "attributes", _numa, lambda found, dummy: true_labels({"numa": found["is_numa"] == "true"})),
     Feature("nv", "instances", _nvdimms, _nvdimm_labels),
     Feature("hugepages", "attributes", _huge_pages),
 ]
