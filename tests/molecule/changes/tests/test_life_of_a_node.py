@@ -103,7 +103,7 @@ def test_the_main_job_runs_from_a_git_install_with_one_restart(ansible, play, la
     assert lab.admin.labels(node.name).items() >= {("example.com/rack", "r12"), (BEHAVIOR, "LimitedSwap")}
     assert int(node.run(starts)) == before + 1
     assert node.configz()["maxParallelImagePulls"] == 5
-    assert "Older pods keep their swap limit" in outcome.output
+    assert "Older pods keep their swap limit" in " ".join(outcome.output.split())
     assert older_pod() == 0
     assert start_pod()() > 0
 
@@ -187,7 +187,7 @@ def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansibl
     assert published() == before
     assert play(variables, roles=["nfd_worker"]).code == 0
     assert published() == before - {lost} | gained
-    assert "put !unsafe before it" in play({"nfd_worker_rules": [rule]}).output
+    assert "put !unsafe before it" in play({**MAIN_JOB, "nfd_worker_rules": [rule]}).output
 
 
 def test_a_rule_file_that_cannot_be_honoured_stops_the_play(play, node):
