@@ -119,5 +119,10 @@ def test_an_old_kubelet_is_refused(machine):
         make_plan(machine, {}, kubelet("maxPods: 1"), version="1.29.4")
 
 
+def test_a_field_that_this_version_ignores_in_a_drop_in_is_refused(machine):
+    with pytest.raises(ProvisionError, match=r"resolvConf, which kubelet 1\.30\.3 ignores"):
+        make_plan(machine, {}, kubelet("resolvConf: /a"), version="1.30.3")
+
+
 def test_with_nothing_set_any_layout_is_left_alone(machine):
     assert not make_plan(machine, {"/var/lib/rancher/k3s/agent/a": ""}, kubelet(None)).changed

@@ -66,7 +66,7 @@ class _KubeletNode:
         steps = self._swap.steps + files if self._after["failSwapOn"] else files + self._swap.steps
         reasons = self._restart_reasons(bool(files))
         if (steps or reasons) and (self._wanted.drop_in or self._swap.wanted):
-            checks.check_version(self._future, self._run)
+            checks.check_version(self._future, self._run, self._settings)
         if reasons:
             if not self._unfinished:
                 self._running.check_no_foreign_edits(self._after, drop_in.next_flags(self._future), self._our_fields())

@@ -25,10 +25,16 @@ def check_layout(root: Root, name: str | None) -> None:
         raise ProvisionError(f"The kubelet's config {main} does not exist. Join the node first, then run again.")
 
 
-def check_version(root: Root, run: Runner) -> None:
+def check_version(root: Root, run: Runner, settings: config.Config) -> None:
     version = facts.version(root, run, layout.command(root, None)[0])
-    if tuple(map(int, version.split(".")[:2])) < OLDEST:
+    release = tuple(map(int, version.split(".")[:2]))
+    if release < OLDEST:
         raise ProvisionError(f"The kubelet is version {version}. Upgrade it to {OLDEST[0]}.{OLDEST[1]} or newer.")
+    if release < (1, 32) and "resolvConf" in settings:
+        raise ProvisionError(
+            f"kubelet_config_extra_args sets resolvConf, which kubelet {version} ignores in a drop-in. "
+            "Set it in the kubelet's main config, or upgrade to 1.32."
+        )
 
 
 def check_pulls(future: Root) -> None:

@@ -27,7 +27,8 @@ RestartSec=1
 StateDirectory=kubenode
 
 # It is root to read the kubelet's credentials, and can do little else. It may read and take a lease
-# on label files that others own. ProtectProc= and ProcSubset= would hide the kubelet and /proc/swaps.
+# on label files that others own. ProtectProc=, ProcSubset= and ProtectKernelModules= would hide
+# the kubelet, /proc/swaps and /lib/modules from it.
 CapabilityBoundingSet=CAP_DAC_READ_SEARCH CAP_LEASE
 NoNewPrivileges=yes
 ProtectSystem=strict
@@ -39,7 +40,6 @@ ProtectClock=yes
 ProtectControlGroups=yes
 ProtectHostname=yes
 ProtectKernelLogs=yes
-ProtectKernelModules=yes
 ProtectKernelTunables=yes
 RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6
 RestrictNamespaces=yes

@@ -1,11 +1,15 @@
 import contextlib
 import json
 
+import pytest
+
 from lab.admin import Watch
 from lab.cluster import inventory
 from lab.demo import schedule_by_label
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
+from plugins.module_utils.discovery.catalog import SOURCES
+from plugins.module_utils.labels.custom import CUSTOM_DIR
 
 SWAP_FILE = "/var/lib/kubenode/swapfile.512M"
 WORKER = "kubenode-nfd-worker"
@@ -50,6 +54,26 @@ def test_the_worker_is_a_sandboxed_service_that_has_not_crashed(host):
     assert host.run(f"systemd-analyze security --threshold=30 {WORKER}").rc == 0
 
 
+@pytest.fixture
+def rules_on_every_feature(lab, node):
+    """Label the size of each feature, to show any that the service's sandbox hides from the worker."""
+    features = sorted({f"{source}.{feature.name}" for source in set(SOURCES) - {"fake"} for feature in SOURCES[source]})
+    rules = [
+        {
+            "labelsTemplate": f"example.com/{feature}={{{{ len .{feature} }}}}",
+            "matchFeatures": [{"feature": feature, "matchName": {"op": "Exists"}}],
+        }
+        for feature in features
+    ]
+    # Pods may have loaded kernel modules since the last rescan.
+    node.run(f"systemctl restart {WORKER}")
+    node.write(f"{CUSTOM_DIR}/sizes", json.dumps(rules))
+    wait_for("the rules' labels", lambda: "example.com/kernel.enabledmodule" in lab.admin.labels(node.name), 30)
+    yield
+    node.run(f"rm -r {CUSTOM_DIR}")
+
+
+@pytest.mark.usefixtures("rules_on_every_feature")
 def test_facts_equal_what_is_published(ansible, lab, node):
     tasks = [
         {"kubenode.provision.node_features": None},
