@@ -24,6 +24,7 @@ build_ignore:
   - Makefile
   - ansible_collections
   - extensions
+  - "inventory*"
   - pyproject.toml
   - tests
   - "venv*"

@@ -5,7 +5,7 @@
   gather_facts: false
   vars:
     __kubenode_groups: "{{ ['kube_control_plane', 'kube_node', 'k8s_cluster'] | select('in', groups) | list }}"
-    __kubenode_pattern: "{{ kubenode_hosts | default(__kubenode_groups or 'all') }}"
+    __kubenode_pattern: "{{ [kubenode_hosts | default(__kubenode_groups or 'all')] | flatten | join(',') }}"
   tasks:
     - name: Add the node to kubenode_nodes
       ansible.builtin.group_by:
