@@ -106,8 +106,8 @@ def worker_config(variables: Variables) -> str | None:
     if variables.choice("nfd_worker_publish", ("node", "none")) == "none":
         config["core"] = {**(config.get("core") or {}), "noPublish": True}
     # A round trip first, because keys of mixed types cannot be sorted.
-    plain = json.loads(json.dumps({**config, "rules": rules} if rules else config, default=str))
-    return json.dumps(plain, indent=2, sort_keys=True) + "\n"
+    stored = json.loads(json.dumps({**config, "rules": rules} if rules else config, default=str))
+    return json.dumps(stored, indent=2, sort_keys=True) + "\n"
 
 
 def label_files(variables: Variables) -> dict[str, object]:

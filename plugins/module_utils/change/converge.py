@@ -45,10 +45,8 @@ def _tidy(root: Root) -> None:
             put(root.path(f"{STATE_DIR}/{started.RECORD}"), None)
     except (ProvisionError, OSError):
         return  # When in doubt, an empty folder may stay.
-    folders = [os.path.dirname(drop_in.UNIT_DROP_IN), CONFIG_DIR]
-    # A kubelet does not start without the folder that its flag names, even an empty one.
-    if kubelet_folder != drop_in.OWN_FOLDER:
-        folders.insert(0, drop_in.OWN_FOLDER)
+    folders = [drop_in.OWN_FOLDER, os.path.dirname(drop_in.UNIT_DROP_IN), CONFIG_DIR]
     if not in_use:
         folders.append(STATE_DIR)
+    # A kubelet does not start without the folder that its flag names, even an empty one.
     remove_empty_folders(*(root.path(folder) for folder in folders if folder != kubelet_folder))

@@ -53,8 +53,8 @@ class Running:
             return True
         if not (swap.wanted and self.process and self.process.started):
             return False
-        name = "ActiveEnterTimestampMonotonic"
-        return int(systemd.show(swap.wanted.unit, name)[name]) / 1e6 > self.process.started + started.CLOCK_SLACK
+        turned_on = int(systemd.show(swap.wanted.unit, "ActiveEnterTimestampMonotonic")) / 1e6
+        return turned_on > self.process.started + started.CLOCK_SLACK
 
     def check_no_foreign_edits(self, after: config.Config, next_flags: dict[str, str], ours: set[str]) -> None:
         """A restart would also apply what someone else has edited since the last, and we could not undo that."""
@@ -81,8 +81,6 @@ def with_restart(root: Root, systemd: Systemd, timeout: float, reasons: list[str
     def restart() -> None:
         nonlocal attempted
         attempted = True
-        if systemd.show(layout.UNIT, "NeedDaemonReload")["NeedDaemonReload"] == "yes":
-            systemd.reload()
         found, swap = config.effective(root, drop_in.next_flags(root)), proc.swap_total(root)
         process = restarter.restart()
         started.note(root.path(STATE_DIR), started.Start(process.identity(root), found, swap, certain=True))

@@ -85,15 +85,13 @@ def _install(root: Root, systemd: Systemd, wanted: Wanted) -> list[Step]:
     steps = _folder(root) + _files(
         root, systemd, program, wanted.config, service.unit_text(wanted.interpreter, revision)
     )
-    pid = int(systemd.show(service.UNIT, "MainPID")["MainPID"])
+    pid = systemd.main_pid(service.UNIT)
     if pid and _runs_revision(root, pid, revision):
         return steps
 
     def restart() -> None:
         began = time.time()
         try:
-            if systemd.show(service.UNIT, "NeedDaemonReload")["NeedDaemonReload"] == "yes":
-                systemd.reload()
             systemd.restart(service.UNIT)
         except ProvisionError:
             said = " | ".join(systemd.journal(service.UNIT, began)[-6:])
@@ -109,7 +107,7 @@ def _install(root: Root, systemd: Systemd, wanted: Wanted) -> list[Step]:
 
 def _remove(root: Root, systemd: Systemd) -> list[Step]:
     steps = []
-    if systemd.show(service.UNIT, "ActiveState")["ActiveState"] != "inactive":
+    if not systemd.is_stopped(service.UNIT):
         stop, start = partial(systemd.stop, service.UNIT), partial(systemd.start, service.UNIT)
         steps.append(Step(stop, start, state_diff(service.UNIT, "running", "stopped")))
     state_dir = root.path(STATE_DIR)

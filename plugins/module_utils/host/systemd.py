@@ -12,14 +12,24 @@ class Systemd:
     def __init__(self, run: Runner) -> None:
         self._run = run
 
-    def show(self, unit: str, *properties: str) -> dict[str, str]:
-        text = self._run("systemctl", "show", f"--property={','.join(properties)}", unit)
-        return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+    def show(self, unit: str, name: str) -> str:
+        text = self._run("systemctl", "show", f"--property={name}", unit)
+        return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)[name]
+
+    def is_stopped(self, unit: str) -> bool:
+        """A unit that has failed, or is waiting to be restarted, does not count as stopped."""
+        return self.show(unit, "ActiveState") == "inactive"
+
+    def main_pid(self, unit: str) -> int:
+        return int(self.show(unit, "MainPID"))
 
     def reload(self) -> None:
         self._run("systemctl", "daemon-reload")
 
     def restart(self, unit: str) -> None:
+        """Restart a unit as its files are now."""
+        if self.show(unit, "NeedDaemonReload") == "yes":
+            self.reload()
         # A crash loop may have used up the unit's start limit. A unit not yet loaded has none to reset.
         self.forget_failure(unit)
         self._run("systemctl", "restart", unit)
@@ -28,7 +38,7 @@ class Systemd:
         self._run("systemctl", "start", unit)
 
     def stop(self, unit: str) -> None:
-        if self.show(unit, "ActiveState")["ActiveState"] != "inactive":
+        if not self.is_stopped(unit):
             self._run("systemctl", "stop", unit)
             self.forget_failure(unit)
 

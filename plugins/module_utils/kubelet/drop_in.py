@@ -45,13 +45,14 @@ def is_present(root: Root) -> bool:
 def plan(root: Root, text: str | None) -> DropIns:
     """Plan for the config drop-in to hold `text`, or with None, for all trace of it to go."""
     installer = root.after({UNIT_DROP_IN: None})
-    folder = os.path.normpath(os.path.join("/", next_flags(installer).get("config-dir") or OWN_FOLDER))
+    their_folder = next_flags(installer).get("config-dir")
+    folder = os.path.normpath(os.path.join("/", their_folder or OWN_FOLDER))
     path, own_path = f"{folder}/{NAME}", f"{OWN_FOLDER}/{NAME}"
     if text is None:
         if path == own_path:
             _refuse_to_orphan(root)
         return DropIns(path, {UNIT_DROP_IN: None, path: None, own_path: None})
-    if next_flags(installer).get("config-dir"):
+    if their_folder:
         return DropIns(path, {path: text, UNIT_DROP_IN: None, **({} if path == own_path else {own_path: None})})
     service = read_service(installer, layout.UNIT)
     arguments = f"{service.environment.get(_CARRIER, '') if service else ''} --config-dir={shlex.quote(folder)}"

@@ -23,7 +23,7 @@ class Restarter:
     def __init__(self, root: Root, systemd: Systemd, timeout: float) -> None:
         """Note how the node is now. This fails if a restart could not be verified."""
         self._root, self._systemd, self._timeout = root, systemd, timeout
-        if systemd.show(layout.UNIT, "ActiveState")["ActiveState"] == "inactive":
+        if systemd.is_stopped(layout.UNIT):
             raise ProvisionError("The kubelet is stopped, so a change cannot be verified. Start it, and run again.")
         try:
             self._api = NodeApi(layout.kubeconfig(root))
@@ -70,7 +70,7 @@ class Restarter:
 
     def _new_process(self, deadline: float) -> Process:
         while time.monotonic() < deadline:
-            pid = int(self._systemd.show(layout.UNIT, "MainPID")["MainPID"])
+            pid = self._systemd.main_pid(layout.UNIT)
             if not pid:
                 raise ProvisionError("stopped right after it started")
             process = read_kubelet(self._root, pid)

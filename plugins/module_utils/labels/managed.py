@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..host.errors import ProvisionError, suggestion
 from ..host.files import FileChange
 from ..host.times import format_time, parse_duration, parse_time
+from ..rules.shapes import within
 from . import file_format, names
 
 HEADER = "# Managed by kubenode.provision, which overwrites any edit."
@@ -29,10 +30,8 @@ class LabelFile(NamedTuple):
 def check(key: object, given: object) -> LabelFile:
     """Check one file's entry in `feature_files`. This needs no node."""
     name = names.name_from_yaml(key, "label file's name")
-    try:
+    with within(f"Label file {name!r}"):
         return _check(name, given)
-    except ProvisionError as error:
-        raise ProvisionError(f"Label file {name!r}: {error}") from None
 
 
 def plan(folder: str, wanted: list[LabelFile], purge: bool, now: float, boot: str) -> list[FileChange]:
