@@ -2,19 +2,21 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
+PYTEST := $(VENV)/bin/pytest --numprocesses=3
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test quick lint types unit api molecule bench compare setup lab packages
+.PHONY: demo test quick lint types unit api slow molecule bench compare peers setup lab packages
 .NOTPARALLEL:
 
 demo: lab
 	$(LAB) demo
 
-test: lint types unit api molecule
+test: lint types unit api slow molecule
 
-quick: types unit api
+quick: types
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
@@ -25,7 +27,10 @@ types: $(VENV)/installed
 	$(VENV)/bin/mypy
 
 unit api: $(VENV)/installed
-	$(VENV)/bin/pytest tests/$@
+	$(PYTEST) -m "not slow" tests/$@
+
+slow: $(VENV)/installed
+	$(PYTEST) -m slow
 
 molecule: setup
 	$(VENV)/bin/molecule test --all
@@ -36,6 +41,10 @@ bench: $(VENV)/installed
 
 compare: lab
 	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))
+
+peers: $(VENV)/installed
+	KUBENODE_NFD=$(or $(NFD),$(error Give a folder with a stock nfd-master and nfd-worker: make peers NFD=...)) \
+		$(VENV)/bin/pytest tests/peers
 
 setup: lab .venv-2.18/installed
 

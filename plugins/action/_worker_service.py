@@ -12,9 +12,8 @@ from ..plugin_utils.variables import Variables, worker_config
 
 class ActionModule(CheckedAction):
     def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
-        config = worker_config(variables)
-        if config is None:
-            return super().module_arguments({**arguments, "_request": packed(None)}, variables)
-        return super().module_arguments(
-            {**arguments, "_request": packed(config), "_archive": pack(archive.worker())}, variables
-        )
+        pruning = arguments.pop("prune", False)
+        config = None if pruning else worker_config(variables)
+        request = {"state": "pruned" if pruning else "absent" if config is None else "present", "config": config}
+        program = {} if config is None else {"_archive": pack(archive.worker())}
+        return super().module_arguments({**arguments, "_request": packed(request), **program}, variables)

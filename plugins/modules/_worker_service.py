@@ -33,9 +33,11 @@ import sys
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.change import worker
+from ..module_utils.change import worker, worker_removal
 from ..module_utils.change.converge import converge
+from ..module_utils.change.transaction import Plan
 from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.host import systemd
 from ..module_utils.host.commands import run
 from ..module_utils.host.payload import unpack
 from ..module_utils.host.root import Root
@@ -45,9 +47,18 @@ OPTIONS = {"_request": {**OPAQUE, "required": True}, "_archive": OPAQUE, "_libra
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    root, config = Root(), json.loads(unpack(module.params["_request"]))
-    wanted = None if config is None else worker.Wanted(unpack(module.params["_archive"]), config, sys.executable)
-    answer(module, lambda: converge(root, lambda: worker.plan(root, run, wanted), module.check_mode).result())
+    root, request = Root(), json.loads(unpack(module.params["_request"]))
+
+    def plan() -> Plan:
+        manager = systemd.connect(root, run)
+        if request["state"] == "pruned":
+            return worker_removal.plan_prune(root, manager)
+        if request["state"] == "absent":
+            return worker_removal.plan_absent(root, manager)
+        wanted = worker.Wanted(unpack(module.params["_archive"]), request["config"], sys.executable)
+        return worker.plan(root, manager, wanted)
+
+    answer(module, lambda: converge(root, plan, module.check_mode).result())
 
 
 if __name__ == "__main__":

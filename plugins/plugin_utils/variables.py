@@ -13,7 +13,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.kubelet import settings
-from ..module_utils.labels import custom, managed, options
+from ..module_utils.labels import custom, managed, options, service_options
 from ..module_utils.rules.shapes import within
 from ..module_utils.swap import size
 
@@ -103,8 +103,13 @@ def worker_config(variables: Variables) -> str | None:
     config = dict(config or {})
     if "rules" in config:
         raise ProvisionError("nfd_worker_config has the key rules. Move them to nfd_worker_rules.")
-    if variables.choice("nfd_worker_publish", ("node", "none")) == "none":
-        config["core"] = {**(config.get("core") or {}), "noPublish": True}
+    if "kubenode" in config:
+        raise ProvisionError("nfd_worker_config has the key kubenode. Set each of its keys as nfd_worker_KEY instead.")
+    for key in service_options.ServiceOptions._fields:
+        value = variables.get(f"nfd_worker_{key}")
+        if value is not None:
+            service_options.check(key, value, f"nfd_worker_{key}")
+            config["kubenode"] = {**config.get("kubenode", {}), key: value}
     # A round trip first, because keys of mixed types cannot be sorted.
     stored = json.loads(json.dumps({**config, "rules": rules} if rules else config, default=str))
     return json.dumps(stored, indent=2, sort_keys=True) + "\n"

@@ -1,4 +1,6 @@
 import contextlib
+import itertools
+import json
 import shutil
 import uuid
 
@@ -6,6 +8,8 @@ import pytest
 
 from lab.admin import Watch
 from lab.control_plane import ControlPlane
+from lab.nfd import NAMESPACE, features_in, install_api
+from lab.proxy import FaultProxy
 from lab.support import wait_for
 from lab.worker import Worker
 from plugins.plugin_utils import archive
@@ -55,9 +59,31 @@ class NodeObject:
     def watch(self):
         return contextlib.closing(Watch(self.admin, "/api/v1/nodes", self.name))
 
-    def expect(self, labels):
+    @contextlib.contextmanager
+    def history(self, *names):
+        """Give a list that afterwards holds each different set of values that these labels had."""
+        seen, mark = [], uuid.uuid4().hex
+        with self.watch() as watch:
+            yield seen
+            self.set_labels({"example.com/end": mark})
+            for version in itertools.chain([watch.current], watch):
+                labels = version["metadata"].get("labels", {})
+                values = [labels.get(name) for name in names]
+                seen += [] if seen[-1:] == [values] else [values]
+                if labels.get("example.com/end") == mark:
+                    break
+
+    def feature(self, namespace=NAMESPACE):
+        return self.admin.call("GET", f"{features_in(namespace)}/{self.name}")
+
+    def feature_labels(self, namespace=NAMESPACE):
+        return (self.feature(namespace) or {"spec": {"labels": {}}})["spec"]["labels"]
+
+    def expect(self, labels, timeout=15):
         """Wait for labels to have these values, with None for absent. The 60 s rescan comes too late for this."""
-        wait_for(f"the labels {labels}", lambda: labels == {name: self.labels().get(name) for name in labels}, 15, 0.01)
+        wait_for(
+            f"the labels {labels}", lambda: labels == {name: self.labels().get(name) for name in labels}, timeout, 0.01
+        )
 
 
 @pytest.fixture
@@ -88,3 +114,29 @@ def settle(machine, node):
         node.expect({"example.com/mark": mark})
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def nfd_api(control_plane):
+    install_api(control_plane.admin)
+
+
+@pytest.fixture
+def edit_kubeconfig(machine, node):
+    """Change the kubelet's kubeconfig: add to its cluster, or replace its user."""
+
+    def edit(user=None, **cluster):
+        path = machine.at("/etc/kubernetes/kubelet.conf")
+        config = json.loads(path.read_text())
+        config["clusters"][0]["cluster"].update({key.replace("_", "-"): value for key, value in cluster.items()})
+        config["users"][0]["user"] = user or config["users"][0]["user"]
+        machine.write("/etc/kubernetes/kubelet.conf", json.dumps(config))
+
+    return edit
+
+
+@pytest.fixture
+def proxy(control_plane, node, edit_kubeconfig):
+    with FaultProxy(control_plane, node.kubeconfig.with_suffix(".pem")) as running:
+        edit_kubeconfig(server=running.url)
+        yield running

@@ -31,14 +31,13 @@ def test_a_node_that_is_deleted_under_the_worker_stays_deleted(machine, node, wo
     assert node.admin.node(node.name) is None
 
 
-def test_a_node_that_was_registered_again_gets_all_labels_with_the_next_change(machine, node, worker, settle):
+def test_a_node_that_was_registered_again_gets_its_labels(machine, node, worker, settle):
     (machine.features_dir / "a").write_text(A)
     worker.start()
     settle()
     node.delete()
     node.create()
-    settle()
-    assert node.labels()[A] == "true"
+    node.expect({A: "true"})
 
 
 @pytest.mark.parametrize(

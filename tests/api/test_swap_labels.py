@@ -1,5 +1,5 @@
+from lab.node import FEATURES_DIR
 from lab.root_folder import KUBELET_CONFIG
-from lab.support import wait_for
 from plugins.module_utils.host import lock
 from plugins.module_utils.host.root import Root
 
@@ -27,10 +27,11 @@ def test_swap_that_a_change_turns_on_and_undoes_is_never_published(machine, node
     settle()
     with lock.changing(Root(str(machine.path))):
         machine.set_swap("/swap")
-        # A label that comes back shows that a whole rescan has run.
-        for _ in range(2):
-            node.set_labels({"example.com/mark": None})
-            wait_for("a rescan", lambda: "example.com/mark" in node.labels())
+        # The worker says this once in a rescan, which shows that one has run.
+        for count in (1, 2):
+            machine.write(f"{FEATURES_DIR}/open-{count}", "").chmod(0o666)
+            worker.wait_for_log("Others than root can write", count)
+        settle()
         assert SWAP not in node.labels()
     node.expect({SWAP: "true"})
 

@@ -14,6 +14,14 @@ from .support import LabError
 PODS = "/api/v1/namespaces/default/pods"
 
 
+def collection_of(manifest: dict[str, Any]) -> str:
+    version, kind, namespace = manifest["apiVersion"], manifest["kind"].lower(), manifest["metadata"].get("namespace")
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    return (
+        f"/{'api' if version == 'v1' else 'apis'}/{version}{f'/namespaces/{namespace}' if namespace else ''}/{plural}"
+    )
+
+
 class Admin:
     def __init__(self, folder: Path, port: int) -> None:
         self.port = port
@@ -39,6 +47,21 @@ class Admin:
         if response.status >= 300:
             raise LabError(f"{method} {path}: {response.status} {text}")
         return json.loads(text) if "json" in response.getheader("Content-Type", "") else text
+
+    def refuses(self, method: str, path: str, body: object = None) -> bool:
+        try:
+            self.call(method, path, body)
+        except LabError:
+            return True
+        return False
+
+    def create(self, *manifests: dict[str, Any]) -> None:
+        for manifest in manifests:
+            self.call("POST", collection_of(manifest), manifest)
+
+    def delete(self, *manifests: dict[str, Any]) -> None:
+        for manifest in manifests:
+            self.call("DELETE", f"{collection_of(manifest)}/{manifest['metadata']['name']}")
 
     def node(self, name: str) -> Any:
         return self.call("GET", f"/api/v1/nodes/{name}")

@@ -1,31 +1,35 @@
-"""Kubernetes and etcd, from conda-forge."""
+"""Kubernetes and the other programs that come from conda-forge."""
 
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from .support import CACHE, cached, step
 
 KUBERNETES = "1.34.3"
-SPECS = [f"kubernetes-server =={KUBERNETES}", "etcd ==3.4.16"]
 
 
 def binary(name: str) -> Path:
-    return cached("kubernetes", repr(SPECS).encode(), _install) / "env/bin" / name
+    return _programs(f"kubernetes-server =={KUBERNETES}", "etcd ==3.4.16") / name
 
 
-def _install(folder: Path) -> None:
+def _programs(*specs: str) -> Path:
+    return cached(specs[0].split()[0], repr(list(specs)).encode(), partial(_install, specs)) / "env/bin"
+
+
+def _install(specs: tuple[str, ...], folder: Path) -> None:
     import rattler  # Slow to load, and needed once.
 
     async def fetch() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            SPECS,
+            specs,
             gateway=rattler.Gateway(cache_dir=CACHE / "downloads/conda-index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, folder / "env", cache_dir=CACHE / "downloads/conda", show_progress=False)
 
-    with step(f"Downloading Kubernetes {KUBERNETES} and etcd"):
+    with step(f"Downloading {', '.join(specs).replace(' ==', ' ')}"):
         asyncio.run(fetch())

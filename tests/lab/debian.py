@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import platform
 import subprocess
+import tempfile
 from pathlib import Path
 
-from .support import LabError, run
+from .support import LabError, cached, run, step
 
 RELEASE = "bookworm"
 
@@ -52,6 +53,17 @@ def unpack(archives: list[Path], root: Path) -> None:
             run("tar", "-xp", "--keep-directory-symlink", *unwanted, "-C", root, stdin=reader.stdout)
         if reader.returncode:
             raise LabError(f"dpkg-deb could not read {archive}.")
+
+
+def program_of(package: str, name: str) -> Path:
+    """Return a program from a package that is only unpacked. Installing it would start a service on this machine."""
+
+    def build(folder: Path) -> None:
+        with step(f"Downloading {package}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            archives = download([package], Path(scratch))
+            unpack([archive for archive in archives if archive.name.startswith(f"{package}_")], folder)
+
+    return cached(package, f"{RELEASE} package".encode(), build) / "usr/bin" / name
 
 
 def _mirror() -> str:

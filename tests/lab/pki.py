@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
 PEM = serialization.Encoding.PEM
+MONTH = 30 * 86400
 
 
 class Authority:
@@ -30,19 +31,27 @@ class Authority:
         assert isinstance(loaded, ec.EllipticCurvePrivateKey)
         self._key = loaded
 
-    def issue(self, user: str, group: str | None = None, addresses: tuple[str, ...] = ()) -> bytes:
+    def issue(
+        self, user: str, group: str | None = None, addresses: tuple[str, ...] = (), seconds: int = MONTH
+    ) -> bytes:
         """Return a certificate and its key in one PEM text, as the kubelet stores its own."""
         key = ec.generate_private_key(ec.SECP256R1())
-        request = self._request(_name(user, group), key)
+        request = self._request(_name(user, group), key, seconds)
         if addresses:
-            names = [x509.IPAddress(ipaddress.ip_address(address)) for address in addresses]
+            names = [
+                x509.DNSName(a) if a.endswith(".invalid") else x509.IPAddress(ipaddress.ip_address(a))
+                for a in addresses
+            ]
             request = request.add_extension(x509.SubjectAlternativeName(names), critical=False)
         return request.sign(self._key, hashes.SHA256()).public_bytes(PEM) + _pem(key)
 
-    def _request(self, subject: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+    def _request(
+        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, seconds: int = MONTH
+    ) -> x509.CertificateBuilder:
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+        end = now + datetime.timedelta(seconds=seconds)
         return x509.CertificateBuilder(
-            self._name, subject, key.public_key(), x509.random_serial_number(), now - day, now + 30 * day
+            self._name, subject, key.public_key(), x509.random_serial_number(), now - day, end
         )
 
 

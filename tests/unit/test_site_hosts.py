@@ -29,7 +29,7 @@ PLAIN = {"all": {"hosts": dict.fromkeys("abc")}}
     ],
 )
 def test_site_chooses_its_nodes(installed, tmp_path, inventory, options, chosen):
-    first = yaml.safe_load((CHECKOUT / "playbooks/site.yml").read_text())[0]
+    first = yaml.safe_load((CHECKOUT / "playbooks/plays/choose.yml").read_text())[0]
     first["tasks"].append({"debug": {"msg": "chosen {{ groups.kubenode_nodes | sort | join(',') }}."}})
     outcome = Ansible(installed, tmp_path).run([first], json.dumps(inventory), *options)
     assert (outcome.code, f"chosen {chosen}." in outcome.output) == (0, True), outcome

@@ -2,96 +2,112 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
-import os
-import ssl
-from typing import Any
-from urllib.parse import urlsplit
+import socket
+from typing import Any, Iterator
 
 from ..host.errors import ProvisionError
+from .connection import Connection
 from .kubeconfig import Kubeconfig
 
 JSON = "application/json"
-TIMEOUT = 10
+# A whole Node, with its list of images, can be a hundred times the size of its metadata.
+METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_LONGEST_RETRY_AFTER = 300
+_BROKEN = (OSError, ValueError, http.client.HTTPException)
 
 
 class ApiError(ProvisionError):
     """The server refused a request, or with status 0, did not answer."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.retry_after = status, retry_after
 
 
 class Client:
     def __init__(self, kubeconfig: Kubeconfig) -> None:
         self._kubeconfig = kubeconfig
-        self._connection: http.client.HTTPSConnection | None = None
-        self._headers = {"User-Agent": "kubenode.provision"}
-        self._prefix = ""
+        self._connection: Connection | None = None
 
     def request(self, method: str, path: str, body: object = None, content_type: str = JSON, accept: str = JSON) -> Any:
         """Send a request that is safe to repeat."""
         data = None if body is None else json.dumps(body).encode()
         while True:
             reused = self._connection is not None
-            connection = self._connection or self._connect()
             try:
-                headers = {**self._headers, "Accept": accept, "Content-Type": content_type}
-                connection.request(method, self._prefix + path, data, headers)
-                response = connection.getresponse()
-                text = response.read()
-                break
-            except (OSError, http.client.HTTPException) as error:
-                self.close()
-                # Servers and load balancers close idle connections, which shows only on the next use.
-                if not reused:
-                    raise ApiError(0, f"Cannot reach the API server at {self._kubeconfig.server}: {error}.") from None
+                response = self._send(method, path, data, {"Accept": accept, "Content-Type": content_type})
+                return _answer(response)
+            except (*_BROKEN, ApiError) as error:
+                refusal = error if isinstance(error, ApiError) else self._unreachable(error)
+                if refusal.status in (0, 401):
+                    self.close()
+                # That an idle connection was closed, or that its credentials ran out, shows only on the next use.
+                if self._connection or not reused:
+                    raise refusal from None
+
+    def find(self, path: str) -> Any:
+        """Return an object, or None if there is none."""
         try:
-            answer = json.loads(text)
-        except ValueError:
-            answer = None
-        if response.status >= 300 or not isinstance(answer, dict):
-            reason = answer.get("message") if isinstance(answer, dict) else None
-            raise ApiError(response.status, f"The API server answered {response.status}: {reason or response.reason}.")
-        return answer
+            return self.request("GET", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def watch(self, path: str, seconds: int) -> Iterator[dict[str, Any]]:
+        """Yield an empty event once the watch is open, then the server's, with metadata alone, for `seconds`."""
+        try:
+            response = self._send("GET", f"{path}&watch=1&timeoutSeconds={seconds}", None, {"Accept": METADATA_ONLY})
+            with response:
+                if response.status != 200:
+                    _answer(response)
+                if self._connection and self._connection.sock:
+                    self._connection.sock.settimeout(seconds + 30)
+                yield {}
+                for event in map(json.loads, response):
+                    if event["type"] == "ERROR":
+                        raise _refusal(event["object"].get("code", 0), event["object"].get("message"))
+                    yield event
+        except (*_BROKEN, LookupError, TypeError) as error:
+            raise self._unreachable(error) from None
+        finally:
+            self.close()
+
+    def interrupt(self) -> None:
+        """End a watch from another thread."""
+        with contextlib.suppress(OSError, AttributeError, TypeError):
+            socket.socket.shutdown(self._connection.sock, socket.SHUT_RDWR)  # type: ignore[union-attr]
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None
 
-    def _connect(self) -> http.client.HTTPSConnection:
-        config = self._kubeconfig
-        try:
-            url = urlsplit(config.server)
-            if url.scheme != "https" or not url.hostname:
-                raise ValueError(f"the server {config.server!r} is not an https:// address")
-            self._connection = http.client.HTTPSConnection(
-                url.hostname, url.port or 443, timeout=TIMEOUT, context=_tls(config)
-            )
-        except (ValueError, ssl.SSLError, http.client.InvalidURL) as error:
-            raise ProvisionError(f"Cannot use the kubeconfig {config.path}: {error}.") from None
-        self._prefix = url.path.rstrip("/")
-        token = config.token()
-        if token:
-            self._headers["Authorization"] = "Bearer " + "".join(token.split())
-        return self._connection
+    def _send(self, method: str, path: str, data: bytes | None, headers: dict[str, str]) -> http.client.HTTPResponse:
+        connection = self._connection = self._connection or Connection(self._kubeconfig)
+        connection.request(method, connection.prefix + path, data, {**connection.headers, **headers})
+        return connection.getresponse()
+
+    def _unreachable(self, error: BaseException) -> ApiError:
+        return ApiError(0, f"Cannot reach the API server at {self._kubeconfig.server}: {error}.")
 
 
-def _tls(config: Kubeconfig) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    authority, certificate = config.authority(), config.certificate()
-    if authority:
-        context.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())
-    else:
-        context.load_default_certs()
-    if certificate:
-        # ssl loads keys only from a path. This one is in memory, so the key never reaches a disk.
-        with os.fdopen(os.memfd_create("credentials"), "w", encoding="utf-8") as stream:
-            key = config.key() or ""
-            stream.write(certificate if key == certificate else f"{certificate}\n{key}")
-            stream.flush()
-            context.load_cert_chain(f"/proc/self/fd/{stream.fileno()}", password="")
-    return context
+def _answer(response: http.client.HTTPResponse) -> dict[str, Any]:
+    text = response.read()
+    try:
+        answer = json.loads(text)
+    except ValueError:
+        answer = None
+    if response.status < 300 and isinstance(answer, dict):
+        return answer
+    reason = answer.get("message") if isinstance(answer, dict) else None
+    wait = response.getheader("Retry-After", "")
+    raise _refusal(response.status, reason or response.reason, int(wait) if wait.isdecimal() else 0)
+
+
+def _refusal(status: int, reason: object, retry_after: int = 0) -> ApiError:
+    message = f"The API server answered {status}: {str(reason).rstrip('.')}."
+    return ApiError(status, message, min(retry_after, _LONGEST_RETRY_AFTER))

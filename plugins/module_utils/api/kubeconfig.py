@@ -4,43 +4,61 @@ from __future__ import annotations
 
 import base64
 import os
-from typing import Any
+from typing import Any, Mapping, NamedTuple
 
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
 from ..host.root import Root
+from . import exec_plugin
 from .certificate import common_name
 
 NODE_USER = "system:node:"
 
 
+class Credentials(NamedTuple):
+    certificate: str | None
+    key: str | None
+    token: str | None
+
+
 class Kubeconfig:
     """The current context. Files that it names are read on each use, so rotation is followed."""
 
-    def __init__(self, root: Root, path: str) -> None:
+    def __init__(self, root: Root, path: str, environment: Mapping[str, str] | None = None) -> None:
+        """`environment` is the kubelet's, for its proxy and its plugin. Our own wins over it."""
         self.path, self._root = path, root
+        self.environment = {**(environment or {}), **os.environ}
         document = parse_mapping(self._read(path), path)
         context = self._entry(document, "context", document.get("current-context"))
         self._cluster = self._entry(document, "cluster", context.get("cluster"))
         self._user = self._entry(document, "user", context.get("user"))
         self.server = str(self._cluster.get("server", ""))
+        self.tls_server_name = str(self._cluster.get("tls-server-name") or "")
+        self.proxy_url = str(self._cluster.get("proxy-url") or "")
 
     def authority(self) -> str | None:
         return self._pem(self._cluster, "certificate-authority")
 
-    def certificate(self) -> str | None:
-        return self._pem(self._user, "client-certificate")
-
-    def key(self) -> str | None:
-        return self._pem(self._user, "client-key")
-
-    def token(self) -> str | None:
+    def credentials(self) -> Credentials:
         token = self._beside(self._user["tokenFile"]) if self._user.get("tokenFile") else self._user.get("token")
-        return str(token).strip() if token else None
+        found = Credentials(
+            self._pem(self._user, "client-certificate"), self._pem(self._user, "client-key"), str(token or "").strip()
+        )
+        if any(found) or not isinstance(self._user.get("exec"), dict):
+            return found
+        authority = base64.b64encode((self.authority() or "").encode()).decode()
+        cluster: dict[str, object] = {
+            "server": self.server,
+            "tls-server-name": self.tls_server_name,
+            "certificate-authority-data": authority,
+        }
+        folder = self._root.path(os.path.dirname(self.path))
+        status = exec_plugin.run(self._user["exec"], folder, cluster, self.environment)
+        return Credentials(*(str(status.get(key) or "") for key in ("clientCertificateData", "clientKeyData", "token")))
 
     def node_name(self) -> str | None:
         """Return the node that the certificate was issued to. The host name may differ from it."""
-        certificate = self.certificate()
+        certificate = self._pem(self._user, "client-certificate")
         user = common_name(certificate) if certificate else None
         return user[len(NODE_USER) :] if user and user.startswith(NODE_USER) else None
 

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+import copy
+from typing import Any, Collection, Mapping
 from urllib.parse import quote
 
 from ..host.errors import ProvisionError
 from ..host.times import parse_time
-from .client import Client
+from .client import METADATA_ONLY, Client
 from .kubeconfig import NODE_USER, Kubeconfig
 
 FIELD_MANAGER = "kubenode-nfd-worker"
-# A whole Node, with its list of images, can be a hundred times the size of its metadata.
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+DEFAULT_PREFIX = "feature.node.kubernetes.io"
+NODES = "/api/v1/nodes"
+# A stock nfd-master lists its labels here. One that runs with -instance puts its name in front.
+_MASTER_ANNOTATION = "nfd.node.kubernetes.io/feature-labels"
+
+
+def full_name(name: str) -> str:
+    return name if "/" in name else f"{DEFAULT_PREFIX}/{name}"
 
 
 class NodeMetadata:
@@ -20,64 +27,102 @@ class NodeMetadata:
         self.uid: str = metadata["uid"]
         self.version: str = metadata["resourceVersion"]
         self.labels: dict[str, str] = metadata.get("labels") or {}
-        self.annotations: dict[str, str] = metadata.get("annotations") or {}
+        self.managers: list[dict[str, Any]] = metadata.get("managedFields") or []
+        self.master_lists: dict[str, list[str]] = {
+            key: listed.split(",")
+            for key, listed in (metadata.get("annotations") or {}).items()
+            if key.endswith(_MASTER_ANNOTATION) and listed
+        }
+        self.masters = {full_name(name) for listed in self.master_lists.values() for name in listed}
+        """The labels that a stock nfd-master counts as its own."""
         self.ours: set[str] = set()
         """The labels that our field manager holds."""
         self.others: dict[str, str] = {}
         """For each label that another field manager holds, that manager."""
-        for entry in metadata.get("managedFields") or []:
-            fields = entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
-            names = [field[2:] for field in fields if field.startswith("f:")]
+        for entry in self.managers:
+            names = [field[2:] for field in _label_fields(entry) if field.startswith("f:")]
             if entry.get("manager") == FIELD_MANAGER and entry.get("operation") == "Apply":
                 self.ours.update(names)
             else:
                 self.others.update(dict.fromkeys(names, entry.get("manager", "unknown")))
 
+    def our_labels(self) -> dict[str, str]:
+        return {name: value for name, value in self.labels.items() if name in self.ours}
+
+    def has_same_labels(self, other: NodeMetadata) -> bool:
+        return all(getattr(self, part) == getattr(other, part) for part in ("uid", "labels", "ours", "masters"))
+
+
+def _label_fields(entry: dict[str, Any]) -> dict[str, object]:
+    fields: dict[str, object] = entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
+    return fields
+
 
 class NodeApi:
     def __init__(self, kubeconfig: Kubeconfig, name: str | None = None) -> None:
-        self._client = Client(kubeconfig)
+        self.client = Client(kubeconfig)
         self.name = name or kubeconfig.node_name() or self._ask_name(kubeconfig)
-        self._segment = quote(self.name, safe="")
-        self._path = f"/api/v1/nodes/{self._segment}"
+        self.segment = quote(self.name, safe="")
+        self._path = f"{NODES}/{self.segment}"
 
     def metadata(self) -> NodeMetadata:
-        return NodeMetadata(self._client.request("GET", self._path, accept=_METADATA_ONLY)["metadata"])
+        return NodeMetadata(self.client.request("GET", self._path, accept=METADATA_ONLY)["metadata"])
 
-    def apply_labels(self, seen: NodeMetadata, labels: Mapping[str, str], force: bool = False) -> NodeMetadata:
+    def apply_labels(
+        self, seen: NodeMetadata, labels: Mapping[str, str], force: bool = False, dry_run: bool = False
+    ) -> NodeMetadata:
         """Make `labels` the whole set that our field manager holds."""
         # Without the uid, applying to a deleted Node would create it.
         metadata: dict[str, object] = {"name": self.name, "uid": seen.uid}
         if labels:
             metadata["labels"] = dict(labels)
-        if force:
+        if force and not dry_run:
             # Force covers every label sent, so the Node must still be as the caller saw it.
             metadata["resourceVersion"] = seen.version
-        answer = self._client.request(
-            "PATCH",
-            f"{self._path}?fieldManager={FIELD_MANAGER}&force={str(force).lower()}",
-            {"apiVersion": "v1", "kind": "Node", "metadata": metadata},
-            content_type="application/apply-patch+yaml",
-            accept=_METADATA_ONLY,
-        )
-        return NodeMetadata(answer["metadata"])
+        query = f"&force={str(force).lower()}{'&dryRun=All' if dry_run else ''}"
+        return self._patch({"apiVersion": "v1", "kind": "Node", "metadata": metadata}, "apply-patch+yaml", query)
+
+    def disown(self, seen: NodeMetadata, names: Collection[str], unlist: bool = False) -> NodeMetadata:
+        """Leave labels in place with no field manager, so that they can change hands with no gap.
+
+        With `unlist`, a stock nfd-master no longer counts them as its own either.
+        """
+        managers = copy.deepcopy(seen.managers)
+        for entry in managers:
+            for name in names:
+                _label_fields(entry).pop(f"f:{name}", None)
+            if not _label_fields(entry):
+                # An empty set would stand for the labels as a whole.
+                entry.get("fieldsV1", {}).get("f:metadata", {}).pop("f:labels", None)
+        managers = [entry for entry in managers if entry.get("fieldsV1") != {"f:metadata": {}}]
+        metadata: dict[str, object] = {"resourceVersion": seen.version, "managedFields": managers or [{}]}
+        if unlist and seen.master_lists:
+            metadata["annotations"] = {
+                key: ",".join(name for name in listed if full_name(name) not in names) or None
+                for key, listed in seen.master_lists.items()
+            }
+        return self._patch({"metadata": metadata}, "merge-patch+json")
 
     def is_ready(self) -> bool:
-        conditions = self._client.request("GET", self._path).get("status", {}).get("conditions") or []
+        conditions = self.client.request("GET", self._path).get("status", {}).get("conditions") or []
         return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
 
     def lease_renewed(self) -> float:
         """Return when the kubelet last renewed its Lease, by the node's own clock."""
-        path = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{self._segment}"
-        return parse_time(self._client.request("GET", path)["spec"].get("renewTime", "")) or 0
+        path = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{self.segment}"
+        return parse_time(self.client.request("GET", path)["spec"].get("renewTime", "")) or 0
 
     def close(self) -> None:
-        self._client.close()
+        self.client.close()
+
+    def _patch(self, body: object, kind: str, query: str = "") -> NodeMetadata:
+        path = f"{self._path}?fieldManager={FIELD_MANAGER}{query}"
+        return NodeMetadata(self.client.request("PATCH", path, body, f"application/{kind}", METADATA_ONLY)["metadata"])
 
     def _ask_name(self, kubeconfig: Kubeconfig) -> str:
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         try:
-            answer = self._client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)
+            answer = self.client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)
         finally:
             self.close()
         user = str(answer["status"]["userInfo"]["username"])

@@ -39,14 +39,14 @@ class Scanner:
         self._processor = functools.lru_cache(maxsize=None)(functools.partial(identify, root))
         self.readings: dict[tuple[str, str], Reading] = {}
 
-    def scan(self, only: str | None = None) -> bool:
-        """Read every feature again, or just one. Return whether anything differs."""
+    def scan(self, *only: str) -> bool:
+        """Read every feature again, or just the named features and sources. Return whether anything differs."""
         # What a change of ours has done so far may yet be undone, so readings stand until it is over.
         frozen = set(self.readings) if is_changing(self._root) else set()
         changed = False
         for source, feature in self._features:
             key = (f"{source}.{feature.name}", feature.kind)
-            if only in (None, key[0]) and key not in frozen:
+            if (not only or source in only or key[0] in only) and key not in frozen:
                 reading = self._read(source, feature)
                 if reading != self.readings.get(key):
                     self.readings[key], changed = reading, True

@@ -6,6 +6,13 @@ import contextlib
 
 from .commands import Runner
 from .errors import ProvisionError
+from .root import Root
+
+
+def connect(root: Root, run: Runner) -> Systemd:
+    if not root.exists("/run/systemd/system"):
+        raise ProvisionError("This host does not run systemd, which we need. Leave it out with kubenode_hosts.")
+    return Systemd(run)
 
 
 class Systemd:
@@ -33,6 +40,9 @@ class Systemd:
         # A crash loop may have used up the unit's start limit. A unit not yet loaded has none to reset.
         self.forget_failure(unit)
         self._run("systemctl", "restart", unit)
+
+    def reload_unit(self, unit: str) -> None:
+        self._run("systemctl", "reload", unit)
 
     def start(self, unit: str) -> None:
         self._run("systemctl", "start", unit)

@@ -51,7 +51,9 @@ def kubeconfig(root: Root, explicit: str | None = None) -> Kubeconfig:
     """Load the kubelet's credentials. An explicit path is on this machine, not below `root`."""
     if explicit:
         return Kubeconfig(Root(), explicit)
-    return Kubeconfig(root, flags.parse(command(root, find_kubelet(root))).get("kubeconfig") or _KUBEADM_KUBECONFIG)
+    path = flags.parse(command(root, find_kubelet(root))).get("kubeconfig") or _KUBEADM_KUBECONFIG
+    service = read_service(root, UNIT)
+    return Kubeconfig(root, path, service.environment if service else None)
 
 
 def node_name(root: Root, explicit: str | None = None) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Any, Callable, Collection
+from typing import Any, Callable, Collection, NamedTuple
 
 from ..discovery.scanner import Scanner
 from ..host import proc
@@ -15,8 +15,16 @@ from ..rules import engine
 from ..rules.rule import Rule
 from . import custom, file_format, names
 from .folder import FEATURES_DIR, Folder
+from .grace import Grace
 from .options import CUSTOM, LOCAL, Options
 from .report import Label, Report
+
+
+class Past(NamedTuple):
+    """What a worker has seen before, which decides the labels that stay although they are not found."""
+
+    labels: dict[str, Label]
+    grace: Grace
 
 
 class Collector:
@@ -35,19 +43,23 @@ class Collector:
         self.rule_files = custom.rule_folder(root)
         self._options, self._boot = options, proc.boot_id(root)
 
-    def report(self, being_written: Collection[str] = ()) -> Report:
-        report = Report()
+    def report(self, being_written: Collection[str] = (), past: Past | None = None) -> Report:
+        report, now = Report(self._options.service.label_policy), time.monotonic()
         self._add_machine(report)
         if LOCAL in self._options.feature_sources and self._read(report, self.label_files, LOCAL, being_written):
-            self._add_label_files(report)
+            files = self.label_files.files
+            self._add_label_files(report, past.grace.add_files(files, report, now) if past else files)
         rules: list[tuple[str, Rule]] = []
         if CUSTOM in self._options.label_sources:
             rules += [(f"{CUSTOM}:built-in", rule) for rule in custom.BUILT_IN]
             rules += [(f"{CUSTOM}:sources.custom", rule) for rule in self._options.custom_rules]
             if self._read(report, self.rule_files, f"{CUSTOM}:custom.d", being_written):
-                files = self.rule_files.files
-                rules += [(f"{CUSTOM}:custom.d:{name}", rule) for name in files for rule in files[name]]
+                found = self.rule_files.files
+                rules += [(f"{CUSTOM}:custom.d:{name}", rule) for name in found for rule in found[name]]
         self._add_rules(report, rules + [("rule", rule) for rule in self._options.rules])
+        if past:
+            report.keep_last_good(past.labels)
+            past.grace.add_labels(past.labels, report, now)
         return report
 
     def _add_machine(self, report: Report) -> None:
@@ -75,14 +87,16 @@ class Collector:
             report.warn(f"Cannot use {folder.path}/{name}: {why}")
         return True
 
-    def _add_label_files(self, report: Report) -> None:
+    def _add_label_files(self, report: Report, files: dict[str, file_format.Parsed]) -> None:
         now, wanted = time.time(), LOCAL in self._options.label_sources
         elements: dict[str, dict[str, str]] = {"label": {}, "feature": {}}
-        for file_name, parsed in self.label_files.files.items():
+        for file_name, parsed in files.items():
             path = os.path.join(self.label_files.path, file_name)
             for line, text in parsed.problems:
                 report.warn(f"{path}, line {line}: {text}")
             current = [entry for entry in parsed.entries if entry.is_current(now, self._boot)]
+            if len(current) < len(parsed.entries):
+                report.expired |= {names.full_name(entry.name) for entry in set(parsed.entries) - set(current)}
             report.next_expiry = min([report.next_expiry, *(entry.expires for entry in current)])
             # Within a file the last line for a name decides, also when it says +no-label or +no-feature.
             for entry in sorted({entry.name: entry for entry in current}.values()):
@@ -123,14 +137,19 @@ class Collector:
 
 
 def collect(
-    root: Root, features_dir: str | None, options: Options, state_dir: str, node_name: Callable[[], str | None]
+    root: Root,
+    features_dir: str | None,
+    options: Options,
+    state_dir: str,
+    node_name: Callable[[], str | None],
+    past: Past | None = None,
 ) -> Report:
     """Report once, and change nothing."""
     tracker = Tracker(root, state_dir)
     tracker.poll()
     collector = Collector(root, features_dir, options, tracker, node_name)
     collector.scanner.scan()
-    report = collector.report()
+    report = collector.report(past=past)
     for folder in (collector.label_files, collector.rule_files):
         for name in sorted(folder.busy):
             report.warn(f"{folder.path}/{name} is open for writing, so it is left out.")

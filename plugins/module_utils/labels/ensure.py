@@ -11,7 +11,7 @@ from ..host.errors import ChangeError, ProvisionError
 from ..host.files import FileChange
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
-from . import file_format, managed, names, options
+from . import file_format, managed, names, options, withdrawal
 from .collector import collect
 
 
@@ -38,6 +38,8 @@ def ensure_files(
         # Labels are added before any is dropped, so one that moves to another file is never missing.
         for change in sorted(changes, key=lambda change: bool(_dropped(change))):
             change.apply()
+            if _dropped(change):
+                withdrawal.announce(change.path)
     except OSError as error:
         raise ChangeError(
             f"Cannot write in {folder}: {error.strerror}. Each file holds its old or its new labels."
@@ -87,7 +89,8 @@ def _wait_for_node(api: NodeApi, wanted: dict[str, str], gone: set[str], timeout
             node = api.metadata()
             missing = [f"{name}={value}" for name, value in wanted.items() if node.labels.get(name) != value]
             faults = [f"It lacks {', '.join(missing)}."] if missing else []
-            faults += [f"It still has {', '.join(sorted(gone & node.ours))}."] if gone & node.ours else []
+            left = sorted(gone & (node.ours | node.masters))
+            faults += [f"It still has {', '.join(left)}."] if left else []
         except ProvisionError as error:
             faults = [str(error)]
         if not faults:

@@ -3,27 +3,41 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import re
 
+from ..api.node import DEFAULT_PREFIX
+from ..api.node import full_name as full_name
 from ..host.errors import ProvisionError
 
-DEFAULT_PREFIX = "feature.node.kubernetes.io"
 _OPEN_PREFIXES = (DEFAULT_PREFIX, "profile.node.kubernetes.io")
-# NodeRestriction refuses these to a kubelet, and one refused label would fail the whole request.
+# A stock nfd-master denies the first, and NodeRestriction refuses both to a kubelet.
 _RESERVED_PREFIXES = ("kubernetes.io", "k8s.io")
 _WORD = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _DNS_PART = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
 _WORD_RULE = "Use letters, digits, '-', '_' and '.', with a letter or digit at each end."
 
 
-def full_name(name: str) -> str:
-    return name if "/" in name else f"{DEFAULT_PREFIX}/{name}"
+def problem(name: str, value: str, opened: tuple[str, ...] = ()) -> str | None:
+    """Say why the API server would refuse this label from a kubelet, and what to do. `opened` prefixes pass."""
+    fault = _name_problem(name, opened)
+    if fault:
+        return fault
+    if len(value) > 63:
+        return f"The value {_shown(value)} of the label {name} has {len(value)} characters. Shorten it to 63."
+    if value and not _WORD.fullmatch(value):
+        return f"The value {_shown(value)} of the label {name} is invalid. {_WORD_RULE}"
+    return None
 
 
-def problem(name: str, value: str) -> str | None:
-    """Say why the API server would refuse this label from a kubelet, and what to do."""
+def is_prefix(text: str) -> bool:
+    return len(text) <= 253 and all(map(_DNS_PART.fullmatch, text.split(".")))
+
+
+@functools.lru_cache(maxsize=512)
+def _name_problem(name: str, opened: tuple[str, ...]) -> str | None:
     prefix, dummy, word = full_name(name).partition("/")
-    if len(prefix) > 253 or not all(map(_DNS_PART.fullmatch, prefix.split("."))):
+    if not is_prefix(prefix):
         return (
             f"The label name {_shown(name)} has an invalid prefix. Use a DNS name in lower case, such as example.com."
         )
@@ -31,14 +45,10 @@ def problem(name: str, value: str) -> str | None:
         return f"The label name {_shown(name)} has {len(word)} characters, not counting a prefix. Shorten it to 63."
     if not _WORD.fullmatch(word):
         return f"The label name {_shown(name)} is invalid. {_WORD_RULE}"
-    if _under(prefix, _RESERVED_PREFIXES) and not _under(prefix, _OPEN_PREFIXES):
+    if _under(prefix, _RESERVED_PREFIXES) and not _under(prefix, _OPEN_PREFIXES) and prefix not in opened:
         return (
             f"The label {name} has a prefix that Kubernetes reserves. Use your own, or {' or '.join(_OPEN_PREFIXES)}."
         )
-    if len(value) > 63:
-        return f"The value {_shown(value)} of the label {name} has {len(value)} characters. Shorten it to 63."
-    if value and not _WORD.fullmatch(value):
-        return f"The value {_shown(value)} of the label {name} is invalid. {_WORD_RULE}"
     return None
 
 

@@ -1,4 +1,4 @@
-"""Stock NFD's nfd-worker.conf, plus the key `rules` for what an nfd-master would run."""
+"""Stock NFD's nfd-worker.conf, plus `rules` for what an nfd-master would run, and the section `kubenode`."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ from ..host.times import parse_duration
 from ..rules.patterns import compile_pattern
 from ..rules.rule import Rule
 from ..rules.shapes import mapping, text, texts, within
-from . import custom
+from . import custom, service_options
+from .service_options import ServiceOptions
 
 CONFIG_FILE = f"{CONFIG_DIR}/nfd-worker.conf"
 LOCAL, CUSTOM = "local", "custom"
 _KNOWN_SOURCES = frozenset([*SOURCES, LOCAL, CUSTOM])
 _ALL_SOURCES = _KNOWN_SOURCES - {"fake"}
 _CORE = ("featureSources", "labelSources", "labelWhiteList", "noPublish", "sleepInterval", "sources")
-# These shape stock NFD's log and its NodeFeature object, and no label.
-_CORE_WITHOUT_EFFECT = ("klog", "noOwnerRefs", "ownerRefs", "noPublishFeatures")
+# These shape the NodeFeature object or, with klog, stock NFD's log, and no label.
+_CORE_OF_OBJECT = ("klog", "noOwnerRefs", "ownerRefs", "noPublishFeatures")
 _DEVICE_KEYS = ("deviceClassWhitelist", "deviceLabelFields")
 
 
@@ -31,10 +32,12 @@ class Options(NamedTuple):
     feature_sources: frozenset[str] = _ALL_SOURCES
     label_sources: frozenset[str] = _ALL_SOURCES
     allowed: Pattern[str] = re.compile("")
-    publish: bool = True
+    service: ServiceOptions = ServiceOptions()
     settings: Settings = Settings()
     custom_rules: Sequence[Rule] = ()
     rules: Sequence[Rule] = ()
+    owned_by_node: bool = True
+    unpublished_features: tuple[str, ...] = ()
 
 
 def installed(root: Root) -> Options:
@@ -48,13 +51,14 @@ def from_text(content: str, origin: str) -> Options:
 
 def parse(document: object, origin: str) -> Options:
     """Refuse what we cannot honour: an option that is silently ignored means wrong labels."""
-    top = mapping(document, origin, ("core", "sources", "rules"))
+    top = mapping(document, origin, ("core", "sources", "rules", "kubenode"))
     with within(origin):
-        core = mapping(top.get("core"), "core", _CORE + _CORE_WITHOUT_EFFECT)
+        core = mapping(top.get("core"), "core", _CORE + _CORE_OF_OBJECT)
         sources = mapping(top.get("sources"), "sources", _KNOWN_SOURCES)
-        no_publish = core.get("noPublish", False)
-        if not isinstance(no_publish, bool):
-            raise ProvisionError(f"core.noPublish is {no_publish!r}. Use true or false.")
+        for key in ("noPublish", "noOwnerRefs"):
+            if not isinstance(core.get(key, False), bool):
+                raise ProvisionError(f"core.{key} is {core[key]!r}. Use true or false.")
+        service = service_options.parse(top.get("kubenode"), "kubenode")
         with within("core.labelWhiteList"):
             allowed = compile_pattern(core.get("labelWhiteList", ""))
         with within("sources.custom"):
@@ -66,10 +70,12 @@ def parse(document: object, origin: str) -> Options:
             _sources(core.get("featureSources", ["all"]), "core.featureSources"),
             _sources(core.get(label_key, ["all"]), f"core.{label_key}"),
             allowed,
-            not no_publish,
+            service._replace(publish="none") if core.get("noPublish") else service,
             _settings(sources),
             custom_rules,
             custom.checked(top.get("rules")),
+            not core.get("noOwnerRefs") and "node" in _list(core, "core", "ownerRefs", ("node",)),
+            _list(core, "core", "noPublishFeatures", ()),
         )
 
 

@@ -6,6 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from . import names
+from .policy import Policy
 
 # etcd takes objects of up to 1.5 MiB, and a Node lists each name twice.
 MAX_LABEL_BYTES = 512 << 10
@@ -24,7 +25,8 @@ class Label(NamedTuple):
 
 
 class Report:
-    def __init__(self) -> None:
+    def __init__(self, policy: Policy | None = None) -> None:
+        self._policy = policy or Policy()
         self.labels: dict[str, Label] = {}
         self.features: dict[str, dict[str, Any]] = {"flags": {}, "attributes": {}, "instances": {}}
         self.unread: set[str] = set()
@@ -33,6 +35,12 @@ class Report:
         """The same for single labels, as origin and name."""
         self.busy = False
         self.next_expiry = math.inf
+        self.expired: set[str] = set()
+        """Labels that a file still lists, but only until a time that has passed, or for another boot."""
+        self.rejected: set[str] = set()
+        self.held: dict[str, float] = {}
+        """Labels that have gone but are still in `labels`, and until when, on the monotonic clock."""
+        self.next_release = math.inf
         self._warnings: dict[str, None] = {}
         self._bytes = 0
 
@@ -47,28 +55,40 @@ class Report:
     def values(self) -> dict[str, str]:
         return {name: label.value for name, label in sorted(self.labels.items())}
 
-    def offer(self, name: str, label: Label, where: str) -> None:
-        fault = names.problem(name, label.value)
+    def offer(self, name: str, label: Label, where: str) -> bool:
+        """Return whether the label was taken."""
+        fault = names.problem(name, label.value, self._policy.extra) or self._policy.refusal(names.full_name(name))
         if fault:
+            self.rejected.add(name)
             self.warn(f"{where}: {fault}")
-            return
+            return False
         name = names.full_name(name)
         held = self.labels.get(name)
         if held and held.rank() > label.rank():
-            return
+            return False
         growth = len(label.value) - (len(held.value) if held else -len(name))
         if self._bytes + growth > MAX_LABEL_BYTES:
             self.warn(
                 f"The labels hold over {MAX_LABEL_BYTES} bytes, which is the limit, so some are left out. Use fewer."
             )
-        else:
-            self.labels[name], self._bytes = label, self._bytes + growth
+            self.rejected.add(name)
+            return False
+        self.labels[name], self._bytes = label, self._bytes + growth
+        return True
+
+    def is_kept(self, name: str) -> bool:
+        """Return whether a label is only the last good one."""
+        origin = self.labels[name].origin
+        return self.is_unread(origin) or (origin, name) in self.undecided
+
+    def is_unread(self, origin: str) -> bool:
+        parts = origin.split(":")
+        return any(":".join(parts[: count + 1]) in self.unread for count in range(len(parts)))
 
     def keep_last_good(self, previous: dict[str, Label]) -> None:
         if not self.unread:
             return
-        beginnings = tuple(f"{origin}:" for origin in self.unread)
         for name, label in previous.items():
-            unknown = f"{label.origin}:".startswith(beginnings) or (label.origin, name) in self.undecided
+            unknown = self.is_unread(label.origin) or (label.origin, name) in self.undecided
             if unknown and (name not in self.labels or self.labels[name].rank() < label.rank()):
                 self.offer(name, label, label.origin)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
-import signal
 import sys
 from typing import Sequence
 
@@ -13,15 +13,17 @@ from ..api.node import NodeApi
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
-from ..kubelet.started import Tracker
-from ..labels import options
-from ..labels.collector import Collector, collect
+from ..labels import options, service_options
+from ..labels.collector import Past, collect
 from ..labels.folder import FEATURES_DIR
 from ..labels.report import Report
-from . import state
-from .loop import Worker
-from .publisher import NodePublisher, prune
+from . import state, status
+from .daemon import Daemon, Setting
+from .feature_publisher import namespace
+from .journal import Journal
+from .prune import occupying, prune
 
+CLEANUP_VARIABLE = "KUBENODE_CLEANUP_ON_EXIT"
 _COMMANDS = {
     "run": "watch the node and keep its labels published",
     "labels": "print the node's labels as one JSON object",
@@ -35,6 +37,13 @@ _FLAGS = {
     "--root": "the folder that holds the machine's /proc, /sys, /etc and /var (default: /)",
     "--features-dir": f"the folder of label files (default: {FEATURES_DIR})",
     "--state-dir": f"where the worker keeps its state (default: {STATE_DIR})",
+    "--publish": "node, nodefeature or none (default: the config's, else node)",
+    "--namespace": "where the NodeFeature belongs (default: the config's, the service account's, KUBERNETES_NAMESPACE)",
+}
+_RUN_FLAGS = {
+    "--metrics-file": "a .prom file to keep the metrics in (default: metrics.prom in the state folder)",
+    "--metrics-port": "a port to serve /metrics on (default: none)",
+    "--metrics-address": "the address of that port (default: 127.0.0.1)",
 }
 
 
@@ -47,13 +56,17 @@ def main(arguments: Sequence[str]) -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, epilog=parser.epilog)
-        for flag, meaning in _FLAGS.items():
+        for flag, meaning in {**_FLAGS, **(_RUN_FLAGS if name == "run" else {})}.items():
             command.add_argument(flag, help=meaning)
+    commands.choices["run"].add_argument(
+        "--cleanup-on-exit", nargs="?", const="true", help=f"prune when stopped (default: ${CLEANUP_VARIABLE}, else no)"
+    )
+    commands.choices["prune"].add_argument("--check", "--dry-run", action="store_true", help="only say what would go")
     flags = parser.parse_args(arguments)
     try:
         getattr(_Commands(flags), flags.command)()
     except (ProvisionError, OSError) as error:
-        _log(f"kubenode-nfd-worker: {error}")
+        Journal().say(f"kubenode-nfd-worker: {error}")
         return 1
     return 0
 
@@ -65,62 +78,47 @@ class _Commands:
         self._state_dir: str = flags.state_dir or self._root.path(STATE_DIR)
 
     def run(self) -> None:
-        chosen = self._options()
-        tracker = Tracker(self._root, self._state_dir, remember=True)
-        collector = Collector(self._root, self._flags.features_dir, chosen, tracker, self._node_name)
-        publisher = NodePublisher(self._connect) if chosen.publish else None
-        stop, signalled = os.pipe()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *dummy: os.write(signalled, b"."))
-        Worker(self._root, self._state_dir, tracker, collector, publisher, _log).run(chosen.sleep_interval, stop)
+        features_dir = self._flags.features_dir
+        Daemon(Setting(self._root, self._state_dir, features_dir, self._connect, self._node_name, self._config)).run()
 
     def labels(self) -> None:
-        report = self._report()
-        for warning in report.warnings:
-            _log(warning)
+        report = self._report(self._config()[1])
+        Journal().say_once("discovery", report.warnings)
         sys.stdout.write(json.dumps(report.values(), indent=2) + "\n")
 
     def status(self) -> None:
-        report, last = self._report(), state.load(self._state_dir)
-        found = set(report.labels)
-        report.keep_last_good(last.labels)
-        rows = [("LABEL", "FROM", "STATE")]
-        for name, label in sorted({**last.labels, **report.labels}.items()):
-            if name not in report.labels:
-                verdict = "published, but no longer found"
-            elif name not in found:
-                verdict = "kept, because its origin cannot be read"
-            elif name in last.left_out:
-                verdict = f"left out: {last.left_out[name]}"
-            else:
-                verdict = (
-                    "published" if name in last.labels and last.labels[name].value == label.value else "not published"
-                )
-            rows.append((f"{name}={label.value}", label.origin, verdict))
-        widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-        lines = [f"{label:{widths[0]}}  {origin:{widths[1]}}  {verdict}" for label, origin, verdict in rows]
-        text = "\n".join([*lines, *(f"Warning: {warning}" for warning in report.warnings), ""])
-        sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+        chosen, last = self._config()[1], state.load(self._state_dir)
+        report = self._report(chosen, last.past(self._root, chosen.service.removal_grace))
+        sys.stdout.buffer.write(status.table(report, last).encode("utf-8", "backslashreplace"))
 
     def prune(self) -> None:
-        for name in prune(self._connect(), self._state_dir):
-            sys.stdout.write(f"Removed {name}\n")
+        check: bool = self._flags.check
+        with contextlib.nullcontext() if check else occupying(self._state_dir, alone=True):
+            pruned = prune(self._connect(), self._state_dir, [self._config()[1].service.namespace], check)
+        for name in [*pruned.objects, *pruned.labels]:
+            sys.stdout.write(f"{'Would remove' if check else 'Removed'} {name}\n")
 
-    def _options(self) -> options.Options:
-        if not self._flags.config:
-            return options.installed(self._root)
-        return options.from_text(Root().read(self._flags.config), self._flags.config)
+    def _config(self) -> tuple[str, options.Options]:
+        """Return the config's text, and its options with the environment and the flags over them."""
+        path = self._flags.config
+        text = Root().read(path) if path else self._root.read_optional(options.CONFIG_FILE) or ""
+        chosen = options.from_text(text, path or options.CONFIG_FILE)
+        given = [("cleanup_on_exit", os.environ.get(CLEANUP_VARIABLE) or None, CLEANUP_VARIABLE)]
+        given += [
+            (key, getattr(self._flags, key, None), f"--{key.replace('_', '-')}") for key in chosen.service._fields
+        ]
+        service = chosen.service._replace(
+            **{key: service_options.check(key, value, where) for key, value, where in given if value is not None}
+        )
+        if service.publish == "nodefeature" and self._flags.command in ("run", "prune"):
+            service = service._replace(namespace=namespace(self._root, service.namespace))
+        return text, chosen._replace(service=service)
 
-    def _report(self) -> Report:
-        return collect(self._root, self._flags.features_dir, self._options(), self._state_dir, self._node_name)
+    def _report(self, chosen: options.Options, past: Past | None = None) -> Report:
+        return collect(self._root, self._flags.features_dir, chosen, self._state_dir, self._node_name, past)
 
     def _node_name(self) -> str | None:
         return self._flags.node_name or layout.node_name(self._root, self._flags.kubeconfig)
 
     def _connect(self) -> NodeApi:
         return NodeApi(layout.kubeconfig(self._root, self._flags.kubeconfig), self._flags.node_name)
-
-
-def _log(message: str) -> None:
-    sys.stderr.write(message + "\n")
-    sys.stderr.flush()

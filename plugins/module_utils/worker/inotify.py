@@ -7,6 +7,7 @@ import os
 import struct
 from typing import Iterable, Iterator
 
+from ..labels import withdrawal
 from ..labels.file_format import is_ignored
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
@@ -23,6 +24,7 @@ class Watch:
         self._watches: dict[int, tuple[str, set[str]]] = {}
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self.being_written: set[str] = set()
+        self.withdrawals: set[str] = set()
         self.is_complete = False
         """False if the kernel refused a watch, so that some changes give no event."""
 
@@ -46,6 +48,10 @@ class Watch:
             number not in previous or not names <= previous[number][1] for number, (dummy, names) in watches.items()
         )
 
+    def close(self) -> None:
+        if self.descriptor >= 0:
+            os.close(self.descriptor)
+
     def drain(self) -> bool:
         """Take the waiting events, and return whether there is anything to read again."""
         try:
@@ -63,6 +69,9 @@ class Watch:
                 worth_reading = True
             elif mask & (_DELETE_SELF | _MOVE_SELF | _IGNORED):
                 worth_reading |= bool(names)
+            elif name.startswith(withdrawal.PREFIX):
+                self.withdrawals.add(name)
+                worth_reading = True
             elif name in names or (_EVERY_FILE in names and not is_ignored(name)):
                 if mask & _MODIFY:
                     self.being_written.add(os.path.join(folder, name))

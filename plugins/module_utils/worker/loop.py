@@ -1,4 +1,4 @@
-"""The worker's one thread: sleep until something may have changed, read all of it, publish.
+"""The worker's main thread: sleep until something may have changed, then run a pass.
 
 Events only wake the loop. Each pass reads the present state and an event that arrives meanwhile
 causes another pass, so the last change of a burst cannot be lost.
@@ -6,100 +6,139 @@ causes another pass, so the last change of a burst cannot be lost.
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import random
 import select
-import socket
 import time
-from typing import Callable
 
-from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet.started import Tracker
-from ..labels.collector import Collector
-from ..labels.report import Label, Report
-from . import state as stored
+from ..labels import trust
+from .exporter import Exporter
+from .hotplug import Hotplug
 from .inotify import Watch
-from .publisher import NodePublisher
+from .journal import Journal, notify, watchdog_interval
+from .labeller import Labeller
+from .metrics import Metrics
 
 # How often to look at what gives no event: the kubelet's process, and the parents of watched folders.
 _TICK = 1.0
 # Finding a kubelet walks all of /proc, so a machine that has long had none is searched less often.
 _PATIENCE, _SLOW_SEARCH = 60, 10
-_FIRST_RETRY, _LAST_RETRY = 0.05, 5.0
+# One device brings many events, and its files are there only after the last.
+_PLUG_PAUSE = 0.1
 
 
-class Worker:
+class Alarm:
+    """Wakes the loop from another thread or, with the signal's number, from a signal."""
+
+    def __init__(self) -> None:
+        self.reading, self.writing = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+
+    def ring(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.write(self.writing, b"\0")
+
+    def signals(self) -> set[int]:
+        return set(os.read(self.reading, 1 << 16)) - {0}
+
+
+class Loop:
     def __init__(
-        self,
-        root: Root,
-        state_dir: str,
-        tracker: Tracker,
-        collector: Collector,
-        publisher: NodePublisher | None,
-        log: Callable[[str], None],
+        self, root: Root, tracker: Tracker, labeller: Labeller, exporter: Exporter, journal: Journal, metrics: Metrics
     ) -> None:
-        self._root, self._state_dir, self._log = root, state_dir, log
-        self._tracker, self._collector, self._publisher = tracker, collector, publisher
-        self._watch = Watch()
-        self._state = stored.load(state_dir)
-        self._last_good = self._state.labels
-        self._said: dict[str, set[str]] = {}
+        self._root, self._tracker, self._labeller, self._exporter = root, tracker, labeller, exporter
+        self._journal, self._metrics = journal, metrics
+        self._collector, self._publisher = labeller.collector, labeller.publisher
+        self._poller, self._watch, self._hotplug = select.poll(), Watch(), Hotplug(root)
+        # The kernel raises POLLPRI on this for every swapon and swapoff.
+        self._swaps = os.open(root.path("/proc/swaps"), os.O_RDONLY) if root.exists("/proc/swaps") else -1
+        self._plugged: set[str] = set()
         self._kubelet_seen, self._kubelet_sought = time.monotonic(), -math.inf
-        self._retry_pause = self._busy_pause = 0.0
-        self._retry_at = self._reread_at = self._expiry = math.inf
+        self._busy_pause = self._tick_at = self._rescan_at = self._alive_at = 0.0
+        self._reread_at = self._plug_at = self._expiry = math.inf
 
-    def run(self, sleep_interval: float, stop: int) -> None:
-        """Work until the descriptor `stop` can be read."""
-        poller = self._poller(stop)
-        tick_at = rescan_at = time.monotonic()
-        self._log(f"Watching {self._collector.label_files.path}.")
-        starting = True
+    def run(self, sleep_interval: float, alarm: Alarm, status: str) -> set[int]:
+        """Work until signals arrive, and return them."""
+        plugs = self._hotplug.channel.fileno() if self._hotplug.channel else -1
+        for descriptor in (alarm.reading, self._watch.descriptor, plugs, self._swaps):
+            if descriptor >= 0:
+                self._poller.register(descriptor, select.POLLPRI if descriptor == self._swaps else select.POLLIN)
+        self._journal.say(f"Watching {self._collector.label_files.path}.")
+        self._round(set(), sleep_interval)
+        # At boot the kubelet waits for this, so the last boot's labels are gone before the Node is Ready.
+        notify(f"READY=1\nSTATUS={status}")
         while True:
-            wake_at = min(tick_at, rescan_at, self._retry_at, self._reread_at)
+            wake_at = min(self._tick_at, self._rescan_at, self._reread_at, self._plug_at, self._labeller.due)
             seconds = min(wake_at - time.monotonic(), self._expiry - time.time())
-            ready = {descriptor for descriptor, dummy in poller.poll(math.ceil(max(0, seconds) * 1000))}
-            if stop in ready:
-                return
-            now = time.monotonic()
-            stale = now >= min(self._retry_at, self._reread_at) or time.time() >= self._expiry
-            if self._watch.descriptor in ready and self._watch.drain():
-                stale, self._busy_pause = True, 0
-            if now >= tick_at or ready - {self._watch.descriptor}:
-                tick_at = now + _TICK
-                stale |= self._tick(now)
-            if now >= rescan_at:
-                stale, rescan_at = True, now + sleep_interval
-                self._rescan()
-            if stale:
-                self._pass()
-            if starting:
-                # At boot the kubelet waits for this, so the last boot's labels are gone before the Node is Ready.
-                _notify_systemd("READY=1")
-                starting = False
+            ready = {descriptor for descriptor, dummy in self._poller.poll(math.ceil(max(0, seconds) * 1000))}
+            signals = alarm.signals() if alarm.reading in ready else set()
+            if signals:
+                return signals
+            if plugs in ready:
+                self._note_plugs()
+            self._round(ready, sleep_interval)
 
-    def _poller(self, stop: int) -> select.poll:
-        poller = select.poll()
-        poller.register(stop, select.POLLIN)
-        if self._watch.descriptor >= 0:
-            poller.register(self._watch.descriptor, select.POLLIN)
-        else:
-            self._log(
-                "inotify is not available, so label files are read once a second. Raise fs.inotify.max_user_instances."
-            )
-        if self._root.exists("/proc/swaps"):
-            # The kernel raises this on every swapon and swapoff.
-            poller.register(os.open(self._root.path("/proc/swaps"), os.O_RDONLY), select.POLLPRI)
-        return poller
+    def close(self) -> None:
+        self._labeller.flush()
+        for part in (self._publisher, self._watch, self._hotplug, self._exporter):
+            if part:
+                part.close()
+        if self._swaps >= 0:
+            os.close(self._swaps)
+
+    def _round(self, ready: set[int], sleep_interval: float) -> None:
+        now = time.monotonic()
+        stale = now >= min(self._labeller.due, self._reread_at) or time.time() >= self._expiry
+        if self._watch.descriptor in ready and self._watch.drain():
+            stale, self._busy_pause = True, 0
+        if self._publisher:
+            stale |= self._publisher.has_news()
+        is_tick = now >= self._tick_at or self._swaps in ready
+        if is_tick:
+            self._tick_at = now + _TICK
+            stale |= self._tick(now)
+        if now >= self._plug_at:
+            stale |= self._collector.scanner.scan(*self._plugged)
+            self._plugged, self._plug_at = set(), math.inf
+        if now >= self._rescan_at:
+            # Nodes that were started together drift apart.
+            stale, self._rescan_at = True, now + sleep_interval * random.uniform(0.9, 1)
+            self._rescan()
+        if stale:
+            self._pass()
+        if is_tick:
+            self._housekeeping()
 
     def _tick(self, now: float) -> bool:
         if now - self._kubelet_seen < _PATIENCE or now - self._kubelet_sought >= _SLOW_SEARCH:
             self._kubelet_sought = now
             if self._tracker.poll():
                 self._kubelet_seen = now
+        self._note_plugs()
         swap_changed = self._collector.scanner.scan("memory.swap")
         return self._cover() or not self._watch.is_complete or swap_changed
+
+    def _note_plugs(self) -> None:
+        self._plugged |= self._hotplug.changed()
+        if self._plugged:
+            self._plug_at = min(self._plug_at, time.monotonic() + _PLUG_PAUSE)
+
+    def _housekeeping(self) -> None:
+        journal = self._journal
+        self._labeller.flush()
+        blind = "inotify is used up, so label files are read once a second. Raise the limits in fs.inotify."
+        journal.say_once("inotify", [] if self._watch.is_complete else [blind])
+        # While publishing fails too, that says it all.
+        faults = self._publisher.problems() if self._publisher and self._metrics.values["in_sync"] else []
+        journal.say_once("watch", [f"Cannot watch for changes by others. {fault}" for fault in faults])
+        self._metrics.values["problems"] = journal.count("discovery", "inotify", "state", "trust", "watch")
+        journal.say_once("metrics", self._exporter.update())
+        if time.monotonic() >= self._alive_at:
+            self._alive_at = time.monotonic() + watchdog_interval()
+            notify("WATCHDOG=1")
 
     def _cover(self) -> bool:
         labels, rules = self._collector.label_files, self._collector.rule_files
@@ -108,65 +147,21 @@ class Worker:
     def _rescan(self) -> None:
         self._collector.scanner.scan()
         self._watch.being_written.clear()
+        if self._watch.descriptor < 0:
+            self._watch = Watch()
+            if self._watch.descriptor >= 0:
+                self._poller.register(self._watch.descriptor, select.POLLIN)
         if self._publisher:
-            self._publisher.forget_node()
+            self._publisher.forget()
+        self._journal.say_once("trust", trust.warnings(self._collector.label_files.path))
 
     def _pass(self) -> None:
-        report = self._collector.report(self._watch.being_written)
-        report.keep_last_good(self._last_good)
-        self._last_good, self._expiry = report.labels, report.next_expiry
+        self._labeller.past.grace.withdraw(self._watch.withdrawals)
+        self._watch.withdrawals.clear()
+        report = self._labeller.run(self._watch.being_written)
+        self._expiry = report.next_expiry
         # The close event comes a moment before the kernel counts the writer as gone.
         self._busy_pause = min(max(self._busy_pause * 2, 0.001), _TICK) if report.busy else 0
-        self._reread_at = time.monotonic() + self._busy_pause if report.busy else math.inf
-        if self._publisher and (self._retry_at == math.inf or time.monotonic() >= self._retry_at):
-            self._publish(self._publisher, report)
-        self._say_once("discovery", report.warnings)
+        self._reread_at = min(time.monotonic() + self._busy_pause if report.busy else math.inf, report.next_release)
         if self._cover():
             self._reread_at = time.monotonic()
-
-    def _publish(self, publisher: NodePublisher, report: Report) -> None:
-        try:
-            state = publisher.publish(report.labels, self._state)
-        except (ProvisionError, OSError) as error:
-            self._retry_pause = min(max(self._retry_pause * 2, _FIRST_RETRY), _LAST_RETRY)
-            self._retry_at = time.monotonic() + self._retry_pause * random.uniform(0.5, 1)
-            self._say_once("publish", [f"Cannot publish, and will keep trying. {error}"])
-            return
-        if self._retry_pause:
-            self._log("Publishing works now.")
-        self._retry_pause, self._retry_at = 0, math.inf
-        self._say_once("publish", [f"The label {name} is left out: {why}." for name, why in state.left_out.items()])
-        if state != self._state:
-            changes = _describe(self._state.labels, state.labels)
-            self._state = state
-            self._say_once("state", self._save())
-            if changes:
-                self._log(f"Published {changes}")
-
-    def _save(self) -> list[str]:
-        try:
-            stored.save(self._state_dir, self._state)
-        except OSError as error:
-            return [f"Cannot save the state in {self._state_dir}: {error.strerror}."]
-        return []
-
-    def _say_once(self, topic: str, messages: list[str]) -> None:
-        """Log a problem when it begins, not for as long as it lasts."""
-        for message in messages:
-            if message not in self._said.get(topic, ()):
-                self._log(message)
-        self._said[topic] = set(messages)
-
-
-def _describe(before: dict[str, Label], after: dict[str, Label]) -> str:
-    changed = [name for name in after if name not in before or before[name].value != after[name].value]
-    return " ".join(
-        [*(f"{name}={after[name].value}" for name in changed), *(f"{name}-" for name in before if name not in after)]
-    )
-
-
-def _notify_systemd(message: str) -> None:
-    address = os.environ.get("NOTIFY_SOCKET")
-    if address:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-            channel.sendto(message.encode(), "\0" + address[1:] if address.startswith("@") else address)

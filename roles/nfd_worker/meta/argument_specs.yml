@@ -7,10 +7,41 @@ argument_specs:
     author: The kubenode.provision project
     options:
       nfd_worker_publish:
-        description: V(node) puts the labels on the Node. With V(none) the worker never calls the API server.
+        description:
+          - V(node) puts the labels on the Node. V(nodefeature) leaves that to a stock nfd-master.
+          - With V(none) the worker removes what it has published, and then never calls the API server.
         type: str
-        choices: [node, none]
+        choices: [node, nodefeature, none]
         default: node
+      nfd_worker_namespace:
+        description: The namespace in which nfd-master runs. The mode V(nodefeature) needs it.
+        type: str
+      nfd_worker_removal_grace:
+        description:
+          - For each pattern of file names, how many seconds the labels stay once such a file has gone.
+          - The longest pattern that matches decides. V(*) also covers every other label that disappears.
+          - It adds to the defaults, which are 1 for V(*) and 120 for V(gfd*).
+        type: dict
+        default: {}
+      nfd_worker_cleanup_on_exit:
+        description: Remove the labels when the service stops, which includes a shutdown. A playbook's restart does not.
+        type: bool
+        default: false
+      nfd_worker_label_policy:
+        description: A stock nfd-master's C(denyLabelNs), C(extraLabelNs) and C(labelWhiteList).
+        type: dict
+        default: {}
+      nfd_worker_metrics_file:
+        description: A C(.prom) file in the folder of a textfile collector. By default, C(/var/lib/kubenode/metrics.prom).
+        type: str
+      nfd_worker_metrics_port:
+        description: A port on which to serve C(/metrics). V(0) is none.
+        type: int
+        default: 0
+      nfd_worker_metrics_address:
+        description: The address of that port. V(::) is every address.
+        type: str
+        default: 127.0.0.1
       nfd_worker_config:
         description:
           - Stock NFD's C(nfd-worker.conf), with its sections C(core) and C(sources). An unknown key is refused.

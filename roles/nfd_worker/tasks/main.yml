@@ -1,6 +1,7 @@
 ---
-- name: Set up the worker
+- name: Set up or remove the worker
   kubenode.provision._worker_service:
+    prune: "{{ __nfd_worker_prune | default(false) }}"
   register: __nfd_worker_result
 
 - name: Show the labels that the Node would gain and lose

@@ -13,7 +13,7 @@ scenario:
     - create
     - converge
     - idempotence
-    - verify
+    - verify tests/test_main_job.py
     - side_effect
     - verify
     - destroy

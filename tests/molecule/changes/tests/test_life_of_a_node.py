@@ -16,6 +16,7 @@ from lab.node import FEATURES_DIR
 from lab.support import wait_for
 
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
+WORKER = "kubenode-nfd-worker"
 NFD = "feature.node.kubernetes.io"
 BEHAVIOR = f"{NFD}/memory-swap.behavior"
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
@@ -185,8 +186,10 @@ def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansibl
     shown = play(variables, "--check", "--diff", roles=["nfd_worker"]).output.partition("labels on the Node")[2]
     assert set(re.findall(r"^[-+][a-z].*", shown, re.MULTILINE)) == {f"-{lost}", *(f"+{label}" for label in gained)}
     assert published() == before
+    pid = node.run(f"systemctl show --property=MainPID {WORKER}")
     assert play(variables, roles=["nfd_worker"]).code == 0
-    assert published() == before - {lost} | gained
+    wait_for("the labels to move", lambda: published() == before - {lost} | gained, 10)
+    assert node.run(f"systemctl show --property=MainPID {WORKER}") == pid, "A new config needs only a reload."
     assert "put !unsafe before it" in play({**MAIN_JOB, "nfd_worker_rules": [rule]}).output
 
 

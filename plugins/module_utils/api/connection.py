@@ -1,0 +1,63 @@
+"""One verified TLS connection to the server of a kubeconfig."""
+
+from __future__ import annotations
+
+import http.client
+import os
+import socket
+import ssl
+from urllib.parse import urlsplit
+
+from ..host.errors import ProvisionError
+from . import proxy
+from .kubeconfig import Credentials, Kubeconfig
+
+TIMEOUT = 10
+# A peer that vanished without a word is noticed within half a minute.
+_KEEP_ALIVE = {socket.TCP_KEEPIDLE: 15, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 3}
+
+
+class Connection(http.client.HTTPConnection):
+    def __init__(self, config: Kubeconfig) -> None:
+        try:
+            url = urlsplit(config.server)
+            if url.scheme != "https" or not url.hostname:
+                raise ValueError(f"the server {config.server!r} is not an https:// address")
+            super().__init__(url.hostname, url.port or 443, timeout=TIMEOUT)
+            self._proxy = proxy.choose(config.proxy_url, config.environment, self.host, self.port)
+            credentials = config.credentials()
+            self._tls = _tls(config.authority(), credentials)
+        except (ValueError, ssl.SSLError, http.client.InvalidURL) as error:
+            raise ProvisionError(f"Cannot use the kubeconfig {config.path}: {error}.") from None
+        self._server_name = config.tls_server_name or self.host
+        self.prefix = url.path.rstrip("/")
+        self.headers = {"User-Agent": "kubenode.provision"}
+        if credentials.token:
+            self.headers["Authorization"] = "Bearer " + "".join(credentials.token.split())
+
+    def connect(self) -> None:
+        if self._proxy:
+            channel = proxy.tunnel(self._proxy, self.host, self.port, TIMEOUT)
+        else:
+            channel = socket.create_connection((self.host, self.port), TIMEOUT)
+        with channel:
+            channel.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for option, value in {**_KEEP_ALIVE, socket.TCP_NODELAY: 1}.items():
+                channel.setsockopt(socket.IPPROTO_TCP, option, value)
+            self.sock = self._tls.wrap_socket(channel, server_hostname=self._server_name)
+
+
+def _tls(authority: str | None, credentials: Credentials) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authority:
+        context.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())
+    else:
+        context.load_default_certs()
+    certificate, key = credentials.certificate, credentials.key or ""
+    if certificate:
+        # ssl loads keys only from a path. This one is in memory, so the key never reaches a disk.
+        with os.fdopen(os.memfd_create("credentials"), "w", encoding="utf-8") as stream:
+            stream.write(certificate if key == certificate else f"{certificate}\n{key}")
+            stream.flush()
+            context.load_cert_chain(f"/proc/self/fd/{stream.fileno()}", password="")
+    return context

@@ -1,0 +1,97 @@
+"""A thread that watches the node's own object in one collection.
+
+It only brings news, and reads no more than metadata. All writing stays with the thread that made it.
+"""
+
+from __future__ import annotations
+
+import collections
+import math
+import random
+import threading
+import time
+from typing import Any, Callable
+
+from ..host.errors import ProvisionError
+from .backoff import Backoff
+from .node import NodeApi
+
+_LIFETIME = (300, 600)
+# A watch that has not shown what we already know after this many seconds is half-open.
+_LAG = (4, 8)
+# One that lasted this long worked, so its end says nothing about the next attempt.
+_SETTLED = 10
+
+
+class Follower:
+    def __init__(self, connect: Callable[[], NodeApi], collection: str, wake: Callable[[], None]) -> None:
+        self._connect, self._collection, self._wake = connect, collection, wake
+        self._news: collections.deque[dict[str, Any]] = collections.deque(maxlen=1)
+        self._stopped = threading.Event()
+        self._open: NodeApi | None = None
+        self._version = 0
+        self._awaited = (0, math.inf)
+        self.problem = ""
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def news(self, known: str | None) -> dict[str, Any] | None:
+        """Return metadata that is newer than the version `known`, {} if the caller must look itself, or None."""
+        if self._is_stuck(_number(known)):
+            self._interrupt()
+            return {}
+        latest = self._news.pop() if self._news else None
+        return None if latest and _number(latest["resourceVersion"]) <= _number(known) else latest
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._interrupt()
+        self._thread.join(1)
+
+    def _is_stuck(self, known: int) -> bool:
+        version, deadline = self._awaited
+        stuck = self._version < version and time.monotonic() > deadline
+        if not self._open or stuck or not known:
+            self._awaited = (0, math.inf)
+        elif self._version >= version:
+            self._awaited = (known, time.monotonic() + random.uniform(*_LAG))
+        return stuck
+
+    def _interrupt(self) -> None:
+        api = self._open
+        if api:
+            api.client.interrupt()
+
+    def _run(self) -> None:
+        backoff, pause = Backoff(1, 30), 0.0
+        while not self._stopped.wait(pause):
+            began, failure = time.monotonic(), None
+            try:
+                self._watch()
+            except (ProvisionError, OSError) as error:
+                failure, self.problem = error, str(error)
+            finally:
+                self._open = None
+            if time.monotonic() - began > _SETTLED:
+                backoff.reset()
+            pause = backoff.next(failure)
+
+    def _watch(self) -> None:
+        api = self._connect()
+        # Version 0 is served from the server's cache, begins with the present state, and is never too old.
+        path = f"{self._collection}?fieldSelector=metadata.name%3D{api.segment}&resourceVersion=0"
+        for event in api.client.watch(path, random.randint(*_LIFETIME)):
+            if not event:
+                self._open, self._version, self.problem = api, 0, ""
+            if self._stopped.is_set():
+                return
+            if event:
+                metadata = event["object"]["metadata"]
+                self._version = _number(metadata["resourceVersion"])
+                self._news.append({} if event["type"] == "DELETED" else metadata)
+                self._wake()
+
+
+def _number(version: str | None) -> int:
+    """Versions of one kind of object are numbers that grow, which Kubernetes has promised since 1.35."""
+    return int(version) if version and version.isdecimal() else 0

@@ -1,0 +1,93 @@
+"""What the API tier shows of the worker, once more inside the service's sandbox."""
+
+import contextlib
+import json
+
+import pytest
+
+from lab.admin import Watch
+from lab.cluster import inventory
+from lab.nfd import NAMESPACE, features_in, install_api
+from lab.node import FEATURES_DIR
+from lab.support import wait_for
+
+WORKER = "kubenode-nfd-worker"
+COUNT, DISPLAY = "nvidia.com/gpu.count", "feature.node.kubernetes.io/pci-0380_1234.present"
+
+
+@pytest.fixture
+def expect(lab, node):
+    def wait(name, value):
+        # Less than the rescan takes, on average.
+        wait_for(f"{name} to be {value}", lambda: lab.admin.labels(node.name).get(name) == value, 25)
+
+    return wait
+
+
+def test_a_label_that_someone_removes_is_restored(lab, node, expect):
+    lab.admin.set_labels(node.name, {"example.com/rack": None})
+    expect("example.com/rack", "r12")
+
+
+def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
+    node.run("echo 1 > $(dirname $(grep -l 0x1234 /sys/bus/pci/devices/*/vendor))/remove")
+    expect(DISPLAY, None)
+    node.run("echo 1 > /sys/bus/pci/rescan")
+    expect(DISPLAY, "true")
+
+
+def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
+    node.write(f"{FEATURES_DIR}/gfd", f"{COUNT}=8")
+    expect(COUNT, "8")
+    with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch:
+        node.run(f"rm {FEATURES_DIR}/gfd; sleep 2; date -s '+10 min'; systemctl kill --signal=KILL {WORKER}")
+        node.run(f"systemctl start {WORKER}; date -s '-10 min'")
+        node.reboot()
+        assert "gone, and held for" in node.run(f"{WORKER} status")
+        node.write(f"{FEATURES_DIR}/gfd", f"{COUNT}=7")
+        values = (version["metadata"]["labels"].get(COUNT) for version in watch)
+        assert next(value for value in values if value != "8") == "7"
+    node.write(f"{FEATURES_DIR}/gfd", "example.com/rack=r12")
+    expect(COUNT, None)
+
+
+def test_the_watchdog_is_fed_and_replaces_a_worker_that_hangs(node):
+    def pid():
+        return node.run(f"systemctl show --value --property=MainPID {WORKER}").strip()
+
+    folder = f"/run/systemd/system/{WORKER}.service.d"
+    node.write(f"{folder}/soon.conf", "[Service]\nWatchdogSec=6\nTimeoutAbortSec=1")
+    node.run(f"systemctl daemon-reload; systemctl restart {WORKER}")
+    first = pid()
+    node.run("sleep 8")
+    assert pid() == first
+    node.run(f"kill -STOP {first}")
+    wait_for("a new worker", lambda: pid() not in (first, "0"), 40, 1)
+    node.run(f"rm -r {folder}; systemctl daemon-reload; systemctl restart {WORKER}")
+
+
+def test_nodefeature_mode_metrics_and_the_prune_playbook(ansible, play, lab, node, expect):
+    def published():
+        return lab.admin.call("GET", f"{features_in(NAMESPACE)}/{node.name}")
+
+    install_api(lab.admin)
+    node.run(f"install -d -o nobody /var/lib/textfiles; chown nobody {FEATURES_DIR}; chmod 777 {FEATURES_DIR}")
+    variables = {
+        "nfd_worker_publish": "nodefeature",
+        "nfd_worker_namespace": NAMESPACE,
+        "nfd_worker_metrics_file": "/var/lib/textfiles/100% nfd.prom",
+        "nfd_worker_metrics_port": 9797,
+    }
+    assert play(variables, roles=["nfd_worker"]).code == 0
+    assert node.run(f"stat -c '%U %a' {FEATURES_DIR}") == "root 755\n"
+    assert published()["spec"]["labels"] == json.loads(node.run(f"{WORKER} labels"))
+    for source in ("cat /var/lib/textfiles/*.prom", "busybox wget -qO- 127.0.0.1:9797/metrics"):
+        assert "kubenode_nfd_worker_in_sync 1\n" in node.run(source)
+    node.run(f"systemd-analyze security --threshold=30 {WORKER}")
+
+    dry = ansible.run("kubenode.provision.prune", inventory([node]), "--check", "--diff")
+    assert (dry.changed, "-example.com/rack=r12" in dry.output, bool(published())) == (1, True, True)
+    assert [ansible.run("kubenode.provision.prune", inventory([node])).changed for _ in range(2)] == [1, 0]
+    assert (published(), "example.com/rack" in lab.admin.labels(node.name)) == (None, False)
+    assert play({}, roles=["nfd_worker"]).code == 0
+    expect("example.com/rack", "r12")
