@@ -5,10 +5,11 @@
   gather_facts: false
   vars:
     __kubenode_groups: "{{ ['kube_control_plane', 'kube_node', 'k8s_cluster'] | select('in', groups) | list }}"
-    __kubenode_pattern: "{{ [kubenode_hosts | default(__kubenode_groups or 'all')] | flatten | join(',') }}"
   tasks:
     - name: Add the node to kubenode_nodes
       ansible.builtin.group_by:
         key: kubenode_nodes
       changed_when: false
-      when: inventory_hostname in query('ansible.builtin.inventory_hostnames', __kubenode_pattern)
+      when: >-
+        inventory_hostname in query('ansible.builtin.inventory_hostnames', [kubenode_hosts] | flatten | join(','))
+        if kubenode_hosts is defined else not __kubenode_groups or __kubenode_groups | intersect(group_names) | length > 0

@@ -11,6 +11,8 @@ from ..plugin_utils.variables import Variables, worker_config
 
 
 class ActionModule(CheckedAction):
+    fails_if_lost = True
+
     def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
         pruning = arguments.pop("prune", False)
         config = None if pruning else worker_config(variables)

@@ -46,6 +46,8 @@ def main() -> None:
     request = json.loads(unpack(module.params["_request"]))
     files = [LabelFile(*file) for file in request["files"]]
     wait = Wait(request["wait_timeout"], None) if request["wait_timeout"] else None
+    for warning in request["warnings"]:
+        module.warn(warning)
     answer(module, lambda: ensure_files(Root(), FEATURES_DIR, files, request["purge"], wait, module.check_mode))
 
 

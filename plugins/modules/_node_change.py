@@ -37,20 +37,14 @@ from ..module_utils.entry import OPAQUE, answer
 from ..module_utils.host.commands import run
 from ..module_utils.host.payload import unpack
 from ..module_utils.host.root import Root
-from ..module_utils.kubelet.layout import is_control_plane
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}, supports_check_mode=True
     )
-    root, wanted = Root(), node.Wanted(**json.loads(unpack(module.params["_request"])))
-
-    def call() -> dict[str, object]:
-        plan = converge(root, lambda: node.plan(root, run, wanted), module.check_mode)
-        return {**plan.result(), "control_plane": is_control_plane(root)}
-
-    answer(module, call)
+    root, wanted = Root(), node.Wanted.from_json(json.loads(unpack(module.params["_request"])))
+    answer(module, lambda: converge(root, run, lambda: node.plan(root, run, wanted), module.check_mode).result())
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def main() -> None:
         wanted = worker.Wanted(unpack(module.params["_archive"]), request["config"], sys.executable)
         return worker.plan(root, manager, wanted)
 
-    answer(module, lambda: converge(root, plan, module.check_mode).result())
+    answer(module, lambda: converge(root, run, plan, module.check_mode).result())
 
 
 if __name__ == "__main__":

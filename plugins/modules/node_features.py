@@ -85,8 +85,7 @@ def main() -> None:
             with within("rules"):
                 chosen = chosen._replace(rules=custom.checked(given["rules"]))
         report = collect(root, given["features_dir"], chosen, root.path(STATE_DIR), lambda: node_name(root))
-        facts = {"labels": report.values(), "features": report.features}
-        return {"ansible_facts": {"node_features": facts}, "warnings": report.warnings}
+        return {"ansible_facts": {"node_features": report.facts()}, "warnings": report.warnings}
 
     answer(module, call)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ansible.errors import AnsibleError
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import normal
 
 from ..module_utils.host.errors import ProvisionError
@@ -15,6 +15,9 @@ from .variables import Variables, plain
 
 
 class CheckedAction(normal.ActionModule):  # type: ignore[misc]
+    fails_if_lost = False
+    """A play goes on without an unreachable host, and cannot rescue it. One that we were changing has to fail."""
+
     def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
         """Return the module's options, or raise ProvisionError."""
         return {**arguments, "_libraries": pack(archive.libraries())}
@@ -40,6 +43,11 @@ class CheckedAction(normal.ActionModule):  # type: ignore[misc]
             result = super().run(tmp, task_vars)
         except ProvisionError as error:
             result = {"failed": True, "msg": f"{error} Nothing was changed."}
+        except AnsibleConnectionFailure as error:
+            if self._task.check_mode or not self.fails_if_lost:
+                raise
+            advice = "The node finishes or undoes a change by itself. Run again once it is back."
+            result = {"failed": True, "msg": f"The connection was lost: {str(error).strip().rstrip('.')}. {advice}"}
         finally:
             self._task.args = given
         if result.get("failed") and "msg" in result:

@@ -20,6 +20,7 @@ PACKAGES = [
     *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "hostname", "libc-bin", "procps", "sed", "tar"),
     *("dbus", "iproute2", "kmod", "linux-image-cloud-amd64", "mount", "systemd", "systemd-sysv", "udev", "util-linux"),
     *("busybox-static", "containerd", "containernetworking-plugins", "openssh-server", "python3", "runc"),
+    *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "xfsprogs"),
 ]
 UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
 
@@ -27,11 +28,11 @@ UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
 def node_image() -> Path:
     """Return a folder with `disk.img`, `vmlinuz` and the SSH key `id_ed25519`."""
     sources = [Path(__file__), Path(debian.__file__), *sorted(p for p in FILES.rglob("*") if p.is_file())]
-    return cached("node", binaries.KUBERNETES.encode() + b"".join(p.read_bytes() for p in sources), _build)
+    return cached("node", binaries.KUBELET.encode() + b"".join(p.read_bytes() for p in sources), _build)
 
 
 def _build(folder: Path) -> None:
-    kubelet = binaries.binary("kubelet")
+    kubelet = binaries.kubelet()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         root = Path(scratch, "root")
         with step(f"Downloading Debian {debian.RELEASE} packages for the node image"):

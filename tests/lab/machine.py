@@ -11,6 +11,7 @@ import yaml
 
 from .control_plane import GUEST_API_ADDRESS, ControlPlane, kubeconfig
 from .node import Node
+from .pki import Authority
 from .processes import Process
 from .support import program, run, wait_for
 
@@ -45,6 +46,8 @@ def accelerator() -> str:
 def boot(node: Node, image: Path, api_port: int) -> Process:
     disk = Path(node.folder, f"{node.name}.qcow2")
     run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image / "disk.img", disk)
+    spare = Path(node.folder, f"{node.name}-spare.qcow2")
+    run("qemu-img", "create", "-q", "-f", "qcow2", spare, "1G")
     relay = f"{program('socat')} -lf/dev/null - TCP:127.0.0.1:{api_port},,nodelay"
     # restrict=on drops every packet that these three forwards do not carry.
     network = [
@@ -62,6 +65,12 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
         *("-kernel", image / "vmlinuz", "-append", kernel_flags),
         *("-drive", f"file={disk},if=none,id=disk,cache=unsafe", "-device", "nvme,drive=disk,serial=lab"),
+        *(
+            "-drive",
+            f"file={spare},if=none,id=spare,cache=unsafe",
+            "-device",
+            "virtio-blk-pci,drive=spare,serial=spare",
+        ),
         *("-device", "bochs-display,romfile="),  # A PCI class that NFD labels by default.
         *("-netdev", ",".join(network), "-device", "virtio-net-pci,netdev=net,romfile="),
     )
@@ -73,7 +82,11 @@ def join(node: Node, machine: Process, control_plane: ControlPlane) -> None:
         return node.boot_id()
 
     wait_for(f"{node.name} to boot", booted, timeout=300, interval=1)
-    authority = control_plane.authority
+    node.run("systemctl start containerd && ctr --namespace k8s.io images import /opt/busybox.tar")
+    enrol(node, control_plane.authority)
+
+
+def enrol(node: Node, authority: Authority) -> None:
     ca = authority.certificate.read_text()
     cluster = {
         "server": f"https://{GUEST_API_ADDRESS}:6443",
@@ -96,8 +109,6 @@ def join(node: Node, machine: Process, control_plane: ControlPlane) -> None:
         "set -e; umask 077; mkdir -p /etc/kubernetes/pki /var/lib/kubelet/pki",
         *(f"cat > {path} <<'END'\n{text}END" for path, text in files.items()),
         f"ln -s /var/lib/kubelet/pki/kubelet-client-1.pem {CLIENT_CERTIFICATE}",
-        "systemctl start containerd",
-        "ctr --namespace k8s.io images import /opt/busybox.tar",
-        "systemctl start kubelet",
+        "sync; systemctl restart kubelet",
     ]
     node.run("sh", "\n".join(script))

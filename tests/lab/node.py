@@ -64,10 +64,18 @@ class Node:
         except LabError:
             return None
 
-    def reboot(self) -> None:
-        before = self.run("cat /proc/sys/kernel/random/boot_id; systemd-run --quiet --on-active=1 systemctl reboot")
+    def reboot(self, cause: str = "systemd-run --quiet --on-active=1 systemctl reboot") -> None:
+        before = self.run(f"cat /proc/sys/kernel/random/boot_id; {cause}")
         wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
         self.wait_for_kubelet()
+
+    def files(self) -> list[str]:
+        """Describe every file that a run might touch, and the swap that is on."""
+        places = "/etc /usr/local /var/lib/kubenode /var/lib/kubelet/config.yaml /var/lib/rancher/*/agent/etc"
+        return self.run(
+            f"find {places} -path {Path(FEATURES_DIR).parent} -prune -o -printf '%p %m %l\\n' 2>/dev/null | sort;"
+            f"find {places} -type f -size -1024k -exec md5sum {{}} + 2>/dev/null | sort; swapon --show=NAME"
+        ).splitlines()
 
     def wait_for_kubelet(self) -> None:
         wait_for(f"the kubelet on {self.name}", self._serves, interval=1)

@@ -7,6 +7,7 @@ import pytest
 
 from lab.cluster import Cluster, inventory
 from lab.collection import Ansible
+from lab.direct import Direct
 from lab.support import wait_for
 
 
@@ -24,6 +25,11 @@ def lab(ephemeral):
 def node(lab):
     lab.nodes[0].wait_for_kubelet()
     return lab.nodes[0]
+
+
+@pytest.fixture(scope="session")
+def direct(node):
+    return Direct(node)
 
 
 @pytest.fixture
@@ -60,10 +66,10 @@ def start_pod(lab, node):
     """Start a Burstable pod, and give a function that reads its container's swap limit in bytes."""
     names = []
 
-    def start():
+    def start(**spec):
         name = f"pod-{uuid.uuid4().hex[:8]}"
         names.append(name)
-        lab.admin.create_pod(name)
+        lab.admin.create_pod(name, **spec)
         wait_for("the pod to run", lambda: lab.admin.pod(name)["status"]["phase"] == "Running", interval=0.5)
         container = lab.admin.pod(name)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
         return lambda: json.loads(node.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*/*{container}.scope/memory.swap.max"))

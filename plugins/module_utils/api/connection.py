@@ -26,14 +26,12 @@ class Connection(http.client.HTTPConnection):
             super().__init__(url.hostname, url.port or 443, timeout=TIMEOUT)
             self._proxy = proxy.choose(config.proxy_url, config.environment, self.host, self.port)
             credentials = config.credentials()
-            self._tls = _tls(config.authority(), credentials)
+            self._tls = tls_context(config.authority(), credentials)
         except (ValueError, ssl.SSLError, http.client.InvalidURL) as error:
             raise ProvisionError(f"Cannot use the kubeconfig {config.path}: {error}.") from None
         self._server_name = config.tls_server_name or self.host
         self.prefix = url.path.rstrip("/")
-        self.headers = {"User-Agent": "kubenode.provision"}
-        if credentials.token:
-            self.headers["Authorization"] = "Bearer " + "".join(credentials.token.split())
+        self.headers = {"User-Agent": "kubenode.provision", **credentials.headers()}
 
     def connect(self) -> None:
         if self._proxy:
@@ -47,7 +45,7 @@ class Connection(http.client.HTTPConnection):
             self.sock = self._tls.wrap_socket(channel, server_hostname=self._server_name)
 
 
-def _tls(authority: str | None, credentials: Credentials) -> ssl.SSLContext:
+def tls_context(authority: str | None, credentials: Credentials) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if authority:
         context.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())

@@ -20,6 +20,9 @@ class Credentials(NamedTuple):
     key: str | None
     token: str | None
 
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": "Bearer " + "".join(self.token.split())} if self.token else {}
+
 
 class Kubeconfig:
     """The current context. Files that it names are read on each use, so rotation is followed."""

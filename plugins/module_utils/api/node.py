@@ -22,6 +22,11 @@ def full_name(name: str) -> str:
     return name if "/" in name else f"{DEFAULT_PREFIX}/{name}"
 
 
+def is_ready(node: dict[str, Any]) -> bool:
+    conditions = node.get("status", {}).get("conditions") or []
+    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
 class NodeMetadata:
     def __init__(self, metadata: dict[str, Any]) -> None:
         self.uid: str = metadata["uid"]
@@ -103,9 +108,12 @@ class NodeApi:
             }
         return self._patch({"metadata": metadata}, "merge-patch+json")
 
-    def is_ready(self) -> bool:
-        conditions = self.client.request("GET", self._path).get("status", {}).get("conditions") or []
-        return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+    def whole(self) -> Any:
+        return self.client.request("GET", self._path)
+
+    def pods(self) -> list[Any]:
+        path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self.segment}&resourceVersion=0"
+        return list(self.client.request("GET", path)["items"])
 
     def lease_renewed(self) -> float:
         """Return when the kubelet last renewed its Lease, by the node's own clock."""

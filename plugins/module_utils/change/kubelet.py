@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import os
+from typing import Sequence
 
 from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.files import FileChange
 from ..host.root import STATE_DIR, Root
 from ..host.systemd import Systemd
-from ..kubelet import config, drop_in, flags, layout, started
-from ..kubelet.process import find_kubelet
+from ..host.units import UNIT_DIR
+from ..kubelet import config, drop_in, flags, started
+from ..kubelet.layout import Layout
+from ..kubelet.process import Process
 from ..kubelet.restart import Restarter
 from .swap import SwapPlan
-from .transaction import Step, nothing, reloading, state_diff, write
+from .transaction import Step, nothing, state_diff, write, write_unit
 
 
 def file_steps(root: Root, systemd: Systemd, files: dict[str, str | None]) -> list[Step]:
     steps = []
     for path, text in files.items():
-        if path == drop_in.UNIT_DROP_IN:
-            steps += reloading(systemd, write(FileChange.plan(root.path(path), text)))
+        if path.startswith(UNIT_DIR):
+            steps += write_unit(systemd, FileChange.plan(root.path(path), text))
         else:
             for step in write(FileChange.plan(root.path(path), text, 0o600)):
                 shown = {key: drop_in.without_secrets(value) for key, value in (step.diff or {}).items()}
@@ -31,15 +33,15 @@ def file_steps(root: Root, systemd: Systemd, files: dict[str, str | None]) -> li
 class Running:
     """The kubelet that runs now, to compare the next one with."""
 
-    def __init__(self, root: Root) -> None:
-        self.process = find_kubelet(root)
+    def __init__(self, root: Root, process: Process | None) -> None:
+        self.process = process
         self.start: started.Start | None = None
-        if self.process:
+        if process:
             try:
-                self.start = started.recall(root, root.path(STATE_DIR), self.process)
+                self.start = started.recall(root, root.path(STATE_DIR), process)
             except ProvisionError:
                 # A file that it read is damaged by now. If that is ours, this run mends it.
-                self.start = started.Start(self.process.identity(root), {}, None, certain=False)
+                self.start = started.Start(process.identity(root), {}, None, certain=False)
 
     def differing_fields(self, after: config.Config) -> set[str]:
         before = config.with_defaults(self.start.config) if self.start else after
@@ -48,7 +50,7 @@ class Running:
     def missed_swap(self, swap: SwapPlan, systemd: Systemd) -> bool:
         """Return whether the swap that it saw at its start is not what there will be."""
         if self.start and self.start.swap is not None:
-            return self.start.swap != swap.total_afterwards(os.sysconf("SC_PAGE_SIZE"))
+            return self.start.swap != swap.total_afterwards()
         if swap.on_now() != swap.on_afterwards():
             return True
         if not (swap.wanted and self.process and self.process.started):
@@ -74,20 +76,24 @@ class Running:
             )
 
 
-def with_restart(root: Root, systemd: Systemd, timeout: float, reasons: list[str], steps: list[Step]) -> list[Step]:
+def with_restart(
+    root: Root, layout: Layout, restarter: Restarter, checkpoints: Sequence[str], reasons: list[str], steps: list[Step]
+) -> list[Step]:
     """Follow `steps` with a verified restart, and their undoing with another."""
-    restarter, attempted = Restarter(root, systemd, timeout), False
+    attempted = False
 
-    def restart() -> None:
+    def restart(forward: bool = True) -> None:
         nonlocal attempted
         attempted = True
-        found, swap = config.effective(root, drop_in.next_flags(root)), proc.swap_total(root)
-        process = restarter.restart()
-        started.note(root.path(STATE_DIR), started.Start(process.identity(root), found, swap, certain=True))
+        process = restarter.restart(checkpoints, forward)
+        found = config.effective(root, flags.parse(process.command))
+        started.note(root.path(STATE_DIR), started.Start(process.identity(root), found, proc.swap_total(root), True))
 
     def restart_as_before() -> None:
         if attempted:
-            restart()
+            restart(forward=False)
 
-    shown = state_diff(layout.UNIT, "not restarted", f"restarted, because {'; '.join(reasons)}")
-    return [Step(nothing, restart_as_before), *steps, Step(restart, nothing, shown)]
+    recovery = [("systemctl", "stop", layout.unit), ("rm", "-f", *checkpoints)] if checkpoints else []
+    recovery += [("systemctl", "reset-failed", layout.unit), ("systemctl", "restart", "--no-block", layout.unit)]
+    shown = state_diff(layout.unit, "not restarted", f"restarted, because {'; '.join(reasons)}")
+    return [Step(nothing, restart_as_before, None, recovery), *steps, Step(restart, nothing, shown)]

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-from typing import Callable, Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from ..host.errors import ChangeError
 from ..host.files import FileChange, diff, make_folder, put, sync_folder
 from ..host.root import Root
 from ..host.systemd import Systemd
-from ..host.units import UNIT_DIR
+from ..host.units import UNIT_DIR, WANTS
+
+RELOAD = ("systemctl", "daemon-reload")
 
 
 def nothing() -> None:
@@ -23,6 +25,8 @@ class Step(NamedTuple):
     undo: Callable[[], object] = nothing
     """It also runs if `do` failed half-way, so it must suit any state in between."""
     diff: dict[str, str] | None = None
+    recovery: Sequence[FileChange | tuple[str, ...]] = ()
+    """`undo` once more, as files to restore and commands to run, for when our process is gone."""
 
 
 class Plan(NamedTuple):
@@ -32,17 +36,20 @@ class Plan(NamedTuple):
     warnings: list[str]
     details: dict[str, object] | None = None
     """More to put in the module's result."""
+    rolls: bool = False
+    """Whether the change is one to make on few nodes at a time."""
 
     @property
     def changed(self) -> bool:
         return bool(self.steps or self.final_steps)
 
     def result(self) -> dict[str, object]:
+        diffs = [step.diff for step in self.steps + self.final_steps if step.diff]
         return {
             "changed": self.changed,
-            # A play that only plans hides `changed`, and needs this to choose the hosts to roll through.
-            "needed": self.changed,
-            "diff": [step.diff for step in self.steps + self.final_steps if step.diff],
+            "rolls": self.rolls,
+            "diff": diffs,
+            "changes": list(map(_in_short, diffs)),
             "warnings": self.warnings,
             **(self.details or {}),
         }
@@ -66,39 +73,50 @@ def execute(steps: list[Step]) -> None:
                 raise ChangeError(
                     f"{error}\nUndoing the change failed too, so check this node. {' '.join(faults)}"
                 ) from error
-            raise ChangeError(f"{error}\nThe change was undone, and the node is as it was.") from error
+            raise ChangeError(f"{error}\nThe change was undone.") from error
 
 
 def write(change: FileChange) -> list[Step]:
-    return [Step(change.apply, change.revert, change.diff())] if change.changed else []
+    return [Step(change.apply, change.revert, change.diff(), [change])] if change.changed else []
 
 
-def reloading(systemd: Systemd, steps: list[Step]) -> list[Step]:
-    """Wrap changes to unit files, so that systemd reads them after both doing and undoing."""
-    return [Step(nothing, systemd.reload), *steps, Step(systemd.reload)] if steps else []
+def write_unit(systemd: Systemd, change: FileChange) -> list[Step]:
+    """A reload can cut containers off from their GPUs, and systemd finds a unit that is new without one."""
+    steps = write(change)
+    if not steps or (change.before is None and not change.path.endswith(".conf")):
+        return steps
+    return [Step(nothing, systemd.reload, None, [RELOAD]), *steps, Step(systemd.reload)]
 
 
 def enable(root: Root, unit: str, enabled: bool) -> list[Step]:
-    """Start a unit of ours at boot, or not. This is the link that `systemctl enable` makes."""
-    link = os.path.join(root.path(f"{UNIT_DIR}/multi-user.target.wants"), unit)
-    if os.path.islink(link) == enabled:
+    if os.path.islink(os.path.join(root.path(WANTS), unit)) == enabled:
         return []
-
-    def switch(on: bool) -> None:
-        put(link, None)
-        if on:
-            make_folder(os.path.dirname(link))
-            os.symlink(f"{UNIT_DIR}/{unit}", link)
-            sync_folder(os.path.dirname(link))
-
+    link, shown = f"{WANTS}/{unit}", state_diff(unit, "disabled", "enabled", enabled)
+    recovery = ("rm", "-f", link) if enabled else ("ln", "-sfn", f"{UNIT_DIR}/{unit}", link)
     return [
-        Step(lambda: switch(enabled), lambda: switch(not enabled), state_diff(unit, "disabled", "enabled", enabled))
+        Step(lambda: set_enabled(root, unit, enabled), lambda: set_enabled(root, unit, not enabled), shown, [recovery])
     ]
+
+
+def set_enabled(root: Root, unit: str, enabled: bool) -> None:
+    """Start a unit of ours at boot, or not. This is the link that `systemctl enable` makes."""
+    link = os.path.join(root.path(WANTS), unit)
+    put(link, None)
+    if enabled:
+        make_folder(os.path.dirname(link))
+        os.symlink(f"{UNIT_DIR}/{unit}", link)
+        sync_folder(os.path.dirname(link))
 
 
 def state_diff(title: str, first: str, second: str, forward: bool = True) -> dict[str, str]:
     before, after = (first, second) if forward else (second, first)
     return diff(title, f"{before}\n", f"{after}\n")
+
+
+def _in_short(shown: dict[str, str]) -> str:
+    title, before, after = shown["after_header"], shown["before"], shown["after"]
+    is_state = before.count("\n") == after.count("\n") == 1 and "=" not in after and "sha256" not in after
+    return f"{title}: {after.strip() if is_state else 'removed' if not after else 'changed' if before else 'added'}"
 
 
 @contextlib.contextmanager

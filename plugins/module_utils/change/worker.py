@@ -9,6 +9,7 @@ import time
 from functools import partial
 from typing import NamedTuple
 
+from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.files import FileChange, diff, make_folder, remove_empty_folders
 from ..host.root import STATE_DIR, Root
@@ -21,7 +22,7 @@ from ..labels.folder import FEATURES_DIR
 from ..rules.shapes import within
 from ..worker import service, state
 from ..worker.feature_publisher import namespace
-from .transaction import Plan, Step, enable, nothing, reloading, state_diff, write
+from .transaction import Plan, Step, enable, nothing, state_diff, write, write_unit
 
 _RELOAD_SECONDS = 90
 _OWNERSHIP = "owner {}, mode {:04o}"
@@ -33,18 +34,25 @@ class Wanted(NamedTuple):
     interpreter: str
 
 
-def plan(root: Root, systemd: Systemd, wanted: Wanted) -> Plan:
+def plan(root: Root, systemd: Systemd, wanted: Wanted, compare_labels: bool = True) -> Plan:
     chosen = options.from_text(wanted.config, "The worker's config")
     _check(root, chosen)
-    steps = _folders(root) + _install(root, systemd, wanted, chosen)
-    if not steps:
-        return Plan([], [], [])
+    installing, restarts = _install(root, systemd, wanted, chosen)
+    steps = _folders(root) + installing
+    if not (steps and compare_labels):
+        return Plan(steps, [], _stock_worker(root, chosen), rolls=restarts)
     lost, gained = label_changes(root, chosen)
     shown = [Step(nothing, nothing, diff("labels on the Node", lines(lost), lines(gained)))] if lost or gained else []
     warnings = (
         [f"The Node loses labels that pods or operators may select: {' '.join(lines(lost).split())}"] if lost else []
     )
-    return Plan(steps + shown, [], warnings, {"labels_lost": lost, "labels_gained": gained})
+    return Plan(
+        steps + shown,
+        [],
+        warnings + _stock_worker(root, chosen),
+        {"labels_lost": lost, "labels_gained": gained},
+        restarts,
+    )
 
 
 def label_changes(root: Root, chosen: options.Options) -> tuple[dict[str, str], dict[str, str]]:
@@ -63,12 +71,24 @@ def lines(labels: dict[str, str]) -> str:
 
 
 def files(root: Root, systemd: Systemd, program: bytes | None, config: str | None, unit: str | None) -> list[Step]:
-    unit_file = write(FileChange.plan(root.path(f"{UNIT_DIR}/{service.UNIT}"), unit))
     return [
         *write(FileChange.plan(root.path(service.PROGRAM), program, 0o755)),
         *write(FileChange.plan(root.path(options.CONFIG_FILE), config)),
-        *reloading(systemd, unit_file + enable(root, service.UNIT, unit is not None)),
+        *enable(root, service.UNIT, unit is not None),
+        *write_unit(systemd, FileChange.plan(root.path(f"{UNIT_DIR}/{service.UNIT}"), unit)),
     ]
+
+
+def _stock_worker(root: Root, chosen: options.Options) -> list[str]:
+    if chosen.service.publish == "none" or not proc.is_running(root, "nfd-worker"):
+        return []
+    advice = (
+        "Both write the same NodeFeature, so keep the stock DaemonSet off this node."
+        if chosen.service.publish == "nodefeature"
+        else "Its master's labels are left to it. To replace it with no label missing, run the playbook "
+        "kubenode.provision.take_over, and only then uninstall it. To keep it, set nfd_worker_state to absent."
+    )
+    return [f"A stock nfd-worker runs on this node, perhaps from Kubespray's add-on. {advice}"]
 
 
 def _check(root: Root, chosen: options.Options) -> None:
@@ -85,27 +105,29 @@ def _check(root: Root, chosen: options.Options) -> None:
             raise ProvisionError(" ".join(f"{folder.path}/{name}: {why}" for name, why in folder.failed.items()))
 
 
-def _install(root: Root, systemd: Systemd, wanted: Wanted, chosen: options.Options) -> list[Step]:
-    """Ask the process what it runs, not the files: an earlier run may have been cut short before its restart."""
+def _install(root: Root, systemd: Systemd, wanted: Wanted, chosen: options.Options) -> tuple[list[Step], bool]:
+    """Return the steps, and whether they start a new worker."""
     program = service.executable(wanted.archive, wanted.interpreter)
     unit, revision = service.unit_text(wanted.interpreter, chosen.service.metrics_file)
     steps = files(root, systemd, program, wanted.config, unit)
-    pid = systemd.main_pid(service.UNIT)
+    # Ask the process what it runs, not the files: an earlier run may have been cut short before its restart.
+    found = systemd.properties(service.UNIT, "MainPID", "StatusText")
+    pid = int(found["MainPID"])
     status = service.status(service.digest(program), wanted.config)
-    running = systemd.show(service.UNIT, "StatusText") if pid and _has_variable(root, pid, revision) else ""
+    running = found["StatusText"] if pid and _has_variable(root, pid, revision) else ""
     if running == status:
-        return steps
+        return steps, False
     if service.digest(program) in running:
         shown = state_diff(service.UNIT, "running", "reloaded")
         forward, back = partial(_reload, systemd, status), partial(systemd.reload_unit, service.UNIT)
-        return [Step(nothing, back), *steps, Step(forward, nothing, shown)]
+        return [Step(nothing, back), *steps, Step(forward, nothing, shown)], False
     restart = partial(_restart, systemd)
     shown = state_diff(service.UNIT, "running" if pid else "stopped", "restarted" if pid else "running")
     return [
         Step(nothing, restart if pid else nothing),
         *steps,
         Step(restart, partial(systemd.stop, service.UNIT), shown),
-    ]
+    ], True
 
 
 def _restart(systemd: Systemd) -> None:

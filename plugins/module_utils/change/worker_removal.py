@@ -14,7 +14,7 @@ from ..kubelet import layout
 from ..labels import options
 from ..worker import metrics, service, state
 from ..worker.prune import Pruned, prune
-from .transaction import Plan, Step, enable, nothing, reloading, state_diff
+from .transaction import Plan, Step, enable, nothing, state_diff
 from .worker import files, lines
 
 _NOTHING = Pruned({}, [], False)
@@ -23,7 +23,7 @@ _NOTHING = Pruned({}, [], False)
 def plan_prune(root: Root, systemd: Systemd) -> Plan:
     """The worker stays installed, but off: it would put its labels back."""
     plan = _stopping_and_pruning(root, systemd)
-    return plan._replace(steps=plan.steps + reloading(systemd, enable(root, service.UNIT, False)))
+    return plan._replace(steps=plan.steps + enable(root, service.UNIT, False))
 
 
 def plan_absent(root: Root, systemd: Systemd) -> Plan:
@@ -45,7 +45,7 @@ def _stopping_and_pruning(root: Root, systemd: Systemd) -> Plan:
     if steps or going.changed:
         shown = "".join(f"{name}\n" for name in going.objects) + lines(going.labels)
         steps.append(Step(partial(_prune, root), nothing, diff("labels on the Node", shown, "") if shown else None))
-    return Plan(steps, [], [], {"labels_lost": going.labels, "labels_gained": {}})
+    return Plan(steps, [], [], {"labels_lost": going.labels, "labels_gained": {}}, bool(steps))
 
 
 def _prune(root: Root, dry_run: bool = False) -> Pruned:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import NamedTuple
 
 from .root import Root
@@ -16,7 +17,7 @@ class SwapArea(NamedTuple):
 def swap_areas(root: Root) -> list[SwapArea]:
     """List the swap that is on, in bytes. A kernel built without swap has no /proc/swaps."""
     rows = (line.split() for line in (root.read_optional("/proc/swaps") or "").splitlines()[1:])
-    return [SwapArea(row[0], int(row[-3]) * 1024, int(row[-2]) * 1024) for row in rows if row]
+    return [SwapArea(row[0].replace("\\040", " "), int(row[-3]) * 1024, int(row[-2]) * 1024) for row in rows if row]
 
 
 def swap_total(root: Root) -> int:
@@ -27,6 +28,14 @@ def memory(root: Root, field: str) -> int:
     """Return one field of /proc/meminfo, in bytes."""
     rows = (line.split() for line in root.read("/proc/meminfo").splitlines())
     return {row[0]: int(row[1]) * 1024 for row in rows}[f"{field}:"]
+
+
+def is_running(root: Root, program: str) -> bool:
+    for pid in filter(str.isdigit, root.names("/proc")):
+        with contextlib.suppress(OSError):
+            if root.read(f"/proc/{pid}/comm") == f"{program}\n":
+                return True
+    return False
 
 
 def boot_id(root: Root) -> str:

@@ -19,27 +19,28 @@ class Systemd:
     def __init__(self, run: Runner) -> None:
         self._run = run
 
+    def properties(self, unit: str, *names: str) -> dict[str, str]:
+        text = self._run("systemctl", "show", f"--property={','.join(names)}", unit)
+        return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+
     def show(self, unit: str, name: str) -> str:
-        text = self._run("systemctl", "show", f"--property={name}", unit)
-        return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)[name]
+        return self.properties(unit, name)[name]
 
     def is_stopped(self, unit: str) -> bool:
         """A unit that has failed, or is waiting to be restarted, does not count as stopped."""
         return self.show(unit, "ActiveState") == "inactive"
 
-    def main_pid(self, unit: str) -> int:
-        return int(self.show(unit, "MainPID"))
-
     def reload(self) -> None:
         self._run("systemctl", "daemon-reload")
 
-    def restart(self, unit: str) -> None:
+    def restart(self, unit: str, wait: bool = True) -> None:
         """Restart a unit as its files are now."""
-        if self.show(unit, "NeedDaemonReload") == "yes":
+        found = self.properties(unit, "NeedDaemonReload", "LoadState")
+        if found["NeedDaemonReload"] == "yes" or found["LoadState"] == "not-found":
             self.reload()
         # A crash loop may have used up the unit's start limit. A unit not yet loaded has none to reset.
         self.forget_failure(unit)
-        self._run("systemctl", "restart", unit)
+        self._run("systemctl", "restart", *([] if wait else ["--no-block"]), unit)
 
     def reload_unit(self, unit: str) -> None:
         self._run("systemctl", "reload", unit)

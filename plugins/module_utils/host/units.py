@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from typing import Iterator, NamedTuple
@@ -10,6 +11,8 @@ from .errors import ProvisionError
 from .root import Root
 
 UNIT_DIR = "/etc/systemd/system"
+WANTS = f"{UNIT_DIR}/multi-user.target.wants"
+HEADER = "# Managed by kubenode.provision, which overwrites any edit."
 SEARCH_PATH = (
     UNIT_DIR,
     "/run/systemd/system",
@@ -23,6 +26,8 @@ class Service(NamedTuple):
     words: list[str]
     """ExecStart, with its variables not yet expanded."""
     environment: dict[str, str]
+    start: str
+    """ExecStart as it is written."""
 
     def command(self) -> list[str]:
         expanded: list[str] = []
@@ -49,16 +54,34 @@ def read_service(root: Root, unit: str) -> Service | None:
     for path in [main, *(drop_ins[name] for name in sorted(drop_ins))]:
         for key, value in _assignments(root.read_optional(path) or ""):
             if key in values:
-                values[key] = [*values[key], value.replace("%%", "%")] if value else []
+                values[key] = [*values[key], value] if value else []
     environment = dict(
-        word.split("=", 1) for line in values["Environment"] for word in split(line, unit) if "=" in word
+        word.split("=", 1)
+        for line in values["Environment"]
+        for word in split(line.replace("%%", "%"), unit)
+        if "=" in word
     )
     # These files win over Environment=, whatever the order of the lines.
     for path in values["EnvironmentFile"]:
         for key, value in _assignments(root.read_optional(path.lstrip("-")) or ""):
             environment[key] = value[1:-1] if len(value) > 1 and value[0] == value[-1] in "\"'" else value
-    start = values["ExecStart"][0].lstrip("-+!:") if values["ExecStart"] else ""
-    return Service(split(start, unit), environment)
+    start = next(iter(values["ExecStart"]), "")
+    return Service(split(start.lstrip("-+!:").replace("%%", "%"), unit), environment, start)
+
+
+def is_enabled(root: Root, unit: str) -> bool:
+    return unit in root.names(WANTS)
+
+
+def escaped(path: str) -> str:
+    """Return the name that systemd gives the unit of a path, without its ending."""
+    text = re.sub(rb"^\.|[^A-Za-z0-9:_./]", lambda match: b"\\x%02x" % match[0][0], os.fsencode(path.strip("/")))
+    return text.decode().replace("/", "-")
+
+
+def command_line(*words: str) -> str:
+    """Return an Exec line in which no word is split or expanded."""
+    return " ".join(word if re.fullmatch(r"[\w/=.,:+-]+", word) else quote(word).replace("$", "$$") for word in words)
 
 
 def split(text: str, origin: str) -> list[str]:

@@ -1,44 +1,57 @@
-"""Reasons not to change a kubelet, found before anything is touched."""
+"""Reasons not to change a kubelet, and reasons to think twice, found before anything is touched."""
 
 from __future__ import annotations
+
+from typing import Collection
 
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from . import config, drop_in, facts, layout
+from . import config, facts, fields, schema
+from .layout import Layout
+from .settings import UNLIMITED
 
-OLDEST = (1, 30)
+_LEAVE_OUT = "or leave the host out with kubenode_hosts."
+# A static policy's checkpoint also records what is reserved, and the kubelet does not start if that differs.
+_MANAGERS = {
+    "cpu_manager_state": ("cpuManagerPolicy", ("reservedSystemCPUs", "cpuManagerPolicyOptions"), "cpu"),
+    "memory_manager_state": ("memoryManagerPolicy", ("reservedMemory",), "memory"),
+}
 
 
-def check_layout(root: Root, name: str | None) -> None:
-    if name is None:
+def check_layout(found: Layout | None, expected: str, says_unlimited: bool) -> Layout:
+    if found is None:
+        raise ProvisionError(f"This host has no kubelet. Install it first, {_LEAVE_OUT}")
+    if found.name == "unknown" or not found.unit:
+        seen = f"runs as process {found.process.pid}" if found.process else "has left files"
+        how = f"{found.unit} does not start it directly" if found.unit else "no systemd unit for it was found"
         raise ProvisionError(
-            "This host has no kubelet. Install and join it first, or leave it out with kubenode_hosts."
+            f"The kubelet's layout is unknown: it {seen}, but {how}. "
+            f"Start it from a unit whose ExecStart is kubelet, k3s or rke2, {_LEAVE_OUT}"
         )
-    if name != "kubeadm":
+    if expected not in ("auto", found.name):
         raise ProvisionError(
-            f"This node's kubelet has the layout {name}, and only kubeadm's can be changed safely. "
-            "Unset the kubelet_ and swap_ variables for this host, or leave it out with kubenode_hosts."
+            f"kubelet_layout is {expected}, but {found.unit} has the layout {found.name}. Set it to that, or to auto."
         )
-    main = drop_in.next_flags(root).get("config")
-    if main and not root.exists(main):
-        raise ProvisionError(f"The kubelet's config {main} does not exist. Join the node first, then run again.")
-
-
-def check_version(root: Root, run: Runner, settings: config.Config) -> None:
-    version = facts.version(root, run, layout.command(root, None)[0])
-    release = tuple(map(int, version.split(".")[:2]))
-    if release < OLDEST:
-        raise ProvisionError(f"The kubelet is version {version}. Upgrade it to {OLDEST[0]}.{OLDEST[1]} or newer.")
-    if release < (1, 32) and "resolvConf" in settings:
+    if says_unlimited and found.name == "kubespray":
         raise ProvisionError(
-            f"kubelet_config_extra_args sets resolvConf, which kubelet {version} ignores in a drop-in. "
-            "Set it in the kubelet's main config, or upgrade to 1.32."
+            "kubelet_max_parallel_image_pulls is 'unlimited', which Kubespray would copy into a field for numbers, "
+            f"so that the kubelet would not start. Use {UNLIMITED}."
         )
+    return found
 
 
-def check_pulls(future: Root) -> None:
-    given = drop_in.next_flags(future)
+def check_version(root: Root, run: Runner, layout: Layout, settings: config.Config) -> list[str]:
+    version = facts.version(root, run, layout)
+    release, oldest = tuple(map(int, version.split(".")[:2])), (1, 32) if layout.is_rancher else (1, 30)
+    if release < oldest:
+        what = layout.name if layout.is_rancher else "The kubelet"
+        raise ProvisionError(f"{what} is version {version}. Upgrade it to 1.{oldest[1]} or newer, {_LEAVE_OUT}")
+    newer = f"Kubernetes {version} is newer than 1.{schema.NEWEST[1]}, the last whose fields we know."
+    return ([newer] if release > schema.NEWEST else []) + fields.check(settings, release)
+
+
+def check_pulls(future: Root, given: dict[str, str]) -> None:
     merged = config.effective(future, given)
     # The main file gets its defaults before any drop-in is merged into it.
     main = config.with_defaults(config.read(future, given["config"]) if given.get("config") else {})
@@ -70,3 +83,34 @@ def check_swap(future: Root, settings: config.Config, swap: list[str], alone: bo
             "kubelet_swap_behavior is LimitedSwap, but this node uses cgroup v1, so the kubelet would not start. "
             "Boot it with cgroup v2, or use NoSwap."
         )
+
+
+def stale_checkpoints(before: config.Config, after: config.Config, given: dict[str, str]) -> dict[str, str]:
+    """Map each checkpoint that the next kubelet would reject to the field that is why."""
+    stale = {}
+    for file, (policy, details, resource) in _MANAGERS.items():
+        old, new = (str(settings.get(policy) or "none").lower() for settings in (before, after))
+        paths = [*((field,) for field in details), ("kubeReserved", resource), ("systemReserved", resource)]
+        changed = [path for path in paths if config.value_at(before, path) != config.value_at(after, path)]
+        if old != new or (new == "static" and changed):
+            stale[f"{given.get('root-dir', '/var/lib/kubelet')}/{file}"] = (
+                policy if old != new else ".".join(changed[0])
+            )
+    return stale
+
+
+def advice(future: Root, given: dict[str, str], after: config.Config, ours: Collection[str]) -> list[str]:
+    warnings = []
+    cap, burst = after.get("maxParallelImagePulls") or UNLIMITED, after.get("registryBurst") or 10
+    touches_pulls = {"maxParallelImagePulls", "serializeImagePulls", "registryBurst", "registryPullQPS"} & set(ours)
+    if touches_pulls and after.get("registryPullQPS", 5) and not after["serializeImagePulls"] and cap > burst:
+        warnings.append(
+            f"More than registryBurst ({burst}) images may be pulled at once, and the kubelet fails the pulls beyond "
+            "that. Raise it, or set registryPullQPS to 0, in kubelet_config_extra_args."
+        )
+    unset = sorted(set(config.EVICTION_DEFAULTS) - set(config.eviction_thresholds(future, given)))
+    if "evictionHard" in ours and unset:
+        warnings.append(
+            f"evictionHard would lack {', '.join(unset)}, so those thresholds are 0, not their defaults. Set them too."
+        )
+    return warnings

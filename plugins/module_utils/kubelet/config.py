@@ -8,12 +8,19 @@ from typing import Any, Dict, Iterator
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from .flags import config_fields
+from .flags import apply as apply_flags
 
 Config = Dict[str, Any]
 
 SECRET_FIELD = "staticPodURLHeader"
 HIDDEN = "(hidden)"
+EVICTION_DEFAULTS = {
+    "memory.available": "100Mi",
+    "nodefs.available": "10%",
+    "nodefs.inodesFree": "5%",
+    "imagefs.available": "15%",
+    "imagefs.inodesFree": "5%",
+}
 
 
 def files(root: Root, flags: dict[str, str]) -> list[str]:
@@ -33,7 +40,32 @@ def effective(root: Root, flags: dict[str, str]) -> Config:
     config: Config = {}
     for path in files(root, flags):
         config = merge(config, read(root, path))
-    return merge(config, config_fields(flags))
+    return apply_flags(flags, config)
+
+
+def eviction_thresholds(root: Root, flags: dict[str, str]) -> dict[str, str]:
+    """Return `evictionHard` as the kubelet has it. Only a main file gets the defaults, and before any drop-in."""
+    paths = files(root, flags)
+    config = read(root, paths.pop(0)) if flags.get("config") else {"evictionHard": {}}
+    if config.get("evictionHard") is None or config.get("mergeDefaultEvictionSettings"):
+        config = merge({"evictionHard": EVICTION_DEFAULTS}, {"evictionHard": config.get("evictionHard") or {}})
+    for path in paths:
+        config = merge(config, read(root, path))
+    return dict(apply_flags(flags, config).get("evictionHard") or {})
+
+
+def leaves(config: Config, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+    for field, value in config.items():
+        if isinstance(value, dict):
+            yield from leaves(value, (*above, field))
+        else:
+            yield (*above, field), value
+
+
+def value_at(config: object, path: tuple[str, ...]) -> object:
+    for name in path:
+        config = config.get(name) if isinstance(config, dict) else None
+    return config
 
 
 def merge(base: Config, patch: Config) -> Config:

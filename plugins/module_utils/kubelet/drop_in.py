@@ -10,20 +10,17 @@ from typing import NamedTuple
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
 from ..host.root import CONFIG_DIR, Root
-from ..host.units import UNIT_DIR, quote, read_service
-from . import config, flags, layout
+from ..host.units import HEADER, UNIT_DIR, Service, quote, read_service
+from . import config, flags
+from .layout import Layout
 
 NAME = "90-kubenode.conf"
 # `kubeadm reset` empties /etc/kubernetes and /var/lib/kubelet, and a missing folder stops the kubelet.
 OWN_FOLDER = f"{CONFIG_DIR}/kubelet.conf.d"
-UNIT_DROP_IN = f"{UNIT_DIR}/{layout.UNIT}.d/{NAME}"
-_CARRIER = "KUBELET_CONFIG_ARGS"
-_UNIT_TEXT = """\
-# Managed by kubenode.provision, which overwrites any edit.
-# The installer's {variable}, plus the folder that holds our config drop-in.
-[Service]
-Environment={assignment}
-"""
+_OWN_PATH = f"{OWN_FOLDER}/{NAME}"
+# The variable of the installer's unit that takes our flag. Kubespray's is one that it expands and never sets.
+_CARRIERS = {"kubeadm": "KUBELET_CONFIG_ARGS", "kubespray": "KUBELET_API_SERVER"}
+_PULL_PAIR = {"serializeImagePulls", "maxParallelImagePulls"}
 
 
 class DropIns(NamedTuple):
@@ -33,60 +30,77 @@ class DropIns(NamedTuple):
     """The text of each file, or None to remove it, in an order that is safe to stop in at any point."""
 
 
-def next_flags(root: Root) -> dict[str, str]:
-    return flags.parse(layout.command(root, None))
+def unit_drop_in(layout: Layout | None) -> str:
+    return f"{UNIT_DIR}/{layout.unit if layout and layout.unit else 'kubelet.service'}.d/{NAME}"
 
 
-def is_present(root: Root) -> bool:
-    folder = next_flags(root).get("config-dir") or OWN_FOLDER
-    return any(map(root.exists, (UNIT_DROP_IN, f"{OWN_FOLDER}/{NAME}", os.path.join("/", folder, NAME))))
+def is_present(root: Root, layout: Layout | None) -> bool:
+    return any(map(root.exists, (unit_drop_in(layout), _OWN_PATH, _path(layout.next_flags(root) if layout else {}))))
 
 
-def plan(root: Root, text: str | None) -> DropIns:
+def plan(root: Root, layout: Layout | None, text: str | None) -> DropIns:
     """Plan for the config drop-in to hold `text`, or with None, for all trace of it to go."""
-    installer = root.after({UNIT_DROP_IN: None})
-    their_folder = next_flags(installer).get("config-dir")
-    folder = os.path.normpath(os.path.join("/", their_folder or OWN_FOLDER))
-    path, own_path = f"{folder}/{NAME}", f"{OWN_FOLDER}/{NAME}"
-    if text is None:
-        if path == own_path:
-            _refuse_to_orphan(root)
-        return DropIns(path, {UNIT_DROP_IN: None, path: None, own_path: None})
-    if their_folder:
-        return DropIns(path, {path: text, UNIT_DROP_IN: None, **({} if path == own_path else {own_path: None})})
-    service = read_service(installer, layout.UNIT)
-    arguments = f"{service.environment.get(_CARRIER, '') if service else ''} --config-dir={shlex.quote(folder)}"
-    unit_text = _UNIT_TEXT.format(variable=_CARRIER, assignment=quote(f"{_CARRIER}={arguments.strip()}"))
-    files: dict[str, str | None] = {path: text, UNIT_DROP_IN: unit_text}
-    if next_flags(root.after(files)).get("config-dir") != folder:
+    unit_path = unit_drop_in(layout)
+    installer = root.after({unit_path: None})
+    theirs = layout.next_flags(installer) if layout else {}
+    path = _path(theirs)
+    if text and layout and layout.name == "kubespray":
+        text = _without_given(root, theirs, path, text)
+    if not (text and layout):
+        if path == _OWN_PATH and not theirs.get("config-dir"):
+            _refuse_to_orphan(root, unit_path)
+        return DropIns(path, {unit_path: None, path: None, _OWN_PATH: None})
+    if theirs.get("config-dir"):
+        return DropIns(path, {path: text, unit_path: None, **({} if path == _OWN_PATH else {_OWN_PATH: None})})
+    service = read_service(installer, layout.unit)
+    files: dict[str, str | None] = {path: text, unit_path: service and _unit_text(layout, service)}
+    if layout.next_flags(root.after(files)).get("config-dir") != OWN_FOLDER:
         raise ProvisionError(
-            f"{layout.UNIT} does not take ${_CARRIER} from a drop-in, so --config-dir cannot be added to it. "
+            f"Another file overrides our drop-in for {layout.unit}, so --config-dir cannot be added to it. "
             "Make a folder, add --config-dir=FOLDER to the kubelet's flags, and run again."
         )
     return DropIns(path, files)
 
 
 def settings_in(text: str | None, origin: str) -> config.Config:
-    return {
-        field: value
-        for field, value in parse_mapping(text or "", origin).items()
-        if field not in ("apiVersion", "kind")
-    }
+    found = parse_mapping(text or "", origin)
+    return {field: value for field, value in found.items() if field not in ("apiVersion", "kind")}
 
 
-def check_not_overridden(future: Root, path: str, settings: config.Config) -> None:
+def with_pull_pair(fields: set[str]) -> set[str]:
+    """The default of each pull field depends on the other."""
+    return fields | _PULL_PAIR if fields & _PULL_PAIR else fields
+
+
+def check_not_overridden(future: Root, given: dict[str, str], path: str, settings: config.Config) -> None:
     """Refuse a setting that a flag or a later drop-in would silently beat."""
-    given = next_flags(future)
-    paths = config.files(future, given)
-    rivals = [(later, config.read(future, later)) for later in paths[paths.index(path) + 1 :]]
-    from_flags = flags.config_fields(given)
-    for field, value in settings.items():
-        flag = flags.namesake(given, field)
-        by_flag = [(f"the kubelet's flag --{flag}", {field: from_flags.get(field, given[flag])})] if flag else []
-        for source, fields in rivals + by_flag:
-            ours = config.merge({field: fields.get(field)}, {field: value})
-            if field in fields and config.merge(ours, {field: fields[field]}) != ours:
-                raise ProvisionError(f"{field} would have no effect, because {source} overrides it. Remove it there.")
+    merged, paths = config.effective(future, given), config.files(future, given)
+    for field, value in config.leaves(settings):
+        if config.value_at(merged, field) == value:
+            continue
+        sources = [later for later in paths if later != path and field[0] in config.read(future, later)]
+        sources += [f"the kubelet's flag --{flag}" for flag in given if _begins(field, flags.field_of(flag))]
+        raise ProvisionError(
+            f"{'.'.join(field)} would have no effect, because {sources[-1]} overrides it. Remove it there."
+        )
+
+
+def hidden_changes(root: Root, layout: Layout) -> list[str]:
+    """Warn if Kubespray has written a value since our last run, and our drop-in overrides it."""
+    given = layout.next_flags(root) if layout.name == "kubespray" else {}
+    main, path = given.get("config", ""), _path(given)
+    if not (main and root.exists(main) and root.exists(path)):
+        return []
+    if os.stat(root.path(main)).st_mtime <= os.stat(root.path(path)).st_mtime:
+        return []
+    theirs, ours = config.read(root, main), settings_in(root.read(path), path)
+    hidden = [
+        ".".join(field) for field, value in config.leaves(ours) if config.value_at(theirs, field) not in (value, None)
+    ]
+    advice = "Run the playbook kubenode.provision.site with Kubespray's inventory."
+    return (
+        [f"Kubespray has rewritten {main}, but {path} overrides {', '.join(hidden)} in it. {advice}"] if hidden else []
+    )
 
 
 def without_secrets(text: str) -> str:
@@ -94,9 +108,37 @@ def without_secrets(text: str) -> str:
     return re.sub(pattern, rf"\1 {config.HIDDEN}", text, flags=re.MULTILINE)
 
 
-def _refuse_to_orphan(root: Root) -> None:
+def _path(given: dict[str, str]) -> str:
+    return os.path.normpath(os.path.join("/", given.get("config-dir") or OWN_FOLDER, NAME))
+
+
+def _begins(path: tuple[str, ...], beginning: tuple[str, ...]) -> bool:
+    return bool(beginning) and path[: len(beginning)] == beginning
+
+
+def _unit_text(layout: Layout, service: Service) -> str:
+    flag, carrier = f"--config-dir={shlex.quote(OWN_FOLDER)}", _CARRIERS.get(layout.name)
+    if carrier:
+        arguments = f"{service.environment.get(carrier, '')} {flag}".strip()
+        lines = f"Environment={quote(f'{carrier}={arguments}')}"
+    else:
+        lines = f"ExecStart=\nExecStart={service.start} {flag}"
+    comment = f"# The installer's {carrier or 'ExecStart'}, plus the folder that holds our config drop-in."
+    return f"{HEADER}\n{comment}\n[Service]\n{lines}\n"
+
+
+def _without_given(root: Root, theirs: dict[str, str], path: str, text: str) -> str | None:
+    """Kubespray reads the same variables. What it has written already needs no copy that could go stale."""
+    given = config.with_defaults(config.effective(root.after({path: None}), theirs))
+    ours = settings_in(text, "The drop-in")
+    needed = with_pull_pair({field for field in ours if config.merge(given, {field: ours[field]}) != given})
+    lines = [line for line in text.splitlines(keepends=True) if line.partition(":")[0] not in set(ours) - needed]
+    return "".join(lines) if needed else None
+
+
+def _refuse_to_orphan(root: Root, unit_path: str) -> None:
     others = [name for name in root.names(OWN_FOLDER) if name != NAME and name.endswith(".conf")]
-    if others and root.exists(UNIT_DROP_IN):
+    if others and root.exists(unit_path):
         raise ProvisionError(
             f"{OWN_FOLDER} also holds {', '.join(others)}, which the kubelet would stop reading. "
             f"Remove that, or add --config-dir={OWN_FOLDER} to the kubelet's own flags."

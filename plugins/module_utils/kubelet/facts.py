@@ -7,33 +7,38 @@ import re
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from . import config, flags, layout
-from .process import find_kubelet
+from . import config, drop_in, layout
 
 
 def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
     """Return the facts, and a warning for each that could not be found."""
-    command = layout.command(root, find_kubelet(root))
+    found = layout.find(root)
+    command = found.command(root) if found else []
     facts: dict[str, object] = {
-        "layout": layout.detect(root),
+        "layout": found.name if found else None,
         "version": None,
         "node_name": layout.node_name(root),
         "config": {},
     }
     warnings = []
-    if command:
+    if found and command:
         try:
-            facts["version"] = version(root, run, command[0])
+            facts["version"] = version(root, run, found)
         except ProvisionError as error:
             warnings.append(str(error))
         try:
-            facts["config"] = config.without_secrets(config.effective(root, flags.parse(command)))
+            facts["config"] = config.without_secrets(config.effective(root, found.present_flags(root)))
+            warnings += drop_in.hidden_changes(root, found)
         except ProvisionError as error:
             warnings.append(str(error))
     return facts, warnings
 
 
-def version(root: Root, run: Runner, binary: str) -> str:
+def version(root: Root, run: Runner, found: layout.Layout) -> str:
+    # The unit of an unknown layout may start anything.
+    binary = (found.process.command if found.process and not found.is_rancher else found.command(root))[0]
+    if found.name == "unknown" and not found.process:
+        raise ProvisionError(f"{found.unit} starts {binary}, which is no kubelet, so the version is unknown.")
     printed = run(root.path(binary), "--version")
     match = re.search(r"\bv(\d+\.\d+\.\d+\S*)", printed)
     if not match:

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from ..host import proc
 from ..host.root import Root
+from . import rancher
 
 _LISTEN = "0A"
+_K3S = ("k3s", "k3s-server", "k3s-agent")
 
 
 class Process(NamedTuple):
@@ -17,6 +19,9 @@ class Process(NamedTuple):
     command: list[str]
     started: float | None
     """Seconds after boot."""
+    unit: str = ""
+    is_embedded: bool = False
+    """k3s runs the kubelet inside its own process, and `command` is what its settings make of it."""
 
     def identity(self, root: Root) -> str:
         """Return a text that no other process shares, in this boot or another."""
@@ -27,7 +32,12 @@ class Process(NamedTuple):
         return None if now is None or self.started is None else now - self.started
 
     def is_alive(self, root: Root) -> bool:
-        return read_kubelet(root, self.pid) == self
+        if self.started is None:
+            return read_kubelet(root, self.pid) == self
+        try:
+            return _start_time(root.read(f"/proc/{self.pid}/stat")) == self.started
+        except OSError:
+            return False
 
     def listens(self, root: Root, ports: set[int]) -> bool:
         for table in ("tcp", "tcp6"):
@@ -54,17 +64,29 @@ def read_kubelet(root: Root, pid: int) -> Process | None:
     """Return the process if it is this node's kubelet, and not a namesake of a user or in a pod."""
     try:
         # Reading cmdline waits for the process's memory lock, so look at the name first.
-        if (root.read_optional(f"/proc/{pid}/comm") or "kubelet").strip() != "kubelet":
+        name = (root.read_optional(f"/proc/{pid}/comm") or "kubelet").strip()
+        if name != "kubelet" and name not in _K3S:
             return None
         command = root.read(f"/proc/{pid}/cmdline").rstrip("\0").split("\0")
-        if os.path.basename(command[0]) != "kubelet" or {"--version", "--help", "-h"} & set(command):
-            return None
         status, cgroup, stat = (
-            root.read_optional(f"/proc/{pid}/{name}") or "" for name in ("status", "cgroup", "stat")
+            root.read_optional(f"/proc/{pid}/{file}") or "" for file in ("status", "cgroup", "stat")
         )
     except OSError:
         return None
+    # k3s overwrites its command line with two words, to hide its token.
+    embedded = re.match(r"(\S*k3s) (server|agent)\b", " ".join(command))
+    if not (embedded or os.path.basename(command[0]) == "kubelet") or {"--version", "--help", "-h"} & set(command):
+        return None
     if re.search(r"^Uid:\s+[1-9]|^NSpid:\t\d+\t", status, re.MULTILINE) or "kubepods" in cgroup:
         return None
+    found = re.search(r"^(?:0:|\d+:name=systemd):.*?/([^/]+\.service)(?:/|$)", cgroup, re.MULTILINE)
+    unit = found[1] if found else ""
+    if embedded:
+        own_unit = unit or rancher.UNITS["k3s"][embedded[2] == "agent"]
+        command = [embedded[1], *rancher.kubelet_flags(root, "k3s", own_unit)]
+    return Process(pid, command, _start_time(stat), unit, bool(embedded))
+
+
+def _start_time(stat: str) -> float | None:
     fields = stat.rpartition(")")[2].split()
-    return Process(pid, command, int(fields[19]) / os.sysconf("SC_CLK_TCK") if len(fields) > 19 else None)
+    return int(fields[19]) / os.sysconf("SC_CLK_TCK") if len(fields) > 19 and fields[0] != "Z" else None

@@ -2,90 +2,172 @@
 
 from __future__ import annotations
 
-import http.client
+import contextlib
+import os
 import re
 import time
+from typing import NamedTuple, Sequence
 
-from ..api.node import NodeApi
+from ..api.kubeconfig import Kubeconfig
+from ..api.node import NodeApi, is_ready
 from ..host.errors import ProvisionError
+from ..host.files import put
 from ..host.root import Root
 from ..host.systemd import Systemd
-from . import config, drop_in, flags, layout
-from .process import Process, read_kubelet
+from . import config, endpoints, flags
+from .layout import Layout
+from .process import Process, find_kubelet, read_kubelet
+from .workloads import Workloads
 
 # The kubelet serves /healthz before it starts its container manager, which can still end it.
 STEADY_SECONDS = 10
-_INTERVAL = 0.5
-_FATAL = re.compile(r'"command failed"|^Error: |^F\d{4} |^panic: |"Failed to start |"Failed to listen ')
+_INTERVAL = 1
+_FATAL = re.compile(
+    r'"command failed"|^Error: |^F\d{4} |^panic: |"Failed to start |"Failed to listen '
+    r"|level=fatal|[Kk]ubelet exited: fail"
+)
+_STOPPED = "stopped right after it started"
+
+
+class Proof(NamedTuple):
+    """What a restart has to show."""
+
+    timeout: float
+    spare_workloads: bool
+    kubeconfig: str | None
+    """Credentials that may read /configz."""
+    fields: config.Config
 
 
 class Restarter:
-    def __init__(self, root: Root, systemd: Systemd, timeout: float) -> None:
+    def __init__(self, root: Root, systemd: Systemd, layout: Layout, proof: Proof) -> None:
         """Note how the node is now. This fails if a restart could not be verified."""
-        self._root, self._systemd, self._timeout = root, systemd, timeout
-        if systemd.is_stopped(layout.UNIT):
+        self._root, self._systemd, self._layout, self._proof = root, systemd, layout, proof
+        if systemd.is_stopped(layout.unit):
             raise ProvisionError("The kubelet is stopped, so a change cannot be verified. Start it, and run again.")
         try:
-            self._api = NodeApi(layout.kubeconfig(root))
-            # A node that still waits for its network plugin is not Ready, and a restart will not alter that.
-            self._was_ready = self._api.is_ready()
+            self._api = NodeApi(layout.kubeconfig(root)) if layout.next_flags(root).get("kubeconfig") else None
+            self.workloads = Workloads(self._api) if self._api else None
+            self._reader = Kubeconfig(root, proof.kubeconfig) if proof.kubeconfig else None
+            if self._reader and layout.process:
+                self._configz(self._reader, layout.process)
         except ProvisionError as error:
             raise ProvisionError(
                 f"A kubelet restart could not be verified now. {error} Mend that, and run again."
             ) from None
+        # A node that still waits for its network plugin is not Ready, and a restart will not alter that.
+        self._was_ready = bool(self.workloads and is_ready(self.workloads.node))
 
-    def restart(self) -> Process:
-        """Return the new process once it is proven, or raise with the kubelet's own reason."""
-        began = time.time()
-        self._systemd.restart(layout.UNIT)
+    def checks(self, settings: config.Config) -> str:
+        """Say which checks a restart with these settings gets."""
+        made = {
+            "new process": True,
+            "/healthz": bool(settings["healthzPort"]),
+            "Lease": bool(self._api),
+            "Ready": self._was_ready,
+            "pods and devices": bool(self._api) and self._proof.spare_workloads,
+            "/configz": bool(self._reader),
+        }
+        done, left = (", ".join(name for name in made if made[name] == wanted) for wanted in (True, False))
+        return f"Checked: {done}. Not checked: {left or 'nothing'}."
+
+    def restart(self, checkpoints: Sequence[str], forward: bool) -> Process:
+        """Return the new process once it is proven, or raise with the kubelet's own reason.
+
+        The way back needs only a healthy kubelet.
+        """
+        unit, began, logged = self._layout.unit, time.time(), len(self._own_log())
+        old_run, old = self._systemd.show(unit, "InvocationID"), find_kubelet(self._root)
+        if checkpoints:
+            self._systemd.stop(unit)
+            for path in checkpoints:
+                put(self._root.path(path), None)
+        # k3s and RKE2 may never finish starting.
+        self._systemd.restart(unit, wait=False)
+        deadline = time.monotonic() + self._proof.timeout
         try:
-            return self._verify(since=time.time())
+            process = self._new_process(old_run, old, deadline)
+            self._verify(process, deadline, forward)
         except ProvisionError as error:
-            reason = fatal_line(self._systemd.journal(layout.UNIT, began))
-            said = f"It said: {reason}" if reason else "See `journalctl -u kubelet`."
+            reason = fatal_line(self._own_log()[logged:] + self._systemd.journal(unit, began))
+            said = f"It said: {reason}" if reason else f"See `journalctl -u {unit}`."
             raise ProvisionError(f"The kubelet {error}. {said}") from None
+        return process
 
-    def _verify(self, since: float) -> Process:
-        deadline = time.monotonic() + self._timeout
-        process = self._new_process(deadline)
-        expected, given = drop_in.next_flags(self._root), flags.parse(process.command)
+    def _new_process(self, old_run: str, old: Process | None, deadline: float) -> Process:
+        while time.monotonic() < deadline:
+            unit = self._systemd.properties(self._layout.unit, "InvocationID", "SubState", "MainPID")
+            if unit["InvocationID"] not in (old_run, ""):
+                if unit["SubState"] in ("auto-restart", "failed", "dead"):
+                    raise ProvisionError(_STOPPED)
+                is_child = self._layout.name == "rke2"
+                process = find_kubelet(self._root) if is_child else read_kubelet(self._root, int(unit["MainPID"]))
+                if process and process != old:
+                    return process
+            time.sleep(0.2)
+        raise ProvisionError(f"did not start within {self._proof.timeout:.0f} s")
+
+    def _verify(self, process: Process, deadline: float, forward: bool) -> None:
+        since, healthy_since = time.time(), time.monotonic()
+        expected, given = self._layout.next_flags(self._root), flags.parse(process.command)
         for flag in ("config", "config-dir"):
             if given.get(flag) != expected.get(flag):
                 raise ProvisionError(f"started with --{flag}={given.get(flag)}, not {expected.get(flag)}")
         settings = config.with_defaults(config.effective(self._root, given))
-        healthy_since = time.monotonic()
+        spared = self.workloads if forward and self._proof.spare_workloads else None
         while process.is_alive(self._root):
-            if not _healthz(settings):
+            if settings["healthzPort"] and not endpoints.is_healthy(settings):
                 healthy_since, lacking = time.monotonic(), "did not answer /healthz"
             elif time.monotonic() - healthy_since < STEADY_SECONDS:
                 lacking = "did not keep a steady /healthz"
             else:
-                lacking = self._cluster_view(since)
-                if not lacking:
-                    return process
+                lacking = self._cluster_view(since, spared)
+            # Look all along: a controller soon deletes a pod that has failed.
+            killed = self._killed(spared)
+            if killed:
+                raise ProvisionError(f"killed {killed} when it started")
+            if not lacking:
+                return self._check_configz(process) if forward else None
             if time.monotonic() > deadline:
-                raise ProvisionError(f"{lacking} within {self._timeout:.0f} s")
+                raise ProvisionError(f"{lacking} within {self._proof.timeout:.0f} s")
             time.sleep(_INTERVAL)
-        raise ProvisionError("stopped right after it started")
+        raise ProvisionError(_STOPPED)
 
-    def _new_process(self, deadline: float) -> Process:
-        while time.monotonic() < deadline:
-            pid = self._systemd.main_pid(layout.UNIT)
-            if not pid:
-                raise ProvisionError("stopped right after it started")
-            process = read_kubelet(self._root, pid)
-            if process:
-                return process
-            time.sleep(0.1)
-        raise ProvisionError(f"is not the main process of {layout.UNIT}")
-
-    def _cluster_view(self, since: float) -> str:
+    def _cluster_view(self, since: float, spared: Workloads | None) -> str:
+        if not self._api:
+            return ""
         try:
             if self._api.lease_renewed() < since:
                 return "did not renew its Lease"
-            return "did not report Ready" if self._was_ready and not self._api.is_ready() else ""
+            node = self._api.whole()
         except ProvisionError as error:
             return f"could not be seen through the API server ({error})"
+        if self._was_ready and not is_ready(node):
+            return "did not report Ready"
+        missing = spared.missing_devices(node) if spared else ""
+        return missing and f"got back only {missing}"
+
+    def _killed(self, spared: Workloads | None) -> str:
+        with contextlib.suppress(ProvisionError):
+            return spared.killed() if spared else ""
+        return ""
+
+    def _check_configz(self, process: Process) -> None:
+        if self._reader:
+            wrong = endpoints.not_in_effect(self._proof.fields, self._configz(self._reader, process))
+            if wrong:
+                raise ProvisionError(f"runs with another value of {', '.join(wrong)}, as its /configz shows")
+
+    def _configz(self, reader: Kubeconfig, process: Process) -> config.Config:
+        given = flags.parse(process.command)
+        return endpoints.configz(self._root, given, config.with_defaults(config.effective(self._root, given)), reader)
+
+    def _own_log(self) -> list[str]:
+        """RKE2 keeps its kubelet's output out of the journal."""
+        if self._layout.name != "rke2":
+            return []
+        agent = os.path.dirname(self._layout.next_flags(self._root)["kubeconfig"])
+        return (self._root.read_optional(f"{agent}/logs/kubelet.log") or "").splitlines()
 
 
 def fatal_line(journal: list[str]) -> str:
@@ -93,18 +175,3 @@ def fatal_line(journal: list[str]) -> str:
     # A validation error ends with a dump of the whole config, secrets included.
     line = line.partition(", path: &")[0]
     return re.sub(r"^[EF]\d{4} [\d:.]+ +\d+ \S+\] ", "", line)[:1000]
-
-
-def _healthz(settings: config.Config) -> bool:
-    if not settings["healthzPort"]:
-        return True
-    bound = str(settings["healthzBindAddress"])
-    address = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
-    connection = http.client.HTTPConnection(address, settings["healthzPort"], timeout=5)
-    try:
-        connection.request("GET", "/healthz")
-        return connection.getresponse().status == 200
-    except (OSError, http.client.HTTPException):
-        return False
-    finally:
-        connection.close()

@@ -17,7 +17,7 @@ from ..host.errors import ProvisionError
 from ..host.files import put
 from ..host.lock import is_changing
 from ..host.root import Root
-from . import config, flags, layout
+from . import config, drop_in, flags, layout, rancher
 from .process import Process, find_kubelet
 
 RECORD = "kubelet-started.json"
@@ -63,6 +63,7 @@ def recall(root: Root, state_dir: str, process: Process) -> Start:
     if age is None:
         return Start(identity, found, None, certain=True)
     paths = config.files(root, given) + ([given["config-dir"]] if given.get("config-dir") else [])
+    paths = [path for path in paths if not rancher.is_generated(path)]
     try:
         certain = all(os.stat(root.path(path)).st_ctime <= time.time() - age + CLOCK_SLACK for path in paths)
     except OSError:
@@ -84,6 +85,8 @@ class Tracker:
         self._candidate: Start | None = None
         self._start = load(state_dir)
         self._problem = ""
+        self.warnings: list[str] = []
+        """About the config that the present kubelet started with."""
 
     def poll(self) -> bool:
         """Look at the kubelet again, and return whether one runs. This is cheap while it stays the same."""
@@ -100,7 +103,8 @@ class Tracker:
         start = self._start or self._candidate
         if start:
             return start
-        command = layout.command(self._root, None)
+        found = layout.find(self._root)
+        command = found.command(self._root) if found else []
         if not command:
             raise ProvisionError("No kubelet runs, and no kubelet.service or kubelet config was found.")
         return Start("", config.effective(self._root, flags.parse(command)), None, certain=True)
@@ -109,7 +113,9 @@ class Tracker:
         age = process.age(self._root)
         old = age is None or age >= _START_UP
         try:
-            self._candidate = self._candidate or recall(self._root, self._state_dir, process)
+            # k3s writes its own drop-in some time after it starts.
+            if process.is_embedded or not self._candidate:
+                self._candidate = recall(self._root, self._state_dir, process)
         except ProvisionError as error:
             # A young kubelet is about to fail on that same file.
             if old or not self._start:
@@ -122,3 +128,6 @@ class Tracker:
             self._start, self._settled = self._candidate, True
             if self._remember:
                 note(self._state_dir, self._start)
+                with contextlib.suppress(ProvisionError, OSError):
+                    found = layout.find(self._root)
+                    self.warnings = drop_in.hidden_changes(self._root, found) if found else []

@@ -28,8 +28,8 @@ def ensure_files(
     changes = [change for change in planned if change.changed]
     result: dict[str, object] = {
         "changed": bool(changes),
-        "needed": bool(changes),
         "diff": [change.diff() for change in changes],
+        "changes": [f"{change.path}: {'removed' if change.after is None else 'written'}" for change in changes],
     }
     if dry_run:
         return result

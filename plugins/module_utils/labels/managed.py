@@ -11,10 +11,11 @@ from typing import NamedTuple
 from ..host.errors import ProvisionError, suggestion
 from ..host.files import FileChange
 from ..host.times import format_time, parse_duration, parse_time
+from ..host.units import HEADER
 from ..rules.shapes import within
 from . import file_format, names
 
-HEADER = "# Managed by kubenode.provision, which overwrites any edit."
+NODE_LABELS_FILE = "kubespray-node-labels"
 _LASTS = "# Lasts "
 _KEYS = ("labels", "expires", "state")
 _LAST_TIME = 253402300799
@@ -32,6 +33,24 @@ def check(key: object, given: object) -> LabelFile:
     name = names.name_from_yaml(key, "label file's name")
     with within(f"Label file {name!r}"):
         return _check(name, given)
+
+
+def from_node_labels(given: object) -> tuple[LabelFile, list[str]]:
+    """Return the file for Kubespray's `node_labels`, and a warning if some of them cannot be in it."""
+    if not isinstance(given, (dict, type(None))):
+        raise ProvisionError(f"node_labels is {given!r}. Make it a mapping.")
+    # A file would give a prefix to a name that has none.
+    theirs = sorted(str(name) for name in given or {} if "/" not in str(name) or names.is_reserved(str(name)))
+    # Kubespray writes YAML's true as True, and the two tools must agree.
+    ours = {name: str(value) if isinstance(value, bool) else value for name, value in (given or {}).items()}
+    ours = {name: value for name, value in ours.items() if str(name) not in theirs}
+    with within("node_labels"):
+        file = _check(NODE_LABELS_FILE, {"labels": ours} if ours else {"state": "absent"})
+    warning = (
+        f"These node_labels have no prefix, or one that a kubelet may not set, so they are left to Kubespray, "
+        f"which never removes them: {', '.join(theirs)}"
+    )
+    return file, [warning] if theirs else []
 
 
 def plan(folder: str, wanted: list[LabelFile], purge: bool, now: float, boot: str) -> list[FileChange]:

@@ -30,6 +30,11 @@ def problem(name: str, value: str, opened: tuple[str, ...] = ()) -> str | None:
     return None
 
 
+def is_reserved(name: str) -> bool:
+    prefix = full_name(name).partition("/")[0]
+    return _under(prefix, _RESERVED_PREFIXES) and not _under(prefix, _OPEN_PREFIXES)
+
+
 def is_prefix(text: str) -> bool:
     return len(text) <= 253 and all(map(_DNS_PART.fullmatch, text.split(".")))
 
@@ -45,7 +50,7 @@ def _name_problem(name: str, opened: tuple[str, ...]) -> str | None:
         return f"The label name {_shown(name)} has {len(word)} characters, not counting a prefix. Shorten it to 63."
     if not _WORD.fullmatch(word):
         return f"The label name {_shown(name)} is invalid. {_WORD_RULE}"
-    if _under(prefix, _RESERVED_PREFIXES) and not _under(prefix, _OPEN_PREFIXES) and prefix not in opened:
+    if is_reserved(name) and prefix not in opened:
         return (
             f"The label {name} has a prefix that Kubernetes reserves. Use your own, or {' or '.join(_OPEN_PREFIXES)}."
         )

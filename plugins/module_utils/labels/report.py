@@ -55,6 +55,9 @@ class Report:
     def values(self) -> dict[str, str]:
         return {name: label.value for name, label in sorted(self.labels.items())}
 
+    def facts(self) -> dict[str, object]:
+        return {"labels": self.values(), "features": self.features}
+
     def offer(self, name: str, label: Label, where: str) -> bool:
         """Return whether the label was taken."""
         fault = names.problem(name, label.value, self._policy.extra) or self._policy.refusal(names.full_name(name))

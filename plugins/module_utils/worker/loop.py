@@ -134,7 +134,8 @@ class Loop:
         # While publishing fails too, that says it all.
         faults = self._publisher.problems() if self._publisher and self._metrics.values["in_sync"] else []
         journal.say_once("watch", [f"Cannot watch for changes by others. {fault}" for fault in faults])
-        self._metrics.values["problems"] = journal.count("discovery", "inotify", "state", "trust", "watch")
+        journal.say_once("kubelet", self._tracker.warnings)
+        self._metrics.values["problems"] = journal.count("discovery", "inotify", "kubelet", "state", "trust", "watch")
         journal.say_once("metrics", self._exporter.update())
         if time.monotonic() >= self._alive_at:
             self._alive_at = time.monotonic() + watchdog_interval()

@@ -10,6 +10,7 @@ from ..api import node_feature
 from ..api.client import ApiError
 from ..api.node import NodeApi, NodeMetadata
 from ..labels.grace import unrecorded
+from ..labels.managed import NODE_LABELS_FILE
 from ..labels.report import Label, Report
 from .publisher import ATTEMPTS, Published, Publisher
 from .state import State
@@ -18,6 +19,7 @@ from .state import State
 _STALE = (404, 409)
 # What validation, admission policies and webhooks answer.
 _REFUSED = (400, 403, 413, 422)
+_KUBESPRAY = "kubectl-label"
 
 
 class NodePublisher(Publisher):
@@ -53,6 +55,16 @@ class NodePublisher(Publisher):
         refusal = ApiError(409, f"The Node {self._api().name} keeps changing.")
         for dummy in range(ATTEMPTS):
             node, now = self._node(state.node_uid), time.monotonic()
+            # Kubespray sets node_labels too. Its value wins, and once we agree, the label is ours alone to remove.
+            shared = [
+                name
+                for name, manager in node.others.items()
+                if manager == _KUBESPRAY and name in wanted and wanted[name].origin == f"local:{NODE_LABELS_FILE}"
+            ]
+            agreed = [name for name in shared if node.labels.get(name) == wanted[name].value]
+            if agreed:
+                node = self._seen = self._api().disown(node, agreed)
+            state = state._replace(own=state.own.difference(shared)) if shared else state
             left_out = _belonging_to_others(node, wanted, state.own)
             undone = [
                 name

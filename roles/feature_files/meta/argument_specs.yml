@@ -12,6 +12,10 @@ argument_specs:
           - These mean the same as in M(kubenode.provision.feature_file).
         type: dict
         default: {}
+      feature_files_node_labels:
+        description: Also publish Kubespray's C(node_labels), so that one that leaves the inventory leaves the Node.
+        type: bool
+        default: false
       feature_files_purge:
         description: Remove the files that this collection wrote and that are no longer listed. Others' files stay.
         type: bool

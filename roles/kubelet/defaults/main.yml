@@ -3,3 +3,7 @@
 kubelet_state: present
 kubelet_layout: auto
 kubelet_verify_timeout: 120
+kubelet_verify_kubeconfig: null
+kubelet_allow_pod_loss: false
+kubelet_before_restart: null
+kubelet_after_restart: null

@@ -20,17 +20,30 @@ argument_specs:
         type: str
         choices: [NoSwap, LimitedSwap, null]
       kubelet_config_extra_args:
-        description: Any other fields of a KubeletConfiguration.
+        description: Any other fields of a KubeletConfiguration. Their names and types are checked.
         type: dict
       kubelet_layout:
-        description: How the kubelet was installed. A node with another layout than kubeadm's is refused.
+        description: How the kubelet was installed. It is always found out, and a node that differs from this is refused.
         type: str
-        choices: [auto, kubeadm]
+        choices: [auto, kubeadm, kubespray, k3s, rke2, systemd]
         default: auto
       kubelet_verify_timeout:
         description: How many seconds a restarted kubelet has to prove healthy before the change is undone.
         type: int
         default: 120
+      kubelet_verify_kubeconfig:
+        description: A kubeconfig on the node that may read C(nodes/configz). With it, the running config is checked too.
+        type: str
+      kubelet_allow_pod_loss:
+        description: Go on although a restart kills pods or loses devices.
+        type: bool
+        default: false
+      kubelet_before_restart:
+        description: The absolute path of a file of tasks to run before a restart. They get C(kubelet_node_name).
+        type: str
+      kubelet_after_restart:
+        description: The same, for after a restart that was verified.
+        type: str
       kubelet_state:
         description: V(absent) removes our drop-ins, which brings back the installer's settings.
         type: str

@@ -1,9 +1,9 @@
 ---
 argument_specs:
   main:
-    short_description: Provide a swap file that the kubelet accepts
+    short_description: Provide swap that the kubelet accepts
     description:
-      - Makes a swap file that comes on at each boot, and restarts the kubelet so that it sees it.
+      - Makes swap that comes on at each boot, and restarts the kubelet so that it sees it.
       - It refuses while the kubelet has C(failSwapOn) true. Swap that others set up is left alone.
     author: The kubenode.provision project
     options:
@@ -13,8 +13,32 @@ argument_specs:
       swap_backend:
         description: What holds the swap.
         type: str
-        choices: [file]
+        choices: [file, zram, device]
         default: file
+      swap_directory:
+        description: The folder of the swap file, on ext4, XFS or btrfs.
+        type: str
+        default: /var/lib/kubenode
+      swap_device:
+        description: The empty disk or partition for the backend V(device), which is used whole.
+        type: str
+      swap_encrypt:
+        description: Encrypt a file or device, with a new random key at each boot.
+        type: bool
+        default: false
+      swap_priority:
+        description: From 0 to 32767. The kernel fills swap of a higher priority first.
+        type: int
+      swap_swappiness:
+        description: The kernel's C(vm.swappiness), from 0 to 200.
+        type: int
+      swap_protect_system:
+        description: Keep the daemons of C(system.slice) out of swap.
+        type: bool
+        default: false
+      swap_system_io_latency:
+        description: A target such as V(50ms), by which those daemons come first on the disk of C(/var/lib).
+        type: str
       swap_state:
         description: V(absent) turns our swap off and deletes it.
         type: str

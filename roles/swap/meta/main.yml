@@ -1,7 +1,7 @@
 ---
 galaxy_info:
   author: The kubenode.provision project
-  description: Provide a swap file that the kubelet accepts
+  description: Provide swap that the kubelet accepts
   license: GPL-3.0-or-later
   min_ansible_version: "2.18"
 dependencies: []

@@ -1,4 +1,5 @@
 ---
 - name: Provide swap
-  kubenode.provision._node_change:
-    parts: [swap]
+  ansible.builtin.import_tasks: ../../kubelet/tasks/change.yml
+  vars:
+    __kubelet_parts: [swap]

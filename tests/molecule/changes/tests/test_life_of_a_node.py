@@ -14,21 +14,13 @@ from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
+from plugins.module_utils.kubelet.config import EVICTION_DEFAULTS
 
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 WORKER = "kubenode-nfd-worker"
 NFD = "feature.node.kubernetes.io"
 BEHAVIOR = f"{NFD}/memory-swap.behavior"
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
-
-
-def files(node):
-    """Describe every file that a run might touch, and the swap that is on."""
-    places = "/etc /usr/local /var/lib/kubenode /var/lib/kubelet/config.yaml"
-    return node.run(
-        f"find {places} -path {os.path.dirname(FEATURES_DIR)} -prune -o -printf '%p %m %l\\n' 2>/dev/null | sort;"
-        f"find {places} -type f -size -1024k -exec md5sum {{}} + 2>/dev/null | sort; swapon --show=NAME"
-    ).splitlines()
 
 
 def kubelet_pid(node):
@@ -42,15 +34,16 @@ def assert_healthy(lab, node):
 
 @pytest.fixture(scope="module", autouse=True)
 def pristine(node):
-    return files(node), node.configz(), kubelet_pid(node)
+    return node.files(), node.configz(), kubelet_pid(node)
 
 
 def test_check_mode_shows_the_change_and_makes_none(play, node, pristine):
     outcome = play(MAIN_JOB, "--check", "--diff")
     assert (outcome.code, outcome.changed) == (0, 3)
+    assert "Would change: node1" in outcome.output
     for line in ("+maxParallelImagePulls: 5", "+What=/var/lib/kubenode/swapfile.512M", "+example.com/rack=r12"):
         assert line in outcome.output.splitlines()
-    assert (files(node), kubelet_pid(node)) == (pristine[0], pristine[2])
+    assert (node.files(), kubelet_pid(node)) == (pristine[0], pristine[2])
 
 
 @pytest.mark.parametrize(
@@ -69,13 +62,13 @@ def test_a_bad_value_on_one_host_stops_every_host_before_any_change(ansible, nod
     assert outcome.code == 2
     for expected in ("faulty: ", *words, "Nothing was changed."):
         assert expected in outcome.output
-    assert (files(node), kubelet_pid(node)) == (pristine[0], pristine[2])
+    assert (node.files(), kubelet_pid(node)) == (pristine[0], pristine[2])
 
 
 def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
     outcome = play(MAIN_JOB, roles=["swap", "kubelet"])
     assert "while failSwapOn is true, so the kubelet would not start" in outcome.output
-    assert (outcome.code, files(node)) == (2, pristine[0])
+    assert (outcome.code, node.files()) == (2, pristine[0])
 
 
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
@@ -84,7 +77,7 @@ def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab
     assert "imageGCHighThresholdPercent (--image-gc-high-threshold) 400 must be between 0 and 100" in outcome.output
     assert "The change was undone" in outcome.output
     assert_healthy(lab, node)
-    assert (files(node), node.configz()) == pristine[:2]
+    assert (node.files(), node.configz()) == pristine[:2]
 
 
 def test_a_setting_that_the_kubelet_has_already_needs_no_restart(play, node):
@@ -104,6 +97,7 @@ def test_the_main_job_runs_from_a_git_install_with_one_restart(ansible, play, la
     assert lab.admin.labels(node.name).items() >= {("example.com/rack", "r12"), (BEHAVIOR, "LimitedSwap")}
     assert int(node.run(starts)) == before + 1
     assert node.configz()["maxParallelImagePulls"] == 5
+    assert "Checked: new process, /healthz, Lease, Ready, pods and devices. Not checked: /configz." in outcome.output
     assert "Older pods keep their swap limit" in " ".join(outcome.output.split())
     assert older_pod() == 0
     assert start_pod()() > 0
@@ -117,10 +111,10 @@ def test_the_main_job_runs_from_a_git_install_with_one_restart(ansible, play, la
     ],
 )
 def test_the_kubelet_may_not_stop_tolerating_swap_that_is_on(play, node, variables):
-    before = files(node), kubelet_pid(node)
+    before = node.files(), kubelet_pid(node)
     outcome = play(variables, roles=["kubelet", "swap"])
     assert "while failSwapOn is true, so the kubelet would not start" in outcome.output
-    assert (outcome.code, files(node), kubelet_pid(node)) == (2, *before)
+    assert (outcome.code, node.files(), kubelet_pid(node)) == (2, *before)
 
 
 def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
@@ -159,6 +153,13 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
         "journalctl --unit=kubelet --since=-90s --output=cat | grep 'command failed' | tail -1"
     )
     assert_healthy(lab, node)
+
+
+def test_a_partial_eviction_hard_keeps_the_other_thresholds_as_we_expect(play, node):
+    extra = {"evictionHard": {"memory.available": "50Mi"}}
+    outcome = play({**MAIN_JOB, "kubelet_config_extra_args": extra}, roles=["kubelet"])
+    assert (outcome.code, "would lack" in outcome.output) == (0, False)
+    assert node.configz()["evictionHard"] == {**EVICTION_DEFAULTS, **extra["evictionHard"]}
 
 
 def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(play, node, wait_for_swap_labels):
@@ -251,7 +252,7 @@ def test_absent_returns_the_node_to_what_it_was(play, lab, node, pristine):
     variables = {**ABSENT, "nfd_worker_state": "absent", "feature_files_purge": True}
     assert play(variables).code == 0
     assert_healthy(lab, node)
-    assert (files(node), node.configz()) == pristine[:2]
+    assert (node.files(), node.configz()) == pristine[:2]
     assert node.run(f"ls -A {FEATURES_DIR}") == ""
     assert [name for name in lab.admin.labels(node.name) if "kubernetes.io/" not in name[:19]] == [
         "example.com/end-of-test"

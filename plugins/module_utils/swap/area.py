@@ -1,0 +1,110 @@
+"""One area of swap of ours. Its name holds all that defines it, so a new one can come on before the old goes."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import NamedTuple
+
+from ..host.root import Root
+from ..host.units import UNIT_DIR, escaped
+from .size import MEBIBYTE
+
+SERVICE_PREFIX = "kubenode-swap-"
+DESCRIPTION = "# kubenode-swap-format-1: "
+# An encrypted area starts with a plain header of this size, by which it is found and known to be ours.
+CLEAR_BYTES = MEBIBYTE
+_FILE_NAME = re.compile(r"swapfile\.([1-9][0-9]*)M(\.crypt)?(?:\.p([0-9]+))?")
+
+
+class Area(NamedTuple):
+    backend: str
+    mebibytes: int
+    """0 for a device, which is used whole."""
+    place: str
+    """A file's folder, with links resolved, or the UUID that we gave a device."""
+    encrypted: bool
+    priority: int | None
+
+    @property
+    def label(self) -> str:
+        return "kubenode-crypt" if self.encrypted else "kubenode-swap"
+
+    @property
+    def store(self) -> str:
+        """Return the file or device that holds the pages. A device's own name may differ after a reboot."""
+        if self.backend == "file":
+            return f"{self.place}/swapfile.{self.mebibytes}M{self._variant}"
+        return f"/dev/disk/by-uuid/{self.place}" if self.backend == "device" else f"/run/{self.name}"
+
+    @property
+    def name(self) -> str:
+        place = re.sub(r"[^A-Za-z0-9-]", "_", self.place)[-60:]
+        size = f"{self.mebibytes}M" if self.mebibytes else ""
+        return SERVICE_PREFIX + "-".join(filter(None, (self.backend, place, size))) + self._variant
+
+    @property
+    def swap_path(self) -> str:
+        return f"/dev/mapper/{self.name}" if self.encrypted else self.store
+
+    @property
+    def unit(self) -> str:
+        return (
+            f"{escaped(self.store)}.swap" if self.backend == "file" and not self.encrypted else f"{self.name}.service"
+        )
+
+    @property
+    def unit_path(self) -> str:
+        return f"{UNIT_DIR}/{self.unit}"
+
+    def real_path(self, root: Root) -> str:
+        """Return the name under which /proc/swaps lists it."""
+        return real(root, self.swap_path)
+
+    @property
+    def _variant(self) -> str:
+        return (".crypt" if self.encrypted else "") + ("" if self.priority is None else f".p{self.priority}")
+
+
+def real(root: Root, path: str) -> str:
+    return os.path.join("/", os.path.relpath(os.path.realpath(root.path(path)), os.path.realpath(root.folder)))
+
+
+def with_units(root: Root) -> list[Area]:
+    names = (name for name in root.names(UNIT_DIR) if name.endswith(".swap") or name.startswith(SERVICE_PREFIX))
+    paths = (f"{UNIT_DIR}/{name}" for name in names if os.path.isfile(root.path(f"{UNIT_DIR}/{name}")))
+    lines = (line for path in paths for line in root.read(path).splitlines() if line.startswith(DESCRIPTION))
+    return [Area(**json.loads(line[len(DESCRIPTION) :])) for line in lines]
+
+
+def files_in(root: Root, folder: str) -> list[Area]:
+    """List our files, also those whose unit has gone."""
+    matches = filter(None, map(_FILE_NAME.fullmatch, root.names(folder)))
+    areas = (Area("file", int(m[1]), folder, bool(m[2]), int(m[3]) if m[3] else None) for m in matches)
+    return [area for area in areas if signature(root.path(area.store))[0] == area.label]
+
+
+def signature(path: str) -> tuple[str, str]:
+    """Return the label and the UUID in a swap header, or empty texts if there is none."""
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
+        page = stream.read(os.sysconf("SC_PAGE_SIZE")) or b""
+    if not page.endswith(b"SWAPSPACE2"):
+        return "", ""
+    digits = page[1036:1052].hex()
+    uuid = "-".join(digits[start:end] for start, end in ((0, 8), (8, 12), (12, 16), (16, 20), (20, 32)))
+    return page[1052:1068].rstrip(b"\0").decode("ascii", "replace"), uuid
+
+
+def formatting(area: Area, path: str) -> tuple[str, ...]:
+    """Return the command that writes the area's header to `path`."""
+    uuid = ("--uuid", area.place) if area.backend == "device" else ()
+    return (
+        "mkswap",
+        "--force",
+        "--label",
+        area.label,
+        *uuid,
+        path,
+        *([str(CLEAR_BYTES // 1024)] if area.encrypted else []),
+    )

@@ -1,0 +1,80 @@
+"""The systemd unit that turns an area on at each boot."""
+
+from __future__ import annotations
+
+import json
+from typing import Iterable
+
+from ..host.errors import ProvisionError
+from ..host.root import Root
+from ..host.units import HEADER, command_line, escaped, quote
+from .area import CLEAR_BYTES, DESCRIPTION, Area
+
+_CRYPTSETUP = ("/usr/lib/systemd/systemd-cryptsetup", "/lib/systemd/systemd-cryptsetup")
+_CIPHER = f"plain,cipher=aes-xts-plain64,size=512,offset={CLEAR_BYTES // 512}"
+_TEXT = """\
+{header}
+{description}
+[Unit]
+Description=Swap of kubenode.provision ({backend})
+# The kubelet sees only the swap that is on when it starts, and the worker must not report none meanwhile.
+Before={before}
+{needs}
+{section}
+# Turning swap off reads all of it back.
+TimeoutSec=30min
+
+[Install]
+# Not swap.target, which Kubernetes nodes often have masked.
+WantedBy=multi-user.target
+"""
+
+
+def text(root: Root, area: Area, before: Iterable[str]) -> str:
+    needs = ""
+    if area.backend == "device":
+        needs = "Requires={0}\nAfter={0}\n".format(f"{escaped(area.store)}.device")
+    elif area.backend == "file" and area.encrypted:
+        needs = f"RequiresMountsFor={quote(area.place)}\n"
+    return _TEXT.format(
+        header=HEADER,
+        description=DESCRIPTION + json.dumps(area._asdict()),
+        backend=area.backend,
+        before=" ".join(sorted({*before, "kubenode-nfd-worker.service"})),
+        needs=needs,
+        section="\n".join(_swap_section(area) if area.unit.endswith(".swap") else _service_section(root, area)),
+    )
+
+
+def _swap_section(area: Area) -> list[str]:
+    priority = [] if area.priority is None else [f"Options=pri={area.priority}"]
+    return ["[Swap]", f"What={area.store.replace('%', '%%')}", *priority]
+
+
+def _service_section(root: Root, area: Area) -> list[str]:
+    path, opening, closing = area.swap_path, [], []
+    if area.backend == "zram":
+        # Which device is free shows only at run time, so a link remembers it. Its name is safe in a shell.
+        find = f'device=$(zramctl --find --size {area.mebibytes}M) && ln -sfn "$device" {path}'
+        opening = ["-modprobe zram", command_line("sh", "-c", find), f"mkswap {path}"]
+        closing = [command_line("sh", "-c", f'zramctl --reset "$(readlink {path})" && rm {path}')]
+    elif area.encrypted:
+        program = _cryptsetup(root)
+        opening = [command_line(program, "attach", area.name, area.store, "/dev/urandom", _CIPHER), f"mkswap {path}"]
+        closing = [f"{program} detach {area.name}"]
+    priority = "" if area.priority is None else f"--priority {area.priority} "
+    return [
+        "[Service]",
+        "Type=oneshot",
+        "RemainAfterExit=yes",
+        *(f"ExecStart={line}" for line in [*opening, f"swapon {priority}{path}"]),
+        f"ExecStopPost=-swapoff {path}",
+        # udev looks at a device that was just closed, and it is busy until then.
+        *(f"ExecStopPost=-{line}" for line in (["udevadm settle --timeout=10", *closing] if closing else [])),
+    ]
+
+
+def _cryptsetup(root: Root) -> str:
+    for path in filter(root.exists, _CRYPTSETUP):
+        return path
+    raise ProvisionError("swap_encrypt is true, but systemd-cryptsetup is missing. Install the package that has it.")

@@ -1,0 +1,4 @@
+---
+# A transaction that is cut short at its steps.
+scenario:
+  test_sequence: [destroy, dependency, create, verify, destroy]

@@ -1,0 +1,64 @@
+"""The change here passes our checks and stops the kubelet, so only undoing it can leave a healthy node."""
+
+import os
+
+import pytest
+
+from lab.support import wait_for
+
+GOOD = {"kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
+BAD = {**GOOD, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
+STEPS = 13
+# A reboot for each step takes long under emulation, so `make test` cuts the power only where the most is half done.
+CUTS = range(STEPS) if os.environ.get("KUBENODE_EVERY_STEP") else [6, 11]
+
+
+def assert_as_before(lab, node, pristine):
+    node.wait_for_kubelet()
+    assert node.configz() == pristine["config"]
+    # Empty folders and the note on the running kubelet may stay.
+    assert [
+        line for line in node.files() if "kubenode" in line and not line.endswith("755 ") and "started.json" not in line
+    ] == []
+    wait_for("a Ready Node", lambda: lab.admin.is_schedulable(node.name))
+
+
+@pytest.fixture(scope="module")
+def pristine(direct, node):
+    assert len(direct.change(BAD, "check")["steps"]) == STEPS
+    return {"config": node.configz(), "files": node.files()}
+
+
+@pytest.mark.parametrize("step", range(STEPS - 1))
+def test_a_process_that_is_killed_is_undone_with_no_reboot(direct, lab, node, pristine, step):
+    node.run(f"{direct.command(BAD, 'kill', step)}; test $? = 137")
+    wait_for("the undoing", lambda: "kubenode-undo" not in node.run("flock /run/kubenode.lock ls /etc/systemd/system"))
+    assert_as_before(lab, node, pristine)
+
+
+@pytest.mark.parametrize("step", CUTS)
+def test_after_a_power_cut_the_node_boots_with_the_old_config(direct, lab, node, pristine, step):
+    # The last step comes only after a restart that was verified.
+    node.reboot(f"sync; systemd-run --quiet {direct.command(GOOD if step == STEPS - 1 else BAD, 'power', step)}")
+    assert_as_before(lab, node, pristine)
+    assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
+
+
+@pytest.mark.usefixtures("pristine")
+def test_the_next_run_converges_although_the_controller_dies_at_every_step(direct, node):
+    assert direct.change(GOOD, "hang-up")["restarts"]
+    assert node.configz()["maxParallelImagePulls"] == 3
+    assert direct.change(GOOD)["changed"] is False
+
+
+def test_a_power_cut_in_a_resize_brings_back_the_old_swap_and_settings(direct, node):
+    before, config = node.files(), node.configz()
+    wanted = {**BAD, "swap_size": "32M", "kubelet_max_parallel_image_pulls": 4}
+    step = direct.change(wanted, "check")["steps"].index("kubelet.service")
+    node.reboot(f"sync; systemd-run --quiet {direct.command(wanted, 'power', step)}")
+    assert (node.files(), node.configz()) == (before, config)
+
+
+def test_absent_clears_what_the_crashes_left(direct, node, pristine):
+    direct.change({"kubelet_state": "absent", "swap_state": "absent"})
+    assert node.files() == pristine["files"]

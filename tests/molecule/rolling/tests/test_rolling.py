@@ -1,0 +1,133 @@
+import json
+import os
+
+import pytest
+
+from lab.binaries import client
+from lab.cluster import inventory
+from lab.control_plane import kubeconfig
+from lab.registry import SlowRegistry
+from lab.support import CHECKOUT, wait_for
+
+ONE_BY_ONE = {"kubenode_serial": 1, "nfd_worker_state": "absent"}
+
+
+def pid(node):
+    return node.run("systemctl show --value --property=MainPID kubelet")
+
+
+@pytest.fixture
+def second(lab):
+    return lab.nodes[1]
+
+
+@pytest.fixture
+def pod(lab, node):
+    """Start a pod on the first node, and give its name."""
+    names = []
+
+    def start(name, **spec):
+        names.append(name)
+        lab.admin.create_pod(name, nodeName=node.name, **spec)
+        wait_for("the pod to run", lambda: lab.admin.pod(name)["status"]["phase"] == "Running", interval=0.5)
+        return name
+
+    yield start
+    for name in names:
+        lab.admin.delete_pod(name)
+    wait_for("the pods to go", lambda: not any(map(lab.admin.pod, names)), interval=0.5)
+
+
+def test_a_config_that_stops_the_kubelet_is_undone_and_the_next_batch_is_untouched(ansible, lab, node, second):
+    before, untouched = node.files(), (second.files(), pid(second))
+    variables = {**ONE_BY_ONE, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
+    outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables))
+    summary = outcome.output.partition("List what changed where")[2]
+    for words in ("FAILED: node1", "400 must be between 0 and 100", "because the rollout stopped: node2"):
+        assert words in summary
+    assert (outcome.code, node.files(), lab.admin.is_schedulable(node.name)) == (2, before, True)
+    assert (second.files(), pid(second)) == untouched
+
+
+def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, second):
+    untouched = second.files(), pid(second)
+    variables = {**ONE_BY_ONE, "kubelet_max_parallel_image_pulls": 2, "ansible_ssh_args": "-oControlMaster=no"}
+    with ansible.start("kubenode.provision.site", inventory(lab.nodes, variables)) as controller:
+        wait_for("the change to begin", lambda: "kubenode-undo" in node.run("ls /etc/systemd/system"))
+        node.run("kill $(ps -o ppid= -p $(pgrep -f '^/bin/sh -c .*/usr/bin/python3') | sort -u)")
+        output = controller.stdout.read()
+    assert (controller.returncode, "node1: The connection was lost" in output) == (2, True), output
+    assert (second.files(), pid(second)) == untouched
+    node.run("flock /run/kubenode.lock true")
+    assert node.configz()["maxParallelImagePulls"] == 2
+
+
+@pytest.mark.parametrize(("pulls", "most"), [(1, 1), (3, 3), ("unlimited", 5)])
+def test_the_pulls_in_flight_reach_the_limit_and_never_exceed_it(direct, lab, node, pulls, most):
+    assert direct.change({"kubelet_max_parallel_image_pulls": pulls}).get("restarts")
+    registry = SlowRegistry(lab.admin, node)
+    registry.queue_pulls(5)
+    wait_for("the pulls to begin", lambda: registry.call("count")["now"] >= most, 60, 1)
+    registry.finish(seconds_each=1)
+    registry.delete_pods()
+    assert registry.call("count").items() >= {"most": most, "done": 5}.items()
+
+
+def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowed(direct, lab, node, pod):
+    lab.admin.set_labels(node.name, {"example.com/pool": "a"})
+    pod("picky", nodeSelector={"example.com/pool": "a"})
+    lab.admin.set_labels(node.name, {"example.com/pool": None})
+    before = pid(node)
+    assert "would kill default/picky" in direct.change({"kubelet_max_parallel_image_pulls": 2})["error"]
+    assert pid(node) == before
+    assert direct.change({"kubelet_max_parallel_image_pulls": 2, "kubelet_allow_pod_loss": True}).get("restarts")
+    wait_for("the pod to fail", lambda: lab.admin.pod("picky")["status"].get("reason") == "NodeAffinity", 30)
+
+
+def test_a_pod_that_the_new_config_turns_away_fails_the_change(direct, node, pod):
+    pod("hungry")
+    before = node.configz()
+    memory = int(node.run("grep MemTotal /proc/meminfo").split()[1]) // 1024
+    error = direct.change(
+        {
+            "kubelet_config_extra_args": {
+                "kubeReserved": {"memory": f"{memory - 140}Mi"},
+                "enforceNodeAllocatable": ["none"],
+            }
+        }
+    )["error"]
+    assert "killed default/hungry (OutOfmemory)" in error
+    assert node.configz() == before
+
+
+def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
+    status = f"/api/v1/nodes/{node.name}/status"
+    lab.admin.call(
+        "PATCH", status, {"status": {part: {"example.com/gpu": "2"} for part in ("capacity", "allocatable")}}
+    )
+    # Without this checkpoint, a kubelet that starts waits for device plugins to tell it of every device.
+    node.run("rm -f /var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
+    error = direct.change({"kubelet_max_parallel_image_pulls": 6, "kubelet_verify_timeout": 45})["error"]
+    assert "got back only 0 of 2 example.com/gpu" in error
+
+
+def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(play, direct, lab, node, pod, monkeypatch):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
+    lab.admin.call("PATCH", f"/api/v1/namespaces/default/pods/{pod('web')}", {"metadata": {"ownerReferences": [owner]}})
+    variables = {"kubelet_config_extra_args": {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}}
+    assert "needs a drained node, but it runs default/web. Run `kubectl drain" in direct.change(variables)["error"]
+
+    node.write("/opt/admin.pem", (lab.folder / "admin.pem").read_text())
+    user = {"client-certificate": "admin.pem", "client-key": "admin.pem"}
+    node.write("/opt/admin.conf", json.dumps(kubeconfig({}, user)))
+    monkeypatch.setenv("KUBECONFIG", str(lab.folder / "admin.kubeconfig"))
+    monkeypatch.setenv("PATH", f"{client('kubectl').parent}:{os.environ['PATH']}")
+    hooks = {
+        "kubelet_before_restart": str(CHECKOUT / "docs/examples/drain.yml"),
+        "kubelet_after_restart": str(CHECKOUT / "docs/examples/uncordon.yml"),
+        "kubelet_verify_kubeconfig": "/opt/admin.conf",
+    }
+    outcome = play({**ONE_BY_ONE, **variables, **hooks})
+    assert (outcome.code, "/configz. Not checked: nothing." in outcome.output) == (0, True)
+    assert '"policyName":"static"' in node.run("cat /var/lib/kubelet/cpu_manager_state")
+    assert (lab.admin.pod("web"), lab.admin.node(node.name)["spec"].get("unschedulable")) == (None, None)

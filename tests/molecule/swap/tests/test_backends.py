@@ -1,0 +1,129 @@
+"""These run in order. Each backend takes the place of the one before, as in a resize."""
+
+import pytest
+
+DEVICE = "/dev/disk/by-id/virtio-spare"
+MOUNT = "/srv/100% $wap"
+TOLERANT = {"kubelet_fail_swap_on": False}
+
+
+def swap(node):
+    rows = (line.split() for line in node.run("swapon --show=NAME,SIZE,PRIO --noheadings --bytes --raw").splitlines())
+    return [(name, round(int(size) / 2**20), int(priority)) for name, size, priority in rows]
+
+
+def capacity(lab, node):
+    return round(lab.admin.node(node.name)["status"]["nodeInfo"]["swap"]["capacity"] / 2**20)
+
+
+def assert_on_before_the_kubelet_after_a_reboot(node):
+    before = swap(node)
+    node.reboot()
+    assert swap(node) == before
+    times = node.run(
+        "cd /etc/systemd/system; systemctl show --value --property=ActiveEnterTimestampMonotonic kubenode-swap-* *.swap"
+        " 2>/dev/null; systemctl show --value --property=ExecMainStartTimestampMonotonic kubelet"
+    ).split()
+    assert 0 < max(map(int, times[:-1])) <= int(times[-1])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def pristine(node):
+    return node.files(), node.run("cat /proc/sys/vm/swappiness")
+
+
+@pytest.mark.parametrize(
+    ("prepare", "undo", "words"),
+    [
+        pytest.param("mkfs.ext4 -qF $D", "", "signature of ext4", id="a file system"),
+        pytest.param("echo 'label: gpt' | sfdisk -q $D", "", "signature of PMBR and gpt", id="a partition table"),
+        pytest.param("mkswap -q $D", "", "signature of swap", id="another's swap"),
+        pytest.param(
+            'dmsetup create held --table "0 8 linear $D 0"', "dmsetup remove --retry held;", "is in use", id="in use"
+        ),
+    ],
+)
+def test_a_device_that_is_not_empty_is_refused(direct, node, pristine, prepare, undo, words):
+    checksum = f"udevadm settle; head -c 1M {DEVICE} | md5sum"
+    before = node.run(f"D={DEVICE}; {prepare} >&2; {checksum}")
+    result = direct.change({**TOLERANT, "swap_backend": "device", "swap_device": DEVICE})
+    assert node.run(f"{checksum}; {undo} wipefs -qa {DEVICE}; udevadm settle") == before
+    assert words in result["error"]
+    assert node.files() == pristine[0]
+
+
+def test_zram_with_a_priority_and_the_tuning(play, direct, lab, node):
+    variables = {
+        **TOLERANT,
+        "swap_backend": "zram",
+        "swap_size": "128M",
+        "swap_priority": 100,
+        "swap_swappiness": 10,
+        "swap_protect_system": True,
+        "swap_system_io_latency": "50ms",
+    }
+    assert play({**variables, "nfd_worker_state": "absent"}).code == 0
+    assert (swap(node), capacity(lab, node)) == ([("/dev/zram0", 128, 100)], 128)
+    assert_on_before_the_kubelet_after_a_reboot(node)
+    assert node.run("cat /proc/sys/vm/swappiness /sys/fs/cgroup/system.slice/memory.swap.max").split() == ["10", "0"]
+    assert "/var/lib 50ms" in node.run("systemctl show --property=IODeviceLatencyTargetUSec system.slice")
+    assert direct.change(variables)["changed"] is False
+
+
+@pytest.mark.parametrize("encrypt", [False, True], ids=["plain", "encrypted"])
+def test_a_device(direct, lab, node, encrypt):
+    variables = {**TOLERANT, "swap_backend": "device", "swap_device": DEVICE, "swap_encrypt": encrypt}
+    assert "error" not in direct.change(variables)
+    assert [row[:2] for row in swap(node)] == [("/dev/dm-0", 1023) if encrypt else ("/dev/vda", 1024)]
+    assert capacity(lab, node) == swap(node)[0][1]
+    ciphertext = f"dd if={DEVICE} bs=4k skip=256 count=1 iflag=direct status=none | md5sum"
+    before = node.run(ciphertext)
+    key = node.run("dmsetup table --showkeys")
+    assert_on_before_the_kubelet_after_a_reboot(node)
+    assert (node.run(ciphertext) != before, node.run("dmsetup table --showkeys") != key) == (encrypt, encrypt)
+    assert direct.change(variables)["changed"] is False
+
+
+def test_an_encrypted_file(direct, node):
+    variables = {**TOLERANT, "swap_size": "64M", "swap_encrypt": True, "swap_priority": 5}
+    assert "error" not in direct.change(variables)
+    assert node.run(f"wipefs {DEVICE}") == ""
+    assert [row[1:] for row in swap(node)] == [(64, 5)]
+    assert "crypt aes-xts-plain64" in node.run("dmsetup table")
+    node.reboot()
+    assert swap(node) == [("/dev/dm-0", 64, 5)]
+    assert direct.change(variables)["changed"] is False
+
+
+@pytest.mark.parametrize("system", ["xfs", "btrfs"])
+def test_a_file_on_another_file_system_needs_no_restart_if_the_size_stays(direct, node, system):
+    node.run(f"mkfs.{system} -qf {DEVICE} && mkdir -p '{MOUNT}' && mount {DEVICE} '{MOUNT}'")
+    variables = {**TOLERANT, "swap_size": "64M", "swap_priority": 7}
+    try:
+        assert direct.change({**variables, "swap_directory": MOUNT}).get("restarts") is False
+        assert swap(node) == [("/srv/100%\\x20$wap/swapfile.64M.p7", 64, 7)]
+        assert (
+            "where the kubelet starts to evict pods"
+            in direct.change({**variables, "swap_directory": MOUNT, "swap_size": "900M"})["error"]
+        )
+        assert direct.change(variables)["restarts"] is False
+        assert node.run(f"ls -A '{MOUNT}'") == ""
+    finally:
+        node.run(f"umount '{MOUNT}'; wipefs -qa {DEVICE}")
+
+
+def test_a_resize_is_never_without_swap_and_leaves_that_of_others_alone(direct, node):
+    node.run("fallocate -l 8M /opt/theirs; chmod 600 /opt/theirs; mkswap -q /opt/theirs; swapon /opt/theirs")
+    watch = "while sleep 0.2; do grep -c swapfile /proc/swaps; done > /run/counts & trap 'kill $!' EXIT"
+    node.run(f"{watch}; {direct.command({**TOLERANT, 'swap_size': '32M'})}")
+    assert set(node.run("cat /run/counts").split()) - {"2"} == {"1"}
+    assert sorted(row[:2] for row in swap(node)) == [("/opt/theirs", 8), ("/var/lib/kubenode/swapfile.32M", 32)]
+    node.run("swapoff /opt/theirs")
+
+
+def test_absent_leaves_nothing_of_any_backend(direct, node, pristine):
+    assert "error" not in direct.change({"kubelet_state": "absent", "swap_state": "absent"})
+    assert (node.files(), node.run("cat /proc/sys/vm/swappiness")) == pristine
+    left = "zramctl; losetup; dmsetup ls | grep kubenode; systemctl --failed --plain --no-legend | grep -i swap; true"
+    assert node.run(left) == ""
+    assert node.run("cat /sys/fs/cgroup/system.slice/memory.swap.max") == "max\n"
