@@ -6,6 +6,7 @@ PYTEST := $(VENV)/bin/pytest --numprocesses=3
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
 .PHONY: demo test quick lint types unit api slow molecule bench compare peers setup lab packages
 .NOTPARALLEL:
@@ -30,6 +31,7 @@ unit api: $(VENV)/installed
 	$(PYTEST) -m "not slow" tests/$@
 
 slow: $(VENV)/installed
+	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
 
 molecule: setup
@@ -55,7 +57,7 @@ packages:
 	@if [ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(PACKAGES) 2>&1 | sort -u)" != installed ]; then \
 		echo "==> Installing Debian packages"; \
 		$(SUDO) apt-get update; \
-		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $(PACKAGES); \
+		$(APT_INSTALL) $(PACKAGES); \
 	fi
 
 $(VENV)/installed: tests/requirements.txt | packages

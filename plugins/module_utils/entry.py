@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING, Any, Callable
 
 from .host.errors import ChangeError, ProvisionError
-from .host.payload import offer_libraries
+from .host.payload import offer_libraries, unpack
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
 OPAQUE = {"type": "str", "no_log": True}
+REQUEST = {"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}
+
+
+def request_of(module: AnsibleModule) -> Any:
+    return json.loads(unpack(module.params["_request"]))
 
 
 def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:

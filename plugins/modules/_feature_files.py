@@ -27,12 +27,10 @@ EXAMPLES = """
 
 RETURN = ""
 
-import json
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import OPAQUE, answer
-from ..module_utils.host.payload import unpack
+from ..module_utils.entry import REQUEST, answer, request_of
 from ..module_utils.host.root import Root
 from ..module_utils.labels.ensure import Wait, ensure_files
 from ..module_utils.labels.folder import FEATURES_DIR
@@ -40,10 +38,8 @@ from ..module_utils.labels.managed import LabelFile
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}, supports_check_mode=True
-    )
-    request = json.loads(unpack(module.params["_request"]))
+    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
+    request = request_of(module)
     files = [LabelFile(*file) for file in request["files"]]
     wait = Wait(request["wait_timeout"], None) if request["wait_timeout"] else None
     for warning in request["warnings"]:

@@ -27,23 +27,19 @@ EXAMPLES = """
 
 RETURN = ""
 
-import json
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.change import node
 from ..module_utils.change.converge import converge
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.entry import REQUEST, answer, request_of
 from ..module_utils.host.commands import run
-from ..module_utils.host.payload import unpack
 from ..module_utils.host.root import Root
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}, supports_check_mode=True
-    )
-    root, wanted = Root(), node.Wanted.from_json(json.loads(unpack(module.params["_request"])))
+    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
+    root, wanted = Root(), node.Wanted.from_json(request_of(module))
     answer(module, lambda: converge(root, run, lambda: node.plan(root, run, wanted), module.check_mode).result())
 
 

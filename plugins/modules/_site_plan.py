@@ -25,23 +25,19 @@ EXAMPLES = """
 
 RETURN = ""
 
-import json
 import sys
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.change import site
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.entry import REQUEST, answer, request_of
 from ..module_utils.host.commands import run
-from ..module_utils.host.payload import unpack
 from ..module_utils.host.root import Root
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}, supports_check_mode=True
-    )
-    answer(module, lambda: site.plan(Root(), run, json.loads(unpack(module.params["_request"])), sys.executable))
+    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
+    answer(module, lambda: site.plan(Root(), run, request_of(module), sys.executable))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,6 @@ EXAMPLES = """
 
 RETURN = ""
 
-import json
 import sys
 
 from ansible.module_utils.basic import AnsibleModule
@@ -36,18 +35,18 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.change import worker, worker_removal
 from ..module_utils.change.converge import converge
 from ..module_utils.change.transaction import Plan
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.entry import OPAQUE, REQUEST, answer, request_of
 from ..module_utils.host import systemd
 from ..module_utils.host.commands import run
 from ..module_utils.host.payload import unpack
 from ..module_utils.host.root import Root
 
-OPTIONS = {"_request": {**OPAQUE, "required": True}, "_archive": OPAQUE, "_libraries": OPAQUE}
+OPTIONS = {**REQUEST, "_archive": OPAQUE}
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    root, request = Root(), json.loads(unpack(module.params["_request"]))
+    root, request = Root(), request_of(module)
 
     def plan() -> Plan:
         manager = systemd.connect(root, run)

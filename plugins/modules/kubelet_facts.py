@@ -49,7 +49,7 @@ ansible_facts:
           type: str
         config:
           description:
-            - The main config file, the drop-ins and the common flags, merged as the kubelet merges them.
+            - The main config file, the drop-ins and the flags, merged as the kubelet merges them.
             - Defaults are not filled in, and C(staticPodURLHeader) is hidden.
           type: dict
 """

@@ -19,6 +19,8 @@ from ..module_utils.labels import custom, managed, options, service_options
 from ..module_utils.rules.shapes import within
 from ..module_utils.swap import size
 from ..module_utils.swap.request import Request
+from ..module_utils.worker.service import digest
+from . import archive
 
 _TEMPLATE = Path(__file__).resolve().parents[2] / "roles/kubelet/templates/drop-in.conf.j2"
 _STATES = ("present", "absent")
@@ -92,6 +94,16 @@ def kubelet(variables: Variables) -> dict[str, object]:
         "drop_in": environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(settings=fields)
         if fields
         else None,
+    }
+
+
+def whole_node(variables: Variables) -> dict[str, object]:
+    return {
+        "files": label_files(variables),
+        "node": node_change(variables, ("kubelet", "swap"), planning=True),
+        "config": worker_config(variables),
+        "archive_digest": digest(archive.worker()),
+        "is_control_plane": "kube_control_plane" in (variables.get("group_names") or []),
     }
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from lab.admin import Watch
 from lab.control_plane import ControlPlane
-from lab.nfd import NAMESPACE, features_in, install_api
+from lab.nfd import LISTED, NAMESPACE, features_in, install_api
 from lab.proxy import FaultProxy
 from lab.support import wait_for
 from lab.worker import Worker
@@ -72,6 +72,12 @@ class NodeObject:
                 seen += [] if seen[-1:] == [values] else [values]
                 if labels.get("example.com/end") == mark:
                     break
+
+    def act_as_master(self, labels):
+        """As a stock master does: list every label, and write those that differ."""
+        listed = ",".join(name.removeprefix("feature.node.kubernetes.io/") for name in labels)
+        patch = {"metadata": {"labels": labels, "annotations": {LISTED: listed}}}
+        self.admin.call("PATCH", f"/api/v1/nodes/{self.name}?fieldManager=nfd-master", patch)
 
     def feature(self, namespace=NAMESPACE):
         return self.admin.call("GET", f"{features_in(namespace)}/{self.name}")

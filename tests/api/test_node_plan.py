@@ -3,7 +3,7 @@
 import pytest
 
 from lab.root_folder import KUBELET
-from plugins.module_utils.change.node import UNFINISHED, Wanted, plan
+from plugins.module_utils.change.node import Wanted, plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import STATE_DIR, Root
 from plugins.module_utils.kubelet import started
@@ -44,9 +44,31 @@ def test_the_kubelet_restarts_only_for_a_change_in_effect(make_plan, drop_in, re
     assert (made.changed, restarts_kubelet(made)) == (True, restarts)
 
 
-def test_a_change_that_was_cut_short_is_finished(machine, make_plan):
-    machine.write(UNFINISHED, "")
-    assert "restarted, because an earlier change was cut short" in str(make_plan(None).result()["diff"])
+def test_a_change_that_was_cut_short_is_undone_first(machine, make_plan):
+    machine.write("/etc/systemd/system/kubenode-undo-1.service", "")
+    assert make_plan(None).result()["changes"] == ["an earlier change: undone"]
+
+
+def test_only_a_restart_puts_a_node_in_the_batches(make_plan):
+    assert [make_plan(f"maxPods: {count}").rolls for count in (50, 60)] == [False, True]
+
+
+def test_fewer_pods_than_run_now_are_refused(node, make_plan):
+    node.admin.call("POST", "/api/v1/namespaces", {"metadata": {"name": node.name}})
+    node.admin.call("POST", f"/api/v1/namespaces/{node.name}/serviceaccounts", {"metadata": {"name": "default"}})
+    for name in "ab":
+        spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "none"}]}
+        node.admin.call("POST", f"/api/v1/namespaces/{node.name}/pods", {"metadata": {"name": name}, "spec": spec})
+    with pytest.raises(ProvisionError, match="some of the 2 pods, since maxPods would be 1"):
+        make_plan("maxPods: 1")
+
+
+@pytest.mark.parametrize("text", ["cpuManagerPolicy: static", "memoryManagerPolicy: Static"])
+def test_a_new_manager_policy_needs_a_cordoned_node(node, make_plan, text):
+    with pytest.raises(ProvisionError, match=rf"is not cordoned.* remove /var/lib/kubelet/{text[:3]}\w*_manager_state"):
+        make_plan(text)
+    node.admin.call("PATCH", f"/api/v1/nodes/{node.name}", {"spec": {"unschedulable": True}})
+    assert restarts_kubelet(make_plan(text))
 
 
 def test_the_diff_hides_secrets(make_plan):

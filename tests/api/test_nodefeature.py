@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab.nfd import NAMESPACE, access, features_in
+from lab.nfd import LISTED, NAMESPACE, access, features_in
 from lab.support import wait_for
 from plugins.module_utils.api import node_feature
 from plugins.module_utils.api.client import ApiError
@@ -15,7 +15,6 @@ from plugins.module_utils.worker.feature_publisher import NAMESPACE_FILE
 
 A = "example.com/a"
 MODE = ["--publish", "nodefeature", "--namespace", NAMESPACE]
-LISTED = "nfd.node.kubernetes.io/feature-labels"
 pytestmark = pytest.mark.usefixtures("nfd_api")
 
 
@@ -27,12 +26,6 @@ def file(machine):
 
 def expect(node, value, namespace=NAMESPACE):
     wait_for(f"{A}={value} in the NodeFeature", lambda: node.feature_labels(namespace).get(A) == value, 15, 0.01)
-
-
-def act_as_master(node):
-    listed = ",".join(name.removeprefix("feature.node.kubernetes.io/") for name in node.feature_labels())
-    patch = {"metadata": {"labels": node.feature_labels(), "annotations": {LISTED: listed}}}
-    node.admin.call("PATCH", f"/api/v1/nodes/{node.name}?fieldManager=nfd-master", patch)
 
 
 def test_the_object_has_the_labels_and_features_and_the_node_is_left_alone(machine, node, worker, file):
@@ -152,11 +145,11 @@ def test_labels_pass_to_a_master_and_back_with_no_gap(node, worker, file):
         worker.stop()
         worker.start(*MODE)
         expect(node, "1")
-        act_as_master(node)
+        node.act_as_master(node.feature_labels())
         wait_for("our fields to go", lambda: "kubenode" not in json.dumps(node.admin.node(node.name)), 5)
         file.write_text(f"{A}=2")
         expect(node, "2")
-        act_as_master(node)
+        node.act_as_master(node.feature_labels())
         worker.stop()
         worker.start()
         wait_for("the object to go", lambda: node.feature() is None, 15)

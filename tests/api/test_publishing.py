@@ -133,3 +133,24 @@ def test_no_publish_leaves_the_node_alone(machine, node, worker):
     worker.start("--config", machine.write("/quiet.conf", "core: {noPublish: true}"))
     worker.wait_for_log("is invalid")
     assert node.version() == before
+
+
+def test_kubesprays_node_labels_become_ours_to_remove_but_its_value_wins(machine, node, worker, settle):
+    def kubespray(value):
+        node.admin.call(
+            "PATCH", f"/api/v1/nodes/{node.name}?fieldManager=kubectl-label", {"metadata": {"labels": {A: value}}}
+        )
+
+    file = machine.features_dir / "kubespray-node-labels"
+    kubespray("1")
+    file.write_text(f"{A}=1")
+    worker.start()
+    settle()
+    with node.history(A) as seen:
+        kubespray("2")
+        worker.wait_for_log("kubectl-label has set it to '2'")
+        file.write_text(f"{A}=2")
+        settle()
+        file.unlink()
+        node.expect({A: None})
+    assert seen == [["1"], ["2"], [None]]

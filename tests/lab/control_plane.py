@@ -77,10 +77,14 @@ class ControlPlane:
         )
         self._wait("the API server", lambda: self.admin.call("GET", "/readyz"))
 
-    def start_scheduling(self) -> None:
+    def start_scheduling(self, *controllers: str) -> None:
         common = [f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         self._start("kube-scheduler", *common)
-        self._start("kube-controller-manager", *common, "--controllers=nodelifecycle,serviceaccount")
+        self._start(
+            "kube-controller-manager",
+            *common,
+            f"--controllers={','.join(controllers or ['nodelifecycle'])},serviceaccount",
+        )
         account = "/api/v1/namespaces/default/serviceaccounts/default"
         self._wait("the controller manager", lambda: self.admin.call("GET", account))
 

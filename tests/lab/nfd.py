@@ -13,8 +13,9 @@ from .processes import Process, free_port
 from .support import CHECKOUT, wait_for
 
 NAMESPACE = "node-feature-discovery"
+LISTED = "nfd.node.kubernetes.io/feature-labels"
 UPSTREAM_CRDS = CHECKOUT.parent / "shared/upstream/nfd/nfd-api-crds.yaml"
-ACCESS = CHECKOUT / "docs/examples/nodefeature-access.yml"
+ACCESS = CHECKOUT / "roles/nfd_cluster/files/access.yml"
 
 
 def features_in(namespace: str) -> str:
@@ -54,9 +55,23 @@ def install_api(admin: Admin) -> None:
     wait_for("NFD's API", lambda: admin.call("GET", features_in(NAMESPACE)))
 
 
+def master_deployment(name: str) -> dict[str, Any]:
+    template = {
+        "metadata": {"labels": {"app": name}},
+        "spec": {"containers": [{"name": "a", "image": "a", "command": ["nfd-master"]}]},
+    }
+    spec = {"replicas": 1, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": spec,
+    }
+
+
 def start_master(binary: Path, plane: ControlPlane, *flags: str) -> Process:
-    arguments = [f"-kubeconfig={plane.admin_kubeconfig}", f"-port={free_port()}", "-config=/dev/null", *flags]
+    arguments = [f"-kubeconfig={plane.admin_kubeconfig}", f"-port={free_port()}", *flags]
     if not plane.admin.node("of-master"):
         plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": "of-master"}})
     environment = {"KUBERNETES_NAMESPACE": NAMESPACE, "NODE_NAME": "of-master"}
-    return Process(plane.folder / "nfd-master.log", binary, *arguments, env=environment)
+    return Process(plane.folder / f"{binary.name}.log", binary, *arguments, env=environment)

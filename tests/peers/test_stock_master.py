@@ -1,8 +1,13 @@
 import json
 import time
 
-from lab.nfd import NAMESPACE
-from lab.support import wait_for
+import yaml
+
+from lab.nfd import NAMESPACE, start_master
+from lab.support import CHECKOUT, wait_for
+from plugins.module_utils.api import node_feature
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.worker.take_over import take_over
 
 A, DERIVED = "nvidia.com/gpu.count", "example.com/by-master"
 MODE = ["--publish", "nodefeature", "--namespace", NAMESPACE]
@@ -44,3 +49,57 @@ def test_switching_modes_leaves_no_gap_and_nothing_behind(master, machine, node,
     worker.stop()
     worker.command("prune")
     assert (list(node.labels()), node.feature()) == (["example.com/end"], None)
+
+
+def test_the_hand_over_survives_the_uninstall_hook_and_the_way_back(
+    master, stock, control_plane, machine, node, worker
+):
+    (machine.features_dir / "gfd").write_text(f"{A}=8")
+    theirs = node_feature.build(node.name, "", json.loads(worker.command("labels").stdout), {})
+    theirs["metadata"] = {
+        "name": node.name,
+        "namespace": NAMESPACE,
+        "labels": {node_feature.NODE_NAME_LABEL: node.name},
+    }
+    node.admin.create(theirs)
+    node.expect({A: "8"})
+    names = list(node.labels())
+    with node.history(*names) as seen:
+        worker.start()
+        worker.wait_for_log("a stock nfd-master manages it")
+        master.kill()
+        assert take_over(Root(str(machine.path)), [], False)["changed"]
+        node.admin.delete(theirs)
+        assert start_master(stock / "nfd-master", control_plane, "-prune").child.wait(30) == 0
+
+        node.admin.create(theirs)
+        again = start_master(stock / "nfd-master", control_plane)
+        worker.wait_for_log("a stock nfd-master manages it", 2)
+        worker.stop()
+        worker.command("prune")
+        again.kill()
+    assert len(seen) == 1
+
+
+def test_the_programs_work_with_the_roles_of_nfd_cluster(stock, control_plane, nfd_api, machine, node, worker):
+    def start(name, account, *flags):
+        token = node.admin.call("POST", f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{account}/token", {})
+        config = json.loads(control_plane.admin_kubeconfig.read_text())
+        config["users"][0]["user"] = {"token": token["status"]["token"]}
+        path = machine.write(f"/{account}", json.dumps(config))
+        return start_master(stock / name, control_plane, f"-kubeconfig={path}", *flags)
+
+    manifests = yaml.safe_load_all((CHECKOUT / "roles/nfd_cluster/files/master.yml").read_text())
+    node.admin.create(*(each for each in manifests if each["kind"].startswith(("ServiceAccount", "ClusterRole"))))
+    (machine.features_dir / "gfd").write_text(f"{A}=8\nexample.com/denied")
+    master = start("nfd-master", "kubenode-nfd-master", '-options={"denyLabelNs": ["example.com"]}')
+    collector = start("nfd-gc", "kubenode-nfd-gc")
+    worker.start(*MODE)
+    node.expect({A: "8", "example.com/denied": None})
+    worker.kill()
+    master.kill()
+    assert start("nfd-master", "kubenode-nfd-master", "-prune").child.wait(30) == 0
+    assert node.labels() == {}
+    node.delete()
+    wait_for("the collector", lambda: node.feature() is None, 15)
+    collector.kill()

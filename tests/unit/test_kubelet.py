@@ -33,6 +33,21 @@ def test_config_merges_as_in_the_kubelet(machine, root):
     }
 
 
+def test_a_flag_replaces_its_whole_field_except_for_feature_gates(machine, root):
+    machine.set_kubelet_config(evictionHard={"a": "1"}, featureGates={"A": True}, authorization={"webhook": {}})
+    words = (
+        "--eviction-hard=b<2%,c<3Gi --feature-gates=B=true --feature-gates C=false --authorization-mode=Webhook -v 2"
+    )
+    assert config.effective(root, flags.parse([*KUBELET, *words.split(), "--cluster-dns=a,b"])) == {
+        "kind": "KubeletConfiguration",
+        "evictionHard": {"b": "2%", "c": "3Gi"},
+        "featureGates": {"A": True, "B": True, "C": False},
+        "authorization": {"webhook": {}, "mode": "Webhook"},
+        "logging": {"verbosity": 2},
+        "clusterDNS": ["a", "b"],
+    }
+
+
 def test_a_damaged_config_is_named_but_not_quoted(machine, root):
     machine.write(KUBELET_CONFIG, "a: 1\nstaticPodURLHeader: {a: hunter2]\n")
     with pytest.raises(ProvisionError) as raised:
@@ -46,14 +61,19 @@ def test_the_next_command_line_is_worked_out_as_by_systemd(machine, root):
         "/etc/systemd/system/kubelet.service.d/20.conf",
         "[Service]\nEnvironment=KUBELET_EXTRA_ARGS=--lost KUBELET_KUBECONFIG_ARGS=",
     )
-    assert layout.command(root, None) == ["/usr/bin/kubelet", f"--config={KUBELET_CONFIG}", "--v=2", "--max-pods=5"]
+    assert layout.find(root).command(root) == [
+        "/usr/bin/kubelet",
+        f"--config={KUBELET_CONFIG}",
+        "--v=2",
+        "--max-pods=5",
+    ]
 
 
 def test_the_unit_drop_in_keeps_the_installers_arguments_to_the_letter(machine, root):
     theirs = units.quote("KUBELET_CONFIG_ARGS=--config=/c.yaml '--node-labels=a=50% \"b\"'")
     machine.write("/etc/systemd/system/kubelet.service.d/20.conf", f"Environment={theirs}")
-    future = root.after(drop_in.plan(root, "maxPods: 1").files)
-    assert layout.command(future, None)[-3:] == [
+    future = root.after(drop_in.plan(root, layout.find(root), "maxPods: 1").files)
+    assert layout.find(root).command(future)[-3:] == [
         "--config=/c.yaml",
         '--node-labels=a=50% "b"',
         f"--config-dir={drop_in.OWN_FOLDER}",
@@ -62,7 +82,7 @@ def test_the_unit_drop_in_keeps_the_installers_arguments_to_the_letter(machine, 
 
 def test_a_config_folder_that_the_kubelet_has_already_is_used(machine, root):
     machine.write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--config-dir=/theirs/")
-    files = drop_in.plan(root, "maxPods: 1").files
+    files = drop_in.plan(root, layout.find(root), "maxPods: 1").files
     assert {path: text for path, text in files.items() if text} == {"/theirs/90-kubenode.conf": "maxPods: 1"}
 
 

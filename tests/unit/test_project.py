@@ -8,7 +8,7 @@ from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
 
-LAYERS = ["host", "api", "kubelet", "swap", "discovery", "rules", "labels", "worker", "change"]
+LAYERS = ["host", "api", "kubelet", "swap", "discovery", "rules", "labels", "worker", "change", "cluster", "audit"]
 
 
 def test_imports_point_up_the_layers_and_never_to_ansible():
@@ -41,5 +41,6 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
         "playbooks",
         "plugins",
         "roles",
+        "scripts",
     }
     assert "pycache" not in (folder / "FILES.json").read_text()

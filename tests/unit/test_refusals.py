@@ -1,15 +1,23 @@
 """Plans that would break a node. The fake runner only sets the kubelet's version."""
 
+import re
+
 import pytest
 
 from lab.root_folder import KUBELET_CONFIG
+from plugins.module_utils.change.converge import converge
 from plugins.module_utils.change.node import Wanted, plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.kubelet.drop_in import OWN_FOLDER, UNIT_DROP_IN
+from plugins.module_utils.kubelet.drop_in import OWN_FOLDER
+from plugins.module_utils.swap.area import DESCRIPTION
+from plugins.module_utils.swap.request import Request
 
+UNIT_DROP_IN = "/etc/systemd/system/kubelet.service.d/90-kubenode.conf"
+AREA = '{"backend": "file", "mebibytes": 4096, "place": "/var/lib/kubenode", "encrypted": false, "priority": null}'
 FLAGS = "/etc/default/kubelet"
 SWAPS = "Filename Type Size Used Priority\n{} file 4194300 {} -2\n"
+PULLS = "serializeImagePulls: false\nmaxParallelImagePulls: {}\n"
 TOLERANT = {KUBELET_CONFIG: "failSwapOn: false"}
 OURS = {
     f"{OWN_FOLDER}/90-kubenode.conf": "failSwapOn: false",
@@ -21,14 +29,22 @@ def kubelet(text):
     return Wanted(manage_kubelet=True, drop_in=text)
 
 
-def swap(size):
-    return Wanted(manage_swap=True, swap_size=size)
+def swap(size, **more):
+    return Wanted(swap=Request(absent=size is None, size=size, **more))
 
 
 def make_plan(machine, files, wanted, version="1.34.3"):
+    """A file with no text is removed, or if it is not there, masked."""
     for path, text in files.items():
-        machine.at(path).unlink() if text is None else machine.write(path, text)
-    return plan(Root(str(machine.path)), lambda *_: f"Kubernetes v{version}", wanted)
+        if text is None and machine.at(path).exists():
+            machine.at(path).unlink()
+        elif text is None:
+            machine.at(path).parent.mkdir(parents=True, exist_ok=True)
+            machine.at(path).symlink_to("/dev/null")
+        else:
+            machine.write(path, text)
+    root = Root(str(machine.path))
+    return converge(root, None, lambda: plan(root, lambda *_: f"Kubernetes v{version}", wanted), dry_run=True)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +105,33 @@ def make_plan(machine, files, wanted, version="1.34.3"):
             "uses cgroup v1",
             id="cgroup v1",
         ),
-        pytest.param({KUBELET_CONFIG: None}, kubelet("maxPods: 1"), "Join the node first", id="not joined"),
-        pytest.param({"/var/lib/rancher/k3s/agent/a": ""}, swap("8M"), "has the layout k3s", id="another layout"),
+        pytest.param(
+            {"/etc/systemd/system/kubelet.service.d/20.conf": "ExecStart=\nExecStart=/opt/wrapper"},
+            kubelet("maxPods: 1"),
+            "layout is unknown: .* kubelet.service does not start it directly",
+            id="an unknown layout",
+        ),
+        pytest.param({}, kubelet("maxPods: 1")._replace(layout="k3s"), "has the layout kubeadm", id="not as expected"),
+        pytest.param(
+            {"/usr/lib/systemd/zram-generator.conf": "[zram0]"}, kubelet("maxPods: 1"), "zram in", id="zram at boot"
+        ),
+        pytest.param(
+            {FLAGS: "KUBELET_EXTRA_ARGS=--eviction-hard=nodefs.available<1%"},
+            kubelet("evictionHard: {memory.available: 1Gi}"),
+            "evictionHard.memory.available would have no effect, because the kubelet's flag --eviction-hard",
+            id="a flag replaces a map",
+        ),
+        pytest.param(
+            {KUBELET_CONFIG: "failSwapOn: false\nevictionSoft: {nodefs.available: 99.9%}"},
+            swap("8M"),
+            "less than 99.9% of the disk",
+            id="the kubelet's own threshold",
+        ),
+        pytest.param(TOLERANT, swap("", backend="device", device="/etc/os-release"), "no block device", id="no device"),
+        pytest.param(TOLERANT, swap("8M", encrypt=True), "systemd-cryptsetup is missing", id="cannot encrypt"),
+        pytest.param(
+            {"/sys/fs/cgroup/cgroup.controllers": None}, swap("", protect_system=True), "need cgroup v2", id="tuning"
+        ),
         pytest.param(TOLERANT, swap("9999T"), "where the kubelet starts to evict pods", id="too large for the disk"),
         pytest.param(
             {**TOLERANT, "/var/lib/kubenode/swapfile.8M": "data"},
@@ -101,10 +142,10 @@ def make_plan(machine, files, wanted, version="1.34.3"):
         pytest.param(
             {
                 "/proc/swaps": SWAPS.format("/var/lib/kubenode/swapfile.4096M", 2**21),
-                "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": "",
+                "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": DESCRIPTION + AREA,
             },
             swap(None),
-            "holds 2048M, and only 1024M is free",
+            "holds 2048M, and only 924M is free",
             id="its pages would not fit in memory",
         ),
     ],
@@ -119,10 +160,81 @@ def test_an_old_kubelet_is_refused(machine):
         make_plan(machine, {}, kubelet("maxPods: 1"), version="1.29.4")
 
 
-def test_a_field_that_this_version_ignores_in_a_drop_in_is_refused(machine):
-    with pytest.raises(ProvisionError, match=r"resolvConf, which kubelet 1\.30\.3 ignores"):
-        make_plan(machine, {}, kubelet("resolvConf: /a"), version="1.30.3")
+@pytest.mark.parametrize(
+    ("text", "version", "message"),
+    [
+        ("maxpods: 1", "1.34.3", "the field maxpods, which we do not know. Did you mean maxPods?"),
+        (
+            "memorySwap: {swapBehaviour: NoSwap}",
+            "1.34.3",
+            "memorySwap.swapBehaviour, which we do not know. Did you mean swapBehavior?",
+        ),
+        ("registerWithTaints: [{kee: a}]", "1.36.0", "registerWithTaints[0].kee"),
+        ("maxPods: '110'", "1.34.3", "sets maxPods to '110'. Make it a whole number"),
+        ("maxPods: true", "1.37.0", "sets maxPods to True. Make it a whole number"),
+        ("maxPods: 2147483648", "1.34.3", "below 2147483648"),
+        ("kubeReserved: {cpu: 1}", "1.34.3", "sets kubeReserved.cpu to 1. Make it text, in quotes."),
+        ("syncFrequency: 1d", "1.34.3", "Make it a duration such as 1m30s."),
+        ("clusterDNS: 10.0.0.10", "1.34.3", "Make it a list."),
+        ("staticPodURLHeader: {a: hunter2}", "1.34.3", "sets staticPodURLHeader.a to (hidden)."),
+        ("singleProcessOOMKill: true", "1.31.4", "which kubelet 1.31 lacks. Remove it, or upgrade to 1.32."),
+        ("resolvConf: /a", "1.30.3", "resolvConf, which kubelet 1.30 ignores"),
+        ("podCIDR: null", "1.31.4", "unsets nothing before 1.32"),
+    ],
+)
+def test_a_field_that_the_kubelet_would_not_take_as_meant_is_refused(machine, text, version, message):
+    with pytest.raises(ProvisionError, match=re.escape(message)):
+        make_plan(machine, {}, kubelet(text), version)
+
+
+@pytest.mark.parametrize(
+    ("files", "text", "version", "warnings"),
+    [
+        pytest.param({}, "maxPods: 1", "1.36.1", [], id="nothing to say"),
+        pytest.param({}, "brandNew: 1", "1.37.0", ["is newer than 1.36", "the field brandNew"], id="a newer version"),
+        pytest.param({}, PULLS.format(11), "1.34.3", ["More than registryBurst (10)"], id="too many pulls"),
+        pytest.param({}, PULLS.format(10), "1.34.3", [], id="as many as the burst"),
+        pytest.param({}, PULLS.format(99) + "registryPullQPS: 0", "1.34.3", [], id="no rate limit"),
+        pytest.param({}, "evictionHard: {pid.available: 5%}", "1.34.3", [], id="merged with the defaults"),
+        pytest.param(
+            {KUBELET_CONFIG: "evictionHard: {nodefs.available: 5%}"},
+            "evictionHard: {memory.available: 1Gi}",
+            "1.34.3",
+            ["would lack imagefs.available, imagefs.inodesFree, nodefs.inodesFree"],
+            id="thresholds that become 0",
+        ),
+        pytest.param(
+            {"/etc/kubernetes/manifests/etcd.yaml": "", "/proc/swaps": SWAPS.format("/dev/a", 0)},
+            "failSwapOn: false\nmemorySwap: {swapBehavior: LimitedSwap}",
+            "1.34.3",
+            ["is a control plane node"],
+            id="swap on a control plane",
+        ),
+        pytest.param({"/dev/nvidiactl": ""}, "maxPods: 1", "1.34.3", ["NVIDIA GPUs"], id="a reload near GPUs"),
+        pytest.param(
+            {"/dev/nvidiactl": "", FLAGS: "KUBELET_EXTRA_ARGS=--config-dir=/a"},
+            "maxPods: 1",
+            "1.34.3",
+            [],
+            id="no reload",
+        ),
+        pytest.param(
+            {"/etc/fstab": "/dev/a none swap sw 0 0", "/etc/systemd/system/swap.target": None},
+            "maxPods: 1",
+            "1.34.3",
+            [],
+            id="swap that a masked target keeps off",
+        ),
+    ],
+)
+def test_what_is_allowed_but_risky_gets_a_warning(machine, files, text, version, warnings):
+    said = [
+        warning for warning in make_plan(machine, files, kubelet(text), version).warnings if "joined" not in warning
+    ]
+    assert len(said) == len(warnings), said
+    assert all(words in warning for words, warning in zip(warnings, said, strict=True)), said
 
 
 def test_with_nothing_set_any_layout_is_left_alone(machine):
-    assert not make_plan(machine, {"/var/lib/rancher/k3s/agent/a": ""}, kubelet(None)).changed
+    files = {"/etc/systemd/system/kubelet.service.d/20.conf": "ExecStart=\nExecStart=/opt/wrapper"}
+    assert not make_plan(machine, files, kubelet(None)).changed

@@ -5,17 +5,15 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.support import CHECKOUT
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.swap import size
 from plugins.plugin_utils import variables
 
-TEMPLATE = (CHECKOUT / "roles/kubelet/templates/drop-in.conf.j2").read_text()
 HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
 
 def drop_in(**given):
-    text = variables.kubelet(variables.Variables(given.get), TEMPLATE)["drop_in"]
+    text = variables.kubelet(variables.Variables(given.get))["drop_in"]
     return text and yaml.safe_load(text)
 
 
@@ -94,8 +92,18 @@ def label(value, name="a"):
             "Remove serializeImagePulls from kubelet_config_extra_args.",
         ),
         *(({"swap_size": bad}, f"swap_size is {bad!r}. Give at least 1M") for bad in (512, "0G", "-1G", "4X", "")),
-        ({"swap_size": "1G", "swap_encrypt": True}, "cannot encrypt swap"),
-        ({"swap_size": "1G", "swap_backend": "zram"}, "swap_backend is 'zram'. Use file."),
+        ({"swap_backend": "zram", "swap_encrypt": True}, "zram never reaches a disk"),
+        ({"swap_backend": "disk"}, "swap_backend is 'disk'. Use file or zram or device."),
+        ({"swap_backend": "device"}, "swap_device is unset"),
+        ({"swap_backend": "device", "swap_device": "/dev/a", "swap_size": "1G"}, "a device is used whole"),
+        ({"swap_device": "sdb"}, "swap_device is 'sdb'. Give an absolute path"),
+        ({"swap_directory": "/a\nExecStart=b"}, "Give an absolute path"),
+        ({"swap_priority": -1}, "swap_priority is -1. Give a whole number from 0 to 32767."),
+        ({"swap_swappiness": 201}, "is 201. Give a whole number from 0 to 200."),
+        ({"swap_system_io_latency": 50}, "is 50. Give milliseconds"),
+        ({"kubelet_layout": "k0s"}, "kubelet_layout is 'k0s'. Use auto or kubeadm"),
+        ({"kubelet_before_restart": "/nonexistent.yml"}, "is no file on the controller"),
+        ({"feature_files_node_labels": True, "node_labels": {"a.b/c": "d e"}}, "node_labels: The value 'd e'"),
         ({"nfd_worker_publish": "NodeFeatures"}, "Did you mean nodefeature?"),
         ({"nfd_worker_namespace": ""}, "nfd_worker_namespace is ''. Name the namespace"),
         ({"nfd_worker_removal_grace": 5}, "nfd_worker_removal_grace is 5. Make it a mapping."),
@@ -148,7 +156,7 @@ def label(value, name="a"):
 )
 def test_a_bad_value_is_refused_with_the_value_and_the_fix(given, message):
     checks = {
-        "kubelet": lambda found: variables.kubelet(found, TEMPLATE),
+        "kubelet": lambda found: variables.node_change(found, ["kubelet"], False),
         "swap": variables.swap,
         "nfd": variables.worker_config,
         "feature": variables.label_files,

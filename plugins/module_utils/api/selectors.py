@@ -1,4 +1,4 @@
-"""Whether a pod's spec selects a Node."""
+"""Whether a pod's spec selects a Node, and tolerates it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,19 @@ def selects(spec: Mapping[str, Any], node: Mapping[str, Any]) -> bool:
         return False
     fields = {"metadata.name": node["metadata"]["name"]}
     return required is None or any(_fits(term, labels, fields) for term in required.get("nodeSelectorTerms") or [])
+
+
+def tolerates(spec: Mapping[str, Any], node: Mapping[str, Any]) -> bool:
+    taints = [taint for taint in node["spec"].get("taints") or [] if taint["effect"] != "PreferNoSchedule"]
+    if node["spec"].get("unschedulable"):
+        taints.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
+    return all(any(_covers(toleration, taint) for toleration in spec.get("tolerations") or []) for taint in taints)
+
+
+def _covers(toleration: Mapping[str, Any], taint: Mapping[str, Any]) -> bool:
+    if any((toleration.get(part) or taint[part]) != taint[part] for part in ("key", "effect")):
+        return False
+    return toleration.get("operator") == "Exists" or (toleration.get("value") or "") == (taint.get("value") or "")
 
 
 def _fits(term: Mapping[str, Any], labels: Mapping[str, str], fields: Mapping[str, str]) -> bool:

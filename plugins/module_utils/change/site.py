@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..host import systemd
 from ..host.commands import Runner
@@ -20,13 +20,32 @@ from . import node, worker, worker_removal
 from .transaction import Plan
 
 
+class Plans(NamedTuple):
+    kubelet: Plan
+    worker: Plan
+    files: Any
+    """What writing the label files would give."""
+
+    def changes(self) -> list[str]:
+        return [*self.kubelet.changes(), *self.worker.changes(), *self.files["changes"]]
+
+
+def plan_all(root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> Plans:
+    files = [LabelFile(*file) for file in request["files"]["files"]]
+    return Plans(
+        node.plan(root, run, node.Wanted.from_json(request["node"])),
+        _worker(root, systemd.connect(root, run), request, interpreter),
+        ensure_files(root, root.path(FEATURES_DIR), files, request["files"]["purge"], None, dry_run=True),
+    )
+
+
 def plan(root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> dict[str, object]:
-    wanted = request["files"]
-    files = [LabelFile(*file) for file in wanted["files"]]
-    labelling = ensure_files(root, root.path(FEATURES_DIR), files, wanted["purge"], None, dry_run=True)["changed"]
-    kubelet = node.plan(root, run, node.Wanted.from_json(request["node"]))
-    service_plan = _worker(root, systemd.connect(root, run), request, interpreter)
-    changes, waits = bool(kubelet.changed or service_plan.changed or labelling), bool(files and wanted["wait_timeout"])
+    kubelet, service_plan, files = plan_all(root, run, request, interpreter)
+    wanted, labelling = request["files"], files["changed"]
+    changes, waits = (
+        bool(kubelet.changed or service_plan.changed or labelling),
+        bool(wanted["files"] and wanted["wait_timeout"]),
+    )
     if kubelet.rolls or service_plan.rolls:
         stage = (
             "control_plane" if request["is_control_plane"] or (kubelet.details or {})["control_plane"] else "batches"

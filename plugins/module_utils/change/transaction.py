@@ -43,13 +43,18 @@ class Plan(NamedTuple):
     def changed(self) -> bool:
         return bool(self.steps or self.final_steps)
 
+    def diffs(self) -> list[dict[str, str]]:
+        return [step.diff for step in self.steps + self.final_steps if step.diff]
+
+    def changes(self) -> list[str]:
+        return list(map(_in_short, self.diffs()))
+
     def result(self) -> dict[str, object]:
-        diffs = [step.diff for step in self.steps + self.final_steps if step.diff]
         return {
             "changed": self.changed,
             "rolls": self.rolls,
-            "diff": diffs,
-            "changes": list(map(_in_short, diffs)),
+            "diff": self.diffs(),
+            "changes": self.changes(),
             "warnings": self.warnings,
             **(self.details or {}),
         }

@@ -28,7 +28,7 @@ class Workloads:
             risks.append(
                 f"A restart would kill {_names(misplaced)}, whose node selector or affinity no longer matches."
             )
-        if max_pods and len(self._pods) > max_pods:
+        if max_pods and 0 < max_pods < len(self._pods):
             risks.append(f"A restart would kill some of the {len(self._pods)} pods, since maxPods would be {max_pods}.")
         return risks
 

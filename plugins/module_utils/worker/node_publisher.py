@@ -62,6 +62,8 @@ class NodePublisher(Publisher):
                 if manager == _KUBESPRAY and name in wanted and wanted[name].origin == f"local:{NODE_LABELS_FILE}"
             ]
             agreed = [name for name in shared if node.labels.get(name) == wanted[name].value]
+            # A master does not write a label that has its value already, so leaving ours out would delete it.
+            agreed += node.ours & node.masters
             if agreed:
                 node = self._seen = self._api().disown(node, agreed)
             state = state._replace(own=state.own.difference(shared)) if shared else state

@@ -51,6 +51,13 @@ def prune(api: NodeApi, state_dir: str, namespaces: Iterable[str] = (), dry_run:
     return Pruned(dict(sorted(labels.items())), objects, bool(objects or (node and node.ours)))
 
 
+def is_occupied(state_dir: str) -> bool:
+    """Return whether a worker runs."""
+    with contextlib.suppress(ProvisionError), occupying(state_dir, alone=True):
+        return False
+    return True
+
+
 @contextlib.contextmanager
 def occupying(state_dir: str, alone: bool) -> Iterator[None]:
     """A worker holds its state folder while it runs, because it would undo a prune at once."""

@@ -42,7 +42,8 @@ def plan() -> Plan:
     return made
 
 
-os.setpgid(0, 0)
+if os.getpgid(0) != os.getpid():
+    os.setpgid(0, 0)
 try:
     done = converge(Root(), run, plan, dry_run=sys.argv[2:] == ["check"])
     print(json.dumps({**done.result(), "steps": [step.diff and step.diff["after_header"] for step in done.steps]}))

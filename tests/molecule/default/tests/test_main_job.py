@@ -5,7 +5,7 @@ import pytest
 
 from lab.admin import Watch
 from lab.cluster import inventory
-from lab.demo import schedule_by_label
+from lab.demo import MAIN_JOB, schedule_by_label
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
 from plugins.module_utils.discovery.catalog import SOURCES
@@ -136,3 +136,16 @@ connection.request("GET", "/configz")
 print(connection.getresponse().status)
 """
     assert host.check_output("python3 -c %s", read_configz) == "403"
+
+
+def test_the_audit_finds_nothing_until_a_fault_is_planted(ansible, node):
+    def audit(**more):
+        outcome = ansible.run("kubenode.provision.audit", inventory([node], {**MAIN_JOB, **more}))
+        report = json.loads((ansible.folder / "kubenode-audit/audit.json").read_text())
+        return outcome.code, outcome.changed, [finding["kind"] for finding in report["findings"]], report["nodes"][0]
+
+    before = node.files()
+    *result, row = audit()
+    assert (*result, row["pulls"], row["swap_mebibytes"], row["worker"]) == (0, 0, [], 5, 512, "running")
+    assert audit(kubenode_expected_gpus=8, swap_size="1G")[:3] == (2, 0, ["drift", "gpus", "gfd"])
+    assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []

@@ -7,7 +7,7 @@ import pytest
 
 from lab.admin import Watch
 from lab.cluster import inventory
-from lab.nfd import NAMESPACE, features_in, install_api
+from lab.nfd import LISTED, NAMESPACE, features_in, install_api, master_deployment
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
 
@@ -91,3 +91,14 @@ def test_nodefeature_mode_metrics_and_the_prune_playbook(ansible, play, lab, nod
     assert (published(), "example.com/rack" in lab.admin.labels(node.name)) == (None, False)
     assert play({}, roles=["nfd_worker"]).code == 0
     expect("example.com/rack", "r12")
+
+
+def test_the_take_over_playbook_stops_the_master_and_adopts_its_labels(ansible, lab, node):
+    lab.admin.create(master_deployment("stock"))
+    lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}", {"metadata": {"annotations": {LISTED: "example.com/rack"}}})
+    wait_for("the worker to let go", lambda: "master manages it" in node.run(f"{WORKER} status"))
+    hosts = inventory([node], {"kubenode_kubeconfig": str(lab.folder / "admin.kubeconfig")})
+    outcome = ansible.run("kubenode.provision.take_over", hosts)
+    assert (outcome.code, outcome.changed, "You can uninstall stock NFD." in outcome.output) == (0, 2, True)
+    assert lab.admin.call("GET", "/apis/apps/v1/namespaces/default/deployments/stock")["spec"]["replicas"] == 0
+    assert lab.admin.labels(node.name)["example.com/rack"] == "r12"

@@ -1,0 +1,146 @@
+"""Look at one node, change nothing, and say what is wrong with it."""
+
+from __future__ import annotations
+
+import fnmatch
+from functools import partial
+from typing import Any, Callable, Iterable
+
+from ..api.node import NodeApi, NodeMetadata
+from ..change import site
+from ..host import proc
+from ..host.commands import Runner
+from ..host.errors import ProvisionError
+from ..host.root import STATE_DIR, Root
+from ..kubelet import config, facts, layout, started
+from ..kubelet.settings import UNLIMITED
+from ..labels import options
+from ..labels.collector import collect
+from ..labels.folder import FEATURES_DIR
+from ..labels.report import Report
+from ..swap.size import MEBIBYTE
+from ..worker import service, state
+from ..worker.prune import is_occupied
+
+_RUN_SITE = "Run the playbook kubenode.provision.site."
+_STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
+_GPU_COUNT = "nvidia.com/gpu.count"
+_SHOWN = 8
+
+
+class Probe:
+    def __init__(self, root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> None:
+        self._root, self._run, self._request, self._interpreter = root, run, request, interpreter
+        self._findings: list[dict[str, str]] = []
+        self._row: dict[str, Any] = {"labels": {}, "config": {}}
+
+    def look(self) -> dict[str, object]:
+        """A part that cannot be checked is a finding itself, and the other parts still are."""
+        parts: dict[str, Callable[[], None]] = {
+            "inventory": self._inventory,
+            "kubelet": self._kubelet,
+            "labels": self._labels,
+        }
+        for name, part in parts.items():
+            try:
+                part()
+            except (ProvisionError, OSError) as error:
+                self._find("unchecked", f"The {name} cannot be checked. {error}", "Mend that, and audit again.")
+        return {**self._row, "findings": self._findings}
+
+    def _find(self, kind: str, problem: str, fix: str) -> None:
+        self._findings.append({"kind": kind, "problem": problem, "fix": fix})
+
+    def _inventory(self) -> None:
+        changes = site.plan_all(self._root, self._run, self._request, self._interpreter).changes()
+        if changes:
+            self._find(
+                "drift", f"The node differs from the inventory. A run would do this: {_some(changes)}.", _RUN_SITE
+            )
+
+    def _kubelet(self) -> None:
+        root, (found, warnings) = self._root, facts.gather(self._root, self._run)
+        self._row.update(found, swap_mebibytes=round(proc.swap_total(root) / MEBIBYTE))
+        for warning in warnings:
+            self._find("kubelet", warning, "Mend the kubelet's files, or run the site playbook.")
+        installed = layout.find(root)
+        if not (installed and installed.process):
+            self._find("kubelet", "No kubelet is running.", "Start it, or leave the host out with kubenode_hosts.")
+            return
+        start = started.recall(root, root.path(STATE_DIR), installed.process)
+        running, files = (
+            config.with_defaults(each) for each in (start.config, config.effective(root, installed.next_flags(root)))
+        )
+        cap = running.get("maxParallelImagePulls", UNLIMITED)
+        self._row.update(pulls="unlimited" if cap == UNLIMITED else cap, swap_behavior=config.swap_behavior(running))
+        edited = sorted(field for field in {*running, *files} if running.get(field) != files.get(field))
+        if edited or not start.certain:
+            problem = f"The kubelet's files changed after it started{f' ({_some(edited)})' if edited else ''}."
+            self._find("restart", problem, "Revert the edit, or restart the kubelet.")
+        if self._row["swap_mebibytes"] and self._row["swap_behavior"] != "LimitedSwap":
+            fix = "Set kubelet_swap_behavior to LimitedSwap, or remove the swap."
+            self._find("swap", f"The node has {self._row['swap_mebibytes']}M of swap that no pod may use.", fix)
+        elif self._row["swap_mebibytes"] and start.swap == 0:
+            self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", _RUN_SITE)
+
+    def _labels(self) -> None:
+        root, state_dir, chosen = self._root, self._root.path(STATE_DIR), options.installed(self._root)
+        last = state.load(state_dir)
+        past = last.past(root, chosen.service.removal_grace)
+        report = collect(root, None, chosen, state_dir, partial(layout.node_name, root), past)
+        is_running = is_occupied(state_dir)
+        self._row.update(
+            labels=report.values(),
+            worker="running" if is_running else "stopped" if root.exists(service.PROGRAM) else "absent",
+        )
+        if self._row["worker"] == "stopped":
+            self._find("worker", "The worker is not running.", f"See `systemctl status {service.UNIT}`. {_RUN_SITE}")
+        node = NodeApi(layout.kubeconfig(root)).whole()
+        metadata = NodeMetadata(node["metadata"])
+        if self._row["worker"] != "absent" and chosen.service.publish != "none":
+            self._compare(report, last, metadata, is_running)
+        self._gpus(report, metadata, node.get("status", {}).get("allocatable", {}).get("nvidia.com/gpu", "0"))
+
+    def _compare(self, report: Report, last: state.State, node: NodeMetadata, is_running: bool) -> None:
+        wanted = {name: value for name, value in report.values().items() if name not in last.left_out}
+        wrong = [
+            f"{name} is {node.labels.get(name, 'missing')}, not {value}"
+            for name, value in wanted.items()
+            if node.labels.get(name) != value
+        ]
+        wrong += [f"{name} should have gone" for name in sorted(node.ours - set(report.labels) - set(last.left_out))]
+        if wrong:
+            self._row["worker"] = "behind" if is_running else self._row["worker"]
+            self._find("labels", f"The Node's labels differ from the node's: {_some(wrong)}.", _STATUS)
+        for warning in report.warnings:
+            self._find("rejected", warning, "Mend or remove what it names.")
+        if last.left_out:
+            reasons = (f"{name} ({why})" for name, why in last.left_out.items())
+            fix = "Remove them from one of the two sides. For a stock master's, run kubenode.provision.take_over."
+            self._find("rejected", f"These labels are not published: {_some(reasons)}.", fix)
+        if report.held:
+            fix = "Check the program that writes their file. They go when the grace ends."
+            self._find("held", f"These labels have gone, and are only held: {_some(sorted(report.held))}.", fix)
+
+    def _gpus(self, report: Report, node: NodeMetadata, allocatable: str) -> None:
+        expected, labelled = self._request["expected_gpus"], node.labels.get(_GPU_COUNT, "0")
+        devices = report.features["instances"].get("pci.device", {}).get("elements", [])
+        has_gpu = any(
+            each["attributes"]["vendor"] == "10de" and each["attributes"]["class"][:2] == "03" for each in devices
+        )
+        self._row["gpus"] = {"expected": expected, "labelled": labelled, "allocatable": allocatable}
+        # A GPU that is shared counts several times in what is allocatable.
+        replicas = node.labels.get("nvidia.com/gpu.replicas", "1")
+        shares = str(int(labelled) * int(replicas)) if (labelled + replicas).isdecimal() else labelled
+        if allocatable not in (labelled, shares) or labelled != str(labelled if expected is None else expected):
+            said = "" if expected is None else f"{expected} GPUs are expected, "
+            fix = "Compare with `nvidia-smi -L`, and check GPU Feature Discovery and the device plugin."
+            self._find("gpus", f"{said}{_GPU_COUNT} is {labelled}, and {allocatable} are allocatable.", fix)
+        if (has_gpu or expected) and not (node.masters or fnmatch.filter(self._root.names(FEATURES_DIR), "gfd*")):
+            fix = "Run GPU Feature Discovery with USE_NODE_FEATURE_API=false, or use the mode nodefeature."
+            self._find("gfd", "This GPU node has neither a gfd file nor an nfd-master, so it gets no GPU labels.", fix)
+
+
+def _some(items: Iterable[str]) -> str:
+    listed = list(items)
+    return "; ".join(listed[:_SHOWN]) + (f"; and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else "")

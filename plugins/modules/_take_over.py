@@ -1,0 +1,42 @@
+#!/usr/bin/python
+# Copyright (c) The kubenode.provision project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _take_over
+short_description: Adopt a stock master's labels (internal)
+version_added: 0.1.0
+author: The kubenode.provision project (@kubenode)
+extends_documentation_fragment:
+  - kubenode.provision.common
+  - kubenode.provision.common.diff
+  - kubenode.provision.common.request
+  - kubenode.provision.common.libraries
+description:
+  - Internal to the playbook C(kubenode.provision.take_over).
+  - It may change in any release, so use that instead.
+"""
+
+EXAMPLES = """
+- name: Use the playbook
+  ansible.builtin.import_playbook: kubenode.provision.take_over
+"""
+
+RETURN = ""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.entry import REQUEST, answer, request_of
+from ..module_utils.host.root import Root
+from ..module_utils.worker.take_over import take_over
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
+    answer(module, lambda: take_over(Root(), request_of(module), module.check_mode))
+
+
+if __name__ == "__main__":
+    main()

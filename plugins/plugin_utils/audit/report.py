@@ -1,0 +1,81 @@
+"""From what each host said to the audit's two files."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...module_utils.host.files import put
+from ...module_utils.kubelet import config
+
+FORMAT = 1
+_COMPARED = ("layout", "version", "pulls", "swap_mebibytes", "swap_behavior", "worker")
+
+
+def build(results: Mapping[str, Mapping[str, Any]], time: str) -> dict[str, Any]:
+    nodes = [{"host": host, **(result.get("audit") or _silent(result))} for host, result in results.items()]
+    findings = [{"host": node["host"], **finding} for node in nodes for finding in node["findings"]]
+    for node in nodes:
+        node["findings"] = len(node["findings"])
+    answered = [node for node in nodes if results[node["host"]].get("audit")]
+    return {"format": FORMAT, "time": time, "nodes": nodes, "differences": _differences(answered), "findings": findings}
+
+
+def write(report: dict[str, Any], folder: Path) -> None:
+    # A lone surrogate, as from a file's name, cannot be encoded.
+    put(str(folder / "audit.json"), json.dumps(report, indent=1).encode() + b"\n")
+    put(str(folder / "audit.html"), page(report).encode("utf-8", "backslashreplace"))
+
+
+def page(report: dict[str, Any]) -> str:
+    template, script = (
+        Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("page.html.j2", "page.js")
+    )
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for finding in report["findings"]:
+        groups.setdefault((finding["kind"], finding["problem"], finding["fix"]), []).append(finding["host"])
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return environment.from_string(template).render(**report, groups=groups, script=script, digest=digest)
+
+
+def _silent(result: Mapping[str, Any]) -> dict[str, Any]:
+    if result.get("unreachable"):
+        finding = {"kind": "unreachable", "fix": "Bring it back, or leave it out with kubenode_hosts."}
+    else:
+        finding = {"kind": "unchecked", "fix": "Mend that, and audit again."}
+    return {
+        "labels": {},
+        "config": {},
+        "findings": [{**finding, "problem": str(result.get("msg", "No answer.")).strip()}],
+    }
+
+
+def _differences(nodes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    traits = [
+        {
+            **{name: node.get(name) for name in _COMPARED},
+            **{f"kubelet: {'.'.join(map(str, path))}": value for path, value in config.leaves(node["config"])},
+            **{f"label: {name}": value for name, value in node["labels"].items()},
+        }
+        for node in nodes
+    ]
+    differences = []
+    for name in sorted({name for found in traits for name in found}, key=lambda name: (":" in name, name)):
+        hosts: dict[str, list[str]] = {}
+        for node, found in zip(nodes, traits, strict=True):
+            value = found.get(name)
+            shown = "(unset)" if value is None else value if isinstance(value, str) else json.dumps(value)
+            hosts.setdefault(shown, []).append(node["host"])
+        if len(hosts) > 1:
+            values = [
+                {"value": value, "hosts": hosts[value]} for value in sorted(hosts, key=lambda value: -len(hosts[value]))
+            ]
+            differences.append({"name": name, "values": values})
+    return differences

@@ -1,0 +1,108 @@
+"""Each planted fault, with a real worker and API server. The playbook runs on a lab node in the scenario `default`."""
+
+import pytest
+
+from lab.root_folder import KUBELET
+from lab.worker import PYTHON
+from plugins.module_utils.audit.probe import Probe
+from plugins.module_utils.change import worker as worker_change
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.worker import service
+from plugins.plugin_utils import archive, variables
+
+A, COUNT = "example.com/a", "nvidia.com/gpu.count"
+
+
+@pytest.fixture
+def audit(machine, node, worker):
+    """The node is as `site` would leave it with an empty inventory. The fake runner stands in for systemd."""
+    root, config = Root(str(machine.path)), variables.worker_config(variables.Variables({}.get))
+    program, (unit, revision) = service.executable(archive.worker(), PYTHON[0]), service.unit_text(PYTHON[0], "")
+    for step in worker_change.files(root, None, program, config, unit):
+        step.do()
+    machine.at("/run/systemd/system").mkdir(parents=True)
+    machine.set_kubelet_config(failSwapOn=False)
+    machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
+    machine.write("/proc/1/environ", revision)
+    (machine.features_dir / "a").write_text(f"{A}=1")
+    worker.start()
+    worker.wait_for_metrics(in_sync=1)
+
+    def run(*command):
+        status = service.status(service.digest(program), config)
+        return f"MainPID=1\nStatusText={status}\nActiveState=active" if command[0] == "systemctl" else "v1.34.3"
+
+    def look(expected=None, **inventory):
+        request = {**variables.whole_node(variables.Variables(inventory.get)), "expected_gpus": expected}
+        findings = Probe(root, run, request, PYTHON[0]).look()["findings"]
+        assert all(finding["fix"] for finding in findings)
+        return {finding["kind"]: finding["problem"] for finding in findings}
+
+    return look
+
+
+def set_gpus(machine, node, settle, labelled, allocatable):
+    machine.add_pci("0000:01:00.0", "0302", "10de")
+    (machine.features_dir / "gfd").write_text(f"{COUNT}={labelled}")
+    node.admin.call(
+        "PATCH", f"/api/v1/nodes/{node.name}/status", {"status": {"allocatable": {"nvidia.com/gpu": allocatable}}}
+    )
+    node.expect({"feature.node.kubernetes.io/pci-0302_10de.present": "true"})
+    settle()
+
+
+def test_a_clean_node_has_no_finding_and_one_that_differs_from_the_inventory_has(audit, node):
+    before = node.version()
+    assert audit() == {}
+    assert "restarted, because maxPods changed" in audit(kubelet_config_extra_args={"maxPods": 9})["drift"]
+    assert "features.d/b: written" in audit(feature_files={"b": {"labels": {"b": 1}}})["drift"]
+    assert "Did you mean maxPods?" in audit(kubelet_config_extra_args={"maxPod": 9})["unchecked"]
+    assert node.version() == before
+
+
+def test_files_that_the_running_kubelet_has_not_read(audit, machine):
+    machine.set_kubelet_config(failSwapOn=False, maxPods=9)
+    assert audit() == {"restart": "The kubelet's files changed after it started (maxPods)."}
+
+
+def test_labels_on_disk_that_are_not_on_the_node(audit, machine, worker):
+    worker.kill()
+    (machine.features_dir / "a").write_text(f"{A}=2")
+    found = audit()
+    assert (sorted(found), f"{A} is 1, not 2" in found["labels"]) == (["labels", "worker"], True)
+
+
+@pytest.mark.parametrize(
+    ("expected", "labelled", "allocatable", "kinds"),
+    [(8, 8, "8", []), (None, 8, "8", []), (8, 7, "7", ["gpus"]), (8, 8, "7", ["gpus"]), (None, 7, "8", ["gpus"])],
+)
+def test_gpus_expected_labelled_and_allocatable(audit, machine, node, settle, expected, labelled, allocatable, kinds):
+    set_gpus(machine, node, settle, labelled, allocatable)
+    assert list(audit(expected)) == kinds
+
+
+def test_a_gpu_node_whose_gfd_file_has_gone(audit, machine, node, settle):
+    set_gpus(machine, node, settle, 8, "8")
+    (machine.features_dir / "gfd").unlink()
+    settle()
+    assert sorted(audit(8)) == ["gfd", "held"]
+    node.act_as_master({"example.com/theirs": "1"})
+    assert sorted(audit(8)) == ["held"]
+
+
+def test_swap_that_no_pod_may_use(audit, machine, node):
+    machine.set_swap("/dev/sda2")
+    node.expect({"feature.node.kubernetes.io/memory-swap": "true"})
+    assert audit() == {"swap": "The node has 512M of swap that no pod may use."}
+
+
+@pytest.mark.parametrize(
+    ("line", "words"), [("bad name", "line 1: The label name"), ("example.com/b=ours", "admin has set it")]
+)
+def test_rejected_labels(audit, machine, node, settle, line, words):
+    node.set_labels({"example.com/b": "theirs"})
+    (machine.features_dir / "b").write_text(line)
+    settle()
+    settle()
+    found = audit()
+    assert (list(found), words in found["rejected"]) == (["rejected"], True)

@@ -1,0 +1,54 @@
+"""tests/peers does the same with a stock master and its prune job."""
+
+import pytest
+
+from lab.nfd import LISTED
+from lab.support import wait_for
+from plugins.module_utils.change import worker as change
+from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.host.systemd import Systemd
+from plugins.module_utils.worker.take_over import take_over
+
+A, MAJOR, RULED = "example.com/a", "feature.node.kubernetes.io/kernel-version.major", "vendor.example/by-rule"
+
+
+def listed(node):
+    return node.admin.node(node.name)["metadata"]["annotations"].get(LISTED)
+
+
+def test_labels_change_hands_with_no_gap_once_nothing_would_be_lost_unasked(machine, node, worker):
+    root = Root(str(machine.path))
+    (machine.features_dir / "a").write_text(f"{A}=1")
+    node.act_as_master({A: "1", MAJOR: "6", RULED: "true"})
+    with pytest.raises(ProvisionError, match="Run the site playbook first"):
+        take_over(root, [], False)
+    worker.start()
+    worker.wait_for_log("a stock nfd-master manages it")
+    with pytest.raises(ProvisionError, match=f"would not give {RULED}=true"):
+        take_over(root, [], False)
+    assert (take_over(root, ["vendor.example/*"], True)["changed"], A in listed(node)) == (True, True)
+    with node.history(A, MAJOR) as seen:
+        assert [take_over(root, ["vendor.example/*"], False)["changed"] for _ in range(2)] == [True, False]
+    assert (seen, listed(node)) == ([["1", "6"]], RULED)
+    (machine.features_dir / "a").unlink()
+    node.expect({A: None})
+
+
+def test_on_the_way_back_a_master_gets_our_labels_with_no_gap(machine, node, worker):
+    worker.start()
+    node.expect({MAJOR: "6"})
+    with node.history(MAJOR) as seen:
+        node.act_as_master({MAJOR: "6"})
+        worker.wait_for_log("a stock nfd-master manages it")
+        worker.stop()
+        worker.command("prune")
+    assert seen == [["6"]]
+    wait_for("the others to go", lambda: set(node.labels()) == {MAJOR, "example.com/end"}, 5)
+
+
+def test_a_stock_worker_on_the_node_is_reported(machine, node):
+    machine.write("/proc/7/comm", "nfd-worker\n")
+    systemd = Systemd(lambda *_: "MainPID=0\nStatusText=")
+    (warning,) = change.plan(Root(str(machine.path)), systemd, change.Wanted(b"", "{}", "python3")).warnings
+    assert "run the playbook kubenode.provision.take_over, and only then uninstall it" in warning

@@ -1,0 +1,85 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from lab.collection import Ansible
+from lab.support import program
+from plugins.plugin_utils.audit import report
+
+MARKUP = """</pre></td></table></script><img src=x onerror="window.hit=1"><b id='bold'>{{ 7*7 }}&amp;"""
+
+
+def answer(number, text=""):
+    found = [{"kind": f"swap{text}", "problem": f"Unused.{text}", "fix": f"Use it.{text}"}] if number % 100 == 0 else []
+    labels = {f"example.com/label-{each}": "true" for each in range(60)} | {f"rack{text}": f"r{number % 40}{text}"}
+    texts = {name: f"{name}{text}" for name in ("layout", "version", "worker", "swap_behavior")}
+    row = {"pulls": text or number % 12, "swap_mebibytes": 512, "gpus": {"allocatable": f"8{text}"}, **texts}
+    return {"audit": {**row, "labels": labels, "config": {f"field{text}": text}, "findings": found}}
+
+
+@pytest.fixture
+def open_page(tmp_path):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page, trouble = browser.new_page(), []
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", trouble.append)
+        page.on("request", lambda request: request.url.endswith("/audit.html") or trouble.append(request.url))
+
+        def show(results):
+            report.write(report.build(results, "now"), tmp_path)
+            page.goto((tmp_path / "audit.html").as_uri())
+            return page
+
+        yield show
+        browser.close()
+    assert trouble == []
+
+
+@pytest.mark.slow
+def test_a_thousand_nodes_can_be_sorted_and_filtered(open_page):
+    page = open_page({f"node-{number}": answer(number) for number in range(1000)})
+
+    def column(index):
+        cells = page.locator(f"#nodes tbody tr:not([hidden]) td:nth-child({index})").all_text_contents()
+        return [text.strip() for text in cells]
+
+    page.get_by_role("button", name="Pulls").click()
+    assert list(map(int, column(4))) == sorted(number % 12 for number in range(1000))
+    page.get_by_role("button", name="Pulls").click()
+    assert column(4)[0] == "11"
+    page.fill("#filter", "RACK=r20 node-1")
+    assert sorted(column(1)) == ["node-100", "node-140", "node-180"]
+    page.check("#troubled")
+    assert (column(1), page.text_content("#count")) == (["node-100"], "1 of 1000")
+    assert page.locator("#findings summary").all_text_contents() == ["10 nodes"]
+
+
+@pytest.mark.slow
+def test_markup_in_every_text_field_stays_text(open_page):
+    results = {f"a{MARKUP}": answer(0, MARKUP), "b": answer(1), "c": {"unreachable": True, "msg": MARKUP}}
+    page = open_page(results)
+    assert (page.locator("img, b").count(), page.locator("script").count(), page.evaluate("window.hit")) == (0, 1, None)
+    cells = page.locator("#nodes tbody tr:first-child td, #findings tbody tr:first-child td").all_text_contents()
+    assert [MARKUP in text for text in cells] == [*[True] * 12, False]
+
+
+def test_only_what_differs_is_listed_with_the_usual_value_first():
+    made = report.build({"a": answer(1), "b": answer(121), "c": answer(41), "d": {"unreachable": True}}, "now")
+    assert made["differences"] == [
+        {"name": "pulls", "values": [{"value": "1", "hosts": ["a", "b"]}, {"value": "5", "hosts": ["c"]}]}
+    ]
+
+
+def test_the_playbook_fails_on_hosts_that_cannot_be_audited_and_still_writes_its_report(installed, tmp_path):
+    away = {"ansible_host": "127.0.0.1", "ansible_port": 1}
+    inventory = {"all": {"hosts": {"away": away, "typo": {**away, "swap_size": "4X"}}}}
+    outcome = Ansible(installed, tmp_path).run("kubenode.provision.audit", json.dumps(inventory))
+    findings = json.loads((tmp_path / "kubenode-audit/audit.json").read_text())["findings"]
+    assert [(finding["host"], finding["kind"]) for finding in findings] == [
+        ("away", "unreachable"),
+        ("typo", "unchecked"),
+    ]
+    assert (outcome.code, outcome.changed, bool(re.search("swap_size is '4X'", outcome.output))) == (2, 0, True)

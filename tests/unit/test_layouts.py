@@ -1,0 +1,112 @@
+import pytest
+
+from plugins.module_utils.api.selectors import selects
+from plugins.module_utils.change.node import Wanted, plan
+from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.kubelet import drop_in, facts, layout
+
+UNITS = "/etc/systemd/system"
+
+
+@pytest.fixture
+def root(machine):
+    return Root(str(machine.path))
+
+
+def unit(machine, name, start, enabled=True):
+    machine.write(f"{UNITS}/{name}", f"[Service]\nExecStart={start}\n")
+    if enabled:
+        machine.write(f"{UNITS}/multi-user.target.wants/{name}", "")
+
+
+def run_as(machine, name, comm, command):
+    machine.start_kubelet(command=command)
+    machine.write("/proc/100/comm", f"{comm}\n")
+    machine.write("/proc/100/cgroup", f"0::/system.slice/{name}\n")
+
+
+def test_the_running_kubelets_unit_decides_over_what_is_left_of_others(machine, root):
+    machine.write("/var/lib/rancher/k3s/agent/left-over", "")
+    unit(machine, "k3s.service", "/usr/local/bin/k3s server")
+    unit(machine, "my-kubelet.service", "/opt/kubelet --config=/a%%b", enabled=False)
+    run_as(machine, "my-kubelet.service", "kubelet", ["/opt/kubelet", "--config=/a%b"])
+    found = layout.find(root)
+    assert found[:2] == ("systemd", "my-kubelet.service")
+    files = drop_in.plan(root, found, "maxPods: 1").files
+    assert (
+        f"ExecStart=/opt/kubelet --config=/a%%b --config-dir={drop_in.OWN_FOLDER}\n"
+        in files[f"{UNITS}/my-kubelet.service.d/90-kubenode.conf"]
+    )
+
+
+def test_of_rke2s_two_units_the_enabled_one_counts(machine, root):
+    unit(machine, "rke2-server.service", "/usr/bin/rke2 server", enabled=False)
+    unit(machine, "rke2-agent.service", "/usr/bin/rke2 agent")
+    found = layout.find(root)
+    assert (found.name, found.unit, found.is_control_plane(root)) == ("rke2", "rke2-agent.service", False)
+
+
+def test_k3s_hides_its_flags_so_they_come_from_its_unit_and_its_files(machine, root):
+    unit(machine, "k3s.service", "/usr/local/bin/k3s \\\n server \\\n '--kubelet-arg' \\\n 'max-pods=7' \\\n")
+    machine.write("/etc/rancher/k3s/config.yaml", "data-dir: /k\nkubelet-arg: [config=/mine, registry-qps=1]")
+    machine.write("/etc/rancher/k3s/config.yaml.d/a.yaml", "kubelet-arg+: registry-burst=2")
+    machine.write("/k/agent/etc/kubelet.conf.d/00-k3s-defaults.conf", "failSwapOn: false")
+    run_as(machine, "k3s.service", "k3s-server", ["/usr/local/bin/k3s server", "", ""])
+    found, _ = facts.gather(root, lambda *_: "k3s version v1.33.1+k3s1 (99d91538)\ngo version go1.24.2")
+    assert (found["layout"], found["version"]) == ("k3s", "1.33.1+k3s1")
+    assert found["config"] == {"failSwapOn": False, "maxPods": 7, "registryPullQPS": 1, "registryBurst": 2}
+    assert layout.find(root).present_flags(root)["kubeconfig"] == "/k/agent/kubelet.kubeconfig"
+    assert layout.find(root).is_control_plane(root)
+
+
+def test_k3s_that_has_never_started_gets_the_drop_in_if_it_is_new_enough(machine, root):
+    unit(machine, "k3s-agent.service", "/usr/local/bin/k3s agent")
+    machine.set_swap("/dev/sda2")
+    wanted = Wanted(manage_kubelet=True, drop_in="maxPods: 1")
+    (change,) = plan(root, lambda *_: "k3s version v1.32.0+k3s1", wanted).result()["changes"]
+    assert "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d/90-kubenode.conf" in change
+    with pytest.raises(ProvisionError, match=r"k3s is version 1\.31\.9\+k3s1\. Upgrade it to 1\.32"):
+        plan(root, lambda *_: "k3s version v1.31.9+k3s1", wanted)
+
+
+def test_what_kubespray_has_written_is_not_written_again(machine, root):
+    unit(
+        machine,
+        "kubelet.service",
+        "/usr/local/bin/kubelet $KUBELET_API_SERVER $KUBELET_ARGS\nEnvironmentFile=/etc/kubernetes/kubelet.env",
+    )
+    machine.write(f"{UNITS}/kubelet.service.d/10-kubeadm.conf", "")
+    machine.write("/etc/kubernetes/kubelet.env", 'KUBELET_ARGS="--config=/main"')
+    machine.write("/main", "maxParallelImagePulls: 5\nfailSwapOn: false")
+
+    def written(text):
+        made = drop_in.plan(root, layout.find(root), text)
+        return made.files[made.path]
+
+    pulls = "maxParallelImagePulls: {}\nserializeImagePulls: false\n"
+    assert written(f"failSwapOn: false\n{pulls.format(5)}") is None
+    assert written(f"failSwapOn: false\n{pulls.format(6)}") == pulls.format(6)
+
+
+def term(*expressions, key="matchExpressions"):
+    return {key: [dict(zip(("key", "operator", "values"), expression, strict=False)) for expression in expressions]}
+
+
+@pytest.mark.parametrize(
+    ("terms", "fits"),
+    [
+        pytest.param([term(("gpus", "In", ["8"]), ("other", "DoesNotExist"))], True, id="all of a term"),
+        pytest.param([term(("gpus", "In", ["8"]), ("other", "Exists"))], False, id="not all of it"),
+        pytest.param([term(("gpus", "Lt", ["8"])), term(("gpus", "Gt", ["7"]))], True, id="any term"),
+        pytest.param([term(("other", "NotIn", ["a"]))], True, id="NotIn holds for a missing label"),
+        pytest.param([term(("other", "Gt", ["1"]))], False, id="Gt does not"),
+        pytest.param([term(("metadata.name", "In", ["n1"]), key="matchFields")], True, id="a DaemonSet's pod"),
+        pytest.param([{}], False, id="an empty term"),
+    ],
+)
+def test_node_affinity_matches_as_in_kubernetes(terms, fits):
+    spec = {
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+    }
+    assert selects(spec, {"metadata": {"name": "n1", "labels": {"gpus": "8"}}}) == fits
