@@ -3,13 +3,13 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
+SCENARIOS := default changes rolling swap layouts crashes
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-.PHONY: demo test quick lint types unit api slow molecule bench compare peers setup lab packages
-.NOTPARALLEL:
+.PHONY: demo test quick lint types unit api slow molecule matrix conform bench compare peers setup lab packages
 
 demo: lab
 	$(LAB) demo
@@ -34,12 +34,24 @@ slow: $(VENV)/installed
 	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
 
+# Two at a time, longest first. Each prints when it has ended.
 molecule: setup
-	$(VENV)/bin/molecule test --all
+	$(MAKE) --jobs=2 --output-sync=target $(SCENARIOS:%=scenario-%)
 
-bench: $(VENV)/installed
-	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.latency
-	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks.scale
+scenario-%:
+	$(VENV)/bin/molecule test -s $*
+
+matrix: setup
+	for version in 1.31.4 1.32.3 1.33.4; do \
+		KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k 'first_change or main_job or eviction or absent_returns'" \
+		 $(VENV)/bin/molecule test -s changes || exit; done
+	KUBENODE_EVERY_STEP=1 $(MAKE) molecule SCENARIOS="crashes pull yours"
+
+conform: $(VENV)/installed
+	$(LAB) conform
+
+bench: lab
+	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks $(if $(NFD),--nfd=$(NFD)) $(BENCH_FLAGS)
 
 compare: lab
 	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))

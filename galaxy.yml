@@ -25,6 +25,7 @@ build_ignore:
   - ansible_collections
   - extensions
   - "inventory*"
+  - kubenode-audit
   - pyproject.toml
   - tests
   - "venv*"

@@ -1,68 +1,164 @@
-"""From a label file being closed to its label reaching a watcher, beside a bare PATCH of the same label."""
+"""How fast a label file reaches the Node and a pod, and what an idle worker costs. Both workers read this machine."""
 
 from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
-import statistics
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from lab.admin import Watch
+from lab import nfd
+from lab.admin import PODS, Watch
 from lab.control_plane import ControlPlane
-from lab.root_folder import RootFolder
-from lab.worker import Worker
+from lab.node import FEATURES_DIR
+from lab.processes import Process, free_port
+from lab.support import wait_for
+from lab.worker import PYTHON
 from plugins.plugin_utils import archive
 
-CHANGES = 500
-NODE = "node1"
+from .table import Row, p99
+
+LABEL = "example.com/file"
+CHANGES, SINGLES, BURSTS, PODS_EACH, IDLE_SECONDS = 1000, 15, 2, 5, 65
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as cleanup:
-        folder = Path(scratch)
+class Subject:
+    """A Node, and the folder that its worker watches."""
+
+    def __init__(self, plane: ControlPlane, name: str) -> None:
+        self.plane, self.name, self.folder = plane, name, plane.folder / f"{name}-features"
+        self.folder.mkdir()
+        self.process: Process | None = None
+        self.start_up = 0.0
+        room = {"cpu": "8", "memory": "8Gi", "pods": "99"}
+        node = {"metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}}, "status": {"allocatable": room}}
+        plane.admin.call("POST", "/api/v1/nodes", node)
+        plane.admin.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": []}})
+
+    def start(self, *command: object, **environment: str) -> None:
+        self.write("start")
+        began = time.perf_counter()
+        self.process = Process(self.plane.folder / f"{self.name}.log", *command, env={**os.environ, **environment})
+        wait_for("the first labels", lambda: LABEL in self.plane.admin.labels(self.name), interval=0.02)
+        self.start_up = (time.perf_counter() - began) * 1000
+
+    def write(self, value: str) -> None:
+        (self.folder / "file").write_text(f"{LABEL}={value}\n")
+
+    def burst(self, value: str) -> None:
+        for number in range(9):
+            self.write(f"{value}-{number}")
+            time.sleep(0.02)
+
+    def times(self, count: int, pause: float, before: Callable[[str], None] | None = None) -> list[float]:
+        with contextlib.closing(Watch(self.plane.admin, "/api/v1/nodes", self.name, timeout=150)) as watch:
+            return [_timed(watch, self.write, LABEL, pause, before) for _ in range(count)]
+
+    def pod_times(self) -> list[float]:
+        times = []
+        for number in range(PODS_EACH):
+            pod = f"{self.name}-{number}"
+            self.plane.admin.create_pod(pod, nodeSelector={LABEL: pod})
+            time.sleep(2.5)  # The scheduler does not look at a refused pod again for a second.
+            with contextlib.closing(Watch(self.plane.admin, PODS, pod, timeout=150)) as watch:
+                began = time.perf_counter()
+                self.write(pod)
+                next(version for version in watch if "nodeName" in version["spec"])
+                times.append((time.perf_counter() - began) * 1000)
+        return times
+
+    def usage(self) -> dict[str, float]:
+        assert self.process
+        folder = Path(f"/proc/{self.process.child.pid}")
+        version = self.plane.admin.node(self.name)["metadata"]["resourceVersion"]
+        return {
+            "memory": int(re.findall(r"VmRSS:\s+(\d+)", (folder / "status").read_text())[0]) / 1024,
+            "files": len(list((folder / "fd").iterdir())),
+            "cpu": sum(int((task / "schedstat").read_text().split()[0]) for task in (folder / "task").iterdir()) / 1e9,
+            "written": int(version) + int(re.findall(r"\nwrite_bytes: (\d+)", (folder / "io").read_text())[0]),
+        }
+
+
+def _timed(
+    watch: Watch, change: Callable[[str], None], label: str, pause: float, before: Callable[[str], None] | None = None
+) -> float:
+    value = os.urandom(4).hex()
+    time.sleep(pause)
+    if before:
+        before(value)
+    began = time.perf_counter()
+    change(value)
+    next(version for version in watch if version["metadata"]["labels"].get(label) == value)
+    return (time.perf_counter() - began) * 1000
+
+
+def _beside_a_patch(ours: Subject) -> Iterator[Row]:
+    admin, bare, files = ours.plane.admin, [], []
+    connection = admin.connect()
+
+    def patch(value: str) -> None:
+        body = json.dumps({"metadata": {"labels": {"example.com/bare": value}}})
+        connection.request(
+            "PATCH", f"/api/v1/nodes/{ours.name}", body, {"Content-Type": "application/merge-patch+json"}
+        )
+
+    with contextlib.closing(Watch(admin, "/api/v1/nodes", ours.name)) as watch:
+        for _ in range(CHANGES):
+            bare.append(_timed(watch, patch, "example.com/bare", 0.01))
+            connection.getresponse().read()
+            files.append(_timed(watch, ours.write, LABEL, 0.01))
+    yield Row("Label file to Node, median", "a bare PATCH", "ms", files, bare)
+    yield Row("Label file to Node, p99", "a bare PATCH", "ms", files, bare, p99)
+
+
+def _idle(subjects: list[Subject]) -> Iterator[Row]:
+    time.sleep(3)
+    before = [subject.usage() for subject in subjects]
+    time.sleep(IDLE_SECONDS)
+    after = [subject.usage() for subject in subjects]
+    memory = [usage["memory"] for usage in after]
+    load = [(new["cpu"] - old["cpu"]) / IDLE_SECONDS * 100 for old, new in zip(before, after, strict=True)]
+    yield Row("Idle memory", "stock nfd-worker", "MiB", memory[:1], memory[1:])
+    yield Row("Idle CPU", "stock nfd-worker", "% of a core", load[:1], load[1:])
+    yield Row("Idle writes to disk and Node", "", "", [after[0]["written"] - before[0]["written"]], [])
+
+
+def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
+    with contextlib.ExitStack() as cleanup:
         plane = ControlPlane(folder)
         cleanup.callback(plane.stop)
         plane.start()
-        plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": NODE, "labels": {"example.com/bare": "start"}}})
-        root = RootFolder(folder / "root")
+        plane.start_scheduling("namespace")
+        ours, theirs = Subject(plane, "ours"), Subject(plane, "stock") if stock else None
         (folder / "worker").write_bytes(archive.worker())
-        worker = Worker(folder / "worker", root)
-        cleanup.callback(worker.kill)
-        worker.start("--kubeconfig", plane.write_kubeconfig(NODE, f"system:node:{NODE}", "system:nodes"))
-        worker.wait_for_log("Published ")
-        watch, connection = Watch(plane.admin, "/api/v1/nodes", NODE), plane.admin.connect()
-
-        def patch(value: str) -> None:
-            body = json.dumps({"metadata": {"labels": {"example.com/bare": value}}})
-            connection.request("PATCH", f"/api/v1/nodes/{NODE}", body, {"Content-Type": "application/merge-patch+json"})
-
-        def write(value: str) -> None:
-            (root.features_dir / "file").write_text(f"example.com/file={value}\n")
-
-        def measure(change: Callable[[str], None], label: str, value: str) -> float:
-            time.sleep(0.01)
-            began = time.perf_counter()
-            change(value)
-            next(version for version in watch if version["metadata"]["labels"].get(label) == value)
-            return (time.perf_counter() - began) * 1000
-
-        bare, ours = [], []
-        for number in range(CHANGES):
-            bare.append(measure(patch, "example.com/bare", str(number)))
-            connection.getresponse().read()
-            ours.append(measure(write, "example.com/file", str(number)))
-        print(f"{CHANGES} changes of each kind, in turn\n{'':8}{'bare PATCH':>12}{'label file':>12}{'ratio':>8}")
-        for title, index in (("median", 49), ("p90", 89), ("p99", 98)):
-            baseline, measured = (statistics.quantiles(times, n=100)[index] for times in (bare, ours))
-            print(f"{title:8}{baseline:9.1f} ms{measured:9.1f} ms{measured / baseline:8.2f}")
-        assert worker.process
-        resident = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{worker.process.child.pid}/status").read_text())[0]
-        print(f"The worker's resident memory afterwards: {int(resident) / 1024:.1f} MiB")
-
-
-if __name__ == "__main__":
-    main()
+        credentials = plane.write_kubeconfig("ours", "system:node:ours", "system:nodes")
+        flags = ["--kubeconfig", credentials, "--features-dir", ours.folder, "--state-dir", folder / "state"]
+        ours.start(*PYTHON, folder / "worker", "run", *flags)
+        plane.processes["ours"] = ours.process
+        yield from _beside_a_patch(ours)
+        if stock and theirs:
+            nfd.install_api(plane.admin)
+            plane.processes["master"] = nfd.start_master(stock / "nfd-master", plane)
+            time.sleep(3)
+            # Its folder cannot be chosen, so it gets an /etc of its own.
+            mounts = f'mount -t tmpfs none /etc; mkdir -p {FEATURES_DIR}; mount --bind "$0" {FEATURES_DIR}; exec "$@"'
+            command = [stock / "nfd-worker", f"-kubeconfig={plane.admin_kubeconfig}", f"-port={free_port()}"]
+            environment = {"NODE_NAME": "stock", "KUBERNETES_NAMESPACE": nfd.NAMESPACE}
+            theirs.start("unshare", "-Urm", "sh", "-ec", mounts, theirs.folder, *command, **environment)
+            plane.processes["stock"] = theirs.process
+        yield Row("Start to first label", "stock NFD", "ms", [ours.start_up], [theirs.start_up] if theirs else [])
+        yield from _idle([ours, theirs] if theirs else [ours])
+        measures: dict[str, Callable[[Subject], list[float]]] = {
+            "A single change": lambda subject: subject.times(SINGLES, 2.2),
+            "Label file to Pending pod bound": Subject.pod_times,
+            "The last of a burst": lambda subject: subject.times(BURSTS, 2.2, subject.burst),
+        }
+        for what, measure in measures.items():
+            yield Row(what, "stock NFD", "ms", measure(ours), measure(theirs) if theirs else [])
+        before = ours.usage()
+        ours.times(10_000, 0)
+        for what, key, unit in (("Memory", "memory", "MiB"), ("Open files", "files", "")):
+            yield Row(f"{what} after 10,000 changes", "before them", unit, [ours.usage()[key]], [before[key]])

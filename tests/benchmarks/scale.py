@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import statistics
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Iterator
 from pathlib import Path
 
 from lab.root_folder import RootFolder
@@ -13,20 +13,22 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.labels import options
 from plugins.module_utils.labels.collector import collect
 
+from .table import Row
+
 RUNS = 7
 RULE = {
     "labelsTemplate": "{{ range .pci.device }}example.com/{{ .vendor }}-{{ .device }}=true\n{{ end }}",
     "matchFeatures": [{"feature": "pci.device", "matchExpressions": {"class": {"op": "InRegexp", "value": ["^02"]}}}],
 }
 LOADS = [
-    ("usual: 100 files, 200 PCI functions", 100, 200),
-    ("ten times: 1,000 and 2,000", 1000, 2000),
-    ("past the limit: 5,001 files", 5001, 0),
+    ("100 files, 200 PCI functions", 100, 200),
+    ("1,000 files and 2,000 PCI functions", 1000, 2000),
+    ("5,001 files, which is refused", 5001, 0),
 ]
 
 
-def measure(files: int, functions: int) -> tuple[float, float]:
-    """Return the median milliseconds, and the peak MiB that Python allocated."""
+def measure(files: int, functions: int) -> tuple[list[float], float]:
+    """Return the milliseconds of each run, and the peak MiB that Python allocated."""
     with tempfile.TemporaryDirectory() as scratch:
         machine = RootFolder(Path(scratch))
         for number in range(files):
@@ -42,16 +44,11 @@ def measure(files: int, functions: int) -> tuple[float, float]:
         collect(Root(scratch), None, chosen, scratch, lambda: None)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        return statistics.median(times), peak / 2**20
+        return times, peak / 2**20
 
 
-def main() -> None:
-    results = [measure(files, functions) for _, files, functions in LOADS]
-    print(f"One whole discovery, median of {RUNS}\n{'':38}{'time':>10}{'ratio':>7}{'memory':>11}{'ratio':>7}")
-    for (title, _, _), (milliseconds, memory) in zip(LOADS, results, strict=True):
-        print(f"{title:38}{milliseconds:7.1f} ms{milliseconds / results[0][0]:7.1f}", end="")
-        print(f"{memory:7.1f} MiB{memory / results[0][1]:7.1f}")
-
-
-if __name__ == "__main__":
-    main()
+def rows() -> Iterator[Row]:
+    (usual, tenfold, refused) = (measure(files, functions) for _, files, functions in LOADS)
+    yield Row(f"Discovery of {LOADS[1][0]}", "a tenth of that", "ms", tenfold[0], usual[0])
+    yield Row("Its peak allocation", "a tenth of that", "MiB", [tenfold[1]], [usual[1]])
+    yield Row(f"Discovery of {LOADS[2][0]}", "", "ms", refused[0], [])

@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, cluster, collection, compare, demo, image
+from . import background, cluster, collection, compare, conformance, demo, image
 from .support import LabError
 
 
@@ -16,6 +16,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("build", help="download and build all that the lab needs")
     commands.add_parser("demo", help="provision a node, show the result and clean up")
+    commands.add_parser("conform", help="run ansible-test sanity, antsibull-docs and galaxy-importer")
     stock = commands.add_parser("compare", help="compare features and labels with those of a stock nfd-worker")
     stock.add_argument("binary", type=lambda text: Path(text).absolute())
     up = commands.add_parser("up", help="start a lab in the background and print its Ansible inventory")
@@ -38,6 +39,8 @@ def main() -> None:
             demo.run()
         elif options.command == "compare":
             sys.exit(0 if compare.main(options.binary) else 1)
+        elif options.command == "conform":
+            sys.exit(0 if conformance.main() else 1)
         elif options.command == "up":
             print(cluster.inventory(background.up(options.folder, options.nodes).nodes), end="")
         elif options.command == "install":

@@ -100,11 +100,11 @@ class Admin:
 class Watch:
     """The versions of one object, in order, from the current one on."""
 
-    def __init__(self, admin: Admin, collection: str, name: str) -> None:
+    def __init__(self, admin: Admin, collection: str, name: str, timeout: float = 60) -> None:
         query = f"{collection}?fieldSelector=metadata.name%3D{name}"
         listing = admin.call("GET", query)
         (self.current,) = listing["items"]
-        self._connection = admin.connect(timeout=60)
+        self._connection = admin.connect(timeout)
         self._connection.request("GET", f"{query}&watch=1&resourceVersion={listing['metadata']['resourceVersion']}")
         self._events = self._connection.getresponse()
 

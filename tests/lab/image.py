@@ -20,7 +20,7 @@ PACKAGES = [
     *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "hostname", "libc-bin", "procps", "sed", "tar"),
     *("dbus", "iproute2", "kmod", "linux-image-cloud-amd64", "mount", "systemd", "systemd-sysv", "udev", "util-linux"),
     *("busybox-static", "containerd", "containernetworking-plugins", "openssh-server", "python3", "runc"),
-    *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "xfsprogs"),
+    *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "git", "xfsprogs"),
 ]
 UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
 

@@ -19,3 +19,9 @@ def master(stock, control_plane, nfd_api):
     process = start_master(stock / "nfd-master", control_plane)
     yield process
     process.kill()
+
+
+@pytest.fixture(autouse=True)
+def first_label(node):
+    """A stock master cannot add labels to a Node that has none. A real Node has its kubelet's."""
+    node.set_labels({"example.com/end": ""})

@@ -21,7 +21,7 @@ def test_a_master_labels_the_node_runs_its_rules_and_takes_all_back_on_prune(mas
     (machine.features_dir / "gfd").write_text(f"{A}=8")
     worker.start(*MODE)
     node.expect({A: "8", DERIVED: "true"}, timeout=30)
-    assert node.labels() == {**json.loads(worker.command("labels").stdout), DERIVED: "true"}
+    assert node.labels() == {**json.loads(worker.command("labels").stdout), DERIVED: "true", "example.com/end": ""}
     with node.history(A, DERIVED) as seen:
         (machine.features_dir / "gfd").unlink()
         time.sleep(4)
@@ -63,7 +63,7 @@ def test_the_hand_over_survives_the_uninstall_hook_and_the_way_back(
     }
     node.admin.create(theirs)
     node.expect({A: "8"})
-    names = list(node.labels())
+    names = set(node.labels()) - {"example.com/end"}
     with node.history(*names) as seen:
         worker.start()
         worker.wait_for_log("a stock nfd-master manages it")
@@ -99,7 +99,7 @@ def test_the_programs_work_with_the_roles_of_nfd_cluster(stock, control_plane, n
     worker.kill()
     master.kill()
     assert start("nfd-master", "kubenode-nfd-master", "-prune").child.wait(30) == 0
-    assert node.labels() == {}
+    assert list(node.labels()) == ["example.com/end"]
     node.delete()
     wait_for("the collector", lambda: node.feature() is None, 15)
     collector.kill()

@@ -10,7 +10,8 @@ from plugins.module_utils.change.node import Wanted, plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.drop_in import OWN_FOLDER
-from plugins.module_utils.swap.area import DESCRIPTION
+from plugins.module_utils.swap import file
+from plugins.module_utils.swap.area import DESCRIPTION, Area
 from plugins.module_utils.swap.request import Request
 
 UNIT_DROP_IN = "/etc/systemd/system/kubelet.service.d/90-kubenode.conf"
@@ -233,6 +234,14 @@ def test_what_is_allowed_but_risky_gets_a_warning(machine, files, text, version,
     ]
     assert len(said) == len(warnings), said
     assert all(words in warning for words, warning in zip(warnings, said, strict=True)), said
+
+
+def test_under_selinux_a_swap_file_gets_its_type_before_its_name(machine):
+    machine.write("/sys/fs/selinux/enforce", "1")
+    commands = []
+    file.create(Root(str(machine.path)), lambda *words: commands.append(words), Area("file", 1, "/a", False, None))
+    assert commands[-1] == ("chcon", "--type=swapfile_t", str(machine.at("/a/.swapfile.tmp")))
+    assert machine.at("/a/swapfile.1M").stat().st_size == 2**20
 
 
 def test_with_nothing_set_any_layout_is_left_alone(machine):

@@ -14,22 +14,24 @@ from typing import Any, Callable
 
 from ..host.errors import ProvisionError
 from .backoff import Backoff
+from .client import ApiError
 from .node import NodeApi
 
 _LIFETIME = (300, 600)
 # A watch that has not shown what we already know after this many seconds is half-open.
 _LAG = (4, 8)
-# One that lasted this long worked, so its end says nothing about the next attempt.
-_SETTLED = 10
+# When a server goes, every node loses its watch at the same moment. They come back over this many seconds.
+_SPREAD = 20
+_EXPIRED = 410
 
 
 class Follower:
     def __init__(self, connect: Callable[[], NodeApi], collection: str, wake: Callable[[], None]) -> None:
         self._connect, self._collection, self._wake = connect, collection, wake
         self._news: collections.deque[dict[str, Any]] = collections.deque(maxlen=1)
-        self._stopped = threading.Event()
+        self._stopped, self._hurry = threading.Event(), threading.Event()
         self._open: NodeApi | None = None
-        self._version = 0
+        self._version = self._known = 0
         self._awaited = (0, math.inf)
         self.problem = ""
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -37,6 +39,10 @@ class Follower:
 
     def news(self, known: str | None) -> dict[str, Any] | None:
         """Return metadata that is newer than the version `known`, {} if the caller must look itself, or None."""
+        if known and self._known != _number(known):
+            self._known = _number(known)
+            if not self._open:
+                self._hurry.set()  # The server answers again, and this node is not idle.
         if self._is_stuck(_number(known)):
             self._interrupt()
             return {}
@@ -59,30 +65,35 @@ class Follower:
 
     def _interrupt(self) -> None:
         api = self._open
+        self._hurry.set()
         if api:
             api.client.interrupt()
 
     def _run(self) -> None:
-        backoff, pause = Backoff(1, 30), 0.0
-        while not self._stopped.wait(pause):
-            began, failure = time.monotonic(), None
+        backoff = Backoff(1, 8)
+        while not self._stopped.is_set():
+            seconds, began, failure = random.randint(*_LIFETIME), time.monotonic(), None
+            self._hurry.clear()
             try:
-                self._watch()
+                self._watch(seconds)
             except (ProvisionError, OSError) as error:
                 failure, self.problem = error, str(error)
-            finally:
-                self._open = None
-            if time.monotonic() - began > _SETTLED:
+            self._open, lasted = None, time.monotonic() - began
+            if lasted > _SPREAD:
                 backoff.reset()
-            pause = backoff.next(failure)
+            self._stopped.wait(backoff.next(failure))
+            is_cut_off = failure.status != _EXPIRED if isinstance(failure, ApiError) else lasted < seconds - 1
+            if is_cut_off and not self._stopped.is_set():
+                self._hurry.wait(random.uniform(0, _SPREAD))
 
-    def _watch(self) -> None:
+    def _watch(self, seconds: int) -> None:
         api = self._connect()
         # Version 0 is served from the server's cache, begins with the present state, and is never too old.
         path = f"{self._collection}?fieldSelector=metadata.name%3D{api.segment}&resourceVersion=0"
-        for event in api.client.watch(path, random.randint(*_LIFETIME)):
+        for event in api.client.watch(path, seconds):
             if not event:
                 self._open, self._version, self.problem = api, 0, ""
+                self._hurry.clear()
             if self._stopped.is_set():
                 return
             if event:

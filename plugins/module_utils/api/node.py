@@ -16,6 +16,7 @@ DEFAULT_PREFIX = "feature.node.kubernetes.io"
 NODES = "/api/v1/nodes"
 # A stock nfd-master lists its labels here. One that runs with -instance puts its name in front.
 _MASTER_ANNOTATION = "nfd.node.kubernetes.io/feature-labels"
+_MASTER = {"manager": "nfd-master", "operation": "Update", "apiVersion": "v1"}
 
 
 def full_name(name: str) -> str:
@@ -63,6 +64,14 @@ def _label_fields(entry: dict[str, Any]) -> dict[str, object]:
     return fields
 
 
+def _masters_fields(managers: list[dict[str, Any]]) -> Any:
+    entry = next((each for each in managers if each.items() >= _MASTER.items() and not each.get("subresource")), None)
+    if entry is None:
+        entry = {**_MASTER, "fieldsType": "FieldsV1", "fieldsV1": {}}
+        managers.append(entry)
+    return entry["fieldsV1"].setdefault("f:metadata", {}).setdefault("f:labels", {})
+
+
 class NodeApi:
     def __init__(self, kubeconfig: Kubeconfig, name: str | None = None) -> None:
         self.client = Client(kubeconfig)
@@ -90,7 +99,7 @@ class NodeApi:
     def disown(self, seen: NodeMetadata, names: Collection[str], unlist: bool = False) -> NodeMetadata:
         """Leave labels in place with no field manager, so that they can change hands with no gap.
 
-        With `unlist`, a stock nfd-master no longer counts them as its own either.
+        Those that a stock nfd-master lists become its own. With `unlist`, it no longer lists them instead.
         """
         managers = copy.deepcopy(seen.managers)
         for entry in managers:
@@ -100,6 +109,10 @@ class NodeApi:
                 # An empty set would stand for the labels as a whole.
                 entry.get("fieldsV1", {}).get("f:metadata", {}).pop("f:labels", None)
         managers = [entry for entry in managers if entry.get("fieldsV1") != {"f:metadata": {}}]
+        inherited = [] if unlist else sorted(seen.masters.intersection(names))
+        if inherited:
+            # With no manager at all, they would go along with the last label that has one.
+            _masters_fields(managers).update({f"f:{name}": {} for name in inherited})
         metadata: dict[str, object] = {"resourceVersion": seen.version, "managedFields": managers or [{}]}
         if unlist and seen.master_lists:
             metadata["annotations"] = {

@@ -61,6 +61,8 @@ def create(root: Root, run: Runner, area: Area) -> None:
                 fcntl.ioctl(stream, _SET_FLAGS, struct.pack("II", _NO_COPY_ON_WRITE, 0))
             os.posix_fallocate(stream.fileno(), 0, area.mebibytes * MEBIBYTE + area.encrypted * CLEAR_BYTES)
         run(*formatting(area, path))
+        if root.exists("/sys/fs/selinux/enforce"):
+            run("chcon", "--type=swapfile_t", path)  # The policy lets systemd's swapon use no other type.
         os.rename(path, root.path(area.store))
         sync_folder(os.path.dirname(path))
     finally:

@@ -5,6 +5,14 @@ argument_specs:
     description:
       - Checks every label, then writes each file in C(features.d) in a single step.
     author: The kubenode.provision project
+    examples: |
+      - name: Label the node with its rack
+        ansible.builtin.import_role:
+          name: kubenode.provision.feature_files
+        vars:
+          feature_files:
+            rack:
+              labels: {example.com/rack: r12}
     options:
       feature_files:
         description:

@@ -6,6 +6,13 @@ argument_specs:
       - Writes one config drop-in with the fields that you set, and restarts the kubelet only if it must.
       - A field that you leave unset keeps the installer's value.
     author: The kubenode.provision project
+    examples: |
+      - name: Pull five images at once
+        ansible.builtin.import_role:
+          name: kubenode.provision.kubelet
+        vars:
+          kubelet_max_parallel_image_pulls: 5
+          kubelet_config_extra_args: {maxPods: 200}
     options:
       kubelet_max_parallel_image_pulls:
         description:

@@ -6,6 +6,13 @@ argument_specs:
       - Applies what the worker's mode C(nodefeature) needs. It talks to the API server from the controller.
       - It warns about a workload that no node could take.
     author: The kubenode.provision project
+    examples: |
+      - name: Run the master on the infra pool
+        ansible.builtin.import_role:
+          name: kubenode.provision.nfd_cluster
+        vars:
+          kubenode_scheduling:
+            nodeSelector: {example.com/pool: infra}
     options:
       kubenode_kubeconfig:
         description: An administrator's kubeconfig on the controller. By default, C($KUBECONFIG) or C(~/.kube/config).

@@ -5,6 +5,12 @@ argument_specs:
     description:
       - Runs C(kubenode-nfd-worker) as a sandboxed systemd service, which labels the Node with the kubelet's credentials.
     author: The kubenode.provision project
+    examples: |
+      - name: Install the worker, and hold a driver's labels for five minutes
+        ansible.builtin.import_role:
+          name: kubenode.provision.nfd_worker
+        vars:
+          nfd_worker_removal_grace: {"driver-*": 300}
     options:
       nfd_worker_publish:
         description:

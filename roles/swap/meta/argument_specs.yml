@@ -6,6 +6,13 @@ argument_specs:
       - Makes swap that comes on at each boot, and restarts the kubelet so that it sees it.
       - It refuses while the kubelet has C(failSwapOn) true. Swap that others set up is left alone.
     author: The kubenode.provision project
+    examples: |
+      - name: Provide compressed swap in memory
+        ansible.builtin.import_role:
+          name: kubenode.provision.swap
+        vars:
+          swap_backend: zram
+          swap_size: 25%
     options:
       swap_size:
         description: A size such as V(512M) or V(4G), or a share of memory such as V(50%). Unset leaves swap as it is.

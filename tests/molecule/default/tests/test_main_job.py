@@ -1,7 +1,9 @@
 import contextlib
 import json
 
+import ansible_runner
 import pytest
+import yaml
 
 from lab.admin import Watch
 from lab.cluster import inventory
@@ -149,3 +151,20 @@ def test_the_audit_finds_nothing_until_a_fault_is_planted(ansible, node):
     assert (*result, row["pulls"], row["swap_mebibytes"], row["worker"]) == (0, 0, [], 5, 512, "running")
     assert audit(kubenode_expected_gpus=8, swap_size="1G")[:3] == (2, 0, ["drift", "gpus", "gfd"])
     assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
+
+
+def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible, node):
+    environment = {"ANSIBLE_COLLECTIONS_PATH": str(ansible.collections)}
+    hosts = yaml.safe_load(inventory([node], MAIN_JOB))
+    result = ansible_runner.run(
+        private_data_dir=str(ansible.folder),
+        playbook="kubenode.provision.site",
+        inventory=hosts,
+        envvars=environment,
+        quiet=True,
+    )
+    assert (result.status, result.stats["changed"], list(result.stats["ok"])) == ("successful", {}, [node.name])
+    facts = [
+        event["event_data"]["res"].get("ansible_facts") for event in result.events if event["event"] == "runner_on_ok"
+    ]
+    assert [found["kubelet"]["node_name"] for found in facts if found and "kubelet" in found] == [node.name]

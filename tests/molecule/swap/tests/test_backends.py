@@ -47,7 +47,7 @@ def test_a_device_that_is_not_empty_is_refused(direct, node, pristine, prepare, 
     checksum = f"udevadm settle; head -c 1M {DEVICE} | md5sum"
     before = node.run(f"D={DEVICE}; {prepare} >&2; {checksum}")
     result = direct.change({**TOLERANT, "swap_backend": "device", "swap_device": DEVICE})
-    assert node.run(f"{checksum}; {undo} wipefs -qa {DEVICE}; udevadm settle") == before
+    assert node.run(f"{checksum}; {undo} wipefs -qa {DEVICE} >&2; udevadm settle") == before
     assert words in result["error"]
     assert node.files() == pristine[0]
 

@@ -1,0 +1,49 @@
+"""Measure ours beside each baseline, and print a Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from . import fleet, latency, playbooks, scale
+from .table import chart
+
+CHARTED = (
+    "Label file to Node, median",
+    "A single change",
+    "Label file to Pending",
+    "Idle memory",
+    "`site` with",
+    "Ten images",
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
+    parser.add_argument(
+        "--nfd", type=lambda text: Path(text).absolute(), help="a folder with nfd-worker and nfd-master"
+    )
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the main rows in")
+    parser.add_argument("--only", action="append", choices=["latency", "scale", "fleet", "playbooks"])
+    options = parser.parse_args()
+    parts = {
+        "latency": lambda folder: latency.rows(folder, options.nfd),
+        "scale": lambda _: scale.rows(),
+        "playbooks": playbooks.rows,
+        "fleet": fleet.rows,
+    }
+    print("| What | Ours | Beside | Theirs | Ratio (spread) |\n| --- | --- | --- | --- | --- |", flush=True)
+    rows = []
+    for name in options.only or parts:
+        with tempfile.TemporaryDirectory(prefix="kubenode-bench-", ignore_cleanup_errors=True) as scratch:
+            for row in parts[name](Path(scratch)):
+                print(row, flush=True)
+                rows.append(row)
+    if options.chart:
+        options.chart.write_text(
+            chart([row for row in rows if row.theirs and row.what.startswith(CHARTED)]).replace("`", "")
+        )
+
+
+main()

@@ -1,0 +1,108 @@
+"""Many workers on one API server. Each has the real publisher, watch and retries, and labels that never change."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import random
+import re
+import resource
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lab.control_plane import ControlPlane
+from lab.support import wait_for
+from plugins.module_utils.api.kubeconfig import Kubeconfig
+from plugins.module_utils.api.node import NodeApi
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.labels.grace import DEFAULTS
+from plugins.module_utils.labels.report import Label, Report
+from plugins.module_utils.worker import state
+from plugins.module_utils.worker.journal import Journal
+from plugins.module_utils.worker.labeller import Labeller
+from plugins.module_utils.worker.metrics import Metrics
+from plugins.module_utils.worker.node_publisher import NodePublisher
+
+from .table import Row
+
+WORKERS, RESCAN = 1000, 60
+
+
+class _Fixed(Journal):
+    """Stands in for the collector, and keeps the log quiet."""
+
+    def report(self, *_: object) -> Report:
+        report = Report()
+        report.labels = {f"example.com/label-{number}": Label("true", "local:file") for number in range(40)}
+        return report
+
+    def say(self, message: str) -> None:
+        pass
+
+
+def _work(plane: ControlPlane, name: str, metrics: Metrics, connects: list[float], stop: threading.Event) -> None:
+    path, fixed = plane.write_kubeconfig(name, f"system:node:{name}", "system:nodes"), _Fixed()
+
+    def connect() -> NodeApi:
+        connects.append(time.monotonic())
+        return NodeApi(Kubeconfig(Root(), str(path)), name)
+
+    publisher, collector = NodePublisher(connect, lambda: None), fixed
+    past = state.EMPTY.past(Root(), DEFAULTS)
+    labeller = Labeller(collector, publisher, str(plane.folder / name), state.EMPTY, past, fixed, metrics)  # type: ignore[arg-type]
+    rescan_at = time.monotonic() + random.uniform(0, RESCAN)
+    labeller.run(())
+    while not stop.wait(max(0, min(1, labeller.due - time.monotonic()))):
+        is_rescan = time.monotonic() >= rescan_at
+        if is_rescan:
+            rescan_at += RESCAN * random.uniform(0.9, 1)
+            publisher.forget()
+        if publisher.has_news() or is_rescan or time.monotonic() >= labeller.due:
+            labeller.run(())
+    publisher.close()
+
+
+def _counted(plane: ControlPlane, metric: str, verbs: str) -> float:
+    rows: Any = re.findall(
+        rf'^{metric}{{.*resource="nodes".*verb="(?:{verbs})".*}} (\S+)$', plane.admin.call("GET", "/metrics"), re.M
+    )
+    return sum(map(float, rows))
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    plane, stop, connects = ControlPlane(folder), threading.Event(), list[float]()
+    everyone = [Metrics() for _ in range(WORKERS)]
+
+    def requests(verbs: str) -> float:
+        return _counted(plane, "apiserver_request_total", verbs)
+
+    def is_settled() -> bool:
+        watches = _counted(plane, "apiserver_longrunning_requests", "WATCH")
+        return all(metrics.values["in_sync"] for metrics in everyone) and watches >= WORKERS
+
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(plane.stop)
+        plane.start()
+        cleanup.callback(stop.set)
+        for number, metrics in enumerate(everyone):
+            name = f"node-{number}"
+            plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": name, "labels": {"a": "b"}}})
+            threading.Thread(target=_work, args=[plane, name, metrics, connects, stop], daemon=True).start()
+        wait_for("the workers", is_settled, 300, 2)
+        reads, writes = requests("GET"), requests("APPLY|PATCH")
+        time.sleep(RESCAN)
+        yield Row(f"{WORKERS:,} idle workers: reads", "", "per s", [(requests("GET") - reads) / RESCAN], [])
+        yield Row(f"{WORKERS:,} idle workers: writes", "", "", [requests("APPLY|PATCH") - writes], [])
+
+        plane.processes["kube-apiserver"].kill()
+        plane.start_api_server()
+        back = time.monotonic()
+        wait_for("the workers to come back", is_settled, 300, 2)
+        seconds = collections.Counter(int(moment - back) for moment in connects if moment >= back)
+        yield Row("After an API restart: all are watching again", "", "s", [time.monotonic() - back], [])
+        yield Row("After an API restart: the most new connections", "", "per s", [max(seconds.values())], [])
+        yield Row("After an API restart: writes", "", "", [requests("APPLY|PATCH")], [])

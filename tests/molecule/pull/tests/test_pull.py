@@ -1,0 +1,40 @@
+import shutil
+import sysconfig
+import tarfile
+from pathlib import Path
+
+from lab.demo import MAIN_JOB_FILE
+from lab.support import CHECKOUT, run
+
+LIBRARIES = ("ansible", "ansible_core-*", "jinja2", "markupsafe", "packaging", "resolvelib", "yaml")
+
+
+def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, lab, node, tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ephemeral / "collections/ansible_collections", source / "collections/ansible_collections")
+    shutil.copy(CHECKOUT / "docs/examples/local.yml", source)
+    (source / "group_vars").mkdir()
+    shutil.copy(MAIN_JOB_FILE, source / "group_vars/all.yml")
+    (source / "hosts").write_text("lab ansible_python_interpreter=/usr/bin/python3\nanother-node\n")
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=lab", "-c", "user.email=lab@lab.invalid", "commit", "-mlab"],
+    ):
+        run("git", "-C", source, *command)
+    with tarfile.open(tmp_path / "all.tar", "w") as archive:
+        archive.add(source / ".git", "source.git")
+        for path in (path for pattern in LIBRARIES for path in Path(sysconfig.get_path("purelib")).glob(pattern)):
+            archive.add(path, f"python/{path.name}")
+    node.copy(tmp_path / "all.tar", "/opt/all.tar")
+    node.run("tar -C /opt --no-same-owner -xf /opt/all.tar")
+    for name, module in {"ansible": "adhoc", "ansible-playbook": "playbook", "ansible-pull": "pull"}.items():
+        node.write(f"/opt/bin/{name}", f"#!/usr/bin/python3\nfrom ansible.cli.{module} import main\nmain()\n")
+    pull = (
+        "chmod +x /opt/bin/*; cd; LC_ALL=C.UTF-8 PYTHONPATH=/opt/python ANSIBLE_PIPELINING=1 /opt/bin/ansible-pull"
+        " --url file:///opt/source.git --directory /opt/checkout --inventory hosts local.yml 2>&1 | cat"
+    )
+    first = node.run(pull)
+    assert "Changed: lab" in first, first
+    assert (node.configz()["maxParallelImagePulls"], lab.admin.labels(node.name)["example.com/rack"]) == (5, "r12")
+    assert "Nothing changed." in node.run(pull)
