@@ -16,7 +16,8 @@ tags:
   - swap
   - nfd
 dependencies: {}
-repository: ""
+# Galaxy requires an address. Put the real one here before you publish.
+repository: https://example.com/kubenode/provision
 build_ignore:
   - ".*"
   - "*.tar.gz"

@@ -13,7 +13,17 @@ from ..module_utils.host.errors import ProvisionError
 
 _COLLECTION = Path(__file__).resolve().parents[2]
 _PACKAGES = ("host", "api", "kubelet", "discovery", "rules", "labels", "worker")
-_MAIN = b"import sys\n\nfrom kubenode.worker.cli import main\n\nsys.exit(main(sys.argv[1:]))\n"
+_MAIN = b"""\
+import sys
+
+from kubenode.host import zip_imports
+
+zip_imports.speed_up()
+
+from kubenode.worker.cli import main
+
+sys.exit(main(sys.argv[1:]))
+"""
 # Where distributions move the licence when they package PyYAML.
 _SYSTEM_LICENCES = ("usr/share/doc/python3-yaml/copyright", "usr/share/licenses/*[yY][aA][mM][lL]*/LICENSE")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.module_utils.urls import open_url
 
-from ..module_utils.host.documents import decode, parse_all
+from ..module_utils.host.documents import decode, parse_all, parse_mapping
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.labels import service_options
 from ..module_utils.rules.shapes import mapping, texts, within
@@ -31,9 +31,10 @@ def request(variables: Variables) -> dict[str, object]:
     is_absent = variables.choice("nfd_cluster_state", ("present", "absent")) == "absent"
     namespace = variables.get("nfd_cluster_namespace") or variables.get("nfd_worker_namespace") or _NAMESPACE
     service_options.check("namespace", namespace, "nfd_cluster_namespace")
-    text = "\n".join((_FILES / name).read_text(encoding="utf-8") for name in ("master.yml", "access.yml"))
+    files = ((_FILES / name).read_text(encoding="utf-8") for name in ("master.yml", "access.yml"))
+    lists = (parse_mapping(text.replace(_NAMESPACE, json.dumps(namespace)), "The role's manifests") for text in files)
+    manifests = [manifest for each in lists for manifest in each["items"]]
     # The policy goes first, so that no node ever has the right without its limit.
-    manifests: list[Any] = parse_all(text.replace(_NAMESPACE, json.dumps(namespace)), "The role's manifests")
     manifests.sort(key=lambda manifest: not manifest["kind"].startswith(("Namespace", "ValidatingAdmission")))
     for spec in (spec for manifest in manifests for spec in scheduling.pod_specs(manifest)):
         _fill(spec, variables)

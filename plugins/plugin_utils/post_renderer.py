@@ -78,3 +78,7 @@ def _edited(node: Any, old: object, new: object) -> Any:
 def _fresh(value: object) -> Any:
     """JSON is YAML in which every text has quotes."""
     return yaml.compose(json.dumps(value, ensure_ascii=False), _Loader)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -97,6 +97,7 @@ def _pulls(lab: Cluster) -> Row:
 
 def rows(folder: Path) -> Iterator[Row]:
     with running(folder, ["node1"]) as lab:
+        lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
         ansible = Ansible(install_tarball(folder / "collections"), folder)
         outcome = ansible.run(SITE, inventory(lab.nodes, MAIN_JOB))
         if outcome.code:

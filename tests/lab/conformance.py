@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -31,8 +32,9 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         collection = install_tarball(Path(scratch)) / "ansible_collections/kubenode/provision"
         path = f"{importer}:{os.environ['PATH']}"
+        python = sysconfig.get_python_version()
         checks = [
-            ([TOOLS / "ansible-test", "sanity", "--color", "no"], collection, {"HOME": str(home)}),
+            ([TOOLS / "ansible-test", "sanity", "--color", "no", "--python", python], collection, {"HOME": str(home)}),
             ([TOOLS / "antsibull-docs", "lint-collection-docs", "--plugin-docs", collection], scratch, {}),
             (
                 [importer / "python", "-m", "galaxy_importer.main", build_tarball(Path(scratch))],

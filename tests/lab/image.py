@@ -113,4 +113,5 @@ def _compile_python(root: Path) -> None:
     (stdlib,) = (root / "usr/lib").glob("python3.*")
     python = ["--library-path", libraries, root / "usr/bin" / stdlib.name, "-S"]
     compile_all = ["-m", "compileall", "-qf", "-x", "sitecustomize", "-s", root, "-p", "/", stdlib]
+    compile_all.append(root / "usr/lib/python3/dist-packages")
     run(libraries / "ld-linux-x86-64.so.2", *python, *compile_all, env={"PYTHONHOME": str(root / "usr")})

@@ -46,7 +46,7 @@ def crds() -> list[dict[str, Any]]:
 
 def access(namespace: str) -> list[dict[str, Any]]:
     """Return a namespace, and the objects that we ship for the nodes' access to it."""
-    shipped = yaml.safe_load_all(ACCESS.read_text().replace(NAMESPACE, namespace))
+    shipped = yaml.safe_load(ACCESS.read_text().replace(NAMESPACE, namespace))["items"]
     return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}, *shipped]
 
 

@@ -22,7 +22,7 @@ class RootFolder:
         self.path = path
         self.features_dir = path / FEATURES_DIR[1:]
         self.features_dir.mkdir(parents=True)
-        shutil.copytree(FILES / "usr", path / "usr")
+        shutil.copytree(FILES / "usr/lib/systemd", path / "usr/lib/systemd")
         self.write("/proc/sys/kernel/osrelease", "6.1.0-13-amd64\n")
         self.write("/proc/sys/kernel/random/boot_id", "first-boot\n")
         self.write("/proc/meminfo", "MemTotal: 4194304 kB\nMemAvailable: 1048576 kB\n")

@@ -89,7 +89,7 @@ def test_the_programs_work_with_the_roles_of_nfd_cluster(stock, control_plane, n
         path = machine.write(f"/{account}", json.dumps(config))
         return start_master(stock / name, control_plane, f"-kubeconfig={path}", *flags)
 
-    manifests = yaml.safe_load_all((CHECKOUT / "roles/nfd_cluster/files/master.yml").read_text())
+    manifests = yaml.safe_load((CHECKOUT / "roles/nfd_cluster/files/master.yml").read_text())["items"]
     node.admin.create(*(each for each in manifests if each["kind"].startswith(("ServiceAccount", "ClusterRole"))))
     (machine.features_dir / "gfd").write_text(f"{A}=8\nexample.com/denied")
     master = start("nfd-master", "kubenode-nfd-master", '-options={"denyLabelNs": ["example.com"]}')

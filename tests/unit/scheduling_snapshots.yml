@@ -35,7 +35,7 @@ overrides:
     CronJob/*: {nodeSelector: null}
     Cache/cache: {tolerations: []}
   result:
-    web: &web {nodeSelector: {kubernetes.io/os: linux}, tolerations: [*own], affinity: *own-affinity}
+    web: {nodeSelector: {kubernetes.io/os: linux}, tolerations: [*own], affinity: *own-affinity}
     db: {nodeSelector: {pool: storage}, tolerations: [*pool]}
     node-exporter: {nodeSelector: {pool: gpu}, tolerations: [{operator: Exists}]}
     backup: {tolerations: [*pool]}
@@ -56,7 +56,8 @@ affinity only:
             - matchFields: [&b {key: metadata.name, operator: In, values: [b]}]
   result:
     web:
-      <<: *web
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations: [*own]
       affinity:
         podAntiAffinity: *apart
         nodeAffinity:

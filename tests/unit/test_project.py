@@ -22,6 +22,18 @@ def test_imports_point_up_the_layers_and_never_to_ansible():
             assert found.level < 2 or LAYERS.index(package) < LAYERS.index(path.parent.name), path
 
 
+def test_every_link_in_the_docs_leads_to_a_file_and_a_heading():
+    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("roles/*/README.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            assert anchor in (re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings), (
+                page,
+                anchor,
+            )
+
+
 def test_the_readme_shows_the_job_that_the_lab_runs():
     first = re.search(r"```yaml\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL)
     assert yaml.safe_load(first[1]) == MAIN_JOB

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lab.root_folder import RootFolder
+from plugins.module_utils.api.node import full_name
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.labels import custom, names, options
@@ -195,7 +196,7 @@ def test_the_sources_of_labels_override_each_other_as_in_nfd(machine):
     (machine.features_dir / "file").write_text("c=file\nd=file")
     config = {"sources": {"custom": rule("config", "kernel-version.major", "b")}, "rules": rule("rules", "d")}
     found = collect(Root(str(machine.path)), None, options.parse(config, "the test"), "", lambda: None).values()
-    winners = [found[names.full_name(name)] for name in ("kernel-version.major", "b", "c", "d")]
+    winners = [found[full_name(name)] for name in ("kernel-version.major", "b", "c", "d")]
     assert winners == ["config", "custom.d", "file", "rules"]
 
 

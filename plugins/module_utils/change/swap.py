@@ -67,7 +67,7 @@ class SwapPlan:
     def _existing(self) -> list[Area]:
         root, request = self._root, self._request
         found = area.with_units(root)
-        for folder in {area.real(root, STATE_DIR), area.real(root, request.directory)}:
+        for folder in (area.real(root, STATE_DIR), area.real(root, request.directory)):
             found += [orphan for orphan in area.files_in(root, folder) if orphan not in found]
         marked = device.marked(root, request.device) if request.device else None
         return found + ([marked] if marked and marked.place not in {old.place for old in found} else [])

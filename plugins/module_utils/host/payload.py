@@ -10,6 +10,8 @@ import os
 import sys
 import zlib
 
+from . import zip_imports
+
 
 def pack(data: bytes) -> str:
     return base64.b64encode(zlib.compress(data)).decode()
@@ -25,4 +27,5 @@ def offer_libraries(packed: str) -> None:
     descriptor = os.memfd_create("libraries.zip")
     with os.fdopen(descriptor, "wb", closefd=False) as stream:
         stream.write(unpack(packed))
+    zip_imports.speed_up()
     sys.path.append(f"/proc/self/fd/{descriptor}")

@@ -64,7 +64,7 @@ def read_service(root: Root, unit: str) -> Service | None:
     # These files win over Environment=, whatever the order of the lines.
     for path in values["EnvironmentFile"]:
         for key, value in _assignments(root.read_optional(path.lstrip("-")) or ""):
-            environment[key] = value[1:-1] if len(value) > 1 and value[0] == value[-1] in "\"'" else value
+            environment[key] = value[1:-1] if len(value) > 1 and value[0] + value[-1] in ('""', "''") else value
     start = next(iter(values["ExecStart"]), "")
     return Service(split(start.lstrip("-+!:").replace("%%", "%"), unit), environment, start)
 

@@ -15,7 +15,9 @@ _DURATION = re.compile(r"[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)")
 
 
 def _whole(bits: int) -> Callable[[object], bool]:
-    return lambda value: type(value) is int and -(2 ** (bits - 1)) <= value < 2 ** (bits - 1)
+    return lambda value: (
+        isinstance(value, int) and not isinstance(value, bool) and -(2 ** (bits - 1)) <= value < 2 ** (bits - 1)
+    )
 
 
 _TYPES: dict[str, tuple[Callable[[object], bool], str]] = {

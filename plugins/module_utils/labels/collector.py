@@ -6,6 +6,7 @@ import os
 import time
 from typing import Any, Callable, Collection, NamedTuple
 
+from ..api.node import full_name
 from ..discovery.scanner import Scanner
 from ..host import proc
 from ..host.errors import ProvisionError
@@ -13,7 +14,7 @@ from ..host.root import Root
 from ..kubelet.started import Tracker
 from ..rules import engine
 from ..rules.rule import Rule
-from . import custom, file_format, names
+from . import custom, file_format
 from .folder import FEATURES_DIR, Folder
 from .grace import Grace
 from .options import CUSTOM, LOCAL, Options
@@ -96,7 +97,7 @@ class Collector:
                 report.warn(f"{path}, line {line}: {text}")
             current = [entry for entry in parsed.entries if entry.is_current(now, self._boot)]
             if len(current) < len(parsed.entries):
-                report.expired |= {names.full_name(entry.name) for entry in set(parsed.entries) - set(current)}
+                report.expired |= {full_name(entry.name) for entry in set(parsed.entries) - set(current)}
             report.next_expiry = min([report.next_expiry, *(entry.expires for entry in current)])
             # Within a file the last line for a name decides, also when it says +no-label or +no-feature.
             for entry in sorted({entry.name: entry for entry in current}.values()):
@@ -121,7 +122,7 @@ class Collector:
             if doubtful and rule.labels.template:
                 report.unread.add(origin)
             elif doubtful:
-                report.undecided |= {(origin, names.full_name(name)) for name in rule.labels.fixed}
+                report.undecided |= {(origin, full_name(name)) for name in rule.labels.fixed}
             for problem in result.problems:
                 report.warn(f"{origin}: {problem}")
             for name, value in result.labels.items():

@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from ..api.node import NodeApi
+from ..api.node import NodeApi, full_name
 from ..host import proc
 from ..host.errors import ChangeError, ProvisionError
 from ..host.files import FileChange
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
-from . import file_format, managed, names, options, withdrawal
+from . import file_format, managed, options, withdrawal
 from .collector import collect
 
 
@@ -71,12 +71,12 @@ def _expected(root: Root, folder: str, planned: list[FileChange], boot: str) -> 
 
 def _labels(content: bytes | None, boot: str) -> dict[str, str]:
     entries = file_format.parse(content or b"").entries
-    return {names.full_name(entry.name): entry.value for entry in entries if entry.is_current(time.time(), boot)}
+    return {full_name(entry.name): entry.value for entry in entries if entry.is_current(time.time(), boot)}
 
 
 def _dropped(change: FileChange) -> set[str]:
     before, after = (
-        {names.full_name(entry.name) for entry in file_format.parse(content or b"").entries}
+        {full_name(entry.name) for entry in file_format.parse(content or b"").entries}
         for content in (change.before, change.after)
     )
     return before - after

@@ -10,9 +10,9 @@ import fnmatch
 import math
 from typing import Collection, Mapping, NamedTuple
 
+from ..api.node import full_name
 from . import withdrawal
 from .file_format import Entry, Parsed
-from .names import full_name
 from .report import Label, Report
 
 DEFAULTS = {"*": 1.0, "gfd*": 120.0}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from ..api.node import full_name
 from . import names
 from .policy import Policy
 
@@ -60,12 +61,12 @@ class Report:
 
     def offer(self, name: str, label: Label, where: str) -> bool:
         """Return whether the label was taken."""
-        fault = names.problem(name, label.value, self._policy.extra) or self._policy.refusal(names.full_name(name))
+        fault = names.problem(name, label.value, self._policy.extra) or self._policy.refusal(full_name(name))
         if fault:
             self.rejected.add(name)
             self.warn(f"{where}: {fault}")
             return False
-        name = names.full_name(name)
+        name = full_name(name)
         held = self.labels.get(name)
         if held and held.rank() > label.rank():
             return False

@@ -34,7 +34,7 @@ def _index(value: Any, *keys: Any) -> object:
     for key in keys:
         if isinstance(value, dict) and isinstance(key, str):
             value = value.get(key, "")
-        elif isinstance(value, list) and type(key) is int and 0 <= key < len(value):
+        elif isinstance(value, list) and isinstance(key, int) and not isinstance(key, bool) and 0 <= key < len(value):
             value = value[key]
         else:
             raise TypeError(f"there is no item {key!r}")

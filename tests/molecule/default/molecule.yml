@@ -13,7 +13,7 @@ scenario:
     - create
     - converge
     - idempotence
-    - verify tests/test_main_job.py
+    - verify tests/test_settings.py
     - side_effect
     - verify
     - destroy

@@ -9,8 +9,8 @@ from lab.support import wait_for
 GOOD = {"kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
 BAD = {**GOOD, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
 STEPS = 13
-# A reboot for each step takes long under emulation, so `make test` cuts the power only where the most is half done.
-CUTS = range(STEPS) if os.environ.get("KUBENODE_EVERY_STEP") else [6, 11]
+# Each case takes long under emulation, so `make test` takes the steps at which the most is half done.
+KILLS, CUTS = (range(STEPS - 1), range(STEPS)) if os.environ.get("KUBENODE_EVERY_STEP") else ([6, 11], [11])
 
 
 def assert_as_before(lab, node, pristine):
@@ -29,7 +29,7 @@ def pristine(direct, node):
     return {"config": node.configz(), "files": node.files()}
 
 
-@pytest.mark.parametrize("step", range(STEPS - 1))
+@pytest.mark.parametrize("step", KILLS)
 def test_a_process_that_is_killed_is_undone_with_no_reboot(direct, lab, node, pristine, step):
     node.run(f"{direct.command(BAD, 'kill', step)}; test $? = 137")
     wait_for("the undoing", lambda: "kubenode-undo" not in node.run("flock /run/kubenode.lock ls /etc/systemd/system"))

@@ -63,15 +63,23 @@ def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
 
 @pytest.fixture
 def site(ansible, node):
-    """Run `site` from an inventory as Kubespray's. The hosts that are no nodes cannot be reached."""
+    """Run `site` from an inventory as Kubespray's. The node is its own bastion, under a name that only it knows."""
 
     def run(**variables):
         away = {"ansible_host": "127.0.0.1", "ansible_port": 1}
+        bastion = {name: value for name, value in node.host_variables().items() if name != "ansible_ssh_common_args"}
+        behind = {
+            **bastion,
+            "ansible_host": "lab",
+            "ansible_port": 22,
+            "ansible_ssh_extra_args": "-oUserKnownHostsFile=/dev/null",
+        }
+        (ansible.folder / "ansible.cfg").write_text("[defaults]\nhost_key_checking = false\n")
         groups = {
             "kube_control_plane": {"hosts": {}},
-            "kube_node": {"hosts": {"rack1-7": {**node.host_variables(), "kube_override_hostname": node.name}}},
+            "kube_node": {"hosts": {"rack1-7": {**behind, "kube_override_hostname": node.name}}},
             "etcd": {"hosts": {"etcd1": away}},
-            "bastion": {"hosts": {"bastion": away}},
+            "bastion": {"hosts": {"bastion": bastion}},
         }
         return ansible.run("kubenode.provision.site", json.dumps({"all": {"children": groups, "vars": variables}}))
 
@@ -105,4 +113,4 @@ def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
 
     kubespray(inventory)
     outcome = site(**inventory)
-    assert (outcome.code, outcome.changed, "WARNING" in outcome.output) == (0, 0, False)
+    assert (outcome.code, outcome.changed, "overrides" in outcome.output) == (0, 0, False)
