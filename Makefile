@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-SCENARIOS := default changes rolling swap layouts crashes
+SCENARIOS := default changes rolling layouts swap crashes
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -42,10 +42,11 @@ scenario-%:
 	$(VENV)/bin/molecule test -s $*
 
 matrix: setup
+	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="$(SCENARIOS) pull yours"
 	for version in 1.31.4 1.32.3 1.33.4; do \
-		KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k 'first_change or main_job or eviction or absent_returns'" \
-		 $(VENV)/bin/molecule test -s changes || exit; done
-	KUBENODE_EVERY_STEP=1 $(MAKE) molecule SCENARIOS="crashes pull yours"
+		KUBENODE_THOROUGH=1 KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k 'not (k3s or rke2 or kubespray)'" \
+			$(VENV)/bin/molecule test -s layouts || exit; \
+	done
 
 conform: $(VENV)/installed
 	$(LAB) conform

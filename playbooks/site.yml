@@ -18,8 +18,9 @@
       changed_when: false
 
 # '!all' is no host, without the warning that a missing group gives.
+# 'all:&' keeps the inventory's order: a stage's group is in the order in which its hosts answered.
 - name: Change the control plane nodes, one at a time
-  hosts: "{{ ['kubenode_stage_control_plane'] | select('in', groups) | list or '!all' }}"
+  hosts: "{{ 'all:&kubenode_stage_control_plane' if 'kubenode_stage_control_plane' in groups else '!all' }}"
   gather_facts: false
   become: true
   serial: 1
@@ -28,7 +29,7 @@
       ansible.builtin.import_tasks: tasks/change.yml
 
 - name: Change the other nodes, in batches
-  hosts: "{{ ['kubenode_stage_batches'] | select('in', groups) | list or '!all' }}"
+  hosts: "{{ 'all:&kubenode_stage_batches' if 'kubenode_stage_batches' in groups else '!all' }}"
   gather_facts: false
   become: true
   vars:
@@ -53,7 +54,7 @@
   gather_facts: false
   any_errors_fatal: true
   vars:
-    __kubenode_hosts: "{{ groups | select('match', 'kubenode_stage_(?!none)') | map('extract', groups) | flatten }}"
+    __kubenode_hosts: "{{ groups | select('match', 'kubenode_stage_(?!none)') | map('extract', groups) | flatten | sort }}"
   tasks:
     - name: List what changed where  # noqa: run-once[task]
       ansible.builtin.debug:

@@ -61,8 +61,7 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
     return Process(
         Path(node.folder, f"{node.name}.log"),
         "qemu-system-x86_64",
-        # Emulating a second CPU costs more than it gives.
-        *("-accel", accel, "-m", 1536, *(("-cpu", "host", "-smp", 2) if accel == "kvm" else ("-cpu", "Nehalem"))),
+        *("-accel", accel, "-cpu", "host" if accel == "kvm" else "Nehalem", "-smp", 2, "-m", 1536),
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
         *("-kernel", image / "vmlinuz", "-append", kernel_flags),
         *("-drive", f"file={disk},if=none,id=disk,cache=unsafe", "-device", "nvme,drive=disk,serial=lab"),

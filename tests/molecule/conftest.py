@@ -11,6 +11,12 @@ from lab.direct import Direct
 from lab.support import wait_for
 
 
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("KUBENODE_THOROUGH"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+
+
 @pytest.fixture(scope="session")
 def ephemeral():
     return Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])

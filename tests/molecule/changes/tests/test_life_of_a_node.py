@@ -52,8 +52,18 @@ def test_check_mode_shows_the_change_and_makes_none(play, node, pristine):
         pytest.param(
             {"kubelet_swap_behavior": "UnlimitedSwap"}, ["'UnlimitedSwap'", "Use LimitedSwap"], id="behaviour"
         ),
-        pytest.param({"kubelet_max_parallel_image_pulls": 0}, ["pulls is 0", "Set it to 1"], id="pulls"),
-        pytest.param({"feature_files": {"a": {"labels": {"b": "x" * 64}}}}, ["x" * 64, "Shorten it to 63"], id="label"),
+        pytest.param(
+            {"kubelet_max_parallel_image_pulls": 0},
+            ["pulls is 0", "Set it to 1"],
+            id="pulls",
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            {"feature_files": {"a": {"labels": {"b": "x" * 64}}}},
+            ["x" * 64, "Shorten it to 63"],
+            id="label",
+            marks=pytest.mark.thorough,
+        ),
     ],
 )
 def test_a_bad_value_on_one_host_stops_every_host_before_any_change(ansible, node, pristine, bad, words):
@@ -71,6 +81,7 @@ def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
     assert (outcome.code, node.files()) == (2, pristine[0])
 
 
+@pytest.mark.thorough
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
     outcome = play({**MAIN_JOB, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}})
     assert outcome.code == 2
@@ -155,6 +166,7 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
     assert_healthy(lab, node)
 
 
+@pytest.mark.thorough
 def test_a_partial_eviction_hard_keeps_the_other_thresholds_as_we_expect(play, node):
     extra = {"evictionHard": {"memory.available": "50Mi"}}
     outcome = play({**MAIN_JOB, "kubelet_config_extra_args": extra}, roles=["kubelet"])
@@ -202,6 +214,7 @@ def test_a_rule_file_that_cannot_be_honoured_stops_the_play(play, node):
     assert (outcome.code, f"{path}: Rule 'special': It sets taints" in outcome.output) == (2, True)
 
 
+@pytest.mark.thorough
 def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_label_for_one_boot(
     play, lab, node, start_pod
 ):
@@ -239,6 +252,7 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
     assert (outcome.code, outcome.changed) == (0, 0)
 
 
+@pytest.mark.thorough
 def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, node, start_pod):
     variables = {"kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "256M"}
     node.run("swapoff --all")

@@ -10,7 +10,7 @@ GOOD = {"kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "s
 BAD = {**GOOD, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
 STEPS = 13
 # Each case takes long under emulation, so `make test` takes the steps at which the most is half done.
-KILLS, CUTS = (range(STEPS - 1), range(STEPS)) if os.environ.get("KUBENODE_EVERY_STEP") else ([6, 11], [11])
+KILLS, CUTS = (range(STEPS - 1), range(STEPS)) if os.environ.get("KUBENODE_THOROUGH") else ([6, 11], [11])
 
 
 def assert_as_before(lab, node, pristine):
@@ -51,6 +51,7 @@ def test_the_next_run_converges_although_the_controller_dies_at_every_step(direc
     assert direct.change(GOOD)["changed"] is False
 
 
+@pytest.mark.thorough
 def test_a_power_cut_in_a_resize_brings_back_the_old_swap_and_settings(direct, node):
     before, config = node.files(), node.configz()
     wanted = {**BAD, "swap_size": "32M", "kubelet_max_parallel_image_pulls": 4}

@@ -36,6 +36,7 @@ def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
     expect(DISPLAY, "true")
 
 
+@pytest.mark.thorough
 def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     node.write(f"{FEATURES_DIR}/gfd", f"{COUNT}=8")
     expect(COUNT, "8")
@@ -51,6 +52,7 @@ def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     expect(COUNT, None)
 
 
+@pytest.mark.thorough
 def test_the_watchdog_is_fed_and_replaces_a_worker_that_hangs(node):
     def pid():
         return node.run(f"systemctl show --value --property=MainPID {WORKER}").strip()

@@ -47,7 +47,9 @@ def test_after_a_reset_the_node_joins_again(direct, lab, node):
     assert "error" not in direct.change(ABSENT)
 
 
-@pytest.mark.parametrize("layout", ["systemd", "k3s", "rke2"])
+@pytest.mark.parametrize(
+    "layout", ["k3s", *(pytest.param(name, marks=pytest.mark.thorough) for name in ("rke2", "systemd"))]
+)
 def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     installers.install(node, layout)
     before = node.files(), node.configz()

@@ -1,5 +1,6 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,7 +54,10 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     untouched = second.files(), pid(second)
     variables = {**ONE_BY_ONE, "kubelet_max_parallel_image_pulls": 2, "ansible_ssh_args": "-oControlMaster=no"}
     with ansible.start("kubenode.provision.site", inventory(lab.nodes, variables)) as controller:
-        wait_for("the change to begin", lambda: "kubenode-undo" in node.run("ls /etc/systemd/system"))
+        wait_for(
+            "the change to begin", lambda: "undo" in node.run("ls /etc/systemd/system") or controller.poll(), interval=1
+        )
+        assert controller.poll() is None, controller.stdout.read()
         node.run("kill $(ps -o ppid= -p $(pgrep -f '^/bin/sh -c .*/usr/bin/python3') | sort -u)")
         output = controller.stdout.read()
     assert (controller.returncode, "node1: The connection was lost" in output) == (2, True), output
@@ -77,40 +81,38 @@ def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowe
     lab.admin.set_labels(node.name, {"example.com/pool": "a"})
     pod("picky", nodeSelector={"example.com/pool": "a"})
     lab.admin.set_labels(node.name, {"example.com/pool": None})
-    before = pid(node)
-    assert "would kill default/picky" in direct.change({"kubelet_max_parallel_image_pulls": 2})["error"]
+    before, variables = pid(node), {"kubelet_config_extra_args": {"allowedUnsafeSysctls": ["kernel.msgmax"]}}
+    assert "would kill default/picky" in direct.change(variables)["error"]
     assert pid(node) == before
-    assert direct.change({"kubelet_max_parallel_image_pulls": 2, "kubelet_allow_pod_loss": True}).get("restarts")
+    assert direct.change({**variables, "kubelet_allow_pod_loss": True}).get("restarts")
     wait_for("the pod to fail", lambda: lab.admin.pod("picky")["status"].get("reason") == "NodeAffinity", 30)
 
 
+@pytest.mark.thorough
 def test_a_pod_that_the_new_config_turns_away_fails_the_change(direct, node, pod):
-    pod("hungry")
+    """The test before this one has allowed the sysctl."""
+    pod("tuned", securityContext={"sysctls": [{"name": "kernel.msgmax", "value": "9000"}]})
     before = node.configz()
-    memory = int(node.run("grep MemTotal /proc/meminfo").split()[1]) // 1024
-    error = direct.change(
-        {
-            "kubelet_config_extra_args": {
-                "kubeReserved": {"memory": f"{memory - 140}Mi"},
-                "enforceNodeAllocatable": ["none"],
-            }
-        }
-    )["error"]
-    assert "killed default/hungry (OutOfmemory)" in error
+    assert "killed default/tuned (SysctlForbidden)" in direct.change({"kubelet_state": "absent"})["error"]
     assert node.configz() == before
 
 
+@pytest.mark.thorough
 def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
-    status = f"/api/v1/nodes/{node.name}/status"
-    lab.admin.call(
-        "PATCH", status, {"status": {part: {"example.com/gpu": "2"} for part in ("capacity", "allocatable")}}
-    )
-    # Without this checkpoint, a kubelet that starts waits for device plugins to tell it of every device.
-    node.run("rm -f /var/lib/kubelet/device-plugins/kubelet_internal_checkpoint")
-    error = direct.change({"kubelet_max_parallel_image_pulls": 6, "kubelet_verify_timeout": 45})["error"]
-    assert "got back only 0 of 2 example.com/gpu" in error
+    def act_as_device_plugin(count):
+        status = {part: {"example.com/gpu": count} for part in ("capacity", "allocatable")}
+        lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}/status", {"status": status})
+
+    act_as_device_plugin("2")
+    before = pid(node)
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(direct.change, {"kubelet_max_parallel_image_pulls": 6, "kubelet_verify_timeout": 50})
+        wait_for("the restart", lambda: pid(node) != before, interval=1)
+        act_as_device_plugin("1")
+    assert "got back only 1 of 2 example.com/gpu" in result.result()["error"]
 
 
+@pytest.mark.thorough
 def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(play, direct, lab, node, pod, monkeypatch):
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
     lab.admin.call("PATCH", f"/api/v1/namespaces/default/pods/{pod('web')}", {"metadata": {"ownerReferences": [owner]}})

@@ -52,7 +52,7 @@ def test_a_device_that_is_not_empty_is_refused(direct, node, pristine, prepare, 
     assert node.files() == pristine[0]
 
 
-def test_zram_with_a_priority_and_the_tuning(play, direct, lab, node):
+def test_zram_with_a_priority_and_the_tuning(direct, lab, node):
     variables = {
         **TOLERANT,
         "swap_backend": "zram",
@@ -62,7 +62,7 @@ def test_zram_with_a_priority_and_the_tuning(play, direct, lab, node):
         "swap_protect_system": True,
         "swap_system_io_latency": "50ms",
     }
-    assert play({**variables, "nfd_worker_state": "absent"}).code == 0
+    assert "error" not in direct.change(variables)
     assert (swap(node), capacity(lab, node)) == ([("/dev/zram0", 128, 100)], 128)
     assert_on_before_the_kubelet_after_a_reboot(node)
     assert node.run("cat /proc/sys/vm/swappiness /sys/fs/cgroup/system.slice/memory.swap.max").split() == ["10", "0"]
@@ -70,7 +70,7 @@ def test_zram_with_a_priority_and_the_tuning(play, direct, lab, node):
     assert direct.change(variables)["changed"] is False
 
 
-@pytest.mark.parametrize("encrypt", [False, True], ids=["plain", "encrypted"])
+@pytest.mark.parametrize("encrypt", [pytest.param(False, marks=pytest.mark.thorough), True], ids=["plain", "encrypted"])
 def test_a_device(direct, lab, node, encrypt):
     variables = {**TOLERANT, "swap_backend": "device", "swap_device": DEVICE, "swap_encrypt": encrypt}
     assert "error" not in direct.change(variables)
@@ -84,6 +84,7 @@ def test_a_device(direct, lab, node, encrypt):
     assert direct.change(variables)["changed"] is False
 
 
+@pytest.mark.thorough
 def test_an_encrypted_file(direct, node):
     variables = {**TOLERANT, "swap_size": "64M", "swap_encrypt": True, "swap_priority": 5}
     assert "error" not in direct.change(variables)
@@ -97,8 +98,10 @@ def test_an_encrypted_file(direct, node):
 
 @pytest.mark.parametrize("system", ["xfs", "btrfs"])
 def test_a_file_on_another_file_system_needs_no_restart_if_the_size_stays(direct, node, system):
-    node.run(f"mkfs.{system} -qf {DEVICE} && mkdir -p '{MOUNT}' && mount {DEVICE} '{MOUNT}'")
     variables = {**TOLERANT, "swap_size": "64M", "swap_priority": 7}
+    assert "error" not in direct.change(variables)
+    assert node.run(f"wipefs {DEVICE}") == ""
+    node.run(f"mkfs.{system} -qf {DEVICE} && mkdir -p '{MOUNT}' && mount {DEVICE} '{MOUNT}'")
     try:
         assert direct.change({**variables, "swap_directory": MOUNT}).get("restarts") is False
         assert swap(node) == [("/srv/100%\\x20$wap/swapfile.64M.p7", 64, 7)]
