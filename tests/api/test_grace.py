@@ -90,6 +90,7 @@ def test_a_hold_survives(gfd, machine, node, worker, settle, event, while_down):
     with node.history(COUNT, PRODUCT) as seen:
         if not while_down:
             file.unlink()
+            worker.wait_for_log("Holding")
         settle()
         worker.kill()
         file.unlink(missing_ok=True)
