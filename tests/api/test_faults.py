@@ -139,6 +139,7 @@ def test_a_disk_that_cannot_be_written_costs_no_label_and_no_hold(machine, node,
     (machine.features_dir / "gfd").write_text("nvidia.com/gpu.count=8")
     worker.start(within=confined)
     worker.wait_for_log(f"Cannot save the state in {machine.at('/var/lib/kubenode')}: {reason}")
+    node.expect({"nvidia.com/gpu.count": "8"})
     with node.history("nvidia.com/gpu.count") as seen:
         (machine.features_dir / "gfd").unlink()
         settle()

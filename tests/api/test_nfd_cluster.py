@@ -52,7 +52,7 @@ def crds_url(tmp_path):
 def test_every_pod_is_bound_to_the_pool_from_install_to_removal(plane, installed, tmp_path, crds_url):
     ansible, admin, bound = Ansible(installed, tmp_path), plane.admin, {}
     common = {
-        "kubenode_kubeconfig": str(plane.admin_kubeconfig),
+        "kubenode_kubeconfig": plane.admin_kubeconfig.name,
         "kubenode_scheduling": POOL,
         "nfd_worker_namespace": "features",
         "nfd_cluster_registry": "mirror.invalid:5000",

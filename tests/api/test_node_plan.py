@@ -3,10 +3,14 @@
 import pytest
 
 from lab.root_folder import KUBELET
+from lab.support import wait_for
+from plugins.module_utils.api.kubeconfig import Kubeconfig
+from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.change.node import Wanted, plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import STATE_DIR, Root
 from plugins.module_utils.kubelet import started
+from plugins.module_utils.kubelet.workloads import Workloads
 
 BOOTSTRAP = "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"
 
@@ -53,12 +57,37 @@ def test_only_a_restart_puts_a_node_in_the_batches(make_plan):
     assert [make_plan(f"maxPods: {count}").rolls for count in (50, 60)] == [False, True]
 
 
-def test_fewer_pods_than_run_now_are_refused(node, make_plan):
+@pytest.fixture
+def two_pods(node):
     node.admin.call("POST", "/api/v1/namespaces", {"metadata": {"name": node.name}})
     node.admin.call("POST", f"/api/v1/namespaces/{node.name}/serviceaccounts", {"metadata": {"name": "default"}})
+    container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": "500m", "memory": "1Gi"}}}
     for name in "ab":
-        spec = {"nodeName": node.name, "containers": [{"name": "main", "image": "none"}]}
+        spec = {"nodeName": node.name, "containers": [container]}
         node.admin.call("POST", f"/api/v1/namespaces/{node.name}/pods", {"metadata": {"name": name}, "spec": spec})
+    api = NodeApi(Kubeconfig(Root(), str(node.kubeconfig)))
+    wait_for("the server's cache to have the pods", lambda: len(api.pods()) == 2)
+    return api
+
+
+@pytest.mark.parametrize(
+    ("after", "outgrown", "missing"),
+    [
+        pytest.param({"cpu": "1", "memory": "2097152Ki", "a.b/gpu": "1k"}, "", "", id="just enough"),
+        pytest.param(
+            {"cpu": "900m", "memory": "2G", "a.b/gpu": "999"}, "cpu and memory", "999 of 1000 a.b/gpu", id="less"
+        ),
+    ],
+)
+def test_what_is_allocatable_after_a_restart_is_compared_with_before(node, two_pods, after, outgrown, missing):
+    before = {"cpu": "2", "memory": "4Gi", "a.b/gpu": "1000"}
+    node.admin.call("PATCH", f"/api/v1/nodes/{node.name}/status", {"status": {"allocatable": before}})
+    workloads, now = Workloads(two_pods), {"status": {"allocatable": after}}
+    assert (workloads.outgrown(now), workloads.missing_devices(now)) == (outgrown, missing)
+
+
+@pytest.mark.usefixtures("two_pods")
+def test_fewer_pods_than_run_now_are_refused(make_plan):
     with pytest.raises(ProvisionError, match="some of the 2 pods, since maxPods would be 1"):
         make_plan("maxPods: 1")
 

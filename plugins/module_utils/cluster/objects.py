@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from typing import Any, Callable, Dict, Iterator
 from urllib.parse import quote
@@ -16,9 +15,8 @@ Manifest = Dict[str, Any]
 FIELD_MANAGER = "kubenode-provision"
 
 
-def connect(path: str | None) -> Objects:
-    first = (path or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)[0]
-    return Objects(Client(Kubeconfig(Root(), os.path.abspath(os.path.expanduser(first)))))
+def connect(kubeconfig: str) -> Objects:
+    return Objects(Client(Kubeconfig(Root(), kubeconfig)))
 
 
 def title(manifest: Manifest) -> str:

@@ -144,6 +144,9 @@ class Restarter:
             return f"could not be seen through the API server ({error})"
         if self._was_ready and not is_ready(node):
             return "did not report Ready"
+        outgrown = spared.outgrown(node) if spared else ""
+        if outgrown:
+            raise ProvisionError(f"now has less {outgrown} than its pods request, and its next start would kill some")
         missing = spared.missing_devices(node) if spared else ""
         return missing and f"got back only {missing}"
 

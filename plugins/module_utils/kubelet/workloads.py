@@ -6,6 +6,7 @@ from typing import Any, Iterable
 
 from ..api.node import NodeApi
 from ..api.selectors import selects
+from ..host.quantities import amount
 
 _SHOWN = 10
 
@@ -55,19 +56,26 @@ class Workloads:
         return f"{_names(pods)} ({', '.join(sorted({pod['status']['reason'] for pod in pods}))})" if pods else ""
 
     def missing_devices(self, now: dict[str, Any]) -> str:
-        before, after = _devices(self.node), _devices(now)
-        return ", ".join(
-            f"{after.get(name, 0)} of {count} {name}" for name, count in before.items() if after.get(name, 0) < count
+        before, after = _allocatable(self.node), _allocatable(now)
+        lost = (name for name in sorted(before) if "/" in name and after.get(name, 0) < before[name])
+        return ", ".join(f"{after.get(name, 0):.0f} of {before[name]:.0f} {name}" for name in lost)
+
+    def outgrown(self, now: dict[str, Any]) -> str:
+        """Name what the pods request more of than is left.
+
+        A kubelet admits its pods before it reports its new size, so they would die only at the restart after this.
+        """
+        before, after = _allocatable(self.node), _allocatable(now)
+        containers = [container for pod in self._pods.values() for container in pod["spec"]["containers"]]
+        requests = [container.get("resources", {}).get("requests", {}) for container in containers]
+        shrunk = (name for name in ("cpu", "memory") if after.get(name, 0) < before.get(name, 0))
+        return " and ".join(
+            name for name in shrunk if sum(amount(each.get(name)) for each in requests) > after.get(name, 0)
         )
 
 
-def _devices(node: dict[str, Any]) -> dict[str, int]:
-    allocatable = node.get("status", {}).get("allocatable") or {}
-    # The server writes 1000 as 1k.
-    counts = {
-        name: text.replace("k", "000").replace("M", "000000") for name, text in allocatable.items() if "/" in name
-    }
-    return {name: int(text) for name, text in sorted(counts.items()) if text.isdecimal()}
+def _allocatable(node: dict[str, Any]) -> dict[str, float]:
+    return {name: amount(text) for name, text in (node.get("status", {}).get("allocatable") or {}).items()}
 
 
 def _names(pods: Iterable[Any]) -> str:

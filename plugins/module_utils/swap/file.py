@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import re
 import shutil
 import struct
 from typing import Iterable
@@ -13,6 +12,7 @@ from typing import Iterable
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.files import make_folder, put, sync_folder
+from ..host.quantities import amount
 from ..host.root import Root
 from .area import CLEAR_BYTES, Area, formatting, signature
 from .size import MEBIBYTE
@@ -20,8 +20,6 @@ from .size import MEBIBYTE
 _NO_COPY_ON_WRITE = 0x00800000
 # FS_IOC_SETFLAGS. POWER numbers its ioctls in another way.
 _SET_FLAGS = 0x80086602 if os.uname().machine.startswith("ppc") else 0x40086602
-_UNITS = {"": 1, "k": 1000, **{letter: 1000**power for power, letter in enumerate("MGT", 2)}}
-_UNITS.update({f"{letter}i": 1024**power for power, letter in enumerate("KMGT", 1)})
 
 
 def draft(area: Area) -> str:
@@ -70,8 +68,7 @@ def create(root: Root, run: Runner, area: Area) -> None:
 
 
 def _bytes(threshold: str, total: int) -> float:
-    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(%|k|[KMGT]i?|)", threshold)
+    if not threshold.endswith("%"):
+        return amount(threshold)
     # 100% is how a threshold is turned off.
-    if not match or threshold == "100%":
-        return 0
-    return float(match[1]) * (total / 100 if match[2] == "%" else _UNITS.get(match[2], 1))
+    return amount(threshold[:-1]) % 100 * total / 100

@@ -57,7 +57,7 @@ class Labeller:
                 self._fail(error)
         if self._retry_at < math.inf and report.values() != self._state.values():
             self._unpublished_since = min(self._unpublished_since, began)
-        if self.publisher:
+        if self._retry_at < math.inf:
             self._save(durable=False)
         self._report(report)
         return report
@@ -101,6 +101,7 @@ class Labeller:
             self._metrics.observe_latency(time.monotonic() - min(began, self._unpublished_since))
         if publisher.writes > writes or not values["in_sync"]:
             values["last_success_timestamp_seconds"] = round(time.time(), 3)
+        self._save(durable=False)
         values["in_sync"] = 1
         values["repairs_total"] += len(publisher.repaired)
         if self._retry_at < math.inf:
