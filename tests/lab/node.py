@@ -33,7 +33,7 @@ class Node:
 
     def run(self, command: str, stdin: str = "") -> str:
         """Run a shell command as root, and return what it printed."""
-        return run(*self._ssh, command, input=stdin, timeout=300)
+        return run(*self._ssh, command, input=stdin, timeout=900)
 
     @contextlib.contextmanager
     def shell(self) -> Iterator[Callable[[str], None]]:

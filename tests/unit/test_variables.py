@@ -5,6 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lab.support import CHECKOUT
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.swap import size
 from plugins.plugin_utils import variables
@@ -38,6 +39,13 @@ def test_only_what_the_user_set_is_written():
     assert drop_in() is None
     assert drop_in(kubelet_state="absent", kubelet_fail_swap_on=False) is None
     assert drop_in(kubelet_fail_swap_on="no") == {**HEAD, "failSwapOn": False}
+
+
+def test_the_roles_defaults_mean_the_same_as_no_variables():
+    """site and the audit plan without loading the roles."""
+    paths = CHECKOUT.glob("roles/*/defaults/main.yml")
+    defaults = {name: value for path in paths for name, value in yaml.safe_load(path.read_text()).items()}
+    assert variables.whole_node(variables.Variables(defaults.get)) == variables.whole_node(variables.Variables({}.get))
 
 
 def test_extra_args_may_agree_with_a_variable():

@@ -28,6 +28,8 @@ class Policy(NamedTuple):
 
 def parse(given: object, where: str) -> Policy:
     section = mapping(given, where, ("denyLabelNs", "extraLabelNs", "labelWhiteList"))
+    if not section:
+        return Policy()
     with within(where):
         denied, extra = (texts(section.get(key), key) for key in ("denyLabelNs", "extraLabelNs"))
         for entry in (*(entry for entry in denied if entry != "*"), *extra):
