@@ -56,13 +56,11 @@ def test_check_mode_shows_the_change_and_makes_none(play, node, pristine):
             {"kubelet_max_parallel_image_pulls": 0},
             ["pulls is 0", "Set it to 1"],
             id="pulls",
-            marks=pytest.mark.thorough,
         ),
         pytest.param(
             {"feature_files": {"a": {"labels": {"b": "x" * 64}}}},
             ["x" * 64, "Shorten it to 63"],
             id="label",
-            marks=pytest.mark.thorough,
         ),
     ],
 )
@@ -81,7 +79,6 @@ def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
     assert (outcome.code, node.files()) == (2, pristine[0])
 
 
-@pytest.mark.thorough
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
     outcome = play({**MAIN_JOB, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}})
     assert outcome.code == 2
@@ -214,7 +211,6 @@ def test_a_rule_file_that_cannot_be_honoured_stops_the_play(play, node):
     assert (outcome.code, f"{path}: Rule 'special': It sets taints" in outcome.output) == (2, True)
 
 
-@pytest.mark.thorough
 def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_label_for_one_boot(
     play, lab, node, start_pod
 ):
@@ -252,7 +248,6 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
     assert (outcome.code, outcome.changed) == (0, 0)
 
 
-@pytest.mark.thorough
 def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, node, start_pod):
     variables = {"kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "256M"}
     node.run("swapoff --all")

@@ -36,7 +36,6 @@ def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
     expect(DISPLAY, "true")
 
 
-@pytest.mark.thorough
 def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     node.write(f"{FEATURES_DIR}/gfd", f"{COUNT}=8")
     expect(COUNT, "8")
