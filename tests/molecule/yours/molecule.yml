@@ -8,6 +8,7 @@ provisioner:
   inventory:
     links:
       group_vars: ${KUBENODE_GROUP_VARS:-../default/group_vars}
+ansible:
   playbooks:
     side_effect: ../default/side_effect.yml
 verifier:
