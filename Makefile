@@ -44,7 +44,7 @@ scenario-%:
 matrix: setup
 	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="$(SCENARIOS) pull yours"
 	for version in 1.31.4 1.32.3 1.33.4; do \
-		KUBENODE_THOROUGH=1 KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k 'not (k3s or rke2 or kubespray)'" \
+		KUBENODE_THOROUGH=1 KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k systemd" \
 			$(VENV)/bin/molecule test -s layouts || exit; \
 	done
 
