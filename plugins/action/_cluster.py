@@ -17,7 +17,7 @@ class ActionModule(CheckedAction):
         paths = str(variables.get("kubenode_kubeconfig") or os.environ.get("KUBECONFIG") or "~/.kube/config")
         request = {
             **({"step": step} if step else nfd_cluster.request(variables)),
-            "kubeconfig": os.path.abspath(os.path.expanduser(paths.split(os.pathsep)[0])),
+            "kubeconfig": os.path.abspath(os.path.expanduser(paths.partition(os.pathsep)[0])),
             "timeout": variables.seconds("nfd_cluster_timeout", default=300, least=1),
         }
         return super().module_arguments({**arguments, "_request": packed(request)}, variables)
