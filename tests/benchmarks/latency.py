@@ -36,7 +36,9 @@ class Subject:
         room = {"cpu": "8", "memory": "8Gi", "pods": "99"}
         node = {"metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}}, "status": {"allocatable": room}}
         plane.admin.call("POST", "/api/v1/nodes", node)
-        plane.admin.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": []}})
+        # A stock master cannot annotate a Node that has no annotation.
+        ready = {"metadata": {"annotations": {"example.com/a": "b"}}, "spec": {"taints": []}}
+        plane.admin.call("PATCH", f"/api/v1/nodes/{name}", ready)
 
     def start(self, *command: object, **environment: str) -> None:
         self.write("start")
@@ -146,6 +148,7 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
             # Its folder cannot be chosen, so it gets an /etc of its own.
             mounts = f'mount -t tmpfs none /etc; mkdir -p {FEATURES_DIR}; mount --bind "$0" {FEATURES_DIR}; exec "$@"'
             command = [stock / "nfd-worker", f"-kubeconfig={plane.admin_kubeconfig}", f"-port={free_port()}"]
+            command.append("-no-owner-refs")
             environment = {"NODE_NAME": "stock", "KUBERNETES_NAMESPACE": nfd.NAMESPACE}
             theirs.start("unshare", "-Urm", "sh", "-ec", mounts, theirs.folder, *command, **environment)
             plane.processes["stock"] = theirs.process
