@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: plays/choose.yml
 
 - name: Audit the nodes
-  hosts: kubenode_nodes
+  hosts: all:&kubenode_nodes
   gather_facts: false
   tasks:
     - name: Look at the node

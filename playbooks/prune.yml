@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: plays/choose.yml
 
 - name: Remove what the workers have published
-  hosts: kubenode_nodes
+  hosts: all:&kubenode_nodes
   gather_facts: false
   become: true
   tasks:

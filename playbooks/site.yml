@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: plays/choose.yml
 
 - name: Check every node before any is changed
-  hosts: kubenode_nodes
+  hosts: all:&kubenode_nodes
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -18,7 +18,6 @@
       changed_when: false
 
 # '!all' is no host, without the warning that a missing group gives.
-# 'all:&' keeps the inventory's order: a stage's group is in the order in which its hosts answered.
 - name: Change the control plane nodes, one at a time
   hosts: "{{ 'all:&kubenode_stage_control_plane' if 'kubenode_stage_control_plane' in groups else '!all' }}"
   gather_facts: false
@@ -33,7 +32,7 @@
   gather_facts: false
   become: true
   vars:
-    __kubenode_first: "{{ groups.get('kubenode_stage_batches', ['']) | first }}"
+    __kubenode_first: "{{ groups.all | select('in', groups.get('kubenode_stage_batches', [])) | first | default('') }}"
   serial: "{{ kubenode_serial | default(hostvars[__kubenode_first].kubenode_serial | default([1, 5, '10%'])) }}"
   tasks:
     - name: Change the node
@@ -50,7 +49,7 @@
       ansible.builtin.import_tasks: tasks/change.yml
 
 - name: Sum up
-  hosts: kubenode_nodes
+  hosts: all:&kubenode_nodes
   gather_facts: false
   any_errors_fatal: true
   vars:

@@ -4,7 +4,7 @@
 
 # A master, and the hook that uninstalls it, delete every label in their annotation. So this order matters.
 - name: Take the labels over from stock NFD
-  hosts: kubenode_nodes
+  hosts: all:&kubenode_nodes
   gather_facts: false
   any_errors_fatal: true
   tasks:

@@ -1,5 +1,6 @@
 ---
 # A play's `hosts` cannot see inventory variables, so the choice is made host by host. Nothing connects yet.
+# A group made so is in the order in which its hosts answered. Plays ask for 'all:&GROUP' to get the inventory's.
 - name: Choose the nodes
   hosts: "{{ kubenode_hosts | default('all') }}"
   gather_facts: false

@@ -75,7 +75,8 @@ def test_only_what_differs_is_listed_with_the_usual_value_first():
 
 def test_the_playbook_fails_on_hosts_that_cannot_be_audited_and_still_writes_its_report(installed, tmp_path):
     away = {"ansible_host": "127.0.0.1", "ansible_port": 1}
-    inventory = {"all": {"hosts": {"away": away, "typo": {**away, "swap_size": "4X"}}}}
+    late = {"kubenode_hosts": "{{ lookup('pipe', 'sleep 0.5; echo all') }}"}  # It still comes first in the report.
+    inventory = {"all": {"hosts": {"away": {**away, **late}, "typo": {**away, "swap_size": "4X"}}}}
     outcome = Ansible(installed, tmp_path).run("kubenode.provision.audit", json.dumps(inventory))
     findings = json.loads((tmp_path / "kubenode-audit/audit.json").read_text())["findings"]
     assert [(finding["host"], finding["kind"]) for finding in findings] == [
