@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils.action import CheckedAction, packed
-from ..plugin_utils.variables import Variables, label_files
+from ..plugin_utils.role_requests import label_files
+from ..plugin_utils.variables import Variables
 
 
 class ActionModule(CheckedAction):

@@ -7,7 +7,8 @@ from typing import Any
 from ..module_utils.host.payload import pack
 from ..plugin_utils import archive
 from ..plugin_utils.action import CheckedAction, packed
-from ..plugin_utils.variables import Variables, worker_config
+from ..plugin_utils.role_requests import worker_config
+from ..plugin_utils.variables import Variables
 
 
 class ActionModule(CheckedAction):

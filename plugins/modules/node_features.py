@@ -59,8 +59,7 @@ ansible_facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import OPAQUE, answer
-from ..module_utils.host.root import STATE_DIR, Root
-from ..module_utils.kubelet.layout import node_name
+from ..module_utils.host.root import Root
 from ..module_utils.labels import custom, options
 from ..module_utils.labels.collector import collect
 from ..module_utils.rules.shapes import within
@@ -84,7 +83,7 @@ def main() -> None:
         if given["rules"] is not None:
             with within("rules"):
                 chosen = chosen._replace(rules=custom.checked(given["rules"]))
-        report = collect(root, given["features_dir"], chosen, root.path(STATE_DIR), lambda: node_name(root))
+        report = collect(root, chosen, features_dir=given["features_dir"])
         return {"ansible_facts": {"node_features": report.facts()}, "warnings": report.warnings}
 
     answer(module, call)

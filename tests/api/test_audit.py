@@ -8,7 +8,8 @@ from plugins.module_utils.audit.probe import Probe
 from plugins.module_utils.change import worker as worker_change
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.worker import service
-from plugins.plugin_utils import archive, variables
+from plugins.plugin_utils import archive, role_requests
+from plugins.plugin_utils.variables import Variables
 
 A, COUNT = "example.com/a", "nvidia.com/gpu.count"
 
@@ -16,7 +17,7 @@ A, COUNT = "example.com/a", "nvidia.com/gpu.count"
 @pytest.fixture
 def audit(machine, node, worker):
     """The node is as `site` would leave it with an empty inventory. The fake runner stands in for systemd."""
-    root, config = Root(str(machine.path)), variables.worker_config(variables.Variables({}.get))
+    root, config = Root(str(machine.path)), role_requests.worker_config(Variables({}.get))
     program, (unit, revision) = service.executable(archive.worker(), PYTHON[0]), service.unit_text(PYTHON[0], "")
     for step in worker_change.files(root, None, program, config, unit):
         step.do()
@@ -33,7 +34,7 @@ def audit(machine, node, worker):
         return f"MainPID=1\nStatusText={status}\nActiveState=active" if command[0] == "systemctl" else "v1.34.3"
 
     def look(expected=None, **inventory):
-        request = {**variables.whole_node(variables.Variables(inventory.get)), "expected_gpus": expected}
+        request = {**role_requests.whole_node(Variables(inventory.get)), "expected_gpus": expected}
         findings = Probe(root, run, request, PYTHON[0]).look()["findings"]
         assert all(finding["fix"] for finding in findings)
         return {finding["kind"]: finding["problem"] for finding in findings}

@@ -13,7 +13,8 @@ import yaml
 from lab.collection import build_tarball
 from lab.support import CHECKOUT, run
 from plugins.plugin_utils import nfd_cluster
-from plugins.plugin_utils.variables import Variables, whole_node
+from plugins.plugin_utils.role_requests import whole_node
+from plugins.plugin_utils.variables import Variables
 
 TOOLS = Path(sys.executable).parent
 PUBLIC = {

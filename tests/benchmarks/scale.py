@@ -38,10 +38,10 @@ def measure(files: int, functions: int) -> tuple[list[float], float]:
         chosen, times = options.parse({"rules": [RULE]}, "the benchmark"), []
         for _ in range(RUNS):
             began = time.perf_counter()
-            collect(Root(scratch), None, chosen, scratch, lambda: None)
+            collect(Root(scratch), chosen)
             times.append((time.perf_counter() - began) * 1000)
         tracemalloc.start()
-        collect(Root(scratch), None, chosen, scratch, lambda: None)
+        collect(Root(scratch), chosen)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return times, peak / 2**20

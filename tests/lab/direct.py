@@ -10,7 +10,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from plugins.plugin_utils import archive, variables
+from plugins.plugin_utils import archive, role_requests
+from plugins.plugin_utils.variables import Variables
 
 from .node import Node
 from .support import CHECKOUT
@@ -30,7 +31,7 @@ class Direct:
         node.run("python3 -m zipfile -e /opt/change.zip /opt/change")
 
     def command(self, given: dict[str, object], *fault: object) -> str:
-        request = variables.node_change(variables.Variables(given.get), ("kubelet", "swap"), planning=False)
+        request = role_requests.node_change(Variables(given.get), ("kubelet", "swap"), planning=False)
         return shlex.join(["python3", "/opt/change", json.dumps(request), *map(str, fault)])
 
     def change(self, given: dict[str, object], *fault: object) -> Any:

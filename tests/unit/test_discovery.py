@@ -12,10 +12,8 @@ from plugins.module_utils.labels.collector import collect
 def report(machine, sources=None, **core):
     return collect(
         Root(str(machine.path)),
-        None,
         options.parse({"core": core, "sources": sources}, "the test"),
-        str(machine.path),
-        lambda: "n1",
+        node_name=lambda: "n1",
     )
 
 

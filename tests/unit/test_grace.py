@@ -20,7 +20,7 @@ def test_setting_the_date_moves_no_stored_hold(machine, tmp_path, monkeypatch, s
 
     def one_life():
         past = state.load(str(tmp_path)).past(root, DEFAULTS)
-        report = collect(root, None, Options(), str(tmp_path), lambda: None, past)
+        report = collect(root, Options(), past)
         state.save(str(tmp_path), state.EMPTY._replace(labels=report.labels, holds=past.grace.stored()))
         return report.held
 

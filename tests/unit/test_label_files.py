@@ -17,7 +17,7 @@ PAST, FUTURE = "# +expiry-time=2001-01-01T00:00:00Z", "# +expiry-time=2999-01-01
 
 
 def report(machine):
-    return collect(Root(str(machine.path)), None, ONLY_FILES, str(machine.path), lambda: None)
+    return collect(Root(str(machine.path)), ONLY_FILES)
 
 
 def labels(machine):

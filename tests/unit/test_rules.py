@@ -195,7 +195,7 @@ def test_the_sources_of_labels_override_each_other_as_in_nfd(machine):
     machine.write(f"{custom.CUSTOM_DIR}/sub/a.yaml", json.dumps(rule("custom.d", "b", "c", "d")))
     (machine.features_dir / "file").write_text("c=file\nd=file")
     config = {"sources": {"custom": rule("config", "kernel-version.major", "b")}, "rules": rule("rules", "d")}
-    found = collect(Root(str(machine.path)), None, options.parse(config, "the test"), "", lambda: None).values()
+    found = collect(Root(str(machine.path)), options.parse(config, "the test")).values()
     winners = [found[full_name(name)] for name in ("kernel-version.major", "b", "c", "d")]
     assert winners == ["config", "custom.d", "file", "rules"]
 
@@ -203,7 +203,7 @@ def test_the_sources_of_labels_override_each_other_as_in_nfd(machine):
 def test_a_rule_on_an_unread_feature_keeps_only_the_labels_that_it_still_has(machine):
     machine.at("/boot/config-6.1.0-13-amd64").unlink()
     rule = {"name": "r", "labels": {"a.b/kept": "true"}, "matchFeatures": [{"feature": "kernel.config"}]}
-    report = collect(Root(str(machine.path)), None, options.parse({"rules": [rule]}, "the test"), "", lambda: None)
+    report = collect(Root(str(machine.path)), options.parse({"rules": [rule]}, "the test"))
     report.keep_last_good({name: Label("true", "rule:r") for name in ("a.b/kept", "a.b/edited-out")})
     assert [name for name in report.labels if name.startswith("a.b/")] == ["a.b/kept"]
 
@@ -315,7 +315,7 @@ def test_no_rule_document_crashes_the_worker_or_gives_a_bad_label(tmp_path):
     )
     def check(content):
         file.write_bytes(content)
-        report = collect(Root(str(tmp_path)), None, chosen, "", lambda: None)
+        report = collect(Root(str(tmp_path)), chosen)
         assert not any(names.problem(name, value) for name, value in report.values().items())
         assert json.dumps(report.warnings, ensure_ascii=False).encode()
         labelled.extend(report.labels)

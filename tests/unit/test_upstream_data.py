@@ -19,7 +19,7 @@ __test__ = UPSTREAM.is_dir()
 
 
 def report(root, **config):
-    return collect(Root(str(root)), None, options.parse(config, "the test"), "", lambda: None)
+    return collect(Root(str(root)), options.parse(config, "the test"))
 
 
 def labels(found):
@@ -104,7 +104,7 @@ def test_nfds_custom_rules(machine):
     machine.write(f"{custom.CUSTOM_DIR}/rules.yaml", *rules("custom-rules"))
     machine.write("/proc/modules", "br_netfilter 1 0\n")
     chosen = options.parse({"core": {"labelSources": ["custom"]}}, "the test")
-    found = collect(Root(str(machine.path)), None, chosen, "", lambda: "special-gpu-node")
+    found = collect(Root(str(machine.path)), chosen, node_name=lambda: "special-gpu-node")
     assert labels(found) == {"kernel-br_netfilter.present": "true", "nodename-rule.matches": "true"}
 
 

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from lab.support import CHECKOUT
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.swap import size
-from plugins.plugin_utils import variables
+from plugins.plugin_utils import role_requests
+from plugins.plugin_utils.variables import Variables
 
 HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
 
 def drop_in(**given):
-    text = variables.kubelet(variables.Variables(given.get))["drop_in"]
+    text = role_requests.kubelet(Variables(given.get))["drop_in"]
     return text and yaml.safe_load(text)
 
 
@@ -45,7 +46,7 @@ def test_the_roles_defaults_mean_the_same_as_no_variables():
     """site and the audit plan without loading the roles."""
     paths = CHECKOUT.glob("roles/*/defaults/main.yml")
     defaults = {name: value for path in paths for name, value in yaml.safe_load(path.read_text()).items()}
-    assert variables.whole_node(variables.Variables(defaults.get)) == variables.whole_node(variables.Variables({}.get))
+    assert role_requests.whole_node(Variables(defaults.get)) == role_requests.whole_node(Variables({}.get))
 
 
 def test_extra_args_may_agree_with_a_variable():
@@ -164,11 +165,11 @@ def label(value, name="a"):
 )
 def test_a_bad_value_is_refused_with_the_value_and_the_fix(given, message):
     checks = {
-        "kubelet": lambda found: variables.node_change(found, ["kubelet"], False),
-        "swap": variables.swap,
-        "nfd": variables.worker_config,
-        "feature": variables.label_files,
+        "kubelet": lambda found: role_requests.node_change(found, ["kubelet"], False),
+        "swap": role_requests.swap,
+        "nfd": role_requests.worker_config,
+        "feature": role_requests.label_files,
     }
     with pytest.raises(ProvisionError) as raised:
-        checks[next(iter(given)).partition("_")[0]](variables.Variables(given.get))
+        checks[next(iter(given)).partition("_")[0]](Variables(given.get))
     assert message in str(raised.value)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import fnmatch
-from functools import partial
-from typing import Any, Callable, Iterable
+from typing import Any, Callable
 
 from ..api.node import NodeApi, NodeMetadata
-from ..change import site
+from ..change import whole_node
 from ..host import proc
 from ..host.commands import Runner
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, some
 from ..host.root import STATE_DIR, Root
 from ..kubelet import config, facts, layout, started
 from ..kubelet.settings import UNLIMITED
@@ -25,7 +24,6 @@ from ..worker.prune import is_occupied
 _RUN_SITE = "Run the playbook kubenode.provision.site."
 _STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
 _GPU_COUNT = "nvidia.com/gpu.count"
-_SHOWN = 8
 
 
 class Probe:
@@ -52,10 +50,10 @@ class Probe:
         self._findings.append({"kind": kind, "problem": problem, "fix": fix})
 
     def _inventory(self) -> None:
-        changes = site.plan_all(self._root, self._run, self._request, self._interpreter).changes()
+        changes = whole_node.plan(self._root, self._run, self._request, self._interpreter).changes()
         if changes:
             self._find(
-                "drift", f"The node differs from the inventory. A run would do this: {_some(changes)}.", _RUN_SITE
+                "drift", f"The node differs from the inventory. A run would do this: {some(changes, '; ')}.", _RUN_SITE
             )
 
     def _kubelet(self) -> None:
@@ -75,7 +73,7 @@ class Probe:
         self._row.update(pulls="unlimited" if cap == UNLIMITED else cap, swap_behavior=config.swap_behavior(running))
         edited = sorted(field for field in {*running, *files} if running.get(field) != files.get(field))
         if edited or not start.certain:
-            problem = f"The kubelet's files changed after it started{f' ({_some(edited)})' if edited else ''}."
+            problem = f"The kubelet's files changed after it started{f' ({some(edited)})' if edited else ''}."
             self._find("restart", problem, "Revert the edit, or restart the kubelet.")
         if self._row["swap_mebibytes"] and self._row["swap_behavior"] != "LimitedSwap":
             fix = "Set kubelet_swap_behavior to LimitedSwap, or remove the swap."
@@ -87,7 +85,7 @@ class Probe:
         root, state_dir, chosen = self._root, self._root.path(STATE_DIR), options.installed(self._root)
         last = state.load(state_dir)
         past = last.past(root, chosen.service.removal_grace)
-        report = collect(root, None, chosen, state_dir, partial(layout.node_name, root), past)
+        report = collect(root, chosen, past)
         is_running = is_occupied(state_dir)
         self._row.update(
             labels=report.values(),
@@ -111,16 +109,16 @@ class Probe:
         wrong += [f"{name} should have gone" for name in sorted(node.ours - set(report.labels) - set(last.left_out))]
         if wrong:
             self._row["worker"] = "behind" if is_running else self._row["worker"]
-            self._find("labels", f"The Node's labels differ from the node's: {_some(wrong)}.", _STATUS)
+            self._find("labels", f"The Node's labels differ from the node's: {some(wrong, '; ')}.", _STATUS)
         for warning in report.warnings:
             self._find("rejected", warning, "Mend or remove what it names.")
         if last.left_out:
             reasons = (f"{name} ({why})" for name, why in last.left_out.items())
             fix = "Remove them from one of the two sides. For a stock master's, run kubenode.provision.take_over."
-            self._find("rejected", f"These labels are not published: {_some(reasons)}.", fix)
+            self._find("rejected", f"These labels are not published: {some(reasons, '; ')}.", fix)
         if report.held:
             fix = "Check the program that writes their file. They go when the grace ends."
-            self._find("held", f"These labels have gone, and are only held: {_some(sorted(report.held))}.", fix)
+            self._find("held", f"These labels have gone, and are only held: {some(sorted(report.held))}.", fix)
 
     def _gpus(self, report: Report, node: NodeMetadata, allocatable: str) -> None:
         expected, labelled = self._request["expected_gpus"], node.labels.get(_GPU_COUNT, "0")
@@ -139,8 +137,3 @@ class Probe:
         if (has_gpu or expected) and not (node.masters or fnmatch.filter(self._root.names(FEATURES_DIR), "gfd*")):
             fix = "Run GPU Feature Discovery with USE_NODE_FEATURE_API=false, or use the mode nodefeature."
             self._find("gfd", "This GPU node has neither a gfd file nor an nfd-master, so it gets no GPU labels.", fix)
-
-
-def _some(items: Iterable[str]) -> str:
-    listed = list(items)
-    return "; ".join(listed[:_SHOWN]) + (f"; and {len(listed) - _SHOWN} more" if len(listed) > _SHOWN else "")

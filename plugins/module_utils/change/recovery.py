@@ -17,7 +17,7 @@ from ..host.errors import ProvisionError
 from ..host.files import FileChange, put
 from ..host.lock import LOCK
 from ..host.root import STATE_DIR, Root
-from ..host.units import HEADER, UNIT_DIR, WANTS, command_line
+from ..host.units import HEADER, UNIT_DIR, WANTS, WORKER_UNIT, command_line
 from .transaction import Step, set_enabled
 
 _PREFIX = "kubenode-undo-"
@@ -26,7 +26,7 @@ _TEXT = """\
 {header}
 [Unit]
 Description=Undo a change of kubenode.provision that was cut short
-Before={before} kubenode-nfd-worker.service
+Before={before}
 RequiresMountsFor={backups}
 
 [Service]
@@ -52,7 +52,9 @@ def guarded(root: Root, run: Runner, steps: list[Step], kubelet_units: Iterable[
     def arm() -> None:
         lines = [*_way_back(root, steps), "sync", f"rm -f {path} {WANTS}/{unit}", "sync", f"rm -rf {_BACKUPS}"]
         commands = "\n".join(f"ExecStart={line}" for line in lines)
-        text = _TEXT.format(header=HEADER, before=" ".join(kubelet_units), backups=_BACKUPS, commands=commands)
+        text = _TEXT.format(
+            header=HEADER, before=" ".join([*kubelet_units, WORKER_UNIT]), backups=_BACKUPS, commands=commands
+        )
         put(root.path(path), text.encode())
         set_enabled(root, unit, True)
         waiter = ("flock", LOCK, "sh", "-c", f"test ! -e {path} || systemctl start {unit}")

@@ -2,45 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..host import systemd
 from ..host.commands import Runner
-from ..host.root import STATE_DIR, Root
-from ..kubelet import facts, layout
+from ..host.root import Root
+from ..kubelet import facts
 from ..labels import options
 from ..labels.collector import collect
-from ..labels.ensure import ensure_files
-from ..labels.folder import FEATURES_DIR
-from ..labels.managed import LabelFile
-from ..worker import service
-from . import node, worker, worker_removal
-from .transaction import Plan
-
-
-class Plans(NamedTuple):
-    kubelet: Plan
-    worker: Plan
-    files: Any
-    """What writing the label files would give."""
-
-    def changes(self) -> list[str]:
-        return [*self.kubelet.changes(), *self.worker.changes(), *self.files["changes"]]
-
-
-def plan_all(root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> Plans:
-    files = [LabelFile(*file) for file in request["files"]["files"]]
-    return Plans(
-        node.plan(root, run, node.Wanted.from_json(request["node"])),
-        _worker(root, systemd.connect(root, run), request, interpreter),
-        ensure_files(root, root.path(FEATURES_DIR), files, request["files"]["purge"], None, dry_run=True),
-    )
+from . import whole_node
 
 
 def plan(root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> dict[str, object]:
-    kubelet, service_plan, files = plan_all(root, run, request, interpreter)
+    kubelet, service_plan, files = whole_node.plan(root, run, request, interpreter)
     wanted, labelling = request["files"], files["changed"]
     changes, waits = (
         bool(kubelet.changed or service_plan.changed or labelling),
@@ -58,19 +31,8 @@ def plan(root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> 
     return {"stage": stage, "needs": needs, "state": "planned", "changes": [], **found}
 
 
-def _worker(root: Root, manager: systemd.Systemd, request: dict[str, Any], interpreter: str) -> Plan:
-    if request["config"] is None:
-        return worker_removal.plan_absent(root, manager)
-    # The program stays on the controller: here it counts only whether the installed one is the same.
-    installed = b""
-    with contextlib.suppress(FileNotFoundError), open(root.path(service.PROGRAM), "rb") as stream:
-        installed = stream.read().partition(b"\n")[2]
-    archive = installed if service.digest(installed) == request["archive_digest"] else b"\0"
-    return worker.plan(root, manager, worker.Wanted(archive, request["config"], interpreter), compare_labels=False)
-
-
 def _facts(root: Root, run: Runner, warnings: list[str]) -> dict[str, object]:
-    report = collect(root, None, options.installed(root), root.path(STATE_DIR), partial(layout.node_name, root))
+    report = collect(root, options.installed(root))
     kubelet, more = facts.gather(root, run)
     return {
         "ansible_facts": {"node_features": report.facts(), "kubelet": kubelet},

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import partial
 
+from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.files import FileChange
 from ..host.root import Root
@@ -23,7 +24,7 @@ def steps(root: Root, systemd: Systemd, request: Request) -> list[Step]:
     wanted = Request() if request.absent else request
     lines = ["MemorySwapMax=0"] if wanted.protect_system else []
     lines += [f"IODeviceLatencyTargetSec=/var/lib {wanted.system_io_latency}"] if wanted.system_io_latency else []
-    if lines and not root.exists("/sys/fs/cgroup/cgroup.controllers"):
+    if lines and not proc.has_cgroup_v2(root):
         raise ProvisionError(
             "swap_protect_system and swap_system_io_latency need cgroup v2. Boot with it, or unset them."
         )

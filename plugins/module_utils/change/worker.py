@@ -15,7 +15,6 @@ from ..host.files import FileChange, diff, make_folder, remove_empty_folders
 from ..host.root import STATE_DIR, Root
 from ..host.systemd import Systemd
 from ..host.units import UNIT_DIR
-from ..kubelet import layout
 from ..labels import custom, options
 from ..labels.collector import collect
 from ..labels.folder import FEATURES_DIR
@@ -57,11 +56,10 @@ def plan(root: Root, systemd: Systemd, wanted: Wanted, compare_labels: bool = Tr
 
 def label_changes(root: Root, chosen: options.Options) -> tuple[dict[str, str], dict[str, str]]:
     """Return what the Node would lose and gain if a worker with these options started now."""
-    state_dir = root.path(STATE_DIR)
-    last, after = state.load(state_dir), {}
+    last, after = state.load(root.path(STATE_DIR)), {}
     if chosen.service.publish != "none":
         past = last.past(root, {**chosen.service.removal_grace, "*": 0})
-        report = collect(root, None, chosen, state_dir, partial(layout.node_name, root), past)
+        report = collect(root, chosen, past)
         after = {name: value for name, value in report.values().items() if name not in last.left_out}
     return dict(sorted(last.values().items() - after.items())), dict(sorted(after.items() - last.values().items()))
 

@@ -6,7 +6,7 @@ import os
 
 from ..api.client import METADATA_ONLY
 from ..api.node import NODES, NodeMetadata
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, some
 from .objects import Manifest, Objects, path_of, title
 
 
@@ -41,8 +41,7 @@ def stop(objects: Objects, timeout: float, dry_run: bool) -> dict[str, object]:
 def verdict(objects: Objects) -> dict[str, object]:
     left = _listing_nodes(objects)
     if left:
-        shown = ", ".join(left[:20]) + (f" and {len(left) - 20} more" if len(left) > 20 else "")
-        return {"msg": f"Uninstalling stock NFD would still take labels from {shown}.", "left": left}
+        return {"msg": f"Uninstalling stock NFD would still take labels from {some(left)}.", "left": left}
     return {"msg": "No Node has a label of a stock master any more. You can uninstall stock NFD.", "left": []}
 
 

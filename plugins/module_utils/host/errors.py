@@ -1,4 +1,4 @@
-"""The errors that entry points catch."""
+"""The errors that entry points catch, and help in wording them."""
 
 from __future__ import annotations
 
@@ -19,3 +19,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     close = difflib.get_close_matches(word, names, n=1)
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
+
+
+def some(items: Iterable[str], separator: str = ", ", most: int = 10) -> str:
+    """Name the first few, and count the rest."""
+    listed = list(items)
+    return separator.join(listed[:most] + ([f"and {len(listed) - most} more"] if len(listed) > most else []))

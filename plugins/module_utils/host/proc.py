@@ -1,4 +1,4 @@
-"""What /proc says about memory, swap and this boot."""
+"""What the kernel says about memory, swap and this boot."""
 
 from __future__ import annotations
 
@@ -45,3 +45,7 @@ def boot_id(root: Root) -> str:
 def uptime(root: Root) -> float | None:
     text = root.read_optional("/proc/uptime")
     return float(text.split()[0]) if text else None
+
+
+def has_cgroup_v2(root: Root) -> bool:
+    return root.exists("/sys/fs/cgroup/cgroup.controllers")

@@ -12,6 +12,7 @@ from .root import Root
 
 UNIT_DIR = "/etc/systemd/system"
 WANTS = f"{UNIT_DIR}/multi-user.target.wants"
+WORKER_UNIT = "kubenode-nfd-worker.service"
 HEADER = "# Managed by kubenode.provision, which overwrites any edit."
 SEARCH_PATH = (
     UNIT_DIR,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Collection
 
+from ..host import proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
@@ -78,7 +79,7 @@ def check_swap(future: Root, settings: config.Config, swap: list[str], alone: bo
             f"The node would have swap ({', '.join(swap)}) while failSwapOn is true, "
             f"so the kubelet would not start. {fix}"
         )
-    if config.swap_behavior(settings) == "LimitedSwap" and not future.exists("/sys/fs/cgroup/cgroup.controllers"):
+    if config.swap_behavior(settings) == "LimitedSwap" and not proc.has_cgroup_v2(future):
         raise ProvisionError(
             "kubelet_swap_behavior is LimitedSwap, but this node uses cgroup v1, so the kubelet would not start. "
             "Boot it with cgroup v2, or use NoSwap."

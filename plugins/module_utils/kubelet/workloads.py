@@ -6,9 +6,8 @@ from typing import Any, Iterable
 
 from ..api.node import NodeApi
 from ..api.selectors import selects
+from ..host.errors import some
 from ..host.quantities import amount
-
-_SHOWN = 10
 
 
 class Workloads:
@@ -79,5 +78,4 @@ def _allocatable(node: dict[str, Any]) -> dict[str, float]:
 
 
 def _names(pods: Iterable[Any]) -> str:
-    names = sorted(f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods)
-    return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")
+    return some(sorted(f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import time
+from functools import partial
 from typing import Any, Callable, Collection, NamedTuple
 
 from ..api.node import full_name
 from ..discovery.scanner import Scanner
 from ..host import proc
 from ..host.errors import ProvisionError
-from ..host.root import Root
+from ..host.root import STATE_DIR, Root
+from ..kubelet import layout
 from ..kubelet.started import Tracker
 from ..rules import engine
 from ..rules.rule import Rule
@@ -139,16 +141,17 @@ class Collector:
 
 def collect(
     root: Root,
-    features_dir: str | None,
     options: Options,
-    state_dir: str,
-    node_name: Callable[[], str | None],
     past: Past | None = None,
+    *,
+    features_dir: str | None = None,
+    state_dir: str | None = None,
+    node_name: Callable[[], str | None] | None = None,
 ) -> Report:
-    """Report once, and change nothing."""
-    tracker = Tracker(root, state_dir)
+    """Report once, and change nothing. By default, the folders and the name are those of the machine at `root`."""
+    tracker = Tracker(root, state_dir or root.path(STATE_DIR))
     tracker.poll()
-    collector = Collector(root, features_dir, options, tracker, node_name)
+    collector = Collector(root, features_dir, options, tracker, node_name or partial(layout.node_name, root))
     collector.scanner.scan()
     report = collector.report(past=past)
     for folder in (collector.label_files, collector.rule_files):

@@ -9,7 +9,7 @@ from ..api.node import NodeApi, full_name
 from ..host import proc
 from ..host.errors import ChangeError, ProvisionError
 from ..host.files import FileChange
-from ..host.root import STATE_DIR, Root
+from ..host.root import Root
 from ..kubelet import layout
 from . import file_format, managed, options, withdrawal
 from .collector import collect
@@ -55,7 +55,7 @@ def ensure_files(
 
 def _expected(root: Root, folder: str, planned: list[FileChange], boot: str) -> tuple[dict[str, str], set[str]]:
     """Return the labels that must appear, and those that must go because nothing else gives them."""
-    report = collect(root, folder, options.installed(root), root.path(STATE_DIR), lambda: None)
+    report = collect(root, options.installed(root), features_dir=folder)
     wanted: dict[str, str] = {}
     for change in planned:
         for name, value in _labels(change.after, boot).items():

@@ -7,7 +7,7 @@ from typing import Iterable
 
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from ..host.units import HEADER, command_line, escaped, quote
+from ..host.units import HEADER, WORKER_UNIT, command_line, escaped, quote
 from .area import CLEAR_BYTES, DESCRIPTION, Area
 
 _CRYPTSETUP = ("/usr/lib/systemd/systemd-cryptsetup", "/lib/systemd/systemd-cryptsetup")
@@ -40,7 +40,7 @@ def text(root: Root, area: Area, before: Iterable[str]) -> str:
         header=HEADER,
         description=DESCRIPTION + json.dumps(area._asdict()),
         backend=area.backend,
-        before=" ".join(sorted({*before, "kubenode-nfd-worker.service"})),
+        before=" ".join(sorted({*before, WORKER_UNIT})),
         needs=needs,
         section="\n".join(_swap_section(area) if area.unit.endswith(".swap") else _service_section(root, area)),
     )

@@ -115,7 +115,14 @@ class _Commands:
         return text, chosen._replace(service=service)
 
     def _report(self, chosen: options.Options, past: Past | None = None) -> Report:
-        return collect(self._root, self._flags.features_dir, chosen, self._state_dir, self._node_name, past)
+        return collect(
+            self._root,
+            chosen,
+            past,
+            features_dir=self._flags.features_dir,
+            state_dir=self._state_dir,
+            node_name=self._node_name,
+        )
 
     def _node_name(self) -> str | None:
         return self._flags.node_name or layout.node_name(self._root, self._flags.kubeconfig)

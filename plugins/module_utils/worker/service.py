@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import zlib
 
-from ..host.units import quote
+from ..host.units import HEADER, WORKER_UNIT, quote
 
-UNIT = "kubenode-nfd-worker.service"
+UNIT = WORKER_UNIT
 PROGRAM = "/usr/local/bin/kubenode-nfd-worker"
 REVISION = "KUBENODE_REVISION"
 _UNIT_TEXT = """\
-# Managed by kubenode.provision, which overwrites any edit.
+{header}
 [Unit]
 Description=Node Feature Discovery worker of kubenode.provision
 After=network.target network-online.target
@@ -70,7 +70,7 @@ def executable(archive: bytes, interpreter: str) -> bytes:
 def unit_text(interpreter: str, metrics_file: str) -> tuple[str, str]:
     """Return the unit, and the variable that it gives its process. Neither changes with the program or the config."""
     writable = f"ReadWritePaths={quote('-' + os.path.dirname(metrics_file))}\n" if metrics_file else ""
-    parts = {"interpreter": quote(interpreter), "program": PROGRAM, "writable": writable}
+    parts = {"header": HEADER, "interpreter": quote(interpreter), "program": PROGRAM, "writable": writable}
     # The folder of a textfile collector is seldom root's. Every other path stays read-only.
     parts["override"] = " CAP_DAC_OVERRIDE" if metrics_file else ""
     revision = f"{REVISION}={digest(_UNIT_TEXT.format(revision='', **parts).encode())}"

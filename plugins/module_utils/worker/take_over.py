@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fnmatch
 import time
-from functools import partial
 from typing import Sequence
 
 from ..api.client import ApiError
@@ -22,11 +21,11 @@ _SECONDS = 60
 
 def take_over(root: Root, dropped: Sequence[str], dry_run: bool) -> dict[str, object]:
     """The master must be stopped. `dropped` are patterns of the labels that may go with it."""
-    chosen, state_dir = options.installed(root), root.path(STATE_DIR)
-    if chosen.service.publish != "node" or not is_occupied(state_dir):
+    chosen = options.installed(root)
+    if chosen.service.publish != "node" or not is_occupied(root.path(STATE_DIR)):
         raise ProvisionError("Our worker is not running in the mode node. Run the site playbook first.")
     api = NodeApi(layout.kubeconfig(root))
-    node, ours = api.metadata(), collect(root, None, chosen, state_dir, partial(layout.node_name, root)).values()
+    node, ours = api.metadata(), collect(root, chosen).values()
     theirs = {name: node.labels[name] for name in sorted(node.masters) if name in node.labels}
     same = {name for name, value in theirs.items() if ours.get(name) == value}
     lost = [

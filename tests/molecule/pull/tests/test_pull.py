@@ -6,7 +6,7 @@ from pathlib import Path
 from lab.demo import MAIN_JOB_FILE
 from lab.support import CHECKOUT, run
 
-LIBRARIES = ("ansible", "ansible_core-*", "jinja2", "markupsafe", "packaging", "resolvelib", "yaml", "pyyaml-*")
+LIBRARIES = ("ansible", "ansible_core-*", "jinja2*", "markupsafe*", "packaging", "resolvelib", "yaml", "pyyaml-*")
 
 
 def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, lab, node, tmp_path):
