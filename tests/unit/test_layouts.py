@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from plugins.module_utils.api.selectors import selects
@@ -5,6 +7,9 @@ from plugins.module_utils.change.node import Wanted, plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import drop_in, facts, layout
+from plugins.module_utils.kubelet.process import Search
+from plugins.module_utils.labels.collector import collect
+from plugins.module_utils.labels.options import Options
 
 UNITS = "/etc/systemd/system"
 
@@ -38,6 +43,49 @@ def test_the_running_kubelets_unit_decides_over_what_is_left_of_others(machine, 
         f"ExecStart=/opt/kubelet --config=/a%%b --config-dir={drop_in.OWN_FOLDER}\n"
         in files[f"{UNITS}/my-kubelet.service.d/90-kubenode.conf"]
     )
+
+
+@pytest.mark.parametrize(
+    ("execs_after", "found_at"),
+    [
+        pytest.param(0, 5, id="a new process at once"),
+        pytest.param(1, 6, id="one that was first seen before its exec"),
+        pytest.param(2, 30, id="a script that execs late, when all are read anew"),
+    ],
+)
+def test_a_search_reads_only_young_processes_and_still_finds_every_kubelet(machine, root, execs_after, found_at):
+    search = Search(root)
+    for second in range(40):
+        if second == 5:
+            run_as(machine, "kubelet.service", "sh", ["/usr/bin/kubelet"])
+        if second == 5 + execs_after:
+            machine.write("/proc/100/comm", "kubelet\n")
+        if search.find(second):
+            break
+    assert (second, search.find(second + 1).pid) == (found_at, 100)
+
+
+def test_a_red_hat_node_has_its_flags_kernel_and_release_read_from_its_own_places(machine, root):
+    shutil.rmtree(machine.at("/lib"))
+    shutil.rmtree(machine.at("/boot"))
+    machine.at("/lib").symlink_to("usr/lib")
+    packaged = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
+    release = "5.14.0-503.el9.x86_64"
+    for path, text in {
+        packaged: root.read(packaged).replace("/etc/default/", "/etc/sysconfig/"),
+        "/etc/sysconfig/kubelet": "KUBELET_EXTRA_ARGS=--max-pods=7\n",
+        "/etc/os-release": 'ID="rocky"\nVERSION_ID="9.5"\n',
+        "/proc/sys/kernel/osrelease": release,
+        f"/usr/lib/modules/{release}/config": "CONFIG_NO_HZ_FULL=y\n",
+        f"/usr/lib/modules/{release}/modules.builtin": "",
+    }.items():
+        machine.write(path, text)
+    with pytest.raises(ProvisionError, match="flag --max-pods overrides it"):
+        plan(root, lambda *_: "Kubernetes v1.34.3", Wanted(manage_kubelet=True, drop_in="maxPods: 1"))
+    report = collect(root, Options())
+    labels = {name.partition("/")[2]: value for name, value in report.values().items()}
+    wanted = {"kernel-config.NO_HZ_FULL": "true", "kernel-version.full": release, "system-os_release.ID": "rocky"}
+    assert (report.warnings, {name: labels[name] for name in wanted}) == ([], wanted)
 
 
 def test_of_rke2s_two_units_the_enabled_one_counts(machine, root):

@@ -59,7 +59,7 @@ class Root:
             if text is None:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), inside)
             return text
-        with open(self.path(inside), "rb") as stream:
+        with open(self.path(inside), "rb", buffering=0) as stream:
             return decode(stream.read())
 
     def read_optional(self, inside: str) -> str | None:

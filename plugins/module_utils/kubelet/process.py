@@ -11,6 +11,7 @@ from ..host.root import Root
 from . import rancher
 
 _LISTEN = "0A"
+_RULED_OUT_SECONDS = 30
 _K3S = ("k3s", "k3s-server", "k3s-agent")
 
 
@@ -55,9 +56,30 @@ class Process(NamedTuple):
         return False
 
 
+class Search:
+    """Look for the kubelet time after time, without reading every process of a busy node each time.
+
+    A process is ruled out once it has been seen twice, since the first time may be before its exec.
+    A script may exec later still, and ids are used again, so now and then all are read anew.
+    """
+
+    def __init__(self, root: Root) -> None:
+        self._root, self._forget_at = root, 0.0
+        self._seen: set[str] = set()
+        self._ruled_out: set[str] = set()
+
+    def find(self, now: float) -> Process | None:
+        if now >= self._forget_at:
+            self._ruled_out, self._forget_at = set(), now + _RULED_OUT_SECONDS
+        pids = set(filter(str.isdigit, self._root.names("/proc")))
+        found = (read_kubelet(self._root, int(pid)) for pid in sorted(pids - self._ruled_out))
+        process = min(filter(None, found), key=lambda each: each.started or 0, default=None)
+        self._ruled_out, self._seen = (set(), set()) if process else (pids & self._seen, pids)
+        return process
+
+
 def find_kubelet(root: Root) -> Process | None:
-    found = (read_kubelet(root, int(name)) for name in root.names("/proc") if name.isdigit())
-    return min(filter(None, found), key=lambda process: process.started or 0, default=None)
+    return Search(root).find(0)
 
 
 def read_kubelet(root: Root, pid: int) -> Process | None:

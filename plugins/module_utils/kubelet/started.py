@@ -18,7 +18,7 @@ from ..host.files import put
 from ..host.lock import is_changing
 from ..host.root import Root
 from . import config, drop_in, flags, layout, rancher
-from .process import Process, find_kubelet
+from .process import Process, Search
 
 RECORD = "kubelet-started.json"
 FORMAT = 1
@@ -80,6 +80,7 @@ class Tracker:
 
     def __init__(self, root: Root, state_dir: str, remember: bool = False) -> None:
         self._root, self._state_dir, self._remember = root, state_dir, remember
+        self._search = Search(root)
         self._process: Process | None = None
         self._settled = False
         self._candidate: Start | None = None
@@ -88,13 +89,12 @@ class Tracker:
         self.warnings: list[str] = []
         """About the config that the present kubelet started with."""
 
-    def poll(self) -> bool:
-        """Look at the kubelet again, and return whether one runs. This is cheap while it stays the same."""
+    def poll(self) -> None:
+        """Look at the kubelet again. This is cheap while it stays the same."""
         if not (self._process and self._process.is_alive(self._root)):
-            self._process, self._settled, self._candidate = find_kubelet(self._root), False, None
+            self._process, self._settled, self._candidate = self._search.find(time.monotonic()), False, None
         if self._process and not self._settled:
             self._examine(self._process)
-        return self._process is not None
 
     def current(self) -> Start:
         """Return the last kubelet that came up, or else what the next one will read."""

@@ -25,8 +25,6 @@ from .metrics import Metrics
 
 # How often to look at what gives no event: the kubelet's process, and the parents of watched folders.
 _TICK = 1.0
-# Finding a kubelet walks all of /proc, so a machine that has long had none is searched less often.
-_PATIENCE, _SLOW_SEARCH = 60, 10
 # One device brings many events, and its files are there only after the last.
 _PLUG_PAUSE = 0.1
 
@@ -56,7 +54,6 @@ class Loop:
         # The kernel raises POLLPRI on this for every swapon and swapoff.
         self._swaps = os.open(root.path("/proc/swaps"), os.O_RDONLY) if root.exists("/proc/swaps") else -1
         self._plugged: set[str] = set()
-        self._kubelet_seen, self._kubelet_sought = time.monotonic(), -math.inf
         self._busy_pause = self._tick_at = self._rescan_at = self._alive_at = 0.0
         self._reread_at = self._plug_at = self._expiry = math.inf
 
@@ -99,7 +96,7 @@ class Loop:
         is_tick = now >= self._tick_at or self._swaps in ready
         if is_tick:
             self._tick_at = now + _TICK
-            stale |= self._tick(now)
+            stale |= self._tick()
         if now >= self._plug_at:
             stale |= self._collector.scanner.scan(*self._plugged)
             self._plugged, self._plug_at = set(), math.inf
@@ -112,11 +109,8 @@ class Loop:
         if is_tick:
             self._housekeeping()
 
-    def _tick(self, now: float) -> bool:
-        if now - self._kubelet_seen < _PATIENCE or now - self._kubelet_sought >= _SLOW_SEARCH:
-            self._kubelet_sought = now
-            if self._tracker.poll():
-                self._kubelet_seen = now
+    def _tick(self) -> bool:
+        self._tracker.poll()
         self._note_plugs()
         swap_changed = self._collector.scanner.scan("memory.swap")
         return self._cover() or not self._watch.is_complete or swap_changed
