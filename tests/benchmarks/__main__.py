@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from . import fleet, latency, playbooks, scale
-from .table import chart
+from .table import HEADING, chart
 
 CHARTED = (
     "Label file to Node, median",
@@ -33,7 +33,7 @@ def main() -> None:
         "playbooks": playbooks.rows,
         "fleet": fleet.rows,
     }
-    print("| What | Ours | Beside | Theirs | Ratio (spread) |\n| --- | --- | --- | --- | --- |", flush=True)
+    print(HEADING, flush=True)
     rows = []
     for name in options.only or parts:
         with tempfile.TemporaryDirectory(prefix="kubenode-bench-", ignore_cleanup_errors=True) as scratch:

@@ -50,9 +50,9 @@ def _work(plane: ControlPlane, name: str, metrics: Metrics, connects: list[float
         connects.append(time.monotonic())
         return NodeApi(Kubeconfig(Root(), str(path)), name)
 
-    publisher, collector = NodePublisher(connect, lambda: None), fixed
+    publisher = NodePublisher(connect, lambda: None)
     past = state.EMPTY.past(Root(), DEFAULTS)
-    labeller = Labeller(collector, publisher, str(plane.folder / name), state.EMPTY, past, fixed, metrics)  # type: ignore[arg-type]
+    labeller = Labeller(fixed, publisher, str(plane.folder / name), state.EMPTY, past, fixed, metrics)  # type: ignore[arg-type]
     rescan_at = time.monotonic() + random.uniform(0, RESCAN)
     labeller.run(())
     while not stop.wait(max(0, min(1, labeller.due - time.monotonic()))):
@@ -75,34 +75,45 @@ def _counted(plane: ControlPlane, metric: str, verbs: str) -> float:
 def rows(folder: Path) -> Iterator[Row]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     plane, stop, connects = ControlPlane(folder), threading.Event(), list[float]()
-    everyone = [Metrics() for _ in range(WORKERS)]
+    everyone = {f"node-{number}": Metrics() for number in range(WORKERS)}
 
     def requests(verbs: str) -> float:
         return _counted(plane, "apiserver_request_total", verbs)
 
     def is_settled() -> bool:
         watches = _counted(plane, "apiserver_longrunning_requests", "WATCH")
-        return all(metrics.values["in_sync"] for metrics in everyone) and watches >= WORKERS
+        return all(metrics.values["in_sync"] for metrics in everyone.values()) and watches >= WORKERS
+
+    def server_load() -> tuple[float, float]:
+        """Return its share of a core over one rescan, in percent, and its MiB."""
+        server = plane.processes["kube-apiserver"]
+        before = server.cpu_seconds()
+        time.sleep(RESCAN)
+        return (server.cpu_seconds() - before) / RESCAN * 100, server.mebibytes()
 
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(plane.stop)
         plane.start()
         cleanup.callback(stop.set)
-        for number, metrics in enumerate(everyone):
-            name = f"node-{number}"
+        for name in everyone:
             plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": name, "labels": {"a": "b"}}})
+        alone = server_load()
+        for name, metrics in everyone.items():
             threading.Thread(target=_work, args=[plane, name, metrics, connects, stop], daemon=True).start()
+            time.sleep(0.02)
         wait_for("the workers", is_settled, 300, 2)
         reads, writes = requests("GET"), requests("APPLY|PATCH")
-        time.sleep(RESCAN)
-        yield Row(f"{WORKERS:,} idle workers: reads", "", "per s", [(requests("GET") - reads) / RESCAN], [])
-        yield Row(f"{WORKERS:,} idle workers: writes", "", "", [requests("APPLY|PATCH") - writes], [])
+        load, idle = server_load(), f"{WORKERS:,} idle workers"
+        yield Row(f"{idle}: writes", "", "", [requests("APPLY|PATCH") - writes], [], most=0)
+        yield Row(f"{idle}: reads", "", "per s", [(requests("GET") - reads) / RESCAN], [])
+        yield Row(f"{idle}: the API server's CPU", "no workers", "% of a core", [load[0]], [alone[0]])
+        yield Row(f"{idle}: the API server's memory", "no workers", "MiB", [load[1]], [alone[1]])
 
         plane.processes["kube-apiserver"].kill()
+        lost = time.monotonic()
         plane.start_api_server()
-        back = time.monotonic()
         wait_for("the workers to come back", is_settled, 300, 2)
-        seconds = collections.Counter(int(moment - back) for moment in connects if moment >= back)
-        yield Row("After an API restart: all are watching again", "", "s", [time.monotonic() - back], [])
-        yield Row("After an API restart: the most new connections", "", "per s", [max(seconds.values())], [])
-        yield Row("After an API restart: writes", "", "", [requests("APPLY|PATCH")], [])
+        peak = max(collections.Counter(int(moment) for moment in connects if moment >= lost).values())
+        yield Row("An API restart: until all are watching again", "", "s", [time.monotonic() - lost], [])
+        yield Row("An API restart: new connections, at the peak", "", "per s", [peak], [], most=WORKERS / 5)
+        yield Row("An API restart: writes", "", "", [requests("APPLY|PATCH")], [], most=0)

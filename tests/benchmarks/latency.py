@@ -15,14 +15,13 @@ from lab.admin import PODS, Watch
 from lab.control_plane import ControlPlane
 from lab.node import FEATURES_DIR
 from lab.processes import Process, free_port
-from lab.support import wait_for
 from lab.worker import PYTHON
 from plugins.plugin_utils import archive
 
 from .table import Row, p99
 
 LABEL = "example.com/file"
-CHANGES, SINGLES, BURSTS, PODS_EACH, IDLE_SECONDS = 1000, 15, 2, 5, 65
+CHANGES, SINGLES, BURSTS, PODS_EACH, STARTS, IDLE_SECONDS = 1000, 15, 3, 5, 5, 120
 
 
 class Subject:
@@ -32,7 +31,7 @@ class Subject:
         self.plane, self.name, self.folder = plane, name, plane.folder / f"{name}-features"
         self.folder.mkdir()
         self.process: Process | None = None
-        self.start_up = 0.0
+        self.start_ups: list[float] = []
         room = {"cpu": "8", "memory": "8Gi", "pods": "99"}
         node = {"metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}}, "status": {"allocatable": room}}
         plane.admin.call("POST", "/api/v1/nodes", node)
@@ -41,11 +40,18 @@ class Subject:
         plane.admin.call("PATCH", f"/api/v1/nodes/{name}", ready)
 
     def start(self, *command: object, **environment: str) -> None:
-        self.write("start")
-        began = time.perf_counter()
-        self.process = Process(self.plane.folder / f"{self.name}.log", *command, env={**os.environ, **environment})
-        wait_for("the first labels", lambda: LABEL in self.plane.admin.labels(self.name), interval=0.02)
-        self.start_up = (time.perf_counter() - began) * 1000
+        """Start it several times, and leave it running."""
+
+        def run(value: str) -> None:
+            self.write(value)
+            self.process = Process(self.plane.folder / f"{self.name}.log", *command, env={**os.environ, **environment})
+            self.plane.processes[self.name] = self.process
+
+        with contextlib.closing(Watch(self.plane.admin, "/api/v1/nodes", self.name, timeout=150)) as watch:
+            for _ in range(STARTS):
+                if self.process:
+                    self.process.kill()
+                self.start_ups.append(_timed(watch, run, LABEL, 2.2))
 
     def write(self, value: str) -> None:
         (self.folder / "file").write_text(f"{LABEL}={value}\n")
@@ -77,9 +83,9 @@ class Subject:
         folder = Path(f"/proc/{self.process.child.pid}")
         version = self.plane.admin.node(self.name)["metadata"]["resourceVersion"]
         return {
-            "memory": int(re.findall(r"VmRSS:\s+(\d+)", (folder / "status").read_text())[0]) / 1024,
+            "memory": self.process.mebibytes(),
             "files": len(list((folder / "fd").iterdir())),
-            "cpu": sum(int((task / "schedstat").read_text().split()[0]) for task in (folder / "task").iterdir()) / 1e9,
+            "cpu": self.process.cpu_seconds(),
             "written": int(version) + int(re.findall(r"\nwrite_bytes: (\d+)", (folder / "io").read_text())[0]),
         }
 
@@ -112,8 +118,8 @@ def _beside_a_patch(ours: Subject) -> Iterator[Row]:
             bare.append(_timed(watch, patch, "example.com/bare", 0.01))
             connection.getresponse().read()
             files.append(_timed(watch, ours.write, LABEL, 0.01))
-    yield Row("Label file to Node, median", "a bare PATCH", "ms", files, bare)
-    yield Row("Label file to Node, p99", "a bare PATCH", "ms", files, bare, p99)
+    yield Row("Label file to Node, median", "a bare PATCH", "ms", files, bare, most_ratio=1.5)
+    yield Row("Label file to Node, p99", "a bare PATCH", "ms", files, bare, p99, most_ratio=3)
 
 
 def _idle(subjects: list[Subject]) -> Iterator[Row]:
@@ -123,9 +129,9 @@ def _idle(subjects: list[Subject]) -> Iterator[Row]:
     after = [subject.usage() for subject in subjects]
     memory = [usage["memory"] for usage in after]
     load = [(new["cpu"] - old["cpu"]) / IDLE_SECONDS * 100 for old, new in zip(before, after, strict=True)]
-    yield Row("Idle memory", "stock nfd-worker", "MiB", memory[:1], memory[1:])
-    yield Row("Idle CPU", "stock nfd-worker", "% of a core", load[:1], load[1:])
-    yield Row("Idle writes to disk and Node", "", "", [after[0]["written"] - before[0]["written"]], [])
+    yield Row("Idle memory", "stock nfd-worker", "MiB", memory[:1], memory[1:], most=30, most_ratio=1)
+    yield Row("Idle CPU", "stock nfd-worker", "% of a core", load[:1], load[1:], most=0.1)
+    yield Row("Idle writes to disk and Node", "", "", [after[0]["written"] - before[0]["written"]], [], most=0)
 
 
 def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
@@ -139,7 +145,6 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
         credentials = plane.write_kubeconfig("ours", "system:node:ours", "system:nodes")
         flags = ["--kubeconfig", credentials, "--features-dir", ours.folder, "--state-dir", folder / "state"]
         ours.start(*PYTHON, folder / "worker", "run", *flags)
-        plane.processes["ours"] = ours.process
         yield from _beside_a_patch(ours)
         if stock and theirs:
             nfd.install_api(plane.admin)
@@ -151,16 +156,15 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
             command.append("-no-owner-refs")
             environment = {"NODE_NAME": "stock", "KUBERNETES_NAMESPACE": nfd.NAMESPACE}
             theirs.start("unshare", "-Urm", "sh", "-ec", mounts, theirs.folder, *command, **environment)
-            plane.processes["stock"] = theirs.process
-        yield Row("Start to first label", "stock NFD", "ms", [ours.start_up], [theirs.start_up] if theirs else [])
+        yield Row("Start to first label", "stock NFD", "ms", ours.start_ups, theirs.start_ups if theirs else [])
         yield from _idle([ours, theirs] if theirs else [ours])
-        measures: dict[str, Callable[[Subject], list[float]]] = {
-            "A single change": lambda subject: subject.times(SINGLES, 2.2),
-            "Label file to Pending pod bound": Subject.pod_times,
-            "The last of a burst": lambda subject: subject.times(BURSTS, 2.2, subject.burst),
-        }
-        for what, measure in measures.items():
-            yield Row(what, "stock NFD", "ms", measure(ours), measure(theirs) if theirs else [])
+        measures: list[tuple[str, Callable[[Subject], list[float]], float]] = [
+            ("A single change", lambda subject: subject.times(SINGLES, 2.2), 0.1),
+            ("The last of a burst", lambda subject: subject.times(BURSTS, 2.2, subject.burst), 0.1),
+            ("Label file to Pending pod bound", Subject.pod_times, 1),
+        ]
+        for what, measure, target in measures:
+            yield Row(what, "stock NFD", "ms", measure(ours), measure(theirs) if theirs else [], most_ratio=target)
         before = ours.usage()
         ours.times(10_000, 0)
         for what, key, unit in (("Memory", "memory", "MiB"), ("Open files", "files", "")):

@@ -15,13 +15,14 @@ from lab.cluster import Cluster, inventory, running
 from lab.collection import Ansible, install_tarball
 from lab.demo import MAIN_JOB
 from lab.direct import Direct
-from lab.node import FEATURES_DIR
+from lab.node import FEATURES_DIR, Node
 from lab.registry import SlowRegistry
 from lab.support import LabError
 
 from .table import Row
 
 SITE, RUNS, LAYER_SECONDS = "kubenode.provision.site", 3, 5
+FLAT = 1.2
 COPIED = [
     "/etc/systemd/system/kubelet.service.d/90-kubenode.conf",
     "/etc/systemd/system/var-lib-kubenode-swapfile.512M.swap",
@@ -56,29 +57,36 @@ def _site(lab: Cluster, ansible: Ansible) -> Iterator[Row]:
     }.items():
         (ansible.folder / "files" / name).write_bytes(base64.b64decode(node.run(f"base64 {path}")))
     plain = yaml.safe_load(Path(__file__).with_name("plain_tasks.yml").read_text())
-    yield Row("`site` with nothing to change", "plain tasks", "s", *_in_turn(ansible, SITE, plain, hosts))
     yield Row(
-        "Its module runs for each host",
-        "",
-        "",
-        [ansible.run(SITE, hosts, "-vvv").output.count("Using module file")],
-        [],
+        "`site` with nothing to change", "plain tasks", "s", *_in_turn(ansible, SITE, plain, hosts), most_ratio=0.5
     )
+    ours, theirs = ([ansible.run(each, hosts, "-vvv").output.count("Using module file")] for each in (SITE, plain))
+    yield Row("Its module runs for each host", "plain tasks", "", ours, theirs, most=6)
     facts, setup = (
         [{"hosts": "all", "gather_facts": False, "tasks": [{module: None}]}]
         for module in ("kubenode.provision.node_features", "ansible.builtin.setup")
     )
-    yield Row("`node_features`", "`setup`", "s", *_in_turn(ansible, facts, setup, hosts))
+    yield Row("`node_features`", "`setup`", "s", *_in_turn(ansible, facts, setup, hosts), most_ratio=1)
 
+
+def _many_hosts(node: Node, ansible: Ansible) -> Iterator[Row]:
+    """The hosts are names for the one node."""
     costs = {}
     for count in (10, 100):
         aliases = {f"host-{number}": node.host_variables() for number in range(count)}
         costs[count] = _cost(ansible, SITE, json.dumps({"all": {"hosts": aliases, "vars": MAIN_JOB}}))
     for index, what in enumerate(("time", "controller CPU")):
         yield Row(
-            f"`site` on 100 hosts: {what} for each", "10 hosts", "s", [costs[100][index] / 100], [costs[10][index] / 10]
+            f"`site` on 100 hosts: {what} for each",
+            "10 hosts",
+            "s",
+            [costs[100][index] / 100],
+            [costs[10][index] / 10],
+            most_ratio=FLAT,
         )
-    yield Row("`site` on 100 hosts: controller memory", "10 hosts", "MiB", [costs[100][2]], [costs[10][2]])
+    yield Row(
+        "`site` on 100 hosts: its largest process", "10 hosts", "MiB", [costs[100][2]], [costs[10][2]], most_ratio=FLAT
+    )
 
 
 def _pulls(lab: Cluster) -> Row:
@@ -97,10 +105,12 @@ def _pulls(lab: Cluster) -> Row:
 
 def rows(folder: Path) -> Iterator[Row]:
     with running(folder, ["node1"]) as lab:
-        lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
         ansible = Ansible(install_tarball(folder / "collections"), folder)
         outcome = ansible.run(SITE, inventory(lab.nodes, MAIN_JOB))
         if outcome.code:
             raise LabError(repr(outcome))
+        yield from _many_hosts(lab.nodes[0], ansible)
+        # Real nodes compile each module anew, so a comparison of modules must too.
+        lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
         yield from _site(lab, ansible)
         yield _pulls(lab)

@@ -9,6 +9,7 @@ import statistics
 from collections.abc import Callable, Sequence
 
 Samples = Sequence[float]
+HEADING = "| What | Ours | Beside | Theirs | Ratio (spread) | Target |\n| --- | --- | --- | --- | --- | --- |"
 NO_PEER = "not measured: give NFD=FOLDER"
 
 
@@ -24,6 +25,10 @@ class Row:
     ours: Samples
     theirs: Samples
     summary: Callable[[Samples], float] = statistics.median
+    most_ratio: float | None = None
+    """The target for ours divided by theirs."""
+    most: float | None = None
+    """The target for ours alone."""
 
     def ratio(self) -> str:
         """The spread is the middle 90% of the ratios of 500 resamples."""
@@ -35,16 +40,28 @@ class Row:
             return self.summary(chance.choices(samples, k=len(samples)))
 
         ratios = sorted(resampled(self.ours) / resampled(self.theirs) for _ in range(500))
-        spread = f" ({ratios[25]:.2g} to {ratios[474]:.2g})" if len(self.ours) > 1 else ""
+        spread = f" ({ratios[25]:.3g} to {ratios[474]:.3g})" if len(self.ours) > 1 else ""
         return f"{self.summary(self.ours) / self.summary(self.theirs):.3g}{spread}"
 
     def shown(self, samples: Samples) -> str:
-        value = self.summary(samples)
-        return f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}"
+        return self._with_unit(self.summary(samples))
+
+    def verdict(self) -> str:
+        ours, targets = self.summary(self.ours), {}
+        if self.most is not None:
+            targets[f"≤ {self._with_unit(self.most)}"] = ours <= self.most
+        if self.most_ratio is not None and self.theirs:
+            targets[f"ratio ≤ {self.most_ratio:g}"] = ours <= self.most_ratio * self.summary(self.theirs)
+        return ", ".join(f"{target}: {'met' if is_met else '**missed**'}" for target, is_met in targets.items())
+
+    def _with_unit(self, value: float) -> str:
+        return (f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}").strip()
 
     def __str__(self) -> str:
         theirs = self.shown(self.theirs) if self.theirs else NO_PEER if "stock" in self.beside else ""
-        return f"| {self.what} | {self.shown(self.ours)} | {self.beside} | {theirs} | {self.ratio()} |"
+        return (
+            f"| {self.what} | {self.shown(self.ours)} | {self.beside} | {theirs} | {self.ratio()} | {self.verdict()} |"
+        )
 
 
 def chart(rows: Sequence[Row]) -> str:

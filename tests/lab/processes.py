@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import random
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -9,17 +12,20 @@ from typing import Any
 
 from .support import LabError, program
 
-_handed_out: set[int] = set()
+# Below the ports that the kernel gives to outgoing connections, one of which could take ours before it is used.
+_PORTS = range(20000, 30000)
+_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
+    """Return a port that no other lab or test gets while this process lives."""
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as claim, socket.socket() as probe:
+            claim.bind(f"\0kubenode-lab-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            _claims.append(claim.dup())
             return port
+    raise LabError(f"No port from {_PORTS.start} to {_PORTS.stop} is free.")
 
 
 class Process:
@@ -37,6 +43,14 @@ class Process:
         if self.child.poll() is not None:
             tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
             raise LabError(f"{self.log.stem} ended with {self.child.returncode}:\n{tail}")
+
+    def mebibytes(self) -> float:
+        """Return its resident memory."""
+        return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{self.child.pid}/status").read_text())[0]) / 1024
+
+    def cpu_seconds(self) -> float:
+        tasks = Path(f"/proc/{self.child.pid}/task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
     def kill(self) -> None:
         self.child.kill()
