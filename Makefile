@@ -9,12 +9,12 @@ PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod o
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-.PHONY: demo test quick lint types unit api slow molecule matrix conform bench compare peers setup lab packages
+.PHONY: demo test quick lint types unit api slow versions molecule matrix conform bench compare peers setup lab packages
 
 demo: lab
 	$(LAB) demo
 
-test: lint types unit api slow molecule
+test: lint types unit api slow versions molecule
 
 quick: types
 	$(PYTEST) -m "not slow"
@@ -33,6 +33,11 @@ unit api: $(VENV)/installed
 slow: $(VENV)/installed
 	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
+
+# The oldest ansible-core and node's Python that we support, then the newest Python.
+versions: .venv-2.18/installed
+	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
+	KUBENODE_NODE_PYTHON=3.15 $(PYTEST) -m "not slow"
 
 # Two at a time, longest first. Each prints when it has ended.
 molecule: setup

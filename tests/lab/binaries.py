@@ -26,6 +26,10 @@ def client(name: str) -> Path:
     return _programs(f"kubernetes-client =={KUBERNETES}", "kubernetes-helm ==3.15.1") / name
 
 
+def python(version: str) -> Path:
+    return _programs(f"python ={version}") / "python3"
+
+
 def _programs(*specs: str) -> Path:
     return cached(specs[0].split()[0], repr(list(specs)).encode(), partial(_install, specs)) / "env/bin"
 

@@ -9,12 +9,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from . import binaries
 from .processes import Process
 from .root_folder import RootFolder
 from .support import wait_for
 
-# Another Python can be tested by naming it. -I -S hide any PyYAML but the zipapp's own.
-PYTHON = [os.environ.get("KUBENODE_NODE_PYTHON") or sys.executable, "-I", "-S"]
+_VERSION = os.environ.get("KUBENODE_NODE_PYTHON")
+# -I -S hide any PyYAML but the zipapp's own.
+PYTHON = [str(binaries.python(_VERSION)) if _VERSION else sys.executable, "-I", "-S"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
 
 

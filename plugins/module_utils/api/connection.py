@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import http.client
-import os
 import socket
 import ssl
 from urllib.parse import urlsplit
 
+from ..host import memory_file
 from ..host.errors import ProvisionError
 from . import proxy
 from .kubeconfig import Credentials, Kubeconfig
@@ -54,8 +54,6 @@ def tls_context(authority: str | None, credentials: Credentials) -> ssl.SSLConte
     certificate, key = credentials.certificate, credentials.key or ""
     if certificate:
         # ssl loads keys only from a path. This one is in memory, so the key never reaches a disk.
-        with os.fdopen(os.memfd_create("credentials"), "w", encoding="utf-8") as stream:
-            stream.write(certificate if key == certificate else f"{certificate}\n{key}")
-            stream.flush()
-            context.load_cert_chain(f"/proc/self/fd/{stream.fileno()}", password="")
+        with memory_file.holding((certificate if key == certificate else f"{certificate}\n{key}").encode()) as stream:
+            context.load_cert_chain(memory_file.path_of(stream), password="")
     return context

@@ -8,6 +8,8 @@ import mmap
 import os
 from typing import Callable, Iterator, NamedTuple
 
+from ..host import memory_file
+
 # void cpuid(uint32 leaf, uint32 subleaf, uint32 out[4]), in the System V calling convention.
 _CPUID = bytes.fromhex(
     "53"  # push rbx
@@ -49,8 +51,7 @@ def instructions() -> Iterator[Instructions]:
     code, libc = _CPUID + _XGETBV, ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_ssize_t
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
-    with os.fdopen(os.memfd_create("cpuid"), "wb", buffering=0) as file:
-        file.write(code)
+    with memory_file.holding(code) as file:
         address = libc.mmap(None, len(code), mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, file.fileno(), 0)
     if address == -1:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

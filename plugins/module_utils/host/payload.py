@@ -5,12 +5,12 @@ It travels as one opaque option, so that Ansible neither logs it nor reads Jinja
 
 from __future__ import annotations
 
+import atexit
 import base64
-import os
 import sys
 import zlib
 
-from . import zip_imports
+from . import memory_file, zip_imports
 
 
 def pack(data: bytes) -> str:
@@ -24,8 +24,7 @@ def unpack(text: str) -> bytes:
 def offer_libraries(packed: str) -> None:
     """Make the controller's PyYAML importable. The node's own, which is already compiled, comes first."""
     # In memory, so that facts and check mode write nothing to the node.
-    descriptor = os.memfd_create("libraries.zip")
-    with os.fdopen(descriptor, "wb", closefd=False) as stream:
-        stream.write(unpack(packed))
+    stream = memory_file.holding(unpack(packed))
+    atexit.register(stream.close)  # This keeps it open until then.
     zip_imports.speed_up()
-    sys.path.append(f"/proc/self/fd/{descriptor}")
+    sys.path.append(memory_file.path_of(stream))

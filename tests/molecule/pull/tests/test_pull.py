@@ -17,7 +17,7 @@ def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, l
     shutil.copy(MAIN_JOB_FILE, source / "group_vars/all.yml")
     (source / "hosts").write_text("lab ansible_python_interpreter=/usr/bin/python3\nanother-node\n")
     for command in (
-        ["init"],
+        ["init", "--initial-branch=main"],
         ["add", "."],
         ["-c", "user.name=lab", "-c", "user.email=lab@lab.invalid", "commit", "-mlab"],
     ):
@@ -29,12 +29,15 @@ def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, l
     node.copy(tmp_path / "all.tar", "/opt/all.tar")
     node.run("tar -C /opt --no-same-owner -xf /opt/all.tar")
     for name, module in {"ansible": "adhoc", "ansible-playbook": "playbook", "ansible-pull": "pull"}.items():
-        node.write(f"/opt/bin/{name}", f"#!/usr/bin/python3\nfrom ansible.cli.{module} import main\nmain()\n")
-    pull = (
-        "chmod +x /opt/bin/*; cd; LC_ALL=C.UTF-8 PYTHONPATH=/opt/python ANSIBLE_PIPELINING=1 /opt/bin/ansible-pull"
-        " --url file:///opt/source.git --directory /opt/checkout --inventory hosts local.yml 2>&1 | cat"
-    )
-    first = node.run(pull)
-    assert "Changed: lab" in first, first
+        node.write(f"/usr/local/bin/{name}", f"#!/usr/bin/python3\nfrom ansible.cli.{module} import main\nmain()\n")
+    for name in ("kubenode-pull.service", "kubenode-pull.timer"):
+        node.write(f"/etc/systemd/system/{name}", (CHECKOUT / "docs/examples" / name).read_text())
+    node.write("/etc/kubenode-pull.env", "REPOSITORY=file:///opt/source.git\nPYTHONPATH=/opt/python\n")
+    assert node.run("chmod +x /usr/local/bin/*; systemd-analyze verify kubenode-pull.timer 2>&1") == ""
+
+    def pull():
+        return node.run("systemctl start kubenode-pull; journalctl --unit=kubenode-pull --output=cat --lines=20")
+
+    assert "Changed: lab" in pull()
     assert (node.configz()["maxParallelImagePulls"], lab.admin.labels(node.name)["example.com/rack"]) == (5, "r12")
-    assert "Nothing changed." in node.run(pull)
+    assert "Nothing changed." in pull()
