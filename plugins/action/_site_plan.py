@@ -11,4 +11,5 @@ from ..plugin_utils.variables import Variables
 
 class ActionModule(CheckedAction):
     def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
-        return super().module_arguments({**arguments, "_request": packed(whole_node(variables))}, variables)
+        request = {**whole_node(variables), "facts": variables.flag("kubenode_gather_facts") is not False}
+        return super().module_arguments({**arguments, "_request": packed(request)}, variables)

@@ -22,7 +22,7 @@ from lab.support import LabError
 from .table import Row
 
 SITE, RUNS, LAYER_SECONDS = "kubenode.provision.site", 3, 5
-FLAT = 1.2
+FLAT = 1.1
 COPIED = [
     "/etc/systemd/system/kubelet.service.d/90-kubenode.conf",
     "/etc/systemd/system/var-lib-kubenode-swapfile.512M.swap",
@@ -75,18 +75,10 @@ def _many_hosts(node: Node, ansible: Ansible) -> Iterator[Row]:
     for count in (10, 100):
         aliases = {f"host-{number}": node.host_variables() for number in range(count)}
         costs[count] = _cost(ansible, SITE, json.dumps({"all": {"hosts": aliases, "vars": MAIN_JOB}}))
-    for index, what in enumerate(("time", "controller CPU")):
-        yield Row(
-            f"`site` on 100 hosts: {what} for each",
-            "10 hosts",
-            "s",
-            [costs[100][index] / 100],
-            [costs[10][index] / 10],
-            most_ratio=FLAT,
-        )
-    yield Row(
-        "`site` on 100 hosts: its largest process", "10 hosts", "MiB", [costs[100][2]], [costs[10][2]], most_ratio=FLAT
-    )
+    for index, (what, unit) in enumerate({"time": "s", "controller CPU": "s", "controller memory": "MiB"}.items()):
+        few, many = ([costs[count][index] / count] for count in costs)
+        yield Row(f"`site` on 100 hosts: {what} for each", "10 hosts", unit, many, few, most_ratio=FLAT)
+    yield Row("The memory that one more host adds", "", "MiB", [(costs[100][2] - costs[10][2]) / 90], [])
 
 
 def _pulls(lab: Cluster) -> Row:

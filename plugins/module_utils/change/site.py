@@ -13,28 +13,25 @@ from . import whole_node
 
 
 def plan(root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> dict[str, object]:
-    kubelet, service_plan, files = whole_node.plan(root, run, request, interpreter)
-    wanted, labelling = request["files"], files["changed"]
-    changes, waits = (
-        bool(kubelet.changed or service_plan.changed or labelling),
-        bool(wanted["files"] and wanted["wait_timeout"]),
-    )
-    if kubelet.rolls or service_plan.rolls:
-        stage = (
-            "control_plane" if request["is_control_plane"] or (kubelet.details or {})["control_plane"] else "batches"
-        )
+    plans, wanted = whole_node.plan(root, run, request, interpreter), request["files"]
+    changes = bool(plans.kubelet.changed or plans.worker.changed or plans.files["changed"])
+    waits = bool(wanted["files"] and wanted["wait_timeout"])
+    if plans.kubelet.rolls or plans.worker.rolls:
+        is_control_plane = request["is_control_plane"] or (plans.kubelet.details or {})["control_plane"]
+        stage = "control_plane" if is_control_plane else "batches"
     else:
         stage = "at_once" if changes or waits else "none"
-    needs = {"kubelet": kubelet.changed, "worker": service_plan.changed, "files": labelling or waits, "facts": changes}
-    # A node that changes gives its warnings and its facts when it does.
-    found = {} if changes else _facts(root, run, kubelet.warnings + service_plan.warnings + wanted["warnings"])
-    return {"stage": stage, "needs": needs, "state": "planned", "changes": [], **found}
-
-
-def _facts(root: Root, run: Runner, warnings: list[str]) -> dict[str, object]:
-    report = collect(root, options.installed(root))
-    kubelet, more = facts.gather(root, run)
-    return {
-        "ansible_facts": {"node_features": report.facts(), "kubelet": kubelet},
-        "warnings": warnings + report.warnings + more,
+    needs = {
+        "kubelet": plans.kubelet.changed,
+        "worker": plans.worker.changed,
+        "files": plans.files["changed"] or waits,
+        "facts": changes and request["facts"],
     }
+    result: dict[str, object] = {"stage": stage, "needs": needs, "state": "planned", "changes": []}
+    if changes:
+        return result  # It gives its warnings and its facts when it changes.
+    report, (kubelet, more) = collect(root, options.installed(root)), facts.gather(root, run)
+    result["warnings"] = [*plans.kubelet.warnings, *plans.worker.warnings, *wanted["warnings"], *report.warnings, *more]
+    if request["facts"]:
+        result["ansible_facts"] = {"node_features": report.facts(), "kubelet": kubelet}
+    return result

@@ -123,9 +123,10 @@ def test_the_audit_finds_nothing_until_a_fault_is_planted(ansible, node):
     assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
 
 
-def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible, node):
+@pytest.mark.parametrize("more", [{}, {"kubenode_gather_facts": False}], ids=["by default", "unless they are off"])
+def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible, node, more):
     environment = {"ANSIBLE_COLLECTIONS_PATH": str(ansible.collections)}
-    hosts = yaml.safe_load(inventory([node], MAIN_JOB))
+    hosts = yaml.safe_load(inventory([node], MAIN_JOB | more))
     result = ansible_runner.run(
         private_data_dir=str(ansible.folder),
         playbook="kubenode.provision.site",
@@ -138,4 +139,5 @@ def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible
     facts = [
         event["event_data"]["res"].get("ansible_facts") for event in result.events if event["event"] == "runner_on_ok"
     ]
-    assert [found["kubelet"]["node_name"] for found in facts if found and "kubelet" in found] == [node.name]
+    names = [found["kubelet"]["node_name"] for found in facts if found and "kubelet" in found]
+    assert names == ([] if more else [node.name])
