@@ -2,7 +2,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from plugins.module_utils.api.client import ApiError
-from plugins.module_utils.api.node import NodeApi, full_name
+from plugins.module_utils.api.node import NodeApi
+from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.layout import kubeconfig
 from plugins.module_utils.labels.names import problem

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lab.root_folder import RootFolder
-from plugins.module_utils.api.node import full_name
+from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.labels import custom, names, options

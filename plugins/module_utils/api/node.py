@@ -10,17 +10,13 @@ from ..host.errors import ProvisionError
 from ..host.times import parse_time
 from .client import METADATA_ONLY, Client
 from .kubeconfig import NODE_USER, Kubeconfig
+from .prefix import full_name
 
 FIELD_MANAGER = "kubenode-nfd-worker"
-DEFAULT_PREFIX = "feature.node.kubernetes.io"
 NODES = "/api/v1/nodes"
 # A stock nfd-master lists its labels here. One that runs with -instance puts its name in front.
 _MASTER_ANNOTATION = "nfd.node.kubernetes.io/feature-labels"
 _MASTER = {"manager": "nfd-master", "operation": "Update", "apiVersion": "v1"}
-
-
-def full_name(name: str) -> str:
-    return name if "/" in name else f"{DEFAULT_PREFIX}/{name}"
 
 
 def is_ready(node: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ import time
 from functools import partial
 from typing import Any, Callable, Collection, NamedTuple
 
-from ..api.node import full_name
+from ..api.prefix import full_name
 from ..discovery.scanner import Scanner
 from ..host import proc
 from ..host.errors import ProvisionError

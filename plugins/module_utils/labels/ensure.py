@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from ..api.node import NodeApi, full_name
+from ..api.node import NodeApi
+from ..api.prefix import full_name
 from ..host import proc
 from ..host.errors import ChangeError, ProvisionError
 from ..host.files import FileChange

@@ -10,7 +10,7 @@ import fnmatch
 import math
 from typing import Collection, Mapping, NamedTuple
 
-from ..api.node import full_name
+from ..api.prefix import full_name
 from . import withdrawal
 from .file_format import Entry, Parsed
 from .report import Label, Report

@@ -6,7 +6,7 @@ import datetime
 import functools
 import re
 
-from ..api.node import DEFAULT_PREFIX, full_name
+from ..api.prefix import DEFAULT_PREFIX, full_name
 from ..host.errors import ProvisionError
 
 _OPEN_PREFIXES = (DEFAULT_PREFIX, "profile.node.kubernetes.io")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from ..api.node import full_name
+from ..api.prefix import full_name
 from . import names
 from .policy import Policy
 
