@@ -34,10 +34,10 @@ slow: $(VENV)/installed
 	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
 
-# The oldest ansible-core and node's Python that we support, then the newest Python.
+# The oldest and the newest Python for nodes. ansible-core 2.19 cannot run any module on the newest.
 versions: .venv-2.18/installed
-	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
-	KUBENODE_NODE_PYTHON=3.15 $(PYTEST) -m "not slow"
+	KUBENODE_NODE_PYTHON=3.8 $(PYTEST) -m "not slow"
+	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
 
 # Two at a time, longest first. Each prints when it has ended.
 molecule: setup
