@@ -17,17 +17,14 @@ from typing import Any
 
 import yaml
 
-from .admin import Admin
+from . import nfd
 from .cluster import Cluster, inventory, running
 from .collection import Ansible, install_tarball
-from .node import FEATURES_DIR, Node
-from .support import CHECKOUT, LabError, run, step, wait_for
+from .node import CUSTOM_DIR, FEATURES_DIR, Node
+from .support import CHECKOUT, LabError, run, step
 
 TABLE = CHECKOUT / "docs/stock-nfd.md"
 SAMPLES = Path(__file__).with_name("compare_samples.yml")
-_GROUP = "nfd.k8s-sigs.io"
-_OBJECTS = f"/apis/{_GROUP}/v1alpha1/namespaces/default/nodefeatures"
-_CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
 
 
 def main(stock: Path) -> bool:
@@ -37,7 +34,7 @@ def main(stock: Path) -> bool:
     samples = yaml.safe_load(SAMPLES.read_text())
     with tempfile.TemporaryDirectory(prefix="kubenode-compare-") as scratch, running(Path(scratch), ["node1"]) as lab:
         ansible = Ansible(install_tarball(lab.folder / "collections"), lab.folder)
-        _add_resource(lab.admin)
+        nfd.install_api(lab.admin)
         (node,) = lab.nodes
         with step("Copying the stock worker and sample files to the node"):
             node.copy(stock, "/usr/local/bin/nfd-worker")
@@ -46,7 +43,7 @@ def main(stock: Path) -> bool:
                 "sed 's|/var/lib/kubelet/pki/[a-z.-]*|/root/admin.pem|' /etc/kubernetes/kubelet.conf > /root/admin.conf"
             )
             node.run("fallocate -l 16M /swap && chmod 600 /swap && mkswap /swap && swapon /swap")
-            for folder, files in ((FEATURES_DIR, samples["features.d"]), (_CUSTOM_DIR, samples["custom.d"])):
+            for folder, files in ((FEATURES_DIR, samples["features.d"]), (CUSTOM_DIR, samples["custom.d"])):
                 for name, text in files.items():
                     node.write(f"{folder}/{name}", text)
         verdicts = []
@@ -91,23 +88,8 @@ def flatten(spec: dict[str, Any]) -> dict[str, str]:
     return flat
 
 
-def _add_resource(admin: Admin) -> None:
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": _GROUP,
-        "scope": "Namespaced",
-        "names": {"plural": "nodefeatures", "kind": "NodeFeature"},
-        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
-    }
-    definition = {
-        "metadata": {"name": f"nodefeatures.{_GROUP}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
-    }
-    admin.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", {**definition, "spec": spec})
-    wait_for("the NodeFeature resource", lambda: admin.call("GET", _OBJECTS))
-
-
 def _stock(lab: Cluster, binary: Path, node: Node | None, config: object) -> Any:
-    environment = {"NODE_NAME": node.name if node else "here", "KUBERNETES_NAMESPACE": "default"}
+    environment = {"NODE_NAME": node.name if node else "here", "KUBERNETES_NAMESPACE": nfd.NAMESPACE}
     flags = ["-oneshot", "-no-owner-refs", "-config=/dev/stdin"]
     if node:
         variables = " ".join(f"{name}={value}" for name, value in environment.items())
@@ -115,7 +97,7 @@ def _stock(lab: Cluster, binary: Path, node: Node | None, config: object) -> Any
     else:
         kubeconfig = f"-kubeconfig={lab.folder / 'admin.kubeconfig'}"
         run(binary, kubeconfig, *flags, input=json.dumps(config), env={**os.environ, **environment})
-    return lab.admin.call("GET", f"{_OBJECTS}/{environment['NODE_NAME']}")["spec"]
+    return lab.admin.call("GET", f"{nfd.features_in(nfd.NAMESPACE)}/{environment['NODE_NAME']}")["spec"]
 
 
 def _ours(ansible: Ansible, node: Node | None, config: object) -> Any:

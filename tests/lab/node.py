@@ -14,6 +14,7 @@ from .admin import Admin
 from .support import LabError, run, wait_for
 
 FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
+CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",

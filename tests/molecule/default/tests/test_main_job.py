@@ -8,10 +8,9 @@ import yaml
 from lab.admin import Watch
 from lab.cluster import inventory
 from lab.demo import MAIN_JOB, schedule_by_label
-from lab.node import FEATURES_DIR
+from lab.node import CUSTOM_DIR, FEATURES_DIR
 from lab.support import wait_for
 from plugins.module_utils.discovery.catalog import SOURCES
-from plugins.module_utils.labels.custom import CUSTOM_DIR
 
 SWAP_FILE = "/var/lib/kubenode/swapfile.512M"
 WORKER = "kubenode-nfd-worker"
