@@ -71,10 +71,11 @@ class Search:
     def find(self, now: float) -> Process | None:
         if now >= self._forget_at:
             self._ruled_out, self._forget_at = set(), now + _RULED_OUT_SECONDS
-        pids = set(filter(str.isdigit, self._root.names("/proc")))
-        found = (read_kubelet(self._root, int(pid)) for pid in sorted(pids - self._ruled_out))
+        names = self._root.names("/proc")
+        unknown = (name for name in names if name not in self._ruled_out and name.isdigit())
+        found = (read_kubelet(self._root, int(name)) for name in unknown)
         process = min(filter(None, found), key=lambda each: each.started or 0, default=None)
-        self._ruled_out, self._seen = (set(), set()) if process else (pids & self._seen, pids)
+        self._ruled_out, self._seen = (set(), set()) if process else (self._seen.intersection(names), set(names))
         return process
 
 

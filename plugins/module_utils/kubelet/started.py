@@ -89,12 +89,15 @@ class Tracker:
         self.warnings: list[str] = []
         """About the config that the present kubelet started with."""
 
-    def poll(self) -> None:
-        """Look at the kubelet again. This is cheap while it stays the same."""
+    def poll(self) -> bool:
+        """Look at the kubelet again, and return whether there may be news. This is cheap while it stays the same."""
+        before = self._process
         if not (self._process and self._process.is_alive(self._root)):
             self._process, self._settled, self._candidate = self._search.find(time.monotonic()), False, None
         if self._process and not self._settled:
             self._examine(self._process)
+            return True
+        return self._process != before
 
     def current(self) -> Start:
         """Return the last kubelet that came up, or else what the next one will read."""

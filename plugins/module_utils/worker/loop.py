@@ -13,6 +13,7 @@ import random
 import select
 import time
 
+from ..host.lock import is_changing
 from ..host.root import Root
 from ..kubelet.started import Tracker
 from ..labels import trust
@@ -23,8 +24,10 @@ from .journal import Journal, notify, watchdog_interval
 from .labeller import Labeller
 from .metrics import Metrics
 
-# How often to look at what gives no event: the kubelet's process, and the parents of watched folders.
+# How often to look at the kubelet's process, which gives no event.
 _TICK = 1.0
+# Chores follow whatever has happened. While nothing does, they only catch rare things, such as a new parent folder.
+_CALM_CHORES = 10.0
 # One device brings many events, and its files are there only after the last.
 _PLUG_PAUSE = 0.1
 
@@ -54,7 +57,7 @@ class Loop:
         # The kernel raises POLLPRI on this for every swapon and swapoff.
         self._swaps = os.open(root.path("/proc/swaps"), os.O_RDONLY) if root.exists("/proc/swaps") else -1
         self._plugged: set[str] = set()
-        self._busy_pause = self._tick_at = self._rescan_at = self._alive_at = 0.0
+        self._busy_pause = self._tick_at = self._chores_at = self._rescan_at = self._alive_at = 0.0
         self._reread_at = self._plug_at = self._expiry = math.inf
 
     def run(self, sleep_interval: float, alarm: Alarm, status: str) -> set[int]:
@@ -93,10 +96,12 @@ class Loop:
             stale, self._busy_pause = True, 0
         if self._publisher:
             stale |= self._publisher.has_news()
-        is_tick = now >= self._tick_at or self._swaps in ready
-        if is_tick:
+        has_chores = False
+        if now >= self._tick_at or self._swaps in ready:
             self._tick_at = now + _TICK
-            stale |= self._tick()
+            has_chores = self._tracker.poll() or self._swaps in ready or now >= self._chores_at
+        if has_chores:
+            stale |= self._look_around(now)
         if now >= self._plug_at:
             stale |= self._collector.scanner.scan(*self._plugged)
             self._plugged, self._plug_at = set(), math.inf
@@ -106,11 +111,14 @@ class Loop:
             self._rescan()
         if stale:
             self._pass()
-        if is_tick:
+            self._chores_at = now
+        if has_chores:
             self._housekeeping()
 
-    def _tick(self) -> bool:
-        self._tracker.poll()
+    def _look_around(self, now: float) -> bool:
+        # What a change of ours does counts only once it is over, and that gives no event.
+        gets_events = self._hotplug.channel and self._watch.is_complete and not is_changing(self._root)
+        self._chores_at = now + (min(_CALM_CHORES, watchdog_interval()) if gets_events else 0)
         self._note_plugs()
         swap_changed = self._collector.scanner.scan("memory.swap")
         return self._cover() or not self._watch.is_complete or swap_changed
