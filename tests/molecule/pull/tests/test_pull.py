@@ -36,7 +36,7 @@ def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, l
     assert node.run("chmod +x /usr/local/bin/*; systemd-analyze verify kubenode-pull.timer 2>&1") == ""
 
     def pull():
-        return node.run("systemctl start kubenode-pull; journalctl --unit=kubenode-pull --output=cat --lines=20")
+        return node.run("systemctl start kubenode-pull; journalctl --unit=kubenode-pull --output=cat")
 
     assert "Changed: lab" in pull()
     assert (node.configz()["maxParallelImagePulls"], lab.admin.labels(node.name)["example.com/rack"]) == (5, "r12")
