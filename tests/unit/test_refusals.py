@@ -236,6 +236,12 @@ def test_what_is_allowed_but_risky_gets_a_warning(machine, files, text, version,
     assert all(words in warning for words, warning in zip(warnings, said, strict=True)), said
 
 
+@pytest.mark.parametrize(("behavior", "warns"), [("NoSwap", True), ("LimitedSwap", False)])
+def test_new_swap_that_no_pod_may_use_gets_a_warning(machine, behavior, warns):
+    files = {KUBELET_CONFIG: f"{{failSwapOn: false, memorySwap: {{swapBehavior: {behavior}}}, evictionHard: {{}}}}"}
+    assert any("No pod may use" in warning for warning in make_plan(machine, files, swap("8M")).warnings) == warns
+
+
 def test_under_selinux_a_swap_file_gets_its_type_before_its_name(machine):
     machine.write("/sys/fs/selinux/enforce", "1")
     commands = []

@@ -187,5 +187,7 @@ class _KubeletNode:
         swap_moves = has_swap and (len(behaviors) > 1 or self._swap.on_now() != self._swap.on_afterwards())
         if restarts and swap_moves and "LimitedSwap" in behaviors:
             say("The swap settings apply to new pods. Older pods keep their swap limit until they are recreated.")
+        if self._swap.wanted and self._swap.steps and config.swap_behavior(self._after) != "LimitedSwap":
+            say("No pod may use this swap. If pods are to, set kubelet_swap_behavior to LimitedSwap.")
         if changes and swap_moves and self._layout.is_control_plane(self._root):
             say("This is a control plane node, where Kubernetes advises against swap. Set swap_state to absent for it.")
