@@ -49,8 +49,8 @@ def test_the_running_kubelets_unit_decides_over_what_is_left_of_others(machine, 
     ("execs_after", "found_at"),
     [
         pytest.param(0, 5, id="a new process at once"),
-        pytest.param(1, 6, id="one that was first seen before its exec"),
-        pytest.param(2, 30, id="a script that execs late, when all are read anew"),
+        pytest.param(4, 9, id="one whose exec is slow to come"),
+        pytest.param(5, 30, id="a script that execs late, when all are read anew"),
     ],
 )
 def test_a_search_reads_only_young_processes_and_still_finds_every_kubelet(machine, root, execs_after, found_at):

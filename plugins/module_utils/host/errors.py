@@ -5,6 +5,8 @@ from __future__ import annotations
 import difflib
 from typing import Iterable
 
+_SHOWN = 10
+
 
 class ProvisionError(Exception):
     """A fault to show to the user as it is: what was found, where, and what to do."""
@@ -21,7 +23,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
 
 
-def some(items: Iterable[str], separator: str = ", ", most: int = 10) -> str:
+def some(items: Iterable[str], separator: str = ", ") -> str:
     """Name the first few, and count the rest."""
     listed = list(items)
-    return separator.join(listed[:most] + ([f"and {len(listed) - most} more"] if len(listed) > most else []))
+    return separator.join(listed[:_SHOWN] + ([f"and {len(listed) - _SHOWN} more"] if len(listed) > _SHOWN else []))

@@ -11,7 +11,7 @@ from ..host.root import Root
 from . import rancher
 
 _LISTEN = "0A"
-_RULED_OUT_SECONDS = 30
+_YOUNG_SECONDS, _WHOLE_SECONDS = 5, 30
 _K3S = ("k3s", "k3s-server", "k3s-agent")
 
 
@@ -59,23 +59,24 @@ class Process(NamedTuple):
 class Search:
     """Look for the kubelet time after time, without reading every process of a busy node each time.
 
-    A process is ruled out once it has been seen twice, since the first time may be before its exec.
+    A process is read only while it is young, since its exec may be yet to come.
     A script may exec later still, and ids are used again, so now and then all are read anew.
     """
 
     def __init__(self, root: Root) -> None:
-        self._root, self._forget_at = root, 0.0
-        self._seen: set[str] = set()
-        self._ruled_out: set[str] = set()
+        self._root, self._whole_at = root, 0.0
+        self._first_seen: dict[str, float] = {}
 
     def find(self, now: float) -> Process | None:
-        if now >= self._forget_at:
-            self._ruled_out, self._forget_at = set(), now + _RULED_OUT_SECONDS
-        names = self._root.names("/proc")
-        unknown = (name for name in names if name not in self._ruled_out and name.isdigit())
-        found = (read_kubelet(self._root, int(name)) for name in unknown)
+        is_whole = now >= self._whole_at
+        if is_whole:
+            self._whole_at = now + _WHOLE_SECONDS
+        self._first_seen = {name: self._first_seen.get(name, now) for name in self._root.names("/proc")}
+        names = (name for name, seen in self._first_seen.items() if is_whole or now - seen < _YOUNG_SECONDS)
+        found = (read_kubelet(self._root, int(name)) for name in names if name.isdigit())
         process = min(filter(None, found), key=lambda each: each.started or 0, default=None)
-        self._ruled_out, self._seen = (set(), set()) if process else (self._seen.intersection(names), set(names))
+        if process:
+            self._first_seen = {}
         return process
 
 
