@@ -3,16 +3,19 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-SCENARIOS := default changes rolling layouts swap crashes
+SCENARIOS := changes default rolling layouts swap crashes upgrade
+DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-.PHONY: demo test quick lint types unit api slow versions molecule matrix conform bench compare peers setup lab packages
+.PHONY: demo test quick lint types unit api slow versions molecule matrix defaults conform bench compare peers setup lab packages
 
-demo: lab
-	$(LAB) demo
+demo:
+	@echo "==> Installing the tools and building a node's image, which takes minutes the first time. Logs go to $(DEMO_LOG)."
+	@$(MAKE) lab >$(DEMO_LOG) 2>&1 || { tail -n 20 $(DEMO_LOG); exit 1; }
+	@$(LAB) demo $(DEMO_LOG)
 
 test: lint types unit api slow versions molecule
 
@@ -52,6 +55,9 @@ matrix: setup
 		KUBENODE_THOROUGH=1 KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k systemd" \
 			$(VENV)/bin/molecule test -s layouts || exit; \
 	done
+
+defaults: $(VENV)/installed
+	$(LAB) defaults
 
 conform: $(VENV)/installed
 	$(LAB) conform

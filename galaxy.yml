@@ -1,7 +1,7 @@
 ---
 namespace: kubenode
 name: provision
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 description: Set kubelet options, provide swap and publish node feature labels on your own Kubernetes nodes, safely
 authors:
@@ -20,6 +20,7 @@ dependencies: {}
 repository: https://example.com/kubenode/provision
 build_ignore:
   - ".*"
+  - "*.log"
   - "*.tar.gz"
   - "*/__pycache__"
   - Makefile

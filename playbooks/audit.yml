@@ -3,7 +3,7 @@
   ansible.builtin.import_playbook: plays/choose.yml
 
 - name: Audit the nodes
-  hosts: all:&kubenode_nodes
+  hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
   gather_facts: false
   tasks:
     - name: Look at the node
@@ -15,7 +15,6 @@
 
     - name: Write the report  # noqa: run-once[task]
       kubenode.provision._audit_report:
-        folder: "{{ kubenode_audit_dir | default('kubenode-audit') }}"
       run_once: true
       register: __kubenode_report
 

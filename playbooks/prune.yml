@@ -3,12 +3,16 @@
   ansible.builtin.import_playbook: plays/choose.yml
 
 - name: Remove what the workers have published
-  hosts: all:&kubenode_nodes
+  hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
   gather_facts: false
   become: true
   tasks:
     - name: Prune
-      ansible.builtin.import_role:
-        name: kubenode.provision.nfd_worker
-      vars:
-        __nfd_worker_prune: true
+      kubenode.provision._role:
+        step: prune
+      register: __kubenode_pruned
+
+    - name: Show what would go
+      ansible.builtin.debug:
+        msg: "{{ __kubenode_pruned.changes }}"
+      when: ansible_check_mode and __kubenode_pruned.changed

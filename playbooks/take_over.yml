@@ -4,7 +4,7 @@
 
 # A master, and the hook that uninstalls it, delete every label in their annotation. So this order matters.
 - name: Take the labels over from stock NFD
-  hosts: all:&kubenode_nodes
+  hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
   gather_facts: false
   any_errors_fatal: true
   tasks:
@@ -21,7 +21,6 @@
       delegate_to: localhost
       become: false
       run_once: true
-      when: not kubenode_take_over_master_stopped | default(false) | bool
 
     - name: Adopt the labels, and strip them from the master's annotation
       kubenode.provision._take_over:

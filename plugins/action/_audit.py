@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.action import CheckedAction, packed
-from ..plugin_utils.role_requests import whole_node
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.action import ModuleAction
+from ..plugin_utils.answer import BEFORE_HOOK
+from ..plugin_utils.inputs import spelling
+from ..plugin_utils.inputs.request import ROLES, Request
 
 
-class ActionModule(CheckedAction):
-    def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
-        request = {**whole_node(variables), "expected_gpus": variables.number("kubenode_expected_gpus", most=9999)}
-        return super().module_arguments({**arguments, "_request": packed(request)}, variables)
+class ActionModule(ModuleAction):
+    def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        self.warnings += spelling.warnings(self.task_vars)
+        variables = self.variables()
+        expected_gpus = variables.number("kubenode_expected_gpus", 0, 9999)
+        request = Request(variables, ROLES)
+        options = request.module_options(assumes_drained=BEFORE_HOOK in request.hooks)
+        return super().module_options({**options, "expected_gpus": expected_gpus})

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import time
 from pathlib import Path
-from typing import Any
-
-from ansible.plugins.action import ActionBase
 
 from ..module_utils.host.times import format_time
+from ..plugin_utils.action import Action, Result
 from ..plugin_utils.audit import report
-from ..plugin_utils.variables import plain
+from ..plugin_utils.inputs.variables import plain
 
 _SHOWN = 20
 
 
-class ActionModule(ActionBase):  # type: ignore[misc]
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        known, folder = task_vars or {}, Path(self._task.args["folder"]).expanduser().absolute()
-        results = {
-            host: plain(known["hostvars"][host].get("__kubenode_audit", {})) for host in known["ansible_play_hosts_all"]
-        }
+class ActionModule(Action):
+    def act(self) -> Result:
+        variables = self.variables()
+        folder = Path(variables["kubenode_audit_dir"]).expanduser().absolute()
+        variables.raise_problems()
+        hostvars = self.task_vars["hostvars"]
+        hosts = self.task_vars["ansible_play_hosts_all"]
+        results = {host: plain(hostvars[host].get("__kubenode_audit", {})) for host in hosts}
         made = report.build(results, format_time(time.time()))
         try:
             report.write(made, folder)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.labels import managed
-from ..plugin_utils.action import CheckedAction
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.action import ModuleAction
+from ..plugin_utils.inputs.feature_files import label_file
 
 
-class ActionModule(CheckedAction):
-    def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
-        if arguments.get("name") is not None:
-            entry = {key: arguments.get(key) for key in ("labels", "expires", "state")}
-            checked = managed.check(arguments["name"], entry)
-            arguments = {**arguments, **checked._asdict()}
-        return super().module_arguments(arguments, variables)
+class ActionModule(ModuleAction):
+    def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("name") is None:
+            return super().module_options(given)  # The module says that it is required.
+        variables = self.variables()
+        file = label_file(variables, given["name"], {key: given.get(key) for key in ("labels", "expires", "state")})
+        variables.raise_problems()
+        return super().module_options({**given, **file._asdict()})

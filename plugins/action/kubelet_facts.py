@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils.action import CheckedAction
+from ..plugin_utils.action import ModuleAction
 
 
-class ActionModule(CheckedAction):
+class ActionModule(ModuleAction):
     pass

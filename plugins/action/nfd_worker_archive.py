@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 from typing import Any
 
-from ..module_utils.host.payload import pack
 from ..plugin_utils import archive
-from ..plugin_utils.action import CheckedAction
-from ..plugin_utils.variables import Variables
+from ..plugin_utils.action import ModuleAction
 
 
-class ActionModule(CheckedAction):
-    def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
-        return {**arguments, "_archive": pack(archive.worker())}
+class ActionModule(ModuleAction):
+    def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {**given, "_archive": base64.b64encode(archive.worker()).decode()}

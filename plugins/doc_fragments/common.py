@@ -27,12 +27,14 @@ options:
     type: str
 """
 
-    REQUEST = """
+    SPEC = """
 options:
-  _request:
-    description: The action plugin sets this from the role's variables. Do not set it.
+  spec:
+    description: What each part is to be like. The action plugin makes it from the roles' variables.
+    type: dict
+  secrets:
+    description: The fields of O(spec) that must reach no log, as JSON.
     type: str
-    required: true
 """
 
     ARCHIVE = """

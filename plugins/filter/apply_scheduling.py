@@ -59,7 +59,7 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils.host.errors import ProvisionError
-from ..plugin_utils import scheduling as placement
+from ..plugin_utils.scheduling import placement
 
 
 def apply_scheduling(objects: object, scheduling: object, overrides: object = None) -> list[Any]:

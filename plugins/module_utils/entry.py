@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import json
-from typing import TYPE_CHECKING, Any, Callable
+import base64
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
+from .host import memory_file
 from .host.errors import ChangeError, ProvisionError
-from .host.payload import offer_libraries, unpack
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
-OPAQUE = {"type": "str", "no_log": True}
-REQUEST = {"_request": {**OPAQUE, "required": True}, "_libraries": OPAQUE}
-
-
-def request_of(module: AnsibleModule) -> Any:
-    return json.loads(unpack(module.params["_request"]))
+UNLOGGED = {"type": "str", "no_log": True}
+LIBRARIES = {"_libraries": UNLOGGED}
+SPEC = {"spec": {"type": "dict"}, "secrets": UNLOGGED}
 
 
 def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
     try:
-        if module.params.get("_libraries"):
-            offer_libraries(module.params["_libraries"])
-        result = call()
+        with _importable(module.params.get("_libraries") or ""):
+            result = call()
     except ChangeError as error:
         module.fail_json(msg=str(error))
     except (ProvisionError, OSError) as error:
@@ -32,3 +30,12 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
     for warning in result.pop("warnings", []):
         module.warn(warning)
     module.exit_json(**result)
+
+
+@contextlib.contextmanager
+def _importable(zip_in_base64: str) -> Iterator[None]:
+    """Offer the controller's PyYAML. The node's own, which is already compiled, comes first."""
+    # In memory, so that facts and check mode write nothing to the node.
+    with memory_file.holding(base64.b64decode(zip_in_base64)) as stream:
+        sys.path.append(memory_file.path_of(stream))
+        yield

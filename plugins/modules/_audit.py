@@ -11,11 +11,15 @@ version_added: 0.1.0
 author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
   - kubenode.provision.common
-  - kubenode.provision.common.request
+  - kubenode.provision.common.spec
   - kubenode.provision.common.libraries
 description:
   - Internal to the playbook C(kubenode.provision.audit).
   - It may change in any release, so use that instead.
+options:
+  expected_gpus:
+    description: The variable C(kubenode_expected_gpus).
+    type: int
 """
 
 EXAMPLES = """
@@ -30,14 +34,21 @@ import sys
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.audit.probe import Probe
-from ..module_utils.entry import REQUEST, answer, request_of
+from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
 from ..module_utils.host.root import Root
+from ..module_utils.parts.catalog import NodeSpec
+from ..module_utils.parts.converge import Machine
+
+OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}}
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
-    answer(module, lambda: {"audit": Probe(Root(), run, request_of(module), sys.executable).look()})
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    given = module.params
+    spec = NodeSpec.from_json(given["spec"], given["secrets"])
+    probe = Probe(Machine(Root(), run, sys.executable), spec, given["expected_gpus"])
+    answer(module, lambda: {"audit": probe.look()})
 
 
 if __name__ == "__main__":

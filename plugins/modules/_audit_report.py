@@ -14,11 +14,6 @@ extends_documentation_fragment:
 description:
   - Internal to the playbook C(kubenode.provision.audit).
   - It may change in any release, so use that instead.
-options:
-  folder:
-    description: Where the files go, on the controller.
-    type: path
-    required: true
 """
 
 EXAMPLES = """

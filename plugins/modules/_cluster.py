@@ -12,11 +12,15 @@ author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
   - kubenode.provision.common
   - kubenode.provision.common.diff
-  - kubenode.provision.common.request
-  - kubenode.provision.common.libraries
 description:
   - Internal to the role P(kubenode.provision.nfd_cluster#role) and the playbook C(kubenode.provision.take_over).
   - It may change in any release, so use that instead.
+options:
+  step:
+    description: V(deploy) applies the role's variables. The others are steps of the hand-over.
+    type: str
+    choices: [deploy, stop_masters, verdict]
+    required: true
 """
 
 EXAMPLES = """
@@ -25,28 +29,3 @@ EXAMPLES = """
 """
 
 RETURN = ""
-
-from ansible.module_utils.basic import AnsibleModule
-
-from ..module_utils.cluster import deploy, masters, objects
-from ..module_utils.entry import REQUEST, answer, request_of
-
-
-def main() -> None:
-    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
-    request = request_of(module)
-
-    def call() -> dict[str, object]:
-        cluster, step = objects.connect(request["kubeconfig"]), request["step"]
-        if step == "verdict":
-            return masters.verdict(cluster)
-        if step == "stop_masters":
-            return masters.stop(cluster, request["timeout"], module.check_mode)
-        wanted = deploy.Wanted(request["manifests"], request["prune_job"], request["timeout"])
-        return (deploy.present if step == "present" else deploy.absent)(cluster, wanted, module.check_mode)
-
-    answer(module, call)
-
-
-if __name__ == "__main__":
-    main()

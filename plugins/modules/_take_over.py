@@ -12,11 +12,16 @@ author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
   - kubenode.provision.common
   - kubenode.provision.common.diff
-  - kubenode.provision.common.request
   - kubenode.provision.common.libraries
 description:
   - Internal to the playbook C(kubenode.provision.take_over).
   - It may change in any release, so use that instead.
+options:
+  drop:
+    description: The variable C(kubenode_take_over_drop).
+    type: list
+    elements: str
+    required: true
 """
 
 EXAMPLES = """
@@ -28,14 +33,16 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import REQUEST, answer, request_of
+from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
-from ..module_utils.worker.take_over import take_over
+from ..module_utils.worker.publish.take_over import take_over
+
+OPTIONS = {**LIBRARIES, "drop": {"type": "list", "elements": "str", "required": True}}
 
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=REQUEST, supports_check_mode=True)
-    answer(module, lambda: take_over(Root(), request_of(module), module.check_mode))
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    answer(module, lambda: take_over(Root(), module.params["drop"], module.check_mode))
 
 
 if __name__ == "__main__":

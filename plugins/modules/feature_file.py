@@ -80,11 +80,11 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.engine.transaction import apply_final
+from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
-from ..module_utils.labels import managed
-from ..module_utils.labels.ensure import Wait, ensure_files
-from ..module_utils.labels.folder import FEATURES_DIR
+from ..module_utils.label_files.folder import FEATURES_DIR
+from ..module_utils.parts.feature_files import Spec, plan_on
 
 OPTIONS = {
     "name": {"type": "str", "required": True},
@@ -95,7 +95,7 @@ OPTIONS = {
     "wait": {"type": "bool", "default": False},
     "wait_timeout": {"type": "int", "default": 60},
     "kubeconfig": {"type": "path"},
-    "_libraries": OPAQUE,
+    **LIBRARIES,
 }
 
 
@@ -104,14 +104,16 @@ def main() -> None:
     given = module.params
 
     def call() -> dict[str, object]:
-        file = managed.check(given["name"], {key: given[key] for key in ("labels", "expires", "state")})
-        wait = Wait(given["wait_timeout"], given["kubeconfig"]) if given["wait"] else None
-        result = ensure_files(Root(), given["directory"], [file], False, wait, module.check_mode)
-        return {
-            "changed": result["changed"],
-            "diff": result["diff"],
-            "path": os.path.join(given["directory"], file.name),
-        }
+        file = {key: given[key] for key in ("name", "labels", "expires")}
+        timeout = given["wait_timeout"] if given["wait"] and not module.check_mode else None
+        spec = Spec([file], wait_timeout=timeout, directory=given["directory"], kubeconfig=given["kubeconfig"])
+        plan = plan_on(spec, Root())
+        if not module.check_mode:
+            apply_final(plan)
+            for wait in plan.waits:
+                wait()
+        path = os.path.join(given["directory"], given["name"])
+        return {"changed": bool(plan.actions), "diff": plan.diffs(), "path": path}
 
     answer(module, call)
 

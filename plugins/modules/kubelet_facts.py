@@ -52,11 +52,20 @@ ansible_facts:
             - The main config file, the drop-ins and the flags, merged as the kubelet merges them.
             - Defaults are not filled in, and C(staticPodURLHeader) is hidden.
           type: dict
+        history:
+          description:
+            - The last 20 changes that this collection made to the node, oldest first.
+            - Each has C(time), C(outcome), C(error) and C(changes), with C(what), C(before), C(after) and C(why).
+            - The outcome is V(kept), V(undone), V(undo failed) or V(incomplete).
+            - C(more_changes) counts the changes past the first 100.
+          type: list
+          elements: dict
+          version_added: 0.2.0
 """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.commands import run
 from ..module_utils.host.root import Root
 from ..module_utils.kubelet.facts import gather
@@ -64,7 +73,7 @@ from ..module_utils.kubelet.facts import gather
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={"root": {"type": "path", "default": "/"}, "_libraries": OPAQUE}, supports_check_mode=True
+        argument_spec={"root": {"type": "path", "default": "/"}, **LIBRARIES}, supports_check_mode=True
     )
 
     def call() -> dict[str, object]:

@@ -37,23 +37,23 @@ dest:
   type: str
 """
 
+import base64
 import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.entry import UNLOGGED, answer
 from ..module_utils.host.files import FileChange
-from ..module_utils.host.payload import unpack
-from ..module_utils.worker.service import executable
+from ..module_utils.worker.program import executable
 
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={"dest": {"type": "path", "required": True}, "_archive": OPAQUE}, supports_check_mode=True
+        argument_spec={"dest": {"type": "path", "required": True}, "_archive": UNLOGGED}, supports_check_mode=True
     )
 
     def call() -> dict[str, object]:
-        program = executable(unpack(module.params["_archive"]), "/usr/bin/env python3")
+        program = executable(base64.b64decode(module.params["_archive"]), "/usr/bin/env python3")
         change = FileChange.plan(os.path.abspath(module.params["dest"]), program, 0o755)
         if change.changed and not module.check_mode:
             change.apply()

@@ -58,18 +58,19 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import OPAQUE, answer
+from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
-from ..module_utils.labels import custom, options
+from ..module_utils.labels import custom
 from ..module_utils.labels.collector import collect
 from ..module_utils.rules.shapes import within
+from ..module_utils.worker.config import config_file
 
 OPTIONS = {
     "root": {"type": "path", "default": "/"},
     "features_dir": {"type": "path"},
     "config": {"type": "dict"},
     "rules": {"type": "raw"},
-    "_libraries": OPAQUE,
+    **LIBRARIES,
 }
 
 
@@ -79,7 +80,10 @@ def main() -> None:
 
     def call() -> dict[str, object]:
         root = Root.checked(given["root"])
-        chosen = options.installed(root) if given["config"] is None else options.parse(given["config"], "config")
+        config = (
+            config_file.installed(root) if given["config"] is None else config_file.parse(given["config"], "config")
+        )
+        chosen = config.labels
         if given["rules"] is not None:
             with within("rules"):
                 chosen = chosen._replace(rules=custom.checked(given["rules"]))

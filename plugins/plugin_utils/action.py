@@ -1,59 +1,75 @@
-"""The base of our action plugins: check on the controller, then run the module of the same name."""
+"""The bases of our action plugins."""
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.plugins.action import normal
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase, normal
 
-from ..module_utils.host.errors import ProvisionError
-from ..module_utils.host.payload import pack
+from ..module_utils.host.errors import ChangeError, ProvisionError
 from . import archive
-from .variables import Variables, plain
+from .inputs.variables import Variables, plain
+
+Result = dict[str, Any]
+_TEMPLATE_HOLDERS = ("nfd_worker_rules", "nfd_worker_config")
 
 
-class CheckedAction(normal.ActionModule):  # type: ignore[misc]
-    fails_if_lost = False
-    """A play goes on without an unreachable host, and cannot rescue it. One that we were changing has to fail."""
+class Action(ActionBase):  # type: ignore[misc]
+    """Turns our errors into a failure that names the host."""
 
-    def module_arguments(self, arguments: dict[str, Any], variables: Variables) -> dict[str, Any]:
-        """Return the module's options, or raise ProvisionError."""
-        return {**arguments, "_libraries": pack(archive.libraries())}
+    task_vars: dict[str, Any]
+    warnings: list[str]
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        known, given = task_vars or {}, self._task.args
+    def act(self) -> Result:
+        raise NotImplementedError
 
-        def lookup(name: str) -> Any:
-            # Passing a variable as "{{ name }}" would turn its numbers and dates into text on ansible-core 2.18.
-            try:
-                return plain(self._templar.template(known[name])) if name in known else None
-            except AnsibleError as error:
-                if name not in ("nfd_worker_rules", "nfd_worker_config"):
-                    raise
-                raise ProvisionError(
-                    f"{name} cannot be read: {str(error).rstrip('.')}. If it holds a labelsTemplate or varsTemplate, "
-                    "Ansible took that for Jinja: put !unsafe before it."
-                ) from None
-
-        result: dict[str, Any]
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        self.task_vars = task_vars or {}
+        self.warnings = []
+        result: Result = ActionBase.run(self, tmp, task_vars)
         try:
-            self._task.args = self.module_arguments(plain(given), Variables(lookup))
-            result = super().run(tmp, task_vars)
+            result.update(self.act())
+        except ChangeError as error:
+            result.update(failed=True, msg=str(error))
         except ProvisionError as error:
-            result = {"failed": True, "msg": f"{error} Nothing was changed."}
-        except AnsibleConnectionFailure as error:
-            if self._task.check_mode or not self.fails_if_lost:
-                raise
-            advice = "The node finishes or undoes a change by itself. Run again once it is back."
-            result = {"failed": True, "msg": f"The connection was lost: {str(error).strip().rstrip('.')}. {advice}"}
-        finally:
-            self._task.args = given
+            result.update(failed=True, msg=f"{error} Nothing was changed.")
         if result.get("failed") and "msg" in result:
-            result["msg"] = f"{known.get('inventory_hostname')}: {result['msg']}"
+            result["msg"] = f"{self.host}: {result['msg']}"
+        if self.warnings:
+            result["warnings"] = [*result.get("warnings", []), *self.warnings]
         return result
 
+    @property
+    def host(self) -> str:
+        return str(self.task_vars["inventory_hostname"])
 
-def packed(request: object) -> str:
-    return pack(json.dumps(request).encode())
+    def variables(self) -> Variables:
+        """Read them here. From a task's "{{ name }}", ansible-core 2.18 makes text of a mapping that holds a date."""
+        return Variables(self._variable)
+
+    def _variable(self, name: str) -> Any:
+        try:
+            return plain(self._templar.template(self.task_vars[name])) if name in self.task_vars else None
+        except AnsibleError as error:
+            advice = "Mend it."
+            if name in _TEMPLATE_HOLDERS:
+                advice = (
+                    "If it holds a labelsTemplate or varsTemplate, Ansible took that for Jinja: put !unsafe before it."
+                )
+            raise ProvisionError(f"{name} cannot be read: {str(error).rstrip('.')}. {advice}") from None
+
+
+class ModuleAction(Action, normal.ActionModule):  # type: ignore[misc]
+    """Runs the module of the same name, and sends PyYAML along, which the node may lack."""
+
+    def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {**given, "_libraries": archive.LIBRARIES}
+
+    def act(self) -> Result:
+        given = self._task.args
+        try:
+            self._task.args = self.module_options(plain(given))
+            return dict(normal.ActionModule.run(self, None, self.task_vars))
+        finally:
+            self._task.args = given

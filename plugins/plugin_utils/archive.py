@@ -1,7 +1,11 @@
-"""The worker's zipapp, built from this collection's code and the controller's PyYAML."""
+"""The worker's zipapp, built from this collection's code and the controller's PyYAML.
+
+Ansible runs each host's task in a fork of its main process. So what every host needs is made once, on import.
+"""
 
 from __future__ import annotations
 
+import base64
 import importlib.metadata
 import io
 import zipfile
@@ -10,36 +14,30 @@ from pathlib import Path
 import yaml
 
 from ..module_utils.host.errors import ProvisionError
+from ..module_utils.worker import program
 
 _COLLECTION = Path(__file__).resolve().parents[2]
-_PACKAGES = ("host", "api", "kubelet", "discovery", "rules", "labels", "worker")
-_MAIN = b"""\
+_SOURCE = _COLLECTION / "plugins/module_utils"
+_PACKAGES = ("host", "api", "kubelet", "discovery", "rules", "label_files", "labels", "worker")
+_MAIN = """\
 import sys
-
-from kubenode.host import zip_imports
-
-zip_imports.speed_up()
 
 from kubenode.worker.cli import main
 
-sys.exit(main(sys.argv[1:]))
+sys.exit(main(sys.argv[1:], revision="{revision}"))
 """
 # Where distributions move the licence when they package PyYAML.
 _SYSTEM_LICENCES = ("usr/share/doc/python3-yaml/copyright", "usr/share/licenses/*[yY][aA][mM][lL]*/LICENSE")
 
 
-def worker() -> bytes:
-    files = {"__main__.py": _MAIN, "kubenode/__init__.py": b"", "LICENSE": (_COLLECTION / "LICENSE").read_bytes()}
+def _own_code() -> dict[str, bytes]:
+    files = {f"{program.PACKAGE}/__init__.py": b""}
     for package in _PACKAGES:
-        files[f"kubenode/{package}/__init__.py"] = b""
-        for path in (_COLLECTION / "plugins/module_utils" / package).glob("*.py"):
-            files[f"kubenode/{package}/{path.name}"] = path.read_bytes()
-    return _zip({**files, **_pyyaml(), "yaml/LICENSE": _pyyaml_licence()})
-
-
-def libraries() -> bytes:
-    """Return PyYAML alone, for a module to import while it runs."""
-    return _zip(_pyyaml())
+        for path in (_SOURCE / package).rglob("*.py"):
+            name = program.PACKAGE / path.relative_to(_SOURCE)
+            files[str(name)] = path.read_bytes()
+            files[str(name.with_name("__init__.py"))] = b""
+    return files
 
 
 def _pyyaml() -> dict[str, bytes]:
@@ -48,28 +46,51 @@ def _pyyaml() -> dict[str, bytes]:
     return {f"yaml/{path.name}": path.read_bytes() for path in paths}
 
 
-def _pyyaml_licence() -> bytes:
+def _pyyaml_licence() -> bytes | None:
     try:
         installed = importlib.metadata.files("PyYAML") or []
     except importlib.metadata.PackageNotFoundError:
         installed = []
     candidates = [Path(str(file.locate())) for file in installed if file.name.startswith("LICENSE")]
     candidates += [path for pattern in _SYSTEM_LICENCES for path in sorted(Path("/").glob(pattern))]
-    for path in candidates:
-        if path.is_file():
-            return path.read_bytes()
-    raise ProvisionError(
-        "The worker ships the controller's PyYAML, whose licence file is missing. "
-        "On the controller, run `pip install --force-reinstall PyYAML`."
-    )
+    return next((path.read_bytes() for path in candidates if path.is_file()), None)
 
 
-def _zip(files: dict[str, bytes]) -> bytes:
-    """Equal files give equal bytes: fixed order and dates, and no compression, which differs between zlibs."""
+def _zip(files: dict[str, bytes], compression: int) -> bytes:
+    """Equal files give equal bytes, since their order and dates are fixed. Compression differs between zlibs."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(files):
             entry = zipfile.ZipInfo(name)
-            entry.create_system, entry.external_attr = 3, 0o100644 << 16
-            archive.writestr(entry, files[name])
+            entry.create_system = 3
+            entry.external_attr = 0o100644 << 16
+            archive.writestr(entry, files[name], compression)
     return buffer.getvalue()
+
+
+_CODE = _own_code()
+_PYYAML = _pyyaml()
+_PYYAML_LICENCE = _pyyaml_licence()
+REVISION = program.revision(_CODE)
+LIBRARIES = base64.b64encode(_zip(_PYYAML, zipfile.ZIP_DEFLATED)).decode()
+"""PyYAML alone, for a module to import while it runs."""
+
+
+def check_licence() -> bytes:
+    if _PYYAML_LICENCE is None:
+        raise ProvisionError(
+            "The worker ships the controller's PyYAML, whose licence file is missing. "
+            "On the controller, run `pip install --force-reinstall PyYAML`."
+        )
+    return _PYYAML_LICENCE
+
+
+def worker() -> bytes:
+    files = {
+        **_CODE,
+        **_PYYAML,
+        "__main__.py": _MAIN.format(revision=REVISION).encode(),
+        "LICENSE": (_COLLECTION / "LICENSE").read_bytes(),
+        "yaml/LICENSE": check_licence(),
+    }
+    return _zip(files, zipfile.ZIP_STORED)

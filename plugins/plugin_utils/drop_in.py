@@ -9,8 +9,6 @@ from pathlib import Path
 
 import jinja2
 
-from ..module_utils.host.errors import ProvisionError
-
 _TEMPLATE = Path(__file__).resolve().parents[2] / "roles/kubelet/templates/drop-in.conf.j2"
 
 
@@ -23,11 +21,6 @@ def render(fields: Mapping[str, object]) -> str:
 
 def _one_line(value: object) -> str:
     """JSON, because Go's YAML reads plain words such as y and 1e3 otherwise than Python's does."""
-    try:
-        text = json.dumps(value, sort_keys=True, ensure_ascii=False, allow_nan=False, default=str)
-    except (TypeError, ValueError):
-        raise ProvisionError(
-            "kubelet_config_extra_args holds a key or number that JSON cannot carry. Quote it."
-        ) from None
+    text = json.dumps(value, sort_keys=True, ensure_ascii=False)
     # YAML takes these for line breaks, or forbids them.
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -50,7 +50,7 @@ from ansible.utils.display import Display
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.labels import custom
 from ..module_utils.rules import engine
-from ..plugin_utils.variables import plain
+from ..plugin_utils.inputs.variables import plain
 
 
 def matches_rule(facts: object, rule: object) -> bool:

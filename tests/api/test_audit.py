@@ -2,14 +2,17 @@
 
 import pytest
 
+from lab import planning
 from lab.root_folder import KUBELET
 from lab.worker import PYTHON
 from plugins.module_utils.audit.probe import Probe
-from plugins.module_utils.change import worker as worker_change
 from plugins.module_utils.host.root import Root
+from plugins.module_utils.parts import nfd_worker
+from plugins.module_utils.parts.converge import Machine
+from plugins.module_utils.parts.nfd_worker import ARCHIVE
 from plugins.module_utils.worker import service
-from plugins.plugin_utils import archive, role_requests
-from plugins.plugin_utils.variables import Variables
+from plugins.plugin_utils import archive
+from plugins.plugin_utils.inputs.request import ROLES
 
 A, COUNT = "example.com/a", "nvidia.com/gpu.count"
 
@@ -17,25 +20,24 @@ A, COUNT = "example.com/a", "nvidia.com/gpu.count"
 @pytest.fixture
 def audit(machine, node, worker):
     """The node is as `site` would leave it with an empty inventory. The fake runner stands in for systemd."""
-    root, config = Root(str(machine.path)), role_requests.worker_config(Variables({}.get))
-    program, (unit, revision) = service.executable(archive.worker(), PYTHON[0]), service.unit_text(PYTHON[0], "")
-    for step in worker_change.files(root, None, program, config, unit):
-        step.do()
     machine.at("/run/systemd/system").mkdir(parents=True)
+    status = service.status(archive.REVISION, "{}\n")
+    look_at = Machine(Root(str(machine.path)), planning.runner(MainPID="1", StatusText=status), PYTHON[0])
+    spec = planning.node_spec({}, ROLES)
+    installing = look_at.look(spec, planning.request({}, ROLES).supplies({ARCHIVE: ""}))
+    for action in nfd_worker.plan(spec.parts["nfd_worker"], installing, look_at.root).actions:
+        action.apply()
     machine.set_kubelet_config(failSwapOn=False)
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
-    machine.write("/proc/1/environ", revision)
+    machine.write(
+        "/proc/1/environ", service.mark_of(look_at.root.read("/etc/systemd/system/kubenode-nfd-worker.service"))
+    )
     (machine.features_dir / "a").write_text(f"{A}=1")
     worker.start()
     worker.wait_for_metrics(in_sync=1)
 
-    def run(*command):
-        status = service.status(service.digest(program), config)
-        return f"MainPID=1\nStatusText={status}\nActiveState=active" if command[0] == "systemctl" else "v1.34.3"
-
     def look(expected=None, **inventory):
-        request = {**role_requests.whole_node(Variables(inventory.get)), "expected_gpus": expected}
-        findings = Probe(root, run, request, PYTHON[0]).look()["findings"]
+        findings = Probe(look_at, planning.node_spec(inventory, ROLES), expected).look()["findings"]
         assert all(finding["fix"] for finding in findings)
         return {finding["kind"]: finding["problem"] for finding in findings}
 
@@ -56,7 +58,7 @@ def test_a_clean_node_has_no_finding_and_one_that_differs_from_the_inventory_has
     before = node.version()
     assert audit() == {}
     assert "restarted, because maxPods changed" in audit(kubelet_config_extra_args={"maxPods": 9})["drift"]
-    assert "features.d/b: written" in audit(feature_files={"b": {"labels": {"b": 1}}})["drift"]
+    assert "label file b: absent → b=1" in audit(feature_files={"b": {"labels": {"b": 1}}})["drift"]
     assert "Did you mean maxPods?" in audit(kubelet_config_extra_args={"maxPod": 9})["unchecked"]
     assert node.version() == before
 

@@ -10,19 +10,21 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lab.collection import build_tarball
+from lab.collection import Ansible, build_tarball
+from lab.stand_ins import StandIns
 from lab.support import CHECKOUT, run
-from plugins.plugin_utils import nfd_cluster
-from plugins.plugin_utils.role_requests import whole_node
-from plugins.plugin_utils.variables import Variables
+from plugins.plugin_utils.cluster import manifests
+from plugins.plugin_utils.inputs.request import Request
+from plugins.plugin_utils.inputs.variables import Variables
 
 TOOLS = Path(sys.executable).parent
 PUBLIC = {
-    "module": ["feature_file", "kubelet_facts", "nfd_worker_archive", "node_features"],
+    "module": ["feature_file", "kubelet_config", "kubelet_facts", "nfd_worker_archive", "node_features", "swap"],
     "filter": ["apply_scheduling"],
     "test": ["matches_rule"],
     "role": ["feature_files", "kubelet", "nfd_cluster", "nfd_worker", "swap"],
 }
+CHANGING_A_NODE = ("kubenode.provision.kubelet_config", "kubenode.provision.swap")
 pytestmark = pytest.mark.slow
 
 
@@ -47,6 +49,7 @@ def test_the_examples_of_ansible_doc_run(installed, run_tasks, machine, node, wo
         for kind in ("module", "filter", "test")
         for name, page in documentation(installed, kind).items()
         for number, task in enumerate(yaml.safe_load(page["examples"]))
+        if name not in CHANGING_A_NODE
     ]
     elsewhere = {
         "feature_file": {"directory": str(machine.features_dir), "kubeconfig": str(node.kubeconfig)},
@@ -71,7 +74,21 @@ def test_the_roles_examples_pass_the_checks_of_their_variables(installed):
         options = page["entry_points"]["main"]["options"]
         assert (task["ansible.builtin.import_role"]["name"], set(task["vars"]) - set(options)) == (name, set())
         given = Variables(({key: option.get("default") for key, option in options.items()} | task["vars"]).get)
-        assert (nfd_cluster.request if name.endswith("nfd_cluster") else whole_node)(given)
+        role = name.rpartition(".")[2]
+        assert manifests.deployment(given, False) if role == "nfd_cluster" else Request(given, [role])
+        assert given.problems == []
+
+
+def test_the_examples_of_the_modules_that_change_a_node_plan_on_a_stand_in(installed, tmp_path):
+    pages = documentation(installed, "module")
+    assert pages["kubenode.provision.swap"]["doc"]["options"]["backend"]["choices"] == ["file", "zram", "device"]
+    tasks = [task for name in CHANGING_A_NODE for task in yaml.safe_load(pages[name]["examples"])]
+    nodes = StandIns(Ansible(installed, tmp_path), "a")
+    nodes["a"].set_kubelet_config(failSwapOn=False)
+    outcome = nodes.ansible.run(
+        [{"hosts": "all", "gather_facts": False, "tasks": tasks}], nodes.inventory({}), "--check"
+    )
+    assert (outcome.code, outcome.changed) == (0, 2), outcome
 
 
 def test_ansible_builder_makes_a_context_from_which_the_collection_installs(tmp_path):

@@ -5,10 +5,8 @@ from functools import partial
 
 import pytest
 
-from plugins.module_utils.host.root import Root
+from lab import planning
 from plugins.module_utils.host.times import format_time
-from plugins.module_utils.labels.ensure import ensure_files
-from plugins.module_utils.labels.managed import LabelFile
 
 COUNT, PRODUCT, DERIVED = "nvidia.com/gpu.count", "nvidia.com/gpu.product", "example.com/has-gpus"
 STATE = "/var/lib/kubenode/worker.json"
@@ -130,9 +128,7 @@ def test_a_state_that_is_older_than_the_node_brings_no_old_value_back(gfd, machi
 @pytest.mark.parametrize("labels", [None, {PRODUCT: "A100"}], ids=["state absent", "a label less"])
 def test_what_the_user_removes_is_not_held(gfd, machine, node, labels):
     gfd(**{"*": 600})
-    ensure_files(
-        Root(str(machine.path)), str(machine.features_dir), [LabelFile("gfd", labels, None)], False, None, False
-    )
+    planning.converge(machine, {"feature_files": {"gfd": {"labels": labels} if labels else {"state": "absent"}}})
     node.expect({COUNT: None, DERIVED: None})
     assert [path.name for path in machine.features_dir.iterdir()] == (["gfd"] if labels else [])
 

@@ -1,12 +1,14 @@
 """When a plan restarts the kubelet. Carrying plans out is tested on real nodes."""
 
 import pytest
+import yaml
 
+from lab import planning
 from lab.root_folder import KUBELET
 from lab.support import wait_for
 from plugins.module_utils.api.kubeconfig import Kubeconfig
 from plugins.module_utils.api.node import NodeApi
-from plugins.module_utils.change.node import Wanted, plan
+from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import STATE_DIR, Root
 from plugins.module_utils.kubelet import started
@@ -16,7 +18,7 @@ BOOTSTRAP = "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"
 
 
 def restarts_kubelet(made):
-    return any(shown["after_header"] == "kubelet.service" for shown in made.result()["diff"])
+    return any(change.what == "kubelet.service" for change in made.changes())
 
 
 @pytest.fixture
@@ -26,11 +28,9 @@ def make_plan(machine, node):
     root = Root(str(machine.path))
     started.Tracker(root, root.path(STATE_DIR), remember=True).poll()
 
-    def make(drop_in, state="active"):
-        def run(*command):
-            return f"ActiveState={state}" if command[0] == "systemctl" else "Kubernetes v1.34.3"
-
-        return plan(root, run, Wanted(manage_kubelet=True, drop_in=drop_in))
+    def make(fields, state="active", **more):
+        spec = planning.node_spec({"kubelet_config_extra_args": yaml.safe_load(fields), **more})
+        return planning.plan(machine, spec, planning.runner(ActiveState=state))
 
     return make
 
@@ -45,16 +45,16 @@ def make_plan(machine, node):
 )
 def test_the_kubelet_restarts_only_for_a_change_in_effect(make_plan, drop_in, restarts):
     made = make_plan(drop_in)
-    assert (made.changed, restarts_kubelet(made)) == (True, restarts)
+    assert (bool(made.actions), restarts_kubelet(made)) == (True, restarts)
 
 
 def test_a_change_that_was_cut_short_is_undone_first(machine, make_plan):
     machine.write("/etc/systemd/system/kubenode-undo-1.service", "")
-    assert make_plan(None).result()["changes"] == ["an earlier change: undone"]
+    assert planning.lines(make_plan("{}"))[0].startswith("an earlier change: cut short → undone")
 
 
 def test_only_a_restart_puts_a_node_in_the_batches(make_plan):
-    assert [make_plan(f"maxPods: {count}").rolls for count in (50, 60)] == [False, True]
+    assert [make_plan(f"maxPods: {count}").disruption for count in (50, 60)] == [Disruption.NONE, Disruption.RESTART]
 
 
 @pytest.fixture
@@ -100,10 +100,33 @@ def test_a_new_manager_policy_needs_a_cordoned_node(node, make_plan, text):
     assert restarts_kubelet(make_plan(text))
 
 
-def test_the_diff_hides_secrets(make_plan):
-    shown = str(make_plan('staticPodURLHeader: {"Authorization": ["hunter2"]}\n').result())
-    assert "staticPodURLHeader: (hidden)" in shown
-    assert "hunter2" not in shown
+def test_the_diff_and_the_plan_hide_secrets(make_plan):
+    made = make_plan(
+        '{staticPodURLHeader: {Authorization: [hunter2]}, staticPodURL: "https://a:hunter2@b/c?d=hunter2"}'
+    )
+    assert 'staticPodURLHeader: "(hidden)"' in made.diffs()[0]["after"]
+    assert planning.lines(made)[:2] == [
+        "kubelet staticPodURL: unset → https://(hidden)@b/c?(hidden)",
+        "kubelet staticPodURLHeader: unset → (hidden)",
+    ]
+    assert "hunter2" not in str([made.diffs(), made.changes(), made.warnings])
+
+
+def test_the_plan_has_the_values_in_effect_and_one_restart_with_every_reason(make_plan):
+    swap = {"kubelet_fail_swap_on": False, "swap_size": "8M", "kubelet_max_parallel_image_pulls": 5}
+    assert planning.lines(
+        make_plan("{maxPods: 60, evictionHard: {nodefs.available: 0%, imagefs.available: 0%}}", **swap)
+    ) == [
+        "kubelet evictionHard.imagefs.available: unset → 0%",
+        "kubelet evictionHard.nodefs.available: unset → 0%",
+        "kubelet failSwapOn: true → false",
+        "kubelet maxParallelImagePulls: 1 → 5",
+        "kubelet maxPods: 50 → 60",
+        "kubelet serializeImagePulls: true → false",
+        "swap: none → 8M in /var/lib/kubenode/swapfile.8M",
+        "kubelet.service: running → restarted, because evictionHard, failSwapOn, maxParallelImagePulls, maxPods, "
+        "serializeImagePulls changed; swap changed",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,12 @@
 
 import pytest
 
+from lab import planning
 from lab.nfd import LISTED
 from lab.support import wait_for
-from plugins.module_utils.change import worker as change
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.host.systemd import Systemd
-from plugins.module_utils.worker.take_over import take_over
+from plugins.module_utils.worker.publish.take_over import take_over
 
 A, MAJOR, RULED = "example.com/a", "feature.node.kubernetes.io/kernel-version.major", "vendor.example/by-rule"
 
@@ -49,6 +48,6 @@ def test_on_the_way_back_a_master_gets_our_labels_with_no_gap(machine, node, wor
 
 def test_a_stock_worker_on_the_node_is_reported(machine, node):
     machine.write("/proc/7/comm", "nfd-worker\n")
-    systemd = Systemd(lambda *_: "MainPID=0\nStatusText=")
-    (warning,) = change.plan(Root(str(machine.path)), systemd, change.Wanted(b"", "{}", "python3")).warnings
+    machine.at("/run/systemd/system").mkdir(parents=True)
+    (warning,) = planning.plan(machine, planning.node_spec({}, ["nfd_worker"])).warnings
     assert "run the playbook kubenode.provision.take_over, and only then uninstall it" in warning

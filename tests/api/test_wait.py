@@ -2,17 +2,21 @@ import threading
 
 import pytest
 
+from lab import planning
+from plugins.module_utils.engine.transaction import apply_final
 from plugins.module_utils.host.errors import ChangeError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.ensure import Wait, ensure_files
-from plugins.module_utils.labels.managed import LabelFile
+from plugins.module_utils.parts.feature_files import Spec, plan_on
 
 A = "example.com/a"
 
 
 def ensure(machine, labels, timeout=15):
-    file = LabelFile("a", labels, None)
-    return ensure_files(Root(str(machine.path)), str(machine.features_dir), [file], False, Wait(timeout, None), False)
+    spec = Spec([{"name": "a", "labels": labels, "expires": None}], wait_timeout=timeout)
+    plan = plan_on(spec, Root(str(machine.path)))
+    apply_final(plan)
+    for wait in plan.waits:
+        wait()
 
 
 @pytest.mark.parametrize(
@@ -53,3 +57,13 @@ def test_the_module_waits(machine, node, worker, run_tasks):
 """)
     assert (results["published"]["failed"], node.labels()[A]) == (False, "8")
     assert "It lacks example.com/taken=ours." in results["blocked"]["msg"]
+
+
+def test_there_is_nothing_to_wait_for_once_the_node_has_the_labels(machine, node, worker):
+    worker.start()
+    ensure(machine, {A: "1"})
+    spec = planning.node_spec({"feature_files": {"a": {"labels": {A: 1}}}, "feature_files_wait": True})
+    assert not planning.plan(machine, spec).waits
+    worker.kill()
+    node.set_labels({A: None})
+    assert planning.plan(machine, spec).waits

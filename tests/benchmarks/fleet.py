@@ -21,10 +21,10 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.labels.grace import DEFAULTS
 from plugins.module_utils.labels.report import Label, Report
 from plugins.module_utils.worker import state
-from plugins.module_utils.worker.journal import Journal
-from plugins.module_utils.worker.labeller import Labeller
-from plugins.module_utils.worker.metrics import Metrics
-from plugins.module_utils.worker.node_publisher import NodePublisher
+from plugins.module_utils.worker.output.journal import Journal
+from plugins.module_utils.worker.output.metrics import Metrics
+from plugins.module_utils.worker.publish.labeller import Labeller
+from plugins.module_utils.worker.publish.node_publisher import NodePublisher
 
 from .table import Row
 

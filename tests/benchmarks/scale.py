@@ -10,8 +10,8 @@ from pathlib import Path
 
 from lab.root_folder import RootFolder
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import options
 from plugins.module_utils.labels.collector import collect
+from plugins.module_utils.worker.config import config_file
 
 from .table import Row
 
@@ -35,7 +35,7 @@ def measure(files: int, functions: int) -> tuple[list[float], float]:
             (machine.features_dir / f"{number}").write_text("".join(f"example.com/{number}-{n}=x\n" for n in range(5)))
         for number in range(functions):
             machine.add_pci(f"0000:{number:04x}", "0200", "15b3")
-        chosen, times = options.parse({"rules": [RULE]}, "the benchmark"), []
+        chosen, times = config_file.parse({"rules": [RULE]}, "the benchmark").labels, []
         for _ in range(RUNS):
             began = time.perf_counter()
             collect(Root(scratch), chosen)

@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, cluster, collection, compare, conformance, demo, image
+from . import background, cluster, collection, compare, conformance, demo, image, role_defaults
 from .support import LabError
 
 
@@ -15,7 +15,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="lab", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("build", help="download and build all that the lab needs")
-    commands.add_parser("demo", help="provision a node, show the result and clean up")
+    story = commands.add_parser("demo", help="provision a node, show the result and clean up")
+    story.add_argument("log", type=Path)
+    commands.add_parser("defaults", help="write the roles' defaults from their argument specs")
     commands.add_parser("conform", help="run ansible-test sanity, antsibull-docs and galaxy-importer")
     stock = commands.add_parser("compare", help="compare features and labels with those of a stock nfd-worker")
     stock.add_argument("binary", type=lambda text: Path(text).absolute())
@@ -36,7 +38,10 @@ def main() -> None:
         if options.command == "build":
             image.node_image()
         elif options.command == "demo":
-            demo.run()
+            demo.run(options.log)
+        elif options.command == "defaults":
+            for path, text in role_defaults.texts().items():
+                path.write_text(text)
         elif options.command == "compare":
             sys.exit(0 if compare.main(options.binary) else 1)
         elif options.command == "conform":

@@ -17,6 +17,7 @@ from .support import CHECKOUT, run
 
 # Another ansible-core can be tested by naming the folder that holds its programs.
 TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
+RELEASE = "342abc8"
 
 
 def build_tarball(folder: Path) -> Path:
@@ -28,6 +29,15 @@ def build_tarball(folder: Path) -> Path:
 def install_tarball(collections: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         _install(build_tarball(Path(scratch)), collections)
+    return collections
+
+
+def install_release(collections: Path) -> Path:
+    """Install the first release from this repository's history."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run("git", "-C", CHECKOUT, "archive", "--output", f"{scratch}/release.tar", RELEASE)
+        shutil.unpack_archive(f"{scratch}/release.tar", f"{scratch}/release")
+        _install(f"{scratch}/release", collections)
     return collections
 
 
@@ -86,18 +96,14 @@ class Ansible:
             start_new_session=True,
         )
 
-    def run(self, playbook: str | list[object], inventory: str, *options: str, echo: bool = False) -> Outcome:
-        lines = []
+    def run(self, playbook: str | list[object], inventory: str, *options: str) -> Outcome:
         with self.start(playbook, inventory, *options) as process:
             try:
-                for line in process.stdout or ():
-                    lines.append(line)
-                    if echo:
-                        print(line, end="", flush=True)
+                output = process.communicate()[0]
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
-        return Outcome(process.returncode, "".join(lines))
+        return Outcome(process.returncode, output)
 
 
 def _install(source: object, collections: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import json
 import shlex
@@ -10,8 +11,10 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from plugins.plugin_utils import archive, role_requests
-from plugins.plugin_utils.variables import Variables
+from plugins.module_utils.parts.kubelet import DROP_IN
+from plugins.plugin_utils import archive
+from plugins.plugin_utils.inputs.request import Request
+from plugins.plugin_utils.inputs.variables import Variables
 
 from .node import Node
 from .support import CHECKOUT
@@ -20,19 +23,26 @@ from .support import CHECKOUT
 class Direct:
     def __init__(self, node: Node) -> None:
         self._node = node
-        packed, source = io.BytesIO(archive.libraries()), CHECKOUT / "plugins/module_utils"
+        packed, source = io.BytesIO(base64.b64decode(archive.LIBRARIES)), CHECKOUT / "plugins/module_utils"
         with zipfile.ZipFile(packed, "a") as files:
             files.write(Path(__file__).with_name("guest") / "change.py", "__main__.py")
-            for path in source.glob("*/*.py"):
+            for path in source.glob("*/**/*.py"):
                 files.write(path, f"kubenode/{path.relative_to(source)}")
         with tempfile.NamedTemporaryFile() as stream:
             Path(stream.name).write_bytes(packed.getvalue())
             node.copy(Path(stream.name), "/opt/change.zip")
         node.run("python3 -m zipfile -e /opt/change.zip /opt/change")
 
-    def command(self, given: dict[str, object], *fault: object) -> str:
-        request = role_requests.node_change(Variables(given.get), ("kubelet", "swap"), planning=False)
-        return shlex.join(["python3", "/opt/change", json.dumps(request), *map(str, fault)])
+    def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
+        """The worker is a part too if `nfd_worker_state` is given. It has to be installed already."""
+        roles = ["kubelet", "swap", *(["nfd_worker"] if "nfd_worker_state" in given else [])]
+        request = Request(Variables(given.get), roles)
+        supplies = request.supplies(needs or {DROP_IN: list(request.parts["kubelet"]["settings"])})
+        options = {**request.module_options(), "supplies": supplies}
+        return shlex.join(["python3", "/opt/change", json.dumps(options), *map(str, fault)])
 
     def change(self, given: dict[str, object], *fault: object) -> Any:
-        return json.loads(self._node.run(self.command(given, *fault)))
+        answer = json.loads(self._node.run(self.command(given, *fault)))
+        if answer.get("needs") and not fault:
+            return json.loads(self._node.run(self.command(given, needs=answer["needs"])))
+        return answer

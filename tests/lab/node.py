@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import json
 import shlex
 import subprocess
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from .support import LabError, run, wait_for
 
 FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
 CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
+HISTORY = "/var/lib/kubenode/history.json"
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",
@@ -71,12 +73,19 @@ class Node:
         self.wait_for_kubelet()
 
     def files(self) -> list[str]:
-        """Describe every file that a run might touch, and the swap that is on."""
-        places = "/etc /usr/local /var/lib/kubenode /var/lib/kubelet/config.yaml /var/lib/rancher/*/agent/etc"
-        return self.run(
+        """Describe every file that a run might touch, and the swap that is on.
+
+        The history is left out, and so is its folder: they also tell of a change that was undone.
+        """
+        places = "/etc /usr/local /var/lib/kubenode/* /var/lib/kubelet/config.yaml /var/lib/rancher/*/agent/etc"
+        lines = self.run(
             f"find {places} -path {Path(FEATURES_DIR).parent} -prune -o -printf '%p %m %l\\n' 2>/dev/null | sort;"
-            f"find {places} -type f -size -1024k -exec md5sum {{}} + 2>/dev/null | sort; swapon --show=NAME"
-        ).splitlines()
+            f"find {places} -type f -size -4096k -exec md5sum {{}} + 2>/dev/null | sort; swapon --show=NAME"
+        )
+        return [line for line in lines.splitlines() if HISTORY not in line]
+
+    def history(self) -> list[Any]:
+        return list(json.loads(self.run(f"cat {HISTORY}"))["entries"])
 
     def wait_for_kubelet(self) -> None:
         wait_for(f"the kubelet on {self.name}", self._serves, interval=1)

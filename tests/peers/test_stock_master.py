@@ -7,7 +7,7 @@ from lab.nfd import NAMESPACE, start_master
 from lab.support import CHECKOUT, wait_for
 from plugins.module_utils.api import node_feature
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.worker.take_over import take_over
+from plugins.module_utils.worker.publish.take_over import take_over
 
 A, DERIVED = "nvidia.com/gpu.count", "example.com/by-master"
 MODE = ["--publish", "nodefeature", "--namespace", NAMESPACE]

@@ -16,6 +16,10 @@ def answer(number, text=""):
     labels = {f"example.com/label-{each}": "true" for each in range(60)} | {f"rack{text}": f"r{number % 40}{text}"}
     texts = {name: f"{name}{text}" for name in ("layout", "version", "worker", "swap_behavior")}
     row = {"pulls": text or number % 12, "swap_mebibytes": 512, "gpus": {"allocatable": f"8{text}"}, **texts}
+    change = {"what": f"kubelet maxPods{text}", "before": "110", "after": f"200{text}", "why": text}
+    row["history"] = [
+        {"time": "2030-01-31T12:00:00Z", "outcome": "kept", "error": text, "changes": [change], "more_changes": 0}
+    ]
     return {"audit": {**row, "labels": labels, "config": {f"field{text}": text}, "findings": found}}
 
 
@@ -54,6 +58,7 @@ def test_a_thousand_nodes_can_be_sorted_and_filtered(open_page):
     assert sorted(column(1)) == ["node-100", "node-140", "node-180"]
     page.check("#troubled")
     assert (column(1), page.text_content("#count")) == (["node-100"], "1 of 1000")
+    assert "kubelet maxPods: 110 → 200" in column(9)[0]
     assert page.locator("#findings summary").all_text_contents() == ["10 nodes"]
 
 
@@ -63,7 +68,7 @@ def test_markup_in_every_text_field_stays_text(open_page):
     page = open_page(results)
     assert (page.locator("img, b").count(), page.locator("script").count(), page.evaluate("window.hit")) == (0, 1, None)
     cells = page.locator("#nodes tbody tr:first-child td, #findings tbody tr:first-child td").all_text_contents()
-    assert [MARKUP in text for text in cells] == [*[True] * 12, False]
+    assert [MARKUP in text for text in cells] == [*[True] * 13, False]
 
 
 def test_only_what_differs_is_listed_with_the_usual_value_first():

@@ -5,14 +5,14 @@ import pytest
 
 from plugins.module_utils.discovery.source import MAX_DEVICES
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import options
 from plugins.module_utils.labels.collector import collect
+from plugins.module_utils.worker.config import config_file
 
 
 def report(machine, sources=None, **core):
     return collect(
         Root(str(machine.path)),
-        options.parse({"core": core, "sources": sources}, "the test"),
+        config_file.parse({"core": core, "sources": sources}, "the test").labels,
         node_name=lambda: "n1",
     )
 
@@ -83,7 +83,7 @@ def test_options_choose_the_labels_and_leave_the_features(machine):
 
 @pytest.mark.parametrize(("text", "seconds"), [("1m30s", 90), ("10ms", 1), ("0s", float("inf")), ("-1s", float("inf"))])
 def test_the_sleep_interval_reads_as_in_stock_nfd(text, seconds):
-    assert options.parse({"core": {"sleepInterval": text}}, "the test").sleep_interval == seconds
+    assert config_file.parse({"core": {"sleepInterval": text}}, "the test").sleep_interval == seconds
 
 
 CPUS = "/sys/devices/system/cpu"

@@ -10,11 +10,11 @@ from lab.collection import TOOLS, Ansible
 from lab.root_folder import RootFolder
 from lab.support import CHECKOUT
 from lab.worker import PYTHON
-from plugins.module_utils.change.worker import label_changes
 from plugins.module_utils.host.root import STATE_DIR, Root
-from plugins.module_utils.labels import options
 from plugins.module_utils.labels.report import Label
+from plugins.module_utils.parts.label_preview import label_changes
 from plugins.module_utils.worker import state
+from plugins.module_utils.worker.config import config_file
 
 EXAMPLES = CHECKOUT / "docs/examples"
 NFD = "feature.node.kubernetes.io"
@@ -25,8 +25,8 @@ def test_the_gpu_operator_example_keeps_its_label_where_the_defaults_would_renam
     root, label = Root(str(machine.path)), f"{NFD}/pci-10de.present"
     state.save(root.path(STATE_DIR), state.EMPTY._replace(labels={label: Label("true", "pci.device")}))
     config = yaml.safe_load((EXAMPLES / "gpu-operator.yml").read_text())["nfd_worker_config"]
-    assert label_changes(root, options.parse(config, "the example"))[0] == {}
-    lost, gained = label_changes(root, options.Options())
+    assert label_changes(root, config_file.parse(config, "the example")).lost == {}
+    gained, lost = label_changes(root, config_file.Config())
     assert (lost, gained[f"{NFD}/pci-0302_10de.present"]) == ({label: "true"}, "true")
 
 

@@ -6,8 +6,8 @@ from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import config, drop_in, flags, layout
 from plugins.module_utils.kubelet.process import find_kubelet
-from plugins.module_utils.kubelet.restart import fatal_line
 from plugins.module_utils.kubelet.started import Tracker
+from plugins.module_utils.kubelet.verify import fatal_line
 
 LIMITED = {"swapBehavior": "LimitedSwap"}
 
@@ -72,7 +72,7 @@ def test_the_next_command_line_is_worked_out_as_by_systemd(machine, root):
 def test_the_unit_drop_in_keeps_the_installers_arguments_to_the_letter(machine, root):
     theirs = units.quote("KUBELET_CONFIG_ARGS=--config=/c.yaml '--node-labels=a=50% \"b\"'")
     machine.write("/etc/systemd/system/kubelet.service.d/20.conf", f"Environment={theirs}")
-    future = root.after(drop_in.plan(root, layout.find(root), "maxPods: 1").files)
+    future = root.after(drop_in.plan(root, layout.find(root), {"maxPods": 1}).files)
     assert layout.find(root).command(future)[-3:] == [
         "--config=/c.yaml",
         '--node-labels=a=50% "b"',
@@ -82,8 +82,8 @@ def test_the_unit_drop_in_keeps_the_installers_arguments_to_the_letter(machine, 
 
 def test_a_config_folder_that_the_kubelet_has_already_is_used(machine, root):
     machine.write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--config-dir=/theirs/")
-    files = drop_in.plan(root, layout.find(root), "maxPods: 1").files
-    assert {path: text for path, text in files.items() if text} == {"/theirs/90-kubenode.conf": "maxPods: 1"}
+    files = drop_in.plan(root, layout.find(root), {"maxPods": 1}).files
+    assert [path for path, text in files.items() if text] == ["/theirs/90-kubenode.conf"]
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lab.root_folder import RootFolder
+from plugins.module_utils.host.files import FileChange
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import managed, names, options
+from plugins.module_utils.label_files import managed
+from plugins.module_utils.label_files.folder import FEATURES_DIR, Folder
+from plugins.module_utils.labels import names
 from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.labels.folder import Folder
+from plugins.module_utils.worker.config import config_file
+from plugins.plugin_utils.inputs.feature_files import label_file
+from plugins.plugin_utils.inputs.variables import Variables
 
-ONLY_FILES = options.parse({"core": {"featureSources": ["local"]}}, "the test")
+ONLY_FILES = config_file.parse({"core": {"featureSources": ["local"]}}, "the test").labels
 PAST, FUTURE = "# +expiry-time=2001-01-01T00:00:00Z", "# +expiry-time=2999-01-01T00:00:00+02:00"
 
 
@@ -126,7 +131,10 @@ def test_files_that_are_swapped_during_a_read_are_read_again_or_marked_unsteady(
 
 
 def write(machine, entry, now=0.0, boot="first-boot", purge=False):
-    changes = managed.plan(str(machine.features_dir), [managed.check("ours", entry)], purge, now, boot)
+    root = Root(str(machine.path))
+    file = label_file(Variables({}.get), "ours", entry)
+    contents = managed.contents(root, FEATURES_DIR, [file], purge, now, boot)
+    changes = [FileChange.plan(root.path(path), content) for path, content in contents.items()]
     for change in changes:
         change.apply()
     return any(change.changed for change in changes)

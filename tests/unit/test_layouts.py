@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from lab import planning
 from plugins.module_utils.api.selectors import selects
-from plugins.module_utils.change.node import Wanted, plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import drop_in, facts, layout
@@ -12,6 +12,7 @@ from plugins.module_utils.labels.collector import collect
 from plugins.module_utils.labels.options import Options
 
 UNITS = "/etc/systemd/system"
+ONE_POD = planning.node_spec({"kubelet_config_extra_args": {"maxPods": 1}})
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_the_running_kubelets_unit_decides_over_what_is_left_of_others(machine, 
     run_as(machine, "my-kubelet.service", "kubelet", ["/opt/kubelet", "--config=/a%b"])
     found = layout.find(root)
     assert found[:2] == ("systemd", "my-kubelet.service")
-    files = drop_in.plan(root, found, "maxPods: 1").files
+    files = drop_in.plan(root, found, {"maxPods": 1}).files
     assert (
         f"ExecStart=/opt/kubelet --config=/a%%b --config-dir={drop_in.OWN_FOLDER}\n"
         in files[f"{UNITS}/my-kubelet.service.d/90-kubenode.conf"]
@@ -81,7 +82,7 @@ def test_a_red_hat_node_has_its_flags_kernel_and_release_read_from_its_own_place
     }.items():
         machine.write(path, text)
     with pytest.raises(ProvisionError, match="flag --max-pods overrides it"):
-        plan(root, lambda *_: "Kubernetes v1.34.3", Wanted(manage_kubelet=True, drop_in="maxPods: 1"))
+        planning.plan(machine, ONE_POD)
     report = collect(root, Options())
     labels = {name.partition("/")[2]: value for name, value in report.values().items()}
     wanted = {"kernel-config.NO_HZ_FULL": "true", "kernel-version.full": release, "system-os_release.ID": "rocky"}
@@ -111,11 +112,10 @@ def test_k3s_hides_its_flags_so_they_come_from_its_unit_and_its_files(machine, r
 def test_k3s_that_has_never_started_gets_the_drop_in_if_it_is_new_enough(machine, root):
     unit(machine, "k3s-agent.service", "/usr/local/bin/k3s agent")
     machine.set_swap("/dev/sda2")
-    wanted = Wanted(manage_kubelet=True, drop_in="maxPods: 1")
-    (change,) = plan(root, lambda *_: "k3s version v1.32.0+k3s1", wanted).result()["changes"]
-    assert "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d/90-kubenode.conf" in change
+    (written,) = planning.plan(machine, ONE_POD, planning.runner("k3s version v1.32.0+k3s1")).actions
+    assert written.change.what == "/var/lib/rancher/k3s/agent/etc/kubelet.conf.d/90-kubenode.conf"
     with pytest.raises(ProvisionError, match=r"k3s is version 1\.31\.9\+k3s1\. Upgrade it to 1\.32"):
-        plan(root, lambda *_: "k3s version v1.31.9+k3s1", wanted)
+        planning.plan(machine, ONE_POD, planning.runner("k3s version v1.31.9+k3s1"))
 
 
 def test_what_kubespray_has_written_is_not_written_again(machine, root):
@@ -128,13 +128,12 @@ def test_what_kubespray_has_written_is_not_written_again(machine, root):
     machine.write("/etc/kubernetes/kubelet.env", 'KUBELET_ARGS="--config=/main"')
     machine.write("/main", "maxParallelImagePulls: 5\nfailSwapOn: false")
 
-    def written(text):
-        made = drop_in.plan(root, layout.find(root), text)
-        return made.files[made.path]
+    def written(settings):
+        return drop_in.plan(root, layout.find(root), {"failSwapOn": False, **settings}).settings
 
-    pulls = "maxParallelImagePulls: {}\nserializeImagePulls: false\n"
-    assert written(f"failSwapOn: false\n{pulls.format(5)}") is None
-    assert written(f"failSwapOn: false\n{pulls.format(6)}") == pulls.format(6)
+    pulls = {"maxParallelImagePulls": 6, "serializeImagePulls": False}
+    assert written({**pulls, "maxParallelImagePulls": 5}) == {}
+    assert written(pulls) == pulls
 
 
 def term(*expressions, key="matchExpressions"):

@@ -82,10 +82,12 @@ def test_facts_come_from_the_code_in_the_archive(run_tasks, machine, tmp_path):
             "memorySwap": {"swapBehavior": "LimitedSwap"},
             "staticPodURLHeader": "(hidden)",
         },
+        "history": [],
     }
     assert results["no_kubelet"]["ansible_facts"]["kubelet"] == {
         "layout": None,
         "version": None,
         "node_name": None,
         "config": {},
+        "history": [],
     }

@@ -8,18 +8,32 @@ from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
 
-LAYERS = ["host", "api", "kubelet", "swap", "discovery", "rules", "labels", "worker", "change", "cluster", "audit"]
+LAYERS = [
+    "host",
+    "api",
+    "engine",
+    "kubelet",
+    "swap",
+    "discovery",
+    "rules",
+    "label_files",
+    "labels",
+    "worker",
+    "parts",
+    "audit",
+]
 
 
 def test_imports_point_up_the_layers_and_never_to_ansible():
-    paths = list((CHECKOUT / "plugins/module_utils").glob("*/*.py"))
-    assert {path.parent.name for path in paths} == set(LAYERS)
+    top = CHECKOUT / "plugins/module_utils"
+    paths = [path.relative_to(top) for path in top.glob("*/**/*.py")]
+    assert {path.parts[0] for path in paths} == set(LAYERS)
     for path in paths:
-        tree = ast.parse(path.read_text(), feature_version=(3, 8))
+        tree = ast.parse((top / path).read_text(), feature_version=(3, 8))
         for found in (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)):
             package = (found.module or "").partition(".")[0]
             assert package != "ansible", path
-            assert found.level < 2 or LAYERS.index(package) < LAYERS.index(path.parent.name), path
+            assert found.level < len(path.parts) or LAYERS.index(package) < LAYERS.index(path.parts[0]), path
 
 
 def test_every_link_in_the_docs_leads_to_a_file_and_a_heading():

@@ -3,16 +3,16 @@
 import re
 
 import pytest
+import yaml
 
+from lab import planning
 from lab.root_folder import KUBELET_CONFIG
-from plugins.module_utils.change.converge import converge
-from plugins.module_utils.change.node import Wanted, plan
+from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.drop_in import OWN_FOLDER
 from plugins.module_utils.swap import file
 from plugins.module_utils.swap.area import DESCRIPTION, Area
-from plugins.module_utils.swap.request import Request
 
 UNIT_DROP_IN = "/etc/systemd/system/kubelet.service.d/90-kubenode.conf"
 AREA = '{"backend": "file", "mebibytes": 4096, "place": "/var/lib/kubenode", "encrypted": false, "priority": null}'
@@ -26,15 +26,16 @@ OURS = {
 }
 
 
-def kubelet(text):
-    return Wanted(manage_kubelet=True, drop_in=text)
+def kubelet(text, **more):
+    return {"kubelet_config_extra_args": yaml.safe_load(text or "{}"), **more}
 
 
 def swap(size, **more):
-    return Wanted(swap=Request(absent=size is None, size=size, **more))
+    given = {"state": "absent" if size is None else "present", "size": size or None, **more}
+    return {f"swap_{name}": value for name, value in given.items()}
 
 
-def make_plan(machine, files, wanted, version="1.34.3"):
+def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
     """A file with no text is removed, or if it is not there, masked."""
     for path, text in files.items():
         if text is None and machine.at(path).exists():
@@ -44,8 +45,8 @@ def make_plan(machine, files, wanted, version="1.34.3"):
             machine.at(path).symlink_to("/dev/null")
         else:
             machine.write(path, text)
-    root = Root(str(machine.path))
-    return converge(root, None, lambda: plan(root, lambda *_: f"Kubernetes v{version}", wanted), dry_run=True)
+    spec = planning.node_spec(wanted, assumes_drained=assumes_drained)
+    return planning.plan(machine, spec, planning.runner(f"Kubernetes v{version}"))
 
 
 @pytest.mark.parametrize(
@@ -112,7 +113,7 @@ def make_plan(machine, files, wanted, version="1.34.3"):
             "layout is unknown: .* kubelet.service does not start it directly",
             id="an unknown layout",
         ),
-        pytest.param({}, kubelet("maxPods: 1")._replace(layout="k3s"), "has the layout kubeadm", id="not as expected"),
+        pytest.param({}, kubelet("maxPods: 1", kubelet_layout="k3s"), "has the layout kubeadm", id="not as expected"),
         pytest.param(
             {"/usr/lib/systemd/zram-generator.conf": "[zram0]"}, kubelet("maxPods: 1"), "zram in", id="zram at boot"
         ),
@@ -171,10 +172,10 @@ def test_an_old_kubelet_is_refused(machine):
             "memorySwap.swapBehaviour, which we do not know. Did you mean swapBehavior?",
         ),
         ("registerWithTaints: [{kee: a}]", "1.36.0", "registerWithTaints[0].kee"),
-        ("maxPods: '110'", "1.34.3", "sets maxPods to '110'. Make it a whole number"),
+        ("maxPods: '1k'", "1.34.3", "sets maxPods to '1k'. Make it a whole number"),
         ("maxPods: true", "1.37.0", "sets maxPods to True. Make it a whole number"),
         ("maxPods: 2147483648", "1.34.3", "below 2147483648"),
-        ("kubeReserved: {cpu: 1}", "1.34.3", "sets kubeReserved.cpu to 1. Make it text, in quotes."),
+        ("kubeReserved: {cpu: 1.5}", "1.34.3", "sets kubeReserved.cpu to 1.5. Make it text, in quotes."),
         ("syncFrequency: 1d", "1.34.3", "Make it a duration such as 1m30s."),
         ("clusterDNS: 10.0.0.10", "1.34.3", "Make it a list."),
         ("staticPodURLHeader: {a: hunter2}", "1.34.3", "sets staticPodURLHeader.a to (hidden)."),
@@ -252,4 +253,18 @@ def test_under_selinux_a_swap_file_gets_its_type_before_its_name(machine):
 
 def test_with_nothing_set_any_layout_is_left_alone(machine):
     files = {"/etc/systemd/system/kubelet.service.d/20.conf": "ExecStart=\nExecStart=/opt/wrapper"}
-    assert not make_plan(machine, files, kubelet(None)).changed
+    assert not make_plan(machine, files, kubelet(None)).actions
+
+
+def test_swap_that_only_a_drain_makes_room_for_waits_for_the_hook(machine):
+    files = {
+        "/proc/swaps": SWAPS.format("/var/lib/kubenode/swapfile.4096M", 2**21),
+        "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": DESCRIPTION + AREA,
+    }
+    assert make_plan(machine, files, swap(None), assumes_drained=True).disruption is Disruption.DRAIN
+
+
+def test_the_refusals_of_all_parts_come_at_once(machine):
+    wanted = {**kubelet("{maxpods: 1, userNamespaces: {idsPerPod: 1}}"), **swap("8M", encrypt=True)}
+    with pytest.raises(ProvisionError, match=r"(?s)Did you mean maxPods.*1\.32 lacks.*systemd-cryptsetup is missing"):
+        make_plan(machine, {}, wanted, "1.32.3")

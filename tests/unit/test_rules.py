@@ -9,11 +9,12 @@ from lab.root_folder import RootFolder
 from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import custom, names, options
+from plugins.module_utils.labels import custom, names
 from plugins.module_utils.labels.collector import collect
 from plugins.module_utils.labels.report import Label
 from plugins.module_utils.rules import engine
 from plugins.module_utils.rules.template import Template
+from plugins.module_utils.worker.config import config_file
 
 FEATURES = {
     "flags": {"x.flags": {"elements": {"a": {}}}, "x.both": {"elements": {"a": {}}}},
@@ -176,9 +177,16 @@ def test_what_cannot_be_honoured_is_refused_by_name(fields, message):
     assert message in str(raised.value)
 
 
-@pytest.mark.parametrize(("text", "cause"), [("- a:\n\tb: 1", "a tab"), ("- a:\xa01\n  b: 1", "a non-breaking space")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("- a:\n\tb: 1", "at line 2. It holds a tab"),
+        ("- a:\xa01\n  b: 1", "at line 2. It holds a non-breaking space"),
+        pytest.param("- a: 1".encode("utf-16").decode(errors="replace"), "Save it as UTF-8", id="UTF-16"),
+    ],
+)
 def test_an_invisible_cause_of_bad_yaml_is_named(text, cause):
-    with pytest.raises(ProvisionError, match=f"at line 2. It holds {cause}"):
+    with pytest.raises(ProvisionError, match=cause):
         custom.checked(text)
 
 
@@ -195,7 +203,7 @@ def test_the_sources_of_labels_override_each_other_as_in_nfd(machine):
     machine.write(f"{custom.CUSTOM_DIR}/sub/a.yaml", json.dumps(rule("custom.d", "b", "c", "d")))
     (machine.features_dir / "file").write_text("c=file\nd=file")
     config = {"sources": {"custom": rule("config", "kernel-version.major", "b")}, "rules": rule("rules", "d")}
-    found = collect(Root(str(machine.path)), options.parse(config, "the test")).values()
+    found = collect(Root(str(machine.path)), config_file.parse(config, "the test").labels).values()
     winners = [found[full_name(name)] for name in ("kernel-version.major", "b", "c", "d")]
     assert winners == ["config", "custom.d", "file", "rules"]
 
@@ -203,7 +211,7 @@ def test_the_sources_of_labels_override_each_other_as_in_nfd(machine):
 def test_a_rule_on_an_unread_feature_keeps_only_the_labels_that_it_still_has(machine):
     machine.at("/boot/config-6.1.0-13-amd64").unlink()
     rule = {"name": "r", "labels": {"a.b/kept": "true"}, "matchFeatures": [{"feature": "kernel.config"}]}
-    report = collect(Root(str(machine.path)), options.parse({"rules": [rule]}, "the test"))
+    report = collect(Root(str(machine.path)), config_file.parse({"rules": [rule]}, "the test").labels)
     report.keep_last_good({name: Label("true", "rule:r") for name in ("a.b/kept", "a.b/edited-out")})
     assert [name for name in report.labels if name.startswith("a.b/")] == ["a.b/kept"]
 
@@ -305,7 +313,7 @@ _YAML = st.lists(
 def test_no_rule_document_crashes_the_worker_or_gives_a_bad_label(tmp_path):
     machine = RootFolder(tmp_path)
     file = machine.write(f"{custom.CUSTOM_DIR}/rules", "")
-    chosen = options.parse({"core": {"featureSources": ["fake"], "labelSources": ["custom"]}}, "the test")
+    chosen = config_file.parse({"core": {"featureSources": ["fake"], "labelSources": ["custom"]}}, "the test").labels
     labelled = []
 
     @settings(max_examples=400)

@@ -13,8 +13,8 @@ from lab.binaries import client
 from lab.support import LabError, run
 from plugins.module_utils.api.selectors import selects
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.plugin_utils.post_renderer import render
-from plugins.plugin_utils.scheduling import apply
+from plugins.plugin_utils.scheduling.placement import apply
+from plugins.plugin_utils.scheduling.post_renderer import render
 
 OBJECTS = yaml.safe_load(Path(__file__).with_name("scheduling_input.yml").read_text())
 SNAPSHOTS = yaml.safe_load(Path(__file__).with_name("scheduling_snapshots.yml").read_text())

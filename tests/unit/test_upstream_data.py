@@ -11,15 +11,16 @@ import pytest
 from lab.support import CHECKOUT
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import custom, options
+from plugins.module_utils.labels import custom
 from plugins.module_utils.labels.collector import collect
+from plugins.module_utils.worker.config import config_file
 
 UPSTREAM = CHECKOUT.parent / "shared/upstream"
 __test__ = UPSTREAM.is_dir()
 
 
 def report(root, **config):
-    return collect(Root(str(root)), options.parse(config, "the test"))
+    return collect(Root(str(root)), config_file.parse(config, "the test").labels)
 
 
 def labels(found):
@@ -103,7 +104,7 @@ def test_nfds_end_to_end_rules(machine):
 def test_nfds_custom_rules(machine):
     machine.write(f"{custom.CUSTOM_DIR}/rules.yaml", *rules("custom-rules"))
     machine.write("/proc/modules", "br_netfilter 1 0\n")
-    chosen = options.parse({"core": {"labelSources": ["custom"]}}, "the test")
+    chosen = config_file.parse({"core": {"labelSources": ["custom"]}}, "the test").labels
     found = collect(Root(str(machine.path)), chosen, node_name=lambda: "special-gpu-node")
     assert labels(found) == {"kernel-br_netfilter.present": "true", "nodename-rule.matches": "true"}
 

@@ -2,21 +2,28 @@ import datetime
 
 import pytest
 import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.support import CHECKOUT
+from lab import planning, role_defaults
 from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.kubelet.drop_in import holds
+from plugins.module_utils.parts.kubelet import DROP_IN
 from plugins.module_utils.swap import size
-from plugins.plugin_utils import role_requests
-from plugins.plugin_utils.variables import Variables
+from plugins.plugin_utils.inputs import argument_specs, spelling
+from plugins.plugin_utils.inputs.request import ROLES
+from plugins.plugin_utils.inputs.variables import Variables
 
 HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 
 
 def drop_in(**given):
-    text = role_requests.kubelet(Variables(given.get))["drop_in"]
-    return text and yaml.safe_load(text)
+    request = planning.request(given, ["kubelet"])
+    settings = request.parts["kubelet"]["settings"]
+    text = request.supplies({DROP_IN: list(settings)})[DROP_IN]
+    assert holds(text, settings), "The node would ask for it again."
+    return yaml.safe_load(text) if settings else None
 
 
 @pytest.mark.parametrize(
@@ -42,11 +49,86 @@ def test_only_what_the_user_set_is_written():
     assert drop_in(kubelet_fail_swap_on="no") == {**HEAD, "failSwapOn": False}
 
 
-def test_the_roles_defaults_mean_the_same_as_no_variables():
-    """site and the audit plan without loading the roles."""
-    paths = CHECKOUT.glob("roles/*/defaults/main.yml")
-    defaults = {name: value for path in paths for name, value in yaml.safe_load(path.read_text()).items()}
-    assert role_requests.whole_node(Variables(defaults.get)) == role_requests.whole_node(Variables({}.get))
+def test_the_roles_defaults_are_those_of_their_specs_and_mean_the_same_as_no_variables():
+    texts = role_defaults.texts()
+    assert {path: path.read_text() for path in texts} == texts, "Run `make defaults`."
+    defaults = {name: value for text in texts.values() for name, value in yaml.safe_load(text).items()}
+    unset = planning.request({}, ROLES).module_options()
+    assert planning.request(defaults, ROLES).module_options() == unset
+    assert unset["spec"]["parts"]["nfd_worker"]["config"] == {}, "The worker's own defaults must be the role's."
+
+
+def test_a_key_with_nothing_after_it_counts_as_unset():
+    empty = dict.fromkeys(argument_specs.VARIABLES)
+    assert planning.request(empty, ROLES).module_options() == planning.request({}, ROLES).module_options()
+
+
+@pytest.mark.parametrize("role", argument_specs.OF_ROLE)
+def test_ansibles_check_of_a_role_and_ours_agree(role):
+    for name, option in argument_specs.OF_ROLE[role].items():
+        values = ["yes", "5", 5, 1.5, True, "a=b", '{"a": 1}', [], {}, "present"]
+        for value in values + ([None] if option["type"] in ("dict", "list", "raw") else []):
+            ours = Variables({name: value}.get)
+            ours[name]
+            theirs = ArgumentSpecValidator({name: option}).validate({name: value}).error_messages
+            assert bool(ours.problems) == bool(theirs), (name, value)
+
+
+def test_text_from_a_command_line_gets_the_type_of_its_field():
+    given = {"maxPods": "200", "seccompDefault": "True", "memoryThrottlingFactor": "0.8", "kubeReserved": {"cpu": 1}}
+    typed = {"maxPods": 200, "seccompDefault": True, "memoryThrottlingFactor": 0.8, "kubeReserved": {"cpu": "1"}}
+    assert drop_in(kubelet_config_extra_args=given) == {**HEAD, **typed}
+
+
+def test_every_bad_value_of_a_host_is_reported_at_once():
+    given = {
+        "kubelet_max_parallel_image_pulls": 0,
+        "kubelet_fail_swap_on": "maybe",
+        "kubelet_config_extra_args": {"maxPods": "many", "clusterDNS": "10.0.0.10", "podPidLimit": 1},
+        "kubelet_verify_timeout": 1,
+        "swap_size": "4X",
+        "swap_priority": -1,
+        "nfd_worker_config": {"core": {"sleepInterval": 60, "labelSources": ["kernal"]}},
+        "nfd_worker_rules": [{"name": "a", "taints": [1]}, {"name": "good"}, "rules.yaml"],
+        "nfd_worker_removal_grace": {"a": "2m", "b": -1},
+        "feature_files": {"a": {"labels": {"b": 1.5, "c": None}, "expires": "soon"}, "d": {}},
+    }
+    with pytest.raises(ProvisionError) as raised:
+        planning.request(given)
+    wanted = [
+        *("maxPods to 'many'", "clusterDNS to", "pulls is 0", "'maybe'", "swap_priority is -1", "'4X'"),
+        *("is 60", "kernal", "item 1", "item 3", "gives a '2m'", "gives b -1"),
+        *("the number 1.5", "c has no value", "'soon'", "'d': labels is missing", "timeout is 1", "podPidsLimit?"),
+    ]
+    problems = str(raised.value).splitlines()
+    assert [words in problem for words, problem in zip(wanted, problems, strict=True)] == [True] * 18, problems
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        pytest.param("swap_sise", "Did you mean swap_size?", id="a letter"),
+        pytest.param("kublet_fail_swap_on", "Did you mean kubelet_fail_swap_on?", id="in the first word"),
+        pytest.param("kubelet_max_parallel_pulls", "Did you mean kubelet_max_parallel_image_pulls?", id="a word less"),
+        pytest.param("Swap_Size", "Did you mean swap_size?", id="capitals"),
+        pytest.param("kubenode_colour", "Remove it.", id="any name with a prefix of ours"),
+    ],
+)
+def test_a_misspelt_variable_is_named(name, advice):
+    assert spelling.warnings({name: 1, "swap_size": "1G"}) == [
+        f"{name} is no variable of kubenode.provision, which ignores it. {advice}"
+    ]
+
+
+def test_the_variables_of_kubespray_and_of_the_user_are_no_slips():
+    kubesprays = """
+        kubelet_max_pods kubelet_config_dir kubelet_config_extra_args_cgroupfs kubelet_node_config_extra_args
+        kubelet_fail_cgroup_v1 kubelet_static_pod_path kubelet_custom_flags kubelet_feature_gates kubelet_gates
+        kube_reserved node_labels node_feature_discovery_enabled
+    """
+    own = {"swap_size": "{{ swap_size_2 }}", "swap_size_2": "1G"}
+    assert spelling.warnings({**dict.fromkeys(kubesprays.split()), **own}) == []
+    assert len(spelling.warnings({**own, "swap_size": "1G"})) == 1
 
 
 def test_extra_args_may_agree_with_a_variable():
@@ -89,7 +171,7 @@ def label(value, name="a"):
         ({"kubelet_swap_behavior": "UnlimitedSwap"}, "'UnlimitedSwap', which Kubernetes 1.30 removed. Use LimitedSwap"),
         ({"kubelet_swap_behavior": "limitedswap"}, "'limitedswap'. Did you mean LimitedSwap?"),
         ({"kubelet_fail_swap_on": "maybe"}, "kubelet_fail_swap_on is 'maybe'. Use true or false."),
-        ({"kubelet_state": "gone"}, "kubelet_state is 'gone'. Use present or absent."),
+        ({"kubelet_state": "gone"}, "kubelet_state is 'gone'. Use one of: absent, present."),
         ({"kubelet_config_extra_args": ["--max-pods=5"]}, "is a list. Make it a mapping"),
         ({"kubelet_config_extra_args": {"max-pods": 5}}, "has the key 'max-pods'"),
         (
@@ -102,15 +184,15 @@ def label(value, name="a"):
         ),
         *(({"swap_size": bad}, f"swap_size is {bad!r}. Give at least 1M") for bad in (512, "0G", "-1G", "4X", "")),
         ({"swap_backend": "zram", "swap_encrypt": True}, "zram never reaches a disk"),
-        ({"swap_backend": "disk"}, "swap_backend is 'disk'. Use file or zram or device."),
+        ({"swap_backend": "disk"}, "swap_backend is 'disk'. Use one of: device, file, zram."),
         ({"swap_backend": "device"}, "swap_device is unset"),
         ({"swap_backend": "device", "swap_device": "/dev/a", "swap_size": "1G"}, "a device is used whole"),
         ({"swap_device": "sdb"}, "swap_device is 'sdb'. Give an absolute path"),
         ({"swap_directory": "/a\nExecStart=b"}, "Give an absolute path"),
         ({"swap_priority": -1}, "swap_priority is -1. Give a whole number from 0 to 32767."),
         ({"swap_swappiness": 201}, "is 201. Give a whole number from 0 to 200."),
-        ({"swap_system_io_latency": 50}, "is 50. Give milliseconds"),
-        ({"kubelet_layout": "k0s"}, "kubelet_layout is 'k0s'. Use auto or kubeadm"),
+        ({"swap_system_io_latency": 50}, "is '50'. Give milliseconds"),
+        ({"kubelet_layout": "k0s"}, "kubelet_layout is 'k0s'. Did you mean k3s?"),
         ({"kubelet_before_restart": "/nonexistent.yml"}, "is no file on the controller"),
         ({"feature_files_node_labels": True, "node_labels": {"a.b/c": "d e"}}, "node_labels: The value 'd e'"),
         ({"nfd_worker_publish": "NodeFeatures"}, "Did you mean nodefeature?"),
@@ -141,7 +223,7 @@ def label(value, name="a"):
         ),
         (
             {"nfd_worker_rules": ["rules.yaml"]},
-            "nfd_worker_rules: 'rules.yaml' is no rule. For a file, give its content",
+            "nfd_worker_rules, item 1: 'rules.yaml' is no rule. For a file, give its content",
         ),
         (label("x" * 64), "has 64 characters. Shorten it to 63."),
         (label(1.10), "as the number 1.1, which may not be what you wrote"),
@@ -164,12 +246,6 @@ def label(value, name="a"):
     ids=lambda value: value if isinstance(value, str) else next(iter(value)),
 )
 def test_a_bad_value_is_refused_with_the_value_and_the_fix(given, message):
-    checks = {
-        "kubelet": lambda found: role_requests.node_change(found, ["kubelet"], False),
-        "swap": role_requests.swap,
-        "nfd": role_requests.worker_config,
-        "feature": role_requests.label_files,
-    }
     with pytest.raises(ProvisionError) as raised:
-        checks[next(iter(given)).partition("_")[0]](Variables(given.get))
+        planning.request(given)
     assert message in str(raised.value)

@@ -9,7 +9,8 @@ class Backoff:
     """Each pause is up to twice the last, and partly random, so that a fleet does not retry in step."""
 
     def __init__(self, first: float, last: float) -> None:
-        self._first, self._last = first, last
+        self._first = first
+        self._last = last
         self._pause = 0.0
 
     def next(self, error: Exception | None = None) -> float:

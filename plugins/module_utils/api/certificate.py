@@ -30,12 +30,16 @@ def common_name(pem: str) -> str | None:
 
 def _children(der: bytes) -> list[tuple[int, bytes]]:
     """Split DER into its top-level tags and their contents."""
-    children, at = [], 0
+    children = []
+    at = 0
     while at < len(der):
-        tag, length, at = der[at], der[at + 1], at + 2
+        tag = der[at]
+        length = der[at + 1]
+        at = at + 2
         if length & 0x80:
             width = length & 0x7F
-            length, at = int.from_bytes(der[at : at + width], "big"), at + width
+            length = int.from_bytes(der[at : at + width], "big")
+            at = at + width
         children.append((tag, der[at : at + length]))
         at += length
     return children

@@ -24,7 +24,8 @@ class ApiError(ProvisionError):
 
     def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.status, self.retry_after = status, retry_after
+        self.status = status
+        self.retry_after = retry_after
 
 
 class Client:

@@ -13,8 +13,6 @@ from . import proxy
 from .kubeconfig import Credentials, Kubeconfig
 
 TIMEOUT = 10
-# A peer that vanished without a word is noticed within half a minute.
-_KEEP_ALIVE = {socket.TCP_KEEPIDLE: 15, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 3}
 
 
 class Connection(http.client.HTTPConnection):
@@ -40,8 +38,11 @@ class Connection(http.client.HTTPConnection):
             channel = socket.create_connection((self.host, self.port), TIMEOUT)
         with channel:
             channel.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option, value in {**_KEEP_ALIVE, socket.TCP_NODELAY: 1}.items():
-                channel.setsockopt(socket.IPPROTO_TCP, option, value)
+            channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # A peer that vanished without a word is noticed within half a minute.
+            channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 15)
+            channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5)
+            channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 3)
             self.sock = self._tls.wrap_socket(channel, server_hostname=self._server_name)
 
 
@@ -51,7 +52,8 @@ def tls_context(authority: str | None, credentials: Credentials) -> ssl.SSLConte
         context.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())
     else:
         context.load_default_certs()
-    certificate, key = credentials.certificate, credentials.key or ""
+    certificate = credentials.certificate
+    key = credentials.key or ""
     if certificate:
         # ssl loads keys only from a path. This one is in memory, so the key never reaches a disk.
         with memory_file.holding((certificate if key == certificate else f"{certificate}\n{key}").encode()) as stream:

@@ -27,9 +27,12 @@ _EXPIRED = 410
 
 class Follower:
     def __init__(self, connect: Callable[[], NodeApi], collection: str, wake: Callable[[], None]) -> None:
-        self._connect, self._collection, self._wake = connect, collection, wake
+        self._connect = connect
+        self._collection = collection
+        self._wake = wake
         self._news: collections.deque[dict[str, Any]] = collections.deque(maxlen=1)
-        self._stopped, self._hurry = threading.Event(), threading.Event()
+        self._stopped = threading.Event()
+        self._hurry = threading.Event()
         self._open: NodeApi | None = None
         self._version = self._known = 0
         self._awaited = (0, math.inf)
@@ -72,13 +75,17 @@ class Follower:
     def _run(self) -> None:
         backoff = Backoff(1, 8)
         while not self._stopped.is_set():
-            seconds, began, failure = random.randint(*_LIFETIME), time.monotonic(), None
+            seconds = random.randint(*_LIFETIME)
+            began = time.monotonic()
+            failure = None
             self._hurry.clear()
             try:
                 self._watch(seconds)
             except (ProvisionError, OSError) as error:
-                failure, self.problem = error, str(error)
-            self._open, lasted = None, time.monotonic() - began
+                failure = error
+                self.problem = str(error)
+            self._open = None
+            lasted = time.monotonic() - began
             if lasted > _SPREAD:
                 backoff.reset()
             self._stopped.wait(backoff.next(failure))
@@ -92,7 +99,9 @@ class Follower:
         path = f"{self._collection}?fieldSelector=metadata.name%3D{api.segment}&resourceVersion=0"
         for event in api.client.watch(path, seconds):
             if not event:
-                self._open, self._version, self.problem = api, 0, ""
+                self._open = api
+                self._version = 0
+                self.problem = ""
                 self._hurry.clear()
             if self._stopped.is_set():
                 return

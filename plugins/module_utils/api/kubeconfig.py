@@ -29,7 +29,8 @@ class Kubeconfig:
 
     def __init__(self, root: Root, path: str, environment: Mapping[str, str] | None = None) -> None:
         """`environment` is the kubelet's, for its proxy and its plugin. Our own wins over it."""
-        self.path, self._root = path, root
+        self.path = path
+        self._root = root
         self.environment = {**(environment or {}), **os.environ}
         document = parse_mapping(self._read(path), path)
         context = self._entry(document, "context", document.get("current-context"))

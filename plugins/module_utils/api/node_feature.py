@@ -52,7 +52,8 @@ def matches(found: dict[str, Any] | None, wanted: dict[str, Any]) -> bool:
 
 class NodeFeatureApi:
     def __init__(self, node: NodeApi, namespace: str) -> None:
-        self._client, self._collection = node.client, collection(namespace)
+        self._client = node.client
+        self._collection = collection(namespace)
         self._path = f"{self._collection}/{node.segment}"
 
     def find(self) -> Any:

@@ -1,4 +1,4 @@
-"""The prefix that a label gets if it has none. It stands alone, so that the facts need not load the API client."""
+"""The prefix that a label gets if it has none."""
 
 from __future__ import annotations
 
@@ -7,3 +7,8 @@ DEFAULT_PREFIX = "feature.node.kubernetes.io"
 
 def full_name(name: str) -> str:
     return name if "/" in name else f"{DEFAULT_PREFIX}/{name}"
+
+
+def short_name(name: str) -> str:
+    prefix, dummy, word = name.partition("/")
+    return word if prefix == DEFAULT_PREFIX else name

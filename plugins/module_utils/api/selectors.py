@@ -36,7 +36,9 @@ def _fits(term: Mapping[str, Any], labels: Mapping[str, str], fields: Mapping[st
 
 
 def _holds(expression: Mapping[str, Any], labels: Mapping[str, str]) -> bool:
-    value, operator, values = labels.get(expression["key"]), str(expression["operator"]), expression.get("values") or []
+    value = labels.get(expression["key"])
+    operator = str(expression["operator"])
+    values = expression.get("values") or []
     if operator in ("In", "NotIn"):
         return (value in values) == (operator == "In")
     if operator in ("Exists", "DoesNotExist"):

@@ -6,20 +6,22 @@ import fnmatch
 from typing import Any, Callable
 
 from ..api.node import NodeApi, NodeMetadata
-from ..change import whole_node
 from ..host import proc
-from ..host.commands import Runner
 from ..host.errors import ProvisionError, some
-from ..host.root import STATE_DIR, Root
+from ..host.root import STATE_DIR
+from ..host.units import WORKER_UNIT
 from ..kubelet import config, facts, layout, started
-from ..kubelet.settings import UNLIMITED
-from ..labels import options
+from ..kubelet.config import UNLIMITED
+from ..label_files.folder import FEATURES_DIR
 from ..labels.collector import collect
-from ..labels.folder import FEATURES_DIR
 from ..labels.report import Report
+from ..parts import hooks
+from ..parts.catalog import NodeSpec
+from ..parts.converge import Machine, preview
 from ..swap.size import MEBIBYTE
 from ..worker import service, state
-from ..worker.prune import is_occupied
+from ..worker.config import config_file
+from ..worker.publish.prune import is_occupied
 
 _RUN_SITE = "Run the playbook kubenode.provision.site."
 _STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
@@ -27,8 +29,11 @@ _GPU_COUNT = "nvidia.com/gpu.count"
 
 
 class Probe:
-    def __init__(self, root: Root, run: Runner, request: dict[str, Any], interpreter: str) -> None:
-        self._root, self._run, self._request, self._interpreter = root, run, request, interpreter
+    def __init__(self, machine: Machine, spec: NodeSpec, expected_gpus: int | None) -> None:
+        self._machine = machine
+        self._root = machine.root
+        self._spec = spec
+        self._expected_gpus = expected_gpus
         self._findings: list[dict[str, str]] = []
         self._row: dict[str, Any] = {"labels": {}, "config": {}}
 
@@ -50,14 +55,18 @@ class Probe:
         self._findings.append({"kind": kind, "problem": problem, "fix": fix})
 
     def _inventory(self) -> None:
-        changes = whole_node.plan(self._root, self._run, self._request, self._interpreter).changes()
-        if changes:
-            self._find(
-                "drift", f"The node differs from the inventory. A run would do this: {some(changes, '; ')}.", _RUN_SITE
-            )
+        plan = preview(self._spec, self._machine.look(self._spec, {}))
+        lines = [change.line() for change in plan.changes() + plan.labels.changes()]
+        if plan.actions:
+            problem = f"The node differs from the inventory. A run would do this: {some(lines, '; ')}."
+            self._find("drift", problem, _RUN_SITE)
+        if hooks.is_owed(self._root):
+            problem = "A run did not finish kubelet_after_restart, so the node may still be cordoned."
+            self._find("drift", problem, _RUN_SITE)
 
     def _kubelet(self) -> None:
-        root, (found, warnings) = self._root, facts.gather(self._root, self._run)
+        root = self._root
+        found, warnings = facts.gather(self._root, self._machine.run)
         self._row.update(found, swap_mebibytes=round(proc.swap_total(root) / MEBIBYTE))
         for warning in warnings:
             self._find("kubelet", warning, "Mend the kubelet's files, or run the site playbook.")
@@ -82,17 +91,19 @@ class Probe:
             self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", _RUN_SITE)
 
     def _labels(self) -> None:
-        root, state_dir, chosen = self._root, self._root.path(STATE_DIR), options.installed(self._root)
+        root = self._root
+        state_dir = self._root.path(STATE_DIR)
+        chosen = config_file.installed(self._root)
         last = state.load(state_dir)
         past = last.past(root, chosen.service.removal_grace)
-        report = collect(root, chosen, past)
+        report = collect(root, chosen.labels, past)
         is_running = is_occupied(state_dir)
         self._row.update(
             labels=report.values(),
             worker="running" if is_running else "stopped" if root.exists(service.PROGRAM) else "absent",
         )
         if self._row["worker"] == "stopped":
-            self._find("worker", "The worker is not running.", f"See `systemctl status {service.UNIT}`. {_RUN_SITE}")
+            self._find("worker", "The worker is not running.", f"See `systemctl status {WORKER_UNIT}`. {_RUN_SITE}")
         node = NodeApi(layout.kubeconfig(root)).whole()
         metadata = NodeMetadata(node["metadata"])
         if self._row["worker"] != "absent" and chosen.service.publish != "none":
@@ -121,7 +132,8 @@ class Probe:
             self._find("held", f"These labels have gone, and are only held: {some(sorted(report.held))}.", fix)
 
     def _gpus(self, report: Report, node: NodeMetadata, allocatable: str) -> None:
-        expected, labelled = self._request["expected_gpus"], node.labels.get(_GPU_COUNT, "0")
+        expected = self._expected_gpus
+        labelled = node.labels.get(_GPU_COUNT, "0")
         devices = report.features["instances"].get("pci.device", {}).get("elements", [])
         has_gpu = any(
             each["attributes"]["vendor"] == "10de" and each["attributes"]["class"][:2] == "03" for each in devices

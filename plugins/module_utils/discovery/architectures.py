@@ -12,7 +12,9 @@ from ..host.root import Root
 from . import cpuid, x86
 from .processor import UNKNOWN_VENDOR, Processor, label_safe
 
-S390X, PPC64LE, ARM64 = "s390x", "ppc64le", "arm64"
+S390X = "s390x"
+PPC64LE = "ppc64le"
+ARM64 = "arm64"
 
 # Newer kernels list more capabilities than NFD knows, and those get no label.
 _ARM64_FLAGS = """
@@ -83,7 +85,8 @@ def _arm64(fields: dict[str, str]) -> Processor:
         int(fields.get(f"CPU {name}", "0"), 0) for name in ("implementer", "variant", "part", "revision")
     )
     # NFD cuts both numbers from the MIDR register, whose architecture field is always 0xf.
-    family, model = variant << 4 | 0xF, part << 4 | revision
+    family = variant << 4 | 0xF
+    model = part << 4 | revision
     return Processor(ARM64, flags, _ARM64_VENDORS.get(implementer, UNKNOWN_VENDOR), str(family), str(model))
 
 

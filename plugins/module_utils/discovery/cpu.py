@@ -91,7 +91,8 @@ def _sst(machine: Machine) -> dict[str, str]:
 
 
 def _security(machine: Machine) -> dict[str, str]:
-    processor, sysfs = machine.processor(), Device(machine.root, "/sys")
+    processor = machine.processor()
+    sysfs = Device(machine.root, "/sys")
 
     def is_on(path: str) -> bool:
         return sysfs.get(path) in ("1", "Y")

@@ -48,7 +48,8 @@ class Instructions(NamedTuple):
 @contextlib.contextmanager
 def instructions() -> Iterator[Instructions]:
     """Map the code from a file in memory, so that no page is ever both writable and executable."""
-    code, libc = _CPUID + _XGETBV, ctypes.CDLL(None, use_errno=True)
+    code = _CPUID + _XGETBV
+    libc = ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_ssize_t
     libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
     with memory_file.holding(code) as file:

@@ -51,13 +51,16 @@ def _nvdimm_labels(devices: list[dict[str, str]], dummy: Settings) -> dict[str, 
 
 
 def _huge_pages(machine: Machine) -> dict[str, str]:
-    folder, counts = "/sys/kernel/mm/hugepages", {}
+    folder = "/sys/kernel/mm/hugepages"
+    counts = {}
     for name in machine.root.names(folder):
         match = re.fullmatch(r"hugepages-([1-9]\d*)kB", name)
         if match:
-            size, units = int(match[1]), ["Ki", "Mi", "Gi", "Ti"]
+            size = int(match[1])
+            units = ["Ki", "Mi", "Gi", "Ti"]
             while size % 1024 == 0 and len(units) > 1:
-                size, units = size // 1024, units[1:]
+                size = size // 1024
+                units = units[1:]
             counts[f"hugepages-{size}{units[0]}"] = Device(machine.root, f"{folder}/{name}").get("nr_hugepages") or ""
     return {"enabled": flag(any(count not in ("", "0") for count in counts.values())), **counts}
 

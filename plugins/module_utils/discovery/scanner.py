@@ -34,7 +34,10 @@ class Scanner:
         node_name: Callable[[], str | None],
         kubelet: Callable[[], Start],
     ) -> None:
-        self._root, self._settings, self._node_name, self._kubelet = root, settings, node_name, kubelet
+        self._root = root
+        self._settings = settings
+        self._node_name = node_name
+        self._kubelet = kubelet
         self._features = [(source, feature) for source in SOURCES if source in sources for feature in SOURCES[source]]
         self._processor = functools.lru_cache(maxsize=None)(functools.partial(identify, root))
         self.readings: dict[tuple[str, str], Reading] = {}
@@ -49,7 +52,8 @@ class Scanner:
             if (not only or source in only or key[0] in only) and key not in frozen:
                 reading = self._read(source, feature)
                 if reading != self.readings.get(key):
-                    self.readings[key], changed = reading, True
+                    self.readings[key] = reading
+                    changed = True
         return changed
 
     def _read(self, source: str, feature: Feature) -> Reading:

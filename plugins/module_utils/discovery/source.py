@@ -49,7 +49,8 @@ class Device:
     """A folder of one-line files. With `missed`, an optional one that fails is reported and passed over."""
 
     def __init__(self, root: Root, folder: str, missed: Callable[[str], None] | None = None) -> None:
-        self.path, self._missed = root.path(folder), missed
+        self.path = root.path(folder)
+        self._missed = missed
 
     def read(self, name: str) -> str:
         with open(f"{self.path}/{name}", "rb", buffering=0) as stream:

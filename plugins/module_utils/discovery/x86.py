@@ -90,7 +90,8 @@ def from_instructions(cpu: Instructions) -> Processor:
 def from_cpuinfo(fields: dict[str, str]) -> Processor:
     listed = set(fields["flags"].split())
     vendor = _VENDORS.get(fields.get("vendor_id", ""), UNKNOWN_VENDOR)
-    family, model = int(fields.get("cpu family", 0)), int(fields.get("model", 0))
+    family = int(fields.get("cpu family", 0))
+    model = int(fields.get("model", 0))
     present = {"", "amd", "osxsave", "ymm"} | ({"zmm"} if "avx512f" in listed else set())
     flags = {row[4] for row in ROWS if row[5] in listed and (row[6] in present or row[6].isupper())}
     if int(fields.get("siblings", 1)) > int(fields.get("cpu cores", 1)):
@@ -133,7 +134,8 @@ def _threads_per_core(ask: _Ask, vendor: str, family: int) -> int:
 
 def _counters(leaf: Registers) -> set[str]:
     names = [f"PMU_FIXEDCOUNTER_{name}" for name in ("INSTRUCTIONS", "CYCLES", "REFCYCLES", "TOPDOWN_SLOTS")]
-    version, fixed = leaf.a & 0xFF, leaf.d & 0x1F
+    version = leaf.a & 0xFF
+    fixed = leaf.d & 0x1F
     if version and leaf.b:
         # Here a set bit means that the event is missing.
         return {name for bit, name in enumerate(names) if not leaf.b >> bit & 1}

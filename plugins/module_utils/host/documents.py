@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 from typing import Any
 
 from .errors import ProvisionError
 
-
-def decode(content: bytes) -> str:
-    """Read text as editors save it: UTF-8, with or without a BOM, or UTF-16 with one."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if wide else "utf-8-sig", "replace")
+# What an editor does not show, and YAML does not take.
+_UNSEEN = {
+    "\t": "It holds a tab. Use plain spaces.",
+    "\xa0": "It holds a non-breaking space. Use plain spaces.",
+    "\0": "It holds NUL bytes, as UTF-16 does. Save it as UTF-8.",
+}
 
 
 def parse_mapping(text: str, origin: str) -> dict[str, Any]:
@@ -39,7 +39,8 @@ def _parse_yaml(text: str, origin: str) -> list[object]:
     import yaml  # The zipapp carries it, and modules get it from their action plugin.
 
     try:
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         for piece in json.JSONEncoder(default=str).iterencode(list(yaml.safe_load_all(text))):
             pieces.append(piece)
             size += len(piece)
@@ -50,6 +51,5 @@ def _parse_yaml(text: str, origin: str) -> list[object]:
         # PyYAML lets the other errors out for a value that does not fit its tag.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
-        unseen = [name for character, name in (("\t", "a tab"), ("\xa0", "a non-breaking space")) if character in text]
-        fix = f"It holds {' and '.join(unseen)}. Use plain spaces." if unseen else "Mend it."
+        fix = " ".join(advice for character, advice in _UNSEEN.items() if character in text) or "Mend it."
         raise ProvisionError(f"{origin} is not valid YAML{place}. {fix}") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import stat
 from typing import NamedTuple
@@ -37,9 +38,6 @@ class FileChange(NamedTuple):
 
     def apply(self) -> None:
         put(self.path, self.after, self.mode)
-
-    def revert(self) -> None:
-        put(self.path, self.before, self.mode if self.mode_before is None else self.mode_before)
 
     def diff(self) -> dict[str, str]:
         if self.before == self.after:
@@ -77,6 +75,15 @@ def put(path: str, content: bytes | None, mode: int = 0o644, durable: bool = Tru
         sync_folder(folder)
 
 
+def link(path: str, target: str | None) -> None:
+    """Make a symbolic link, or remove it if `target` is None."""
+    put(path, None)
+    if target is not None:
+        make_folder(os.path.dirname(path))
+        os.symlink(target, path)
+        sync_folder(os.path.dirname(path))
+
+
 def make_folder(path: str) -> None:
     """Make a folder and its parents so that all may read them and only the owner write, under any umask."""
     if path and not os.path.isdir(path):
@@ -102,7 +109,5 @@ def sync_folder(path: str) -> None:
 
 def _readable(content: bytes | None) -> str:
     if content and b"\0" in content:
-        import hashlib
-
         return f"{len(content)} bytes, sha256 {hashlib.sha256(content).hexdigest()}\n"
     return (content or b"").decode("utf-8", "replace")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 from .root import Root
+
+SWAPS = "/proc/swaps"
 
 
 class SwapArea(NamedTuple):
@@ -16,8 +18,17 @@ class SwapArea(NamedTuple):
 
 def swap_areas(root: Root) -> list[SwapArea]:
     """List the swap that is on, in bytes. A kernel built without swap has no /proc/swaps."""
-    rows = (line.split() for line in (root.read_optional("/proc/swaps") or "").splitlines()[1:])
+    rows = (line.split() for line in (root.read_optional(SWAPS) or "").splitlines()[1:])
     return [SwapArea(row[0].replace("\\040", " "), int(row[-3]) * 1024, int(row[-2]) * 1024) for row in rows if row]
+
+
+def swaps_text(areas: Iterable[SwapArea]) -> str:
+    """Return what /proc/swaps would hold, for a plan to read."""
+    lines = ["Filename Type Size Used Priority"]
+    for area in areas:
+        name = area.path.replace(" ", "\\040")
+        lines.append(f"{name} file {area.size // 1024} {area.used // 1024} 0")
+    return "\n".join(lines)
 
 
 def swap_total(root: Root) -> int:

@@ -6,7 +6,6 @@ import errno
 import os
 from typing import Mapping
 
-from .documents import decode
 from .errors import ProvisionError
 
 STATE_DIR = "/var/lib/kubenode"
@@ -37,7 +36,9 @@ class Root:
         """Return where `inside` really is. An absolute link stays below the root, as after chroot."""
         if self.folder == "/":
             return inside
-        done, rest, links = "", inside.split("/"), 0
+        done = ""
+        rest = inside.split("/")
+        links = 0
         while rest:
             part = rest.pop(0)
             if part == "..":
@@ -60,7 +61,7 @@ class Root:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), inside)
             return text
         with open(self.path(inside), "rb", buffering=0) as stream:
-            return decode(stream.read())
+            return stream.read().decode("utf-8-sig", "replace")
 
     def read_optional(self, inside: str) -> str | None:
         try:
@@ -77,8 +78,10 @@ class Root:
             names = set(os.listdir(self.path(inside)))
         except (FileNotFoundError, NotADirectoryError):
             names = set()
-        for path, text in self._planned.items():
-            folder, name = os.path.split(path)
-            if folder == os.path.normpath(inside):
-                (names.discard if text is None else names.add)(name)
-        return sorted(names)
+        planned = self.planned_in(inside)
+        return sorted(name for name in names.union(planned) if planned.get(name, "") is not None)
+
+    def planned_in(self, inside: str) -> dict[str, str | None]:
+        """Return what is planned for the files of one folder, by their names."""
+        folder = os.path.normpath(inside)
+        return {os.path.basename(path): text for path, text in self._planned.items() if os.path.dirname(path) == folder}

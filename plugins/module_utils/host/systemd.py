@@ -9,10 +9,9 @@ from .errors import ProvisionError
 from .root import Root
 
 
-def connect(root: Root, run: Runner) -> Systemd:
+def check_is_running(root: Root) -> None:
     if not root.exists("/run/systemd/system"):
         raise ProvisionError("This host does not run systemd, which we need. Leave it out with kubenode_hosts.")
-    return Systemd(run)
 
 
 class Systemd:
@@ -30,23 +29,17 @@ class Systemd:
         """A unit that has failed, or is waiting to be restarted, does not count as stopped."""
         return self.show(unit, "ActiveState") == "inactive"
 
-    def reload(self) -> None:
-        self._run("systemctl", "daemon-reload")
-
-    def restart(self, unit: str, wait: bool = True) -> None:
-        """Restart a unit as its files are now."""
+    def refresh(self, unit: str) -> None:
+        """Make sure that the next start uses the unit's files as they are now."""
         found = self.properties(unit, "NeedDaemonReload", "LoadState")
         if found["NeedDaemonReload"] == "yes" or found["LoadState"] == "not-found":
-            self.reload()
+            self._run("systemctl", "daemon-reload")
+
+    def restart(self, unit: str) -> None:
+        self.refresh(unit)
         # A crash loop may have used up the unit's start limit. A unit not yet loaded has none to reset.
         self.forget_failure(unit)
-        self._run("systemctl", "restart", *([] if wait else ["--no-block"]), unit)
-
-    def reload_unit(self, unit: str) -> None:
-        self._run("systemctl", "reload", unit)
-
-    def start(self, unit: str) -> None:
-        self._run("systemctl", "start", unit)
+        self._run("systemctl", "restart", unit)
 
     def stop(self, unit: str) -> None:
         if not self.is_stopped(unit):

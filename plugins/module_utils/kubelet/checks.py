@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Collection
 
 from ..host import proc
-from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from . import config, facts, fields, schema
+from . import config, fields, schema
+from .config import UNLIMITED
 from .layout import Layout
-from .settings import UNLIMITED
 
 _LEAVE_OUT = "or leave the host out with kubenode_hosts."
 # A static policy's checkpoint also records what is reserved, and the kubelet does not start if that differs.
@@ -20,7 +19,7 @@ _MANAGERS = {
 }
 
 
-def check_layout(found: Layout | None, expected: str, says_unlimited: bool) -> Layout:
+def check_layout(found: Layout | None, expected: str) -> Layout:
     if found is None:
         raise ProvisionError(f"This host has no kubelet. Install it first, {_LEAVE_OUT}")
     if found.name == "unknown" or not found.unit:
@@ -34,17 +33,20 @@ def check_layout(found: Layout | None, expected: str, says_unlimited: bool) -> L
         raise ProvisionError(
             f"kubelet_layout is {expected}, but {found.unit} has the layout {found.name}. Set it to that, or to auto."
         )
-    if says_unlimited and found.name == "kubespray":
+    return found
+
+
+def check_unlimited(layout: Layout) -> None:
+    if layout.name == "kubespray":
         raise ProvisionError(
             "kubelet_max_parallel_image_pulls is 'unlimited', which Kubespray would copy into a field for numbers, "
             f"so that the kubelet would not start. Use {UNLIMITED}."
         )
-    return found
 
 
-def check_version(root: Root, run: Runner, layout: Layout, settings: config.Config) -> list[str]:
-    version = facts.version(root, run, layout)
-    release, oldest = tuple(map(int, version.split(".")[:2])), (1, 32) if layout.is_rancher else (1, 30)
+def check_version(layout: Layout, version: str, settings: config.Config) -> list[str]:
+    release = tuple(map(int, version.split(".")[:2]))
+    oldest = (1, 32) if layout.is_rancher else (1, 30)
     if release < oldest:
         what = layout.name if layout.is_rancher else "The kubelet"
         raise ProvisionError(f"{what} is version {version}. Upgrade it to 1.{oldest[1]} or newer, {_LEAVE_OUT}")
@@ -102,7 +104,8 @@ def stale_checkpoints(before: config.Config, after: config.Config, given: dict[s
 
 def advice(future: Root, given: dict[str, str], after: config.Config, ours: Collection[str]) -> list[str]:
     warnings = []
-    cap, burst = after.get("maxParallelImagePulls") or UNLIMITED, after.get("registryBurst") or 10
+    cap = after.get("maxParallelImagePulls") or UNLIMITED
+    burst = after.get("registryBurst") or 10
     touches_pulls = {"maxParallelImagePulls", "serializeImagePulls", "registryBurst", "registryPullQPS"} & set(ours)
     if touches_pulls and after.get("registryPullQPS", 5) and not after["serializeImagePulls"] and cap > burst:
         warnings.append(

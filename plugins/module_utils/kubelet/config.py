@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any, Dict, Iterator
 
 from ..host.documents import parse_mapping
@@ -14,6 +15,9 @@ Config = Dict[str, Any]
 
 SECRET_FIELD = "staticPodURLHeader"
 HIDDEN = "(hidden)"
+# maxParallelImagePulls is an int32, and before 1.32 a drop-in cannot unset it.
+UNLIMITED = 2147483647
+DISK_SIGNALS = ("nodefs.available", "imagefs.available")
 EVICTION_DEFAULTS = {
     "memory.available": "100Mi",
     "nodefs.available": "10%",
@@ -96,7 +100,11 @@ def swap_behavior(config: Config) -> str:
 
 
 def without_secrets(config: Config) -> Config:
-    return {**config, SECRET_FIELD: HIDDEN} if config.get(SECRET_FIELD) else config
+    hidden = {SECRET_FIELD: HIDDEN} if config.get(SECRET_FIELD) else {}
+    if isinstance(config.get("staticPodURL"), str):
+        # A URL can hold a password before its host, and a token in its query.
+        hidden["staticPodURL"] = re.sub(r"(?<=//)[^/]*(?=@)|(?<=\?).*", HIDDEN, config["staticPodURL"])
+    return {**config, **hidden}
 
 
 def _drop_ins(root: Root, folder: str) -> Iterator[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import os
-import re
 import shlex
 from typing import NamedTuple
 
@@ -20,14 +20,20 @@ OWN_FOLDER = f"{CONFIG_DIR}/kubelet.conf.d"
 _OWN_PATH = f"{OWN_FOLDER}/{NAME}"
 # The variable of the installer's unit that takes our flag. Kubespray's is one that it expands and never sets.
 _CARRIERS = {"kubeadm": "KUBELET_CONFIG_ARGS", "kubespray": "KUBELET_API_SERVER"}
+_HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 _PULL_PAIR = {"serializeImagePulls", "maxParallelImagePulls"}
 
 
 class DropIns(NamedTuple):
     path: str
     """Where the config drop-in belongs."""
+    settings: config.Config
+    """The fields that it has to hold."""
     files: dict[str, str | None]
-    """The text of each file, or None to remove it, in an order that is safe to stop in at any point."""
+    """The text of each file, or None to remove it, in an order that is safe to stop in at any point.
+
+    The config drop-in's is only for planning. The controller renders the one that is written.
+    """
 
 
 def unit_drop_in(layout: Layout | None) -> str:
@@ -35,36 +41,56 @@ def unit_drop_in(layout: Layout | None) -> str:
 
 
 def is_present(root: Root, layout: Layout | None) -> bool:
-    return any(map(root.exists, (unit_drop_in(layout), _OWN_PATH, _path(layout.next_flags(root) if layout else {}))))
+    return any(map(root.exists, (unit_drop_in(layout), *paths(root, layout))))
 
 
-def plan(root: Root, layout: Layout | None, text: str | None) -> DropIns:
-    """Plan for the config drop-in to hold `text`, or with None, for all trace of it to go."""
+def paths(root: Root, layout: Layout | None) -> set[str]:
+    """Return where a config drop-in of ours may be."""
+    return {_OWN_PATH, path_for(layout.next_flags(root) if layout else {})}
+
+
+def plan(root: Root, layout: Layout | None, settings: config.Config) -> DropIns:
+    """Plan for the config drop-in to hold `settings`, or with none, for all trace of it to go."""
     unit_path = unit_drop_in(layout)
     installer = root.after({unit_path: None})
     theirs = layout.next_flags(installer) if layout else {}
-    path = _path(theirs)
-    if text and layout and layout.name == "kubespray":
-        text = _without_given(root, theirs, path, text)
-    if not (text and layout):
+    path = path_for(theirs)
+    if settings and layout and layout.name == "kubespray":
+        settings = _without_given(root, theirs, path, settings)
+    if not (settings and layout):
         if path == _OWN_PATH and not theirs.get("config-dir"):
             _refuse_to_orphan(root, unit_path)
-        return DropIns(path, {unit_path: None, path: None, _OWN_PATH: None})
+        return DropIns(path, {}, {unit_path: None, path: None, _OWN_PATH: None})
+    files: dict[str, str | None] = {path: _canonical({**_HEAD, **settings})}
     if theirs.get("config-dir"):
-        return DropIns(path, {path: text, unit_path: None, **({} if path == _OWN_PATH else {_OWN_PATH: None})})
+        files[unit_path] = None
+        files.setdefault(_OWN_PATH, None)
+        return DropIns(path, settings, files)
     service = read_service(installer, layout.unit)
-    files: dict[str, str | None] = {path: text, unit_path: service and _unit_text(layout, service)}
+    files[unit_path] = _unit_text(layout, service) if service else None
     if layout.next_flags(root.after(files)).get("config-dir") != OWN_FOLDER:
         raise ProvisionError(
             f"Another file overrides our drop-in for {layout.unit}, so --config-dir cannot be added to it. "
             "Make a folder, add --config-dir=FOLDER to the kubelet's flags, and run again."
         )
-    return DropIns(path, files)
+    return DropIns(path, settings, files)
 
 
-def settings_in(text: str | None, origin: str) -> config.Config:
-    found = parse_mapping(text or "", origin)
-    return {field: value for field, value in found.items() if field not in ("apiVersion", "kind")}
+def holds(text: str | None, settings: config.Config) -> bool:
+    """Return whether `text` is a drop-in with just these settings."""
+    try:
+        return _canonical(parse_mapping(text or "", "The drop-in")) == _canonical({**_HEAD, **settings})
+    except ProvisionError:
+        return False
+
+
+def settings_at(root: Root, path: str) -> config.Config:
+    """A drop-in that is missing or damaged has none. If it is ours, the next change mends it."""
+    try:
+        found = config.read(root, path)
+    except ProvisionError:
+        return {}
+    return {field: value for field, value in found.items() if field not in _HEAD}
 
 
 def with_pull_pair(fields: set[str]) -> set[str]:
@@ -74,11 +100,12 @@ def with_pull_pair(fields: set[str]) -> set[str]:
 
 def check_not_overridden(future: Root, given: dict[str, str], path: str, settings: config.Config) -> None:
     """Refuse a setting that a flag or a later drop-in would silently beat."""
-    merged, paths = config.effective(future, given), config.files(future, given)
+    merged = config.effective(future, given)
+    files = config.files(future, given)
     for field, value in config.leaves(settings):
         if config.value_at(merged, field) == value:
             continue
-        sources = [later for later in paths if later != path and field[0] in config.read(future, later)]
+        sources = [later for later in files if later != path and field[0] in config.read(future, later)]
         sources += [f"the kubelet's flag --{flag}" for flag in given if _begins(field, flags.field_of(flag))]
         raise ProvisionError(
             f"{'.'.join(field)} would have no effect, because {sources[-1]} overrides it. Remove it there."
@@ -88,12 +115,14 @@ def check_not_overridden(future: Root, given: dict[str, str], path: str, setting
 def hidden_changes(root: Root, layout: Layout) -> list[str]:
     """Warn if Kubespray has written a value since our last run, and our drop-in overrides it."""
     given = layout.next_flags(root) if layout.name == "kubespray" else {}
-    main, path = given.get("config", ""), _path(given)
+    main = given.get("config", "")
+    path = path_for(given)
     if not (main and root.exists(main) and root.exists(path)):
         return []
     if os.stat(root.path(main)).st_mtime <= os.stat(root.path(path)).st_mtime:
         return []
-    theirs, ours = config.read(root, main), settings_in(root.read(path), path)
+    theirs = config.read(root, main)
+    ours = settings_at(root, path)
     hidden = [
         ".".join(field) for field, value in config.leaves(ours) if config.value_at(theirs, field) not in (value, None)
     ]
@@ -103,12 +132,7 @@ def hidden_changes(root: Root, layout: Layout) -> list[str]:
     )
 
 
-def without_secrets(text: str) -> str:
-    pattern = rf"^([\"']?{config.SECRET_FIELD}[\"']?\s*:).*(?:\n[ -].*)*"
-    return re.sub(pattern, rf"\1 {config.HIDDEN}", text, flags=re.MULTILINE)
-
-
-def _path(given: dict[str, str]) -> str:
+def path_for(given: dict[str, str]) -> str:
     return os.path.normpath(os.path.join("/", given.get("config-dir") or OWN_FOLDER, NAME))
 
 
@@ -117,7 +141,8 @@ def _begins(path: tuple[str, ...], beginning: tuple[str, ...]) -> bool:
 
 
 def _unit_text(layout: Layout, service: Service) -> str:
-    flag, carrier = f"--config-dir={shlex.quote(OWN_FOLDER)}", _CARRIERS.get(layout.name)
+    flag = f"--config-dir={shlex.quote(OWN_FOLDER)}"
+    carrier = _CARRIERS.get(layout.name)
     if carrier:
         arguments = f"{service.environment.get(carrier, '')} {flag}".strip()
         lines = f"Environment={quote(f'{carrier}={arguments}')}"
@@ -127,13 +152,16 @@ def _unit_text(layout: Layout, service: Service) -> str:
     return f"{HEADER}\n{comment}\n[Service]\n{lines}\n"
 
 
-def _without_given(root: Root, theirs: dict[str, str], path: str, text: str) -> str | None:
+def _without_given(root: Root, theirs: dict[str, str], path: str, ours: config.Config) -> config.Config:
     """Kubespray reads the same variables. What it has written already needs no copy that could go stale."""
     given = config.with_defaults(config.effective(root.after({path: None}), theirs))
-    ours = settings_in(text, "The drop-in")
     needed = with_pull_pair({field for field in ours if config.merge(given, {field: ours[field]}) != given})
-    lines = [line for line in text.splitlines(keepends=True) if line.partition(":")[0] not in set(ours) - needed]
-    return "".join(lines) if needed else None
+    return {field: value for field, value in ours.items() if field in needed}
+
+
+def _canonical(document: config.Config) -> str:
+    """Unlike Python's ==, this tells false from 0, as the kubelet does."""
+    return json.dumps(document, sort_keys=True)
 
 
 def _refuse_to_orphan(root: Root, unit_path: str) -> None:

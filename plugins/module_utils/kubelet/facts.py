@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..engine import history
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
@@ -19,6 +20,7 @@ def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
         "version": None,
         "node_name": layout.node_name(root),
         "config": {},
+        "history": history.load(root),
     }
     warnings = []
     if found and command:

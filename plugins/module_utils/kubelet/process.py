@@ -11,7 +11,8 @@ from ..host.root import Root
 from . import rancher
 
 _LISTEN = "0A"
-_YOUNG_SECONDS, _WHOLE_SECONDS = 5, 30
+_YOUNG_SECONDS = 5
+_WHOLE_SECONDS = 30
 _K3S = ("k3s", "k3s-server", "k3s-agent")
 
 
@@ -64,7 +65,8 @@ class Search:
     """
 
     def __init__(self, root: Root) -> None:
-        self._root, self._whole_at = root, 0.0
+        self._root = root
+        self._whole_at = 0.0
         self._first_seen: dict[str, float] = {}
 
     def find(self, now: float) -> Process | None:

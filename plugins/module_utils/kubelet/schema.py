@@ -18,7 +18,8 @@ SINCE = {
     "memoryReservationPolicy": (1, 36),
     "tlsCurvePreferences": (1, 36),
 }
-ANY_KEY, ITEMS = "*", "[]"
+ANY_KEY = "*"
+ITEMS = "[]"
 _FIELDS = {
     "bool": """
         authentication.anonymous.enabled authentication.webhook.enabled cgroupsPerQOS cpuCFSQuota

@@ -55,11 +55,13 @@ def note(state_dir: str, start: Start) -> None:
 
 def recall(root: Root, state_dir: str, process: Process) -> Start:
     """Return the note on `process`, or else work one out from the files."""
-    identity, record = process.identity(root), load(state_dir)
+    identity = process.identity(root)
+    record = load(state_dir)
     if record and record.process == identity:
         return record
     given = flags.parse(process.command)
-    found, age = config.effective(root, given), process.age(root)
+    found = config.effective(root, given)
+    age = process.age(root)
     if age is None:
         return Start(identity, found, None, certain=True)
     paths = config.files(root, given) + ([given["config-dir"]] if given.get("config-dir") else [])
@@ -79,7 +81,9 @@ class Tracker:
     """
 
     def __init__(self, root: Root, state_dir: str, remember: bool = False) -> None:
-        self._root, self._state_dir, self._remember = root, state_dir, remember
+        self._root = root
+        self._state_dir = state_dir
+        self._remember = remember
         self._search = Search(root)
         self._process: Process | None = None
         self._settled = False
@@ -93,7 +97,9 @@ class Tracker:
         """Look at the kubelet again, and return whether there may be news. This is cheap while it stays the same."""
         before = self._process
         if not (self._process and self._process.is_alive(self._root)):
-            self._process, self._settled, self._candidate = self._search.find(time.monotonic()), False, None
+            self._process = self._search.find(time.monotonic())
+            self._settled = False
+            self._candidate = None
         if self._process and not self._settled:
             self._examine(self._process)
             return True
@@ -128,7 +134,8 @@ class Tracker:
         ports = {port for port in (settings["healthzPort"], settings["port"]) if isinstance(port, int)}
         self._problem = ""
         if (old or process.listens(self._root, ports)) and not is_changing(self._root):
-            self._start, self._settled = self._candidate, True
+            self._start = self._candidate
+            self._settled = True
             if self._remember:
                 note(self._state_dir, self._start)
                 with contextlib.suppress(ProvisionError, OSError):

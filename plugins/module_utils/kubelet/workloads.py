@@ -55,7 +55,8 @@ class Workloads:
         return f"{_names(pods)} ({', '.join(sorted({pod['status']['reason'] for pod in pods}))})" if pods else ""
 
     def missing_devices(self, now: dict[str, Any]) -> str:
-        before, after = _allocatable(self.node), _allocatable(now)
+        before = _allocatable(self.node)
+        after = _allocatable(now)
         lost = (name for name in sorted(before) if "/" in name and after.get(name, 0) < before[name])
         return ", ".join(f"{after.get(name, 0):.0f} of {before[name]:.0f} {name}" for name in lost)
 
@@ -64,7 +65,8 @@ class Workloads:
 
         A kubelet admits its pods before it reports its new size, so they would die only at the restart after this.
         """
-        before, after = _allocatable(self.node), _allocatable(now)
+        before = _allocatable(self.node)
+        after = _allocatable(now)
         containers = [container for pod in self._pods.values() for container in pod["spec"]["containers"]]
         requests = [container.get("resources", {}).get("requests", {}) for container in containers]
         shrunk = (name for name in ("cpu", "memory") if after.get(name, 0) < before.get(name, 0))

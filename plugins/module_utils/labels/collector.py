@@ -13,11 +13,12 @@ from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
-from ..kubelet.started import Tracker
+from ..kubelet.started import Start, Tracker
+from ..label_files import file_format
+from ..label_files.folder import FEATURES_DIR, Folder
 from ..rules import engine
 from ..rules.rule import Rule
-from . import custom, file_format
-from .folder import FEATURES_DIR, Folder
+from . import custom
 from .grace import Grace
 from .options import CUSTOM, LOCAL, Options
 from .report import Label, Report
@@ -38,19 +39,22 @@ class Collector:
         root: Root,
         features_dir: str | None,
         options: Options,
-        tracker: Tracker,
+        kubelet: Callable[[], Start],
         node_name: Callable[[], str | None],
     ) -> None:
-        self.scanner = Scanner(root, options.feature_sources, options.settings, node_name, tracker.current)
+        self.scanner = Scanner(root, options.feature_sources, options.settings, node_name, kubelet)
         self.label_files = Folder(features_dir or root.path(FEATURES_DIR), file_format.parse, file_format.MAX_SIZE)
         self.rule_files = custom.rule_folder(root)
-        self._options, self._boot = options, proc.boot_id(root)
+        self._planned_files = root.planned_in(FEATURES_DIR)
+        self._options = options
+        self._boot = proc.boot_id(root)
 
     def report(self, being_written: Collection[str] = (), past: Past | None = None) -> Report:
-        report, now = Report(self._options.service.label_policy), time.monotonic()
+        report = Report(self._options.policy)
+        now = time.monotonic()
         self._add_machine(report)
         if LOCAL in self._options.feature_sources and self._read(report, self.label_files, LOCAL, being_written):
-            files = self.label_files.files
+            files = self._with_planned(self.label_files.files)
             self._add_label_files(report, past.grace.add_files(files, report, now) if past else files)
         rules: list[tuple[str, Rule]] = []
         if CUSTOM in self._options.label_sources:
@@ -64,6 +68,13 @@ class Collector:
             report.keep_last_good(past.labels)
             past.grace.add_labels(past.labels, report, now)
         return report
+
+    def _with_planned(self, files: dict[str, file_format.Parsed]) -> dict[str, file_format.Parsed]:
+        """The root may show the machine as a plan would leave it."""
+        if not self._planned_files:
+            return files
+        planned = {name: file_format.parse((text or "").encode()) for name, text in self._planned_files.items()}
+        return dict(sorted({**files, **planned}.items()))
 
     def _add_machine(self, report: Report) -> None:
         for reading in self.scanner.readings.values():
@@ -91,7 +102,8 @@ class Collector:
         return True
 
     def _add_label_files(self, report: Report, files: dict[str, file_format.Parsed]) -> None:
-        now, wanted = time.time(), LOCAL in self._options.label_sources
+        now = time.time()
+        wanted = LOCAL in self._options.label_sources
         elements: dict[str, dict[str, str]] = {"label": {}, "feature": {}}
         for file_name, parsed in files.items():
             path = os.path.join(self.label_files.path, file_name)
@@ -147,11 +159,13 @@ def collect(
     features_dir: str | None = None,
     state_dir: str | None = None,
     node_name: Callable[[], str | None] | None = None,
+    kubelet: Start | None = None,
 ) -> Report:
-    """Report once, and change nothing. By default, the folders and the name are those of the machine at `root`."""
+    """Report once, and change nothing. What is not given is found on the machine at `root`."""
     tracker = Tracker(root, state_dir or root.path(STATE_DIR))
     tracker.poll()
-    collector = Collector(root, features_dir, options, tracker, node_name or partial(layout.node_name, root))
+    current = (lambda: kubelet) if kubelet else tracker.current
+    collector = Collector(root, features_dir, options, current, node_name or partial(layout.node_name, root))
     collector.scanner.scan()
     report = collector.report(past=past)
     for folder in (collector.label_files, collector.rule_files):

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Collection
 
-from ..host.documents import decode
 from ..host.errors import ProvisionError
 from ..host.root import Root
+from ..label_files.folder import Folder
 from ..rules import rule
 from ..rules.engine import BACK_REFERENCES, reference
 from ..rules.rule import Rule
 from ..rules.shapes import within
 from . import names
-from .folder import Folder
 
 CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
 MAX_FILE_SIZE = 1 << 20
@@ -37,7 +36,7 @@ def rule_folder(root: Root) -> Folder[list[Rule]]:
 def _parse_file(content: bytes) -> list[Rule]:
     if len(content) > MAX_FILE_SIZE:
         raise ProvisionError(f"The file is larger than {MAX_FILE_SIZE} bytes. Split it.")
-    return checked(decode(content))
+    return checked(content.decode("utf-8-sig", "replace"))
 
 
 BUILT_IN = checked(

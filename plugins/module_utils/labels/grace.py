@@ -11,8 +11,8 @@ import math
 from typing import Collection, Mapping, NamedTuple
 
 from ..api.prefix import full_name
-from . import withdrawal
-from .file_format import Entry, Parsed
+from ..label_files import withdrawal
+from ..label_files.file_format import Entry, Parsed
 from .report import Label, Report
 
 DEFAULTS = {"*": 1.0, "gfd*": 120.0}
@@ -33,12 +33,15 @@ class Holds(NamedTuple):
 
 class Grace:
     def __init__(self, seconds: Mapping[str, float], stored: Holds, boot: str) -> None:
-        self._default, self._boot = seconds["*"], boot
+        self._default = seconds["*"]
+        self._boot = boot
         self._patterns = sorted(seconds.items(), key=lambda item: (-len(item[0]), item[0]))
-        self._files, self._labels = dict(stored.files), dict(stored.labels)
+        self._files = dict(stored.files)
+        self._labels = dict(stored.labels)
         if stored.boot != boot:
             # Producers have to start again after a reboot, so their time does too.
-            self._files, self._labels = {name: Remembered(kept.entries) for name, kept in self._files.items()}, {}
+            self._files = {name: Remembered(kept.entries) for name, kept in self._files.items()}
+            self._labels = {}
         self._is_first = True
         self._present: Collection[str] = ()
         self._ended: set[str] = set()
@@ -88,7 +91,8 @@ class Grace:
             until = min(self._labels.get(name, math.inf), now + self._seconds_of(label))
             if now < until and report.offer(name, label, label.origin):
                 holds[name] = until
-        self._labels, self._ended = holds, set()
+        self._labels = holds
+        self._ended = set()
         if not report.busy:
             self._tokens.clear()
         report.next_release = min([report.next_release, *holds.values()])

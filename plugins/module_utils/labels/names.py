@@ -1,13 +1,11 @@
-"""Kubernetes' rules for labels, and turning YAML's values into them."""
+"""Kubernetes' rules for labels."""
 
 from __future__ import annotations
 
-import datetime
 import functools
 import re
 
 from ..api.prefix import DEFAULT_PREFIX, full_name
-from ..host.errors import ProvisionError
 
 _OPEN_PREFIXES = (DEFAULT_PREFIX, "profile.node.kubernetes.io")
 # A stock nfd-master denies the first, and NodeRestriction refuses both to a kubelet.
@@ -54,44 +52,6 @@ def _name_problem(name: str, opened: tuple[str, ...]) -> str | None:
             f"The label {name} has a prefix that Kubernetes reserves. Use your own, or {' or '.join(_OPEN_PREFIXES)}."
         )
     return None
-
-
-def from_yaml(labels: object) -> dict[str, str]:
-    """Return checked labels, with their names as given."""
-    if not isinstance(labels, dict):
-        raise ProvisionError(f"labels is {labels!r}. Make it a mapping, such as {{example.com/rack: r12}}.")
-    checked: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    for key, given in labels.items():
-        name = name_from_yaml(key, "label name")
-        checked[name] = _value_from_yaml(name, given)
-        fault = problem(name, checked[name])
-        if fault:
-            raise ProvisionError(fault)
-        if spellings.setdefault(full_name(name), name) != name:
-            raise ProvisionError(f"{spellings[full_name(name)]} and {name} are the same label. Remove one.")
-    return checked
-
-
-def name_from_yaml(key: object, what: str) -> str:
-    if isinstance(key, bool) or not isinstance(key, (str, int)):
-        raise ProvisionError(f"YAML read a {what} as the {type(key).__name__} {key}. Quote it.")
-    return str(key)
-
-
-def _value_from_yaml(name: str, value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, (str, int, datetime.date)):
-        return str(value)
-    if isinstance(value, float):
-        raise ProvisionError(
-            f"YAML read the value of the label {name} as the number {value}, which may not be what you wrote: "
-            '1.10 becomes 1.1. Quote it, as in "1.10".'
-        )
-    if value is None:
-        raise ProvisionError(f'The label {name} has no value. Write true, or quote the text, as in "" or "null".')
-    raise ProvisionError(f"The value of the label {name} is {value!r}. Give one word or number, and quote it.")
 
 
 def _under(prefix: str, domains: tuple[str, ...]) -> bool:

@@ -77,7 +77,8 @@ class Report:
             )
             self.rejected.add(name)
             return False
-        self.labels[name], self._bytes = label, self._bytes + growth
+        self.labels[name] = label
+        self._bytes = self._bytes + growth
         return True
 
     def is_kept(self, name: str) -> bool:

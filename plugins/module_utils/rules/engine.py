@@ -28,7 +28,8 @@ def run(rules: Iterable[Rule], features: Features) -> list[Result]:
     for rule in rules:
         try:
             matches = _matches(rule, features)
-            labels, variables = _outputs(rule.labels, matches), _outputs(rule.variables, matches)
+            labels = _outputs(rule.labels, matches)
+            variables = _outputs(rule.variables, matches)
         except ProvisionError as error:
             results.append(Result(rule, False, {}, [str(error)]))
             continue
@@ -132,7 +133,8 @@ class _Feature:
 
 
 def _resolved(result: Result, features: Features) -> Result:
-    labels, problems = {}, list(result.problems)
+    labels = {}
+    problems = list(result.problems)
     for name, value in result.labels.items():
         if not value.startswith("@"):
             labels[name] = value

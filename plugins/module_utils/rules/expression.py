@@ -40,7 +40,9 @@ def parse(given: object) -> Expression:
     if not isinstance(given, dict):
         given = {"op": "Exists"} if given is None else {"op": "In", "value": given}
     fields = mapping(given, "The expression", ("op", "value", "type"))
-    op, value, kind = fields.get("op", ""), fields.get("value", []), fields.get("type", "")
+    op = fields.get("op", "")
+    value = fields.get("value", [])
+    kind = fields.get("type", "")
     if op != "" and op not in _OPS:
         raise ProvisionError(f"The op is {shown(op)}. {suggestion(str(op), _OPS)}")
     if kind not in ("", "version"):

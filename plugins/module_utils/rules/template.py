@@ -49,7 +49,8 @@ class Template:
 
         def spend(characters: int) -> None:
             nonlocal steps, size
-            steps, size = steps + 1, size + characters
+            steps = steps + 1
+            size = size + characters
             if steps > _MAX_STEPS or size > MAX_OUTPUT:
                 raise ProvisionError(
                     f"The template gives over {MAX_OUTPUT} characters or takes over {_MAX_STEPS} steps."
@@ -68,7 +69,8 @@ class Template:
 
 def _pieces(text: str) -> Iterator[str | list[str]]:
     """Yield plain text, and each action as its tokens."""
-    at, trim = 0, False
+    at = 0
+    trim = False
     while True:
         start = text.find("{{", at)
         plain = text[at:] if start < 0 else text[at:start]
@@ -82,7 +84,8 @@ def _pieces(text: str) -> Iterator[str | list[str]]:
         yield plain.rstrip(" \t\r\n") if action[1] else plain
         if not action[2].startswith("/*"):
             yield _TOKEN.findall(action[2])
-        at, trim = action.end(), bool(action[3])
+        at = action.end()
+        trim = bool(action[3])
 
 
 def _block(pieces: Iterator[str | list[str]], depth: int) -> tuple[_Value, list[str]]:
@@ -104,11 +107,13 @@ def _block(pieces: Iterator[str | list[str]], depth: int) -> tuple[_Value, list[
 
 def _control(action: list[str], pieces: Iterator[str | list[str]], depth: int) -> _Value:
     _check_depth(depth)
-    keyword, subject = action[0], _whole_pipeline(action[1:])
+    keyword = action[0]
+    subject = _whole_pipeline(action[1:])
     body, ending = _block(pieces, depth)
     otherwise = _constant(None)
     if keyword == "if" and ending[:2] == ["else", "if"]:
-        otherwise, ending = _control(ending[1:], pieces, depth + 1), ["end"]
+        otherwise = _control(ending[1:], pieces, depth + 1)
+        ending = ["end"]
     elif ending == ["else"]:
         otherwise, ending = _block(pieces, depth)
     if ending != ["end"]:

@@ -58,6 +58,13 @@ class Area(NamedTuple):
     def unit_path(self) -> str:
         return f"{UNIT_DIR}/{self.unit}"
 
+    def description(self) -> str:
+        where = {"file": f"{self.mebibytes}M in {self.store}", "zram": f"{self.mebibytes}M of zram"}
+        words = [where.get(self.backend, "the whole device")]
+        words += ["encrypted"] if self.encrypted else []
+        words += [] if self.priority is None else [f"priority {self.priority}"]
+        return ", ".join(words)
+
     def real_path(self, root: Root) -> str:
         """Return the name under which /proc/swaps lists it."""
         return real(root, self.swap_path)
@@ -72,9 +79,9 @@ def real(root: Root, path: str) -> str:
 
 
 def with_units(root: Root) -> list[Area]:
-    names = (name for name in root.names(UNIT_DIR) if name.endswith(".swap") or name.startswith(SERVICE_PREFIX))
-    paths = (f"{UNIT_DIR}/{name}" for name in names if os.path.isfile(root.path(f"{UNIT_DIR}/{name}")))
-    lines = (line for path in paths for line in root.read(path).splitlines() if line.startswith(DESCRIPTION))
+    names = [name for name in root.names(UNIT_DIR) if re.fullmatch(rf".*\.swap|{SERVICE_PREFIX}.*\.service", name)]
+    texts = [root.read_optional(f"{UNIT_DIR}/{name}") or "" for name in names]
+    lines = [line for text in texts for line in text.splitlines() if line.startswith(DESCRIPTION)]
     return [Area(**json.loads(line[len(DESCRIPTION) :])) for line in lines]
 
 

@@ -52,7 +52,9 @@ def _swap_section(area: Area) -> list[str]:
 
 
 def _service_section(root: Root, area: Area) -> list[str]:
-    path, opening, closing = area.swap_path, [], []
+    path = area.swap_path
+    opening = []
+    closing = []
     if area.backend == "zram":
         # Which device is free shows only at run time, so a link remembers it. Its name is safe in a shell.
         find = f'device=$(zramctl --find --size {area.mebibytes}M) && ln -sfn "$device" {path}'

@@ -13,15 +13,16 @@ from ..api.node import NodeApi
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
-from ..labels import options, service_options
+from ..label_files.folder import FEATURES_DIR
 from ..labels.collector import Past, collect
-from ..labels.folder import FEATURES_DIR
 from ..labels.report import Report
-from . import state, status
+from . import state
+from .config import config_file, service_options
 from .daemon import Daemon, Setting
-from .feature_publisher import namespace
-from .journal import Journal
-from .prune import occupying, prune
+from .output import status
+from .output.journal import Journal
+from .publish.feature_publisher import namespace
+from .publish.prune import occupying, prune
 
 CLEANUP_VARIABLE = "KUBENODE_CLEANUP_ON_EXIT"
 _COMMANDS = {
@@ -31,7 +32,7 @@ _COMMANDS = {
     "prune": "remove every label that this worker published",
 }
 _FLAGS = {
-    "--config": f"an nfd-worker.conf (default: {options.CONFIG_FILE}, if it exists)",
+    "--config": f"an nfd-worker.conf (default: {config_file.CONFIG_FILE}, if it exists)",
     "--kubeconfig": "the credentials to use (default: the kubelet's)",
     "--node-name": "the Node to label (default: the one named in the credentials)",
     "--root": "the folder that holds the machine's /proc, /sys, /etc and /var (default: /)",
@@ -47,7 +48,7 @@ _RUN_FLAGS = {
 }
 
 
-def main(arguments: Sequence[str]) -> int:
+def main(arguments: Sequence[str], revision: str) -> int:
     parser = argparse.ArgumentParser(
         prog="kubenode-nfd-worker",
         description="Publish this node's features as labels on its Node.",
@@ -64,7 +65,7 @@ def main(arguments: Sequence[str]) -> int:
     commands.choices["prune"].add_argument("--check", "--dry-run", action="store_true", help="only say what would go")
     flags = parser.parse_args(arguments)
     try:
-        getattr(_Commands(flags), flags.command)()
+        getattr(_Commands(flags, revision), flags.command)()
     except (ProvisionError, OSError) as error:
         Journal().say(f"kubenode-nfd-worker: {error}")
         return 1
@@ -72,14 +73,23 @@ def main(arguments: Sequence[str]) -> int:
 
 
 class _Commands:
-    def __init__(self, flags: argparse.Namespace) -> None:
+    def __init__(self, flags: argparse.Namespace, revision: str) -> None:
+        self._revision = revision
         self._flags = flags
         self._root = Root.checked(flags.root or "/")
         self._state_dir: str = flags.state_dir or self._root.path(STATE_DIR)
 
     def run(self) -> None:
-        features_dir = self._flags.features_dir
-        Daemon(Setting(self._root, self._state_dir, features_dir, self._connect, self._node_name, self._config)).run()
+        setting = Setting(
+            revision=self._revision,
+            root=self._root,
+            state_dir=self._state_dir,
+            features_dir=self._flags.features_dir,
+            connect=self._connect,
+            node_name=self._node_name,
+            read_config=self._config,
+        )
+        Daemon(setting).run()
 
     def labels(self) -> None:
         report = self._report(self._config()[1])
@@ -87,7 +97,8 @@ class _Commands:
         sys.stdout.write(json.dumps(report.values(), indent=2) + "\n")
 
     def status(self) -> None:
-        chosen, last = self._config()[1], state.load(self._state_dir)
+        chosen = self._config()[1]
+        last = state.load(self._state_dir)
         report = self._report(chosen, last.past(self._root, chosen.service.removal_grace))
         sys.stdout.buffer.write(status.table(report, last).encode("utf-8", "backslashreplace"))
 
@@ -98,11 +109,11 @@ class _Commands:
         for name in [*pruned.objects, *pruned.labels]:
             sys.stdout.write(f"{'Would remove' if check else 'Removed'} {name}\n")
 
-    def _config(self) -> tuple[str, options.Options]:
+    def _config(self) -> tuple[str, config_file.Config]:
         """Return the config's text, and its options with the environment and the flags over them."""
         path = self._flags.config
-        text = Root().read(path) if path else self._root.read_optional(options.CONFIG_FILE) or ""
-        chosen = options.from_text(text, path or options.CONFIG_FILE)
+        text = Root().read(path) if path else self._root.read_optional(config_file.CONFIG_FILE) or ""
+        chosen = config_file.from_text(text, path or config_file.CONFIG_FILE)
         given = [("cleanup_on_exit", os.environ.get(CLEANUP_VARIABLE) or None, CLEANUP_VARIABLE)]
         given += [
             (key, getattr(self._flags, key, None), f"--{key.replace('_', '-')}") for key in chosen.service._fields
@@ -114,10 +125,10 @@ class _Commands:
             service = service._replace(namespace=namespace(self._root, service.namespace))
         return text, chosen._replace(service=service)
 
-    def _report(self, chosen: options.Options, past: Past | None = None) -> Report:
+    def _report(self, chosen: config_file.Config, past: Past | None = None) -> Report:
         return collect(
             self._root,
-            chosen,
+            chosen.labels,
             past,
             features_dir=self._flags.features_dir,
             state_dir=self._state_dir,

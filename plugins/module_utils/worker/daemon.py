@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
-import sys
 from typing import Callable, NamedTuple
 
 from ..api.node import NodeApi
@@ -14,38 +13,40 @@ from ..host.lock import is_changing
 from ..host.root import Root
 from ..kubelet.started import Tracker
 from ..labels.collector import Collector
-from ..labels.options import Options
-from . import metrics, service, state
-from .exporter import Exporter
-from .feature_publisher import FeaturePublisher
-from .journal import Journal, notify
-from .labeller import Labeller
-from .loop import Alarm, Loop
-from .node_publisher import NodePublisher
-from .prune import occupying, prune
-from .publisher import Publisher
-from .withdrawer import Withdrawer
+from . import service, state
+from .config.config_file import Config
+from .events.loop import Alarm, Loop
+from .output import metrics
+from .output.exporter import Exporter
+from .output.journal import Journal, notify
+from .publish.feature_publisher import FeaturePublisher
+from .publish.labeller import Labeller
+from .publish.node_publisher import NodePublisher
+from .publish.none_publisher import NonePublisher
+from .publish.prune import occupying, prune
+from .publish.publisher import Publisher
 
 
 class Setting(NamedTuple):
     """What the command line decides."""
 
+    revision: str
     root: Root
     state_dir: str
     features_dir: str | None
     connect: Callable[[], NodeApi]
     node_name: Callable[[], str | None]
-    read_config: Callable[[], tuple[str, Options]]
+    read_config: Callable[[], tuple[str, Config]]
 
 
 class Daemon:
     def __init__(self, setting: Setting) -> None:
-        self._setting, self._journal, self._metrics, self._alarm = setting, Journal(), metrics.Metrics(), Alarm()
+        self._setting = setting
+        self._journal = Journal()
+        self._metrics = metrics.Metrics()
+        self._alarm = Alarm()
         self._tracker = Tracker(setting.root, setting.state_dir, remember=True)
-        self._text, self._options = setting.read_config()
-        self._program = ""
-        with contextlib.suppress(OSError), open(sys.argv[0], "rb") as stream:
-            self._program = service.digest(stream.read())
+        self._text, self._config = setting.read_config()
 
     def run(self) -> None:
         signal.set_wakeup_fd(self._alarm.writing)
@@ -55,13 +56,17 @@ class Daemon:
             while self._serve() == {signal.SIGHUP}:
                 self._reload()
         # A playbook that restarts us holds the lock, and an upgrade must move no label.
-        if self._options.service.cleanup_on_exit and not is_changing(self._setting.root):
+        if self._config.service.cleanup_on_exit and not is_changing(self._setting.root):
             self._clean_up()
 
     def _serve(self) -> set[int]:
-        setting, options, chosen = self._setting, self._options, self._options.service
+        setting = self._setting
+        config = self._config
+        chosen = self._config.service
         last = state.load(setting.state_dir)
-        collector = Collector(setting.root, setting.features_dir, options, self._tracker, setting.node_name)
+        collector = Collector(
+            setting.root, setting.features_dir, config.labels, self._tracker.current, setting.node_name
+        )
         past = last.past(setting.root, chosen.removal_grace)
         labeller = Labeller(
             collector, self._publisher(last), setting.state_dir, last, past, self._journal, self._metrics
@@ -70,31 +75,32 @@ class Daemon:
         exporter = Exporter(self._metrics, path, chosen.metrics_address, chosen.metrics_port)
         loop = Loop(setting.root, self._tracker, labeller, exporter, self._journal, self._metrics)
         with contextlib.closing(loop):
-            signals = loop.run(options.sleep_interval, self._alarm, service.status(self._program, self._text))
+            signals = loop.run(config.sleep_interval, self._alarm, service.status(setting.revision, self._text))
         exporter.remove_file()
         return signals
 
     def _publisher(self, last: state.State) -> Publisher | None:
-        chosen, connect = self._options.service, self._setting.connect
+        chosen = self._config.service
+        connect = self._setting.connect
         if chosen.publish == "node":
             return NodePublisher(connect, self._alarm.ring)
         if chosen.publish == "nodefeature":
-            return FeaturePublisher(connect, self._alarm.ring, self._options, chosen.namespace)
+            return FeaturePublisher(connect, self._alarm.ring, self._config, chosen.namespace)
         if last.labels or last.namespace:
-            return Withdrawer(connect, self._alarm.ring, self._setting.state_dir, last)
+            return NonePublisher(connect, self._alarm.ring, self._setting.state_dir, last)
         self._metrics.values["in_sync"] = 1
         return None
 
     def _reload(self) -> None:
         notify("RELOADING=1")
         try:
-            self._text, self._options = self._setting.read_config()
+            self._text, self._config = self._setting.read_config()
             self._journal.say("Reloaded the config.")
         except (ProvisionError, OSError) as error:
             self._journal.say(f"The new config is refused, so the old one stays. {error}")
 
     def _clean_up(self) -> None:
-        chosen = self._options.service
+        chosen = self._config.service
         if chosen.publish != "none":
             pruned = prune(self._setting.connect(), self._setting.state_dir, [chosen.namespace])
             self._journal.say(f"Cleaned up on exit: {' '.join([*pruned.objects, *pruned.labels]) or 'nothing'}")

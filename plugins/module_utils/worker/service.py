@@ -1,15 +1,16 @@
-"""The worker as a program and a systemd unit on the node."""
+"""The worker's systemd unit, and what its process tells systemd."""
 
 from __future__ import annotations
 
+import hashlib
 import os
-import zlib
+import re
+from functools import partial
 
-from ..host.units import HEADER, WORKER_UNIT, quote
+from ..host.units import HEADER, quote
 
-UNIT = WORKER_UNIT
 PROGRAM = "/usr/local/bin/kubenode-nfd-worker"
-REVISION = "KUBENODE_REVISION"
+_MARK = "KUBENODE_REVISION"
 _UNIT_TEXT = """\
 {header}
 [Unit]
@@ -23,7 +24,7 @@ StartLimitIntervalSec=0
 Type=notify
 ExecStart={interpreter} -I -S {program} run
 # Tells a playbook run whether this process was started by the current unit.
-Environment={revision}
+Environment={mark}
 ExecReload=/bin/sh -c 'kill -HUP $MAINPID'
 SyslogIdentifier=kubenode-nfd-worker
 Restart=always
@@ -63,25 +64,39 @@ WantedBy=multi-user.target
 """
 
 
-def executable(archive: bytes, interpreter: str) -> bytes:
-    return f"#!{interpreter}\n".encode() + archive
+def unit_text(interpreter: str, metrics_file: str, installed: str) -> str:
+    """Return the unit, which changes with neither the program nor the config.
+
+    It carries a mark that is new whenever the rest is. So the `installed` unit keeps its own while it is right.
+    """
+    fill = partial(
+        _UNIT_TEXT.format,
+        header=HEADER,
+        interpreter=quote(interpreter),
+        program=PROGRAM,
+        writable=f"ReadWritePaths={quote('-' + os.path.dirname(metrics_file))}\n" if metrics_file else "",
+        # The folder of a textfile collector is seldom root's. Every other path stays read-only.
+        override=" CAP_DAC_OVERRIDE" if metrics_file else "",
+    )
+    if fill(mark=mark_of(installed)) == installed:
+        return installed
+    return fill(mark=f"{_MARK}={digest(fill(mark='').encode())}")
 
 
-def unit_text(interpreter: str, metrics_file: str) -> tuple[str, str]:
-    """Return the unit, and the variable that it gives its process. Neither changes with the program or the config."""
-    writable = f"ReadWritePaths={quote('-' + os.path.dirname(metrics_file))}\n" if metrics_file else ""
-    parts = {"header": HEADER, "interpreter": quote(interpreter), "program": PROGRAM, "writable": writable}
-    # The folder of a textfile collector is seldom root's. Every other path stays read-only.
-    parts["override"] = " CAP_DAC_OVERRIDE" if metrics_file else ""
-    revision = f"{REVISION}={digest(_UNIT_TEXT.format(revision='', **parts).encode())}"
-    return _UNIT_TEXT.format(revision=revision, **parts), revision
+def mark_of(unit: str) -> str:
+    """Return the variable that a unit gives its process, with its value."""
+    found = re.search(rf"^Environment=({_MARK}=\w+)$", unit, re.MULTILINE)
+    return found[1] if found else _MARK
 
 
 def digest(content: bytes) -> str:
-    """Tell versions apart. hashlib would add to the worker's memory, and no one forges these."""
-    return f"{zlib.crc32(content):08x}{zlib.adler32(content):08x}"
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
-def status(program_digest: str, config: str) -> str:
+def status(revision: str, config: str) -> str:
     """Return what `systemctl status` shows, which also tells a playbook run what this process has loaded."""
-    return f"Program {program_digest}, config {digest(config.encode())}"
+    return f"{status_of_program(revision)}config {digest(config.encode())}"
+
+
+def status_of_program(revision: str) -> str:
+    return f"Program {revision}, "

@@ -10,8 +10,8 @@ from typing import Any, Mapping, NamedTuple
 from ..host import proc
 from ..host.files import put
 from ..host.root import Root
+from ..label_files.file_format import Entry
 from ..labels.collector import Past
-from ..labels.file_format import Entry
 from ..labels.grace import Grace, Holds, Remembered
 from ..labels.report import Label
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import jinja2
 
+from ...module_utils.engine.changes import Change
 from ...module_utils.host.files import put
 from ...module_utils.kubelet import config
 
@@ -38,11 +39,23 @@ def page(report: dict[str, Any]) -> str:
         Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("page.html.j2", "page.js")
     )
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.globals["history_text"] = _history_text
     groups: dict[tuple[str, str, str], list[str]] = {}
     for finding in report["findings"]:
         groups.setdefault((finding["kind"], finding["problem"], finding["fix"]), []).append(finding["host"])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.from_string(template).render(**report, groups=groups, script=script, digest=digest)
+
+
+def _history_text(entries: list[dict[str, Any]]) -> str:
+    """The last change comes first."""
+    lines = []
+    for entry in reversed(entries):
+        lines.append(f"{entry['time']}, {entry['outcome']}. {entry['error']}".strip())
+        lines += [f"  {Change(**change).line()}" for change in entry["changes"]]
+        if entry["more_changes"]:
+            lines.append(f"  and {entry['more_changes']} more")
+    return "\n".join(lines)
 
 
 def _silent(result: Mapping[str, Any]) -> dict[str, Any]:

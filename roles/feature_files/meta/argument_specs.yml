@@ -19,7 +19,6 @@ argument_specs:
           - A mapping from each file's name to its C(labels), and optionally C(expires) and C(state).
           - These mean the same as in M(kubenode.provision.feature_file).
         type: dict
-        default: {}
       feature_files_node_labels:
         description: Also publish Kubespray's C(node_labels), so that one that leaves the inventory leaves the Node.
         type: bool

@@ -1,4 +1,10 @@
 ---
+- name: Check the variables
+  kubenode.provision._role:
+    step: check
+    role: feature_files
+
 - name: Write the label files
-  kubenode.provision._feature_files:
-  register: __feature_files_result
+  kubenode.provision._role:
+    step: change
+    role: feature_files

@@ -46,10 +46,12 @@ argument_specs:
         type: bool
         default: false
       kubelet_before_restart:
-        description: The absolute path of a file of tasks to run before a restart. They get C(kubelet_node_name).
+        description:
+          - The absolute path of a file of tasks to run before a restart, or before any other change that calls for a drain.
+          - They get C(kubelet_node_name).
         type: str
       kubelet_after_restart:
-        description: The same, for after a restart that was verified.
+        description: The same, for after that change has succeeded. If a run does not get that far, the next one runs them.
         type: str
       kubelet_state:
         description: V(absent) removes our drop-ins, which brings back the installer's settings.

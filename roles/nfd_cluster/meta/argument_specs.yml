@@ -23,7 +23,6 @@ argument_specs:
       nfd_cluster_scheduling_overrides:
         description: The same for C(nfd-master), C(nfd-gc) or C(nfd-prune) alone.
         type: dict
-        default: {}
       nfd_cluster_namespace:
         description: By default C(nfd_worker_namespace), or else V(node-feature-discovery).
         type: str
@@ -42,11 +41,9 @@ argument_specs:
         description: Names of Secrets in the namespace.
         type: list
         elements: str
-        default: []
       nfd_cluster_master_config:
         description: Stock NFD's C(nfd-master.conf), such as C(enableTaints) and C(denyLabelNs).
         type: dict
-        default: {}
       nfd_cluster_prune:
         description: On removal, run a job that takes the master's labels off every Node.
         type: bool

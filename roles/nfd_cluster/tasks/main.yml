@@ -1,6 +1,7 @@
 ---
 - name: Check the cluster, and warn before anything is applied  # noqa: run-once[task]
   kubenode.provision._cluster:
+    step: deploy
   check_mode: true
   diff: false
   changed_when: false
@@ -12,6 +13,7 @@
 
 - name: Apply or remove NFD's side of the cluster  # noqa: run-once[task]
   kubenode.provision._cluster:
+    step: deploy
   delegate_to: localhost
   become: false
   run_once: true

@@ -28,7 +28,6 @@ argument_specs:
           - The longest pattern that matches decides. V(*) also covers every other label that disappears.
           - It adds to the defaults, which are 1 for V(*) and 120 for V(gfd*).
         type: dict
-        default: {}
       nfd_worker_cleanup_on_exit:
         description: Remove the labels when the service stops, which includes a shutdown. A playbook's restart does not.
         type: bool
@@ -36,7 +35,6 @@ argument_specs:
       nfd_worker_label_policy:
         description: A stock nfd-master's C(denyLabelNs), C(extraLabelNs) and C(labelWhiteList).
         type: dict
-        default: {}
       nfd_worker_metrics_file:
         description: A C(.prom) file in the folder of a textfile collector. By default, C(/var/lib/kubenode/metrics.prom).
         type: str
@@ -52,7 +50,6 @@ argument_specs:
         description:
           - Stock NFD's C(nfd-worker.conf), with its sections C(core) and C(sources). An unknown key is refused.
         type: dict
-        default: {}
       nfd_worker_rules:
         description:
           - NFD rules and whole NodeFeatureRule manifests, as a list, or as YAML text from C(lookup('file')).

@@ -39,8 +39,7 @@ def pristine(node):
 
 def test_check_mode_shows_the_change_and_makes_none(play, node, pristine):
     outcome = play(MAIN_JOB, "--check", "--diff")
-    assert (outcome.code, outcome.changed) == (0, 3)
-    assert "Would change: node1" in outcome.output
+    assert (outcome.code, outcome.changed) == (0, 1)
     for line in ("+maxParallelImagePulls: 5", "+What=/var/lib/kubenode/swapfile.512M", "+example.com/rack=r12"):
         assert line in outcome.output.splitlines()
     assert (node.files(), kubelet_pid(node)) == (pristine[0], pristine[2])
@@ -95,13 +94,23 @@ def test_a_setting_that_the_kubelet_has_already_needs_no_restart(play, node):
     assert yaml.safe_load(node.run(f"cat {DROP_IN}"))["maxParallelImagePulls"] == 1
 
 
-def test_the_main_job_runs_from_a_git_install_with_one_restart(ansible, play, lab, node, start_pod, tmp_path):
+def test_the_main_job_runs_from_a_git_install_with_one_restart_and_as_planned(
+    ansible, play, lab, node, start_pod, tmp_path
+):
     older_pod = start_pod()
     ansible.collections = install_from_git(tmp_path / "from-git")
     starts = "journalctl --unit=kubelet --output=cat | grep -c '^Started kubelet.service'"
     before = int(node.run(starts))
+    labels = lab.admin.labels(node.name)
+    plan = play({**MAIN_JOB, "kubenode_plan_file": "plan.md"}, "--check").output
+    assert len(plan.splitlines()) <= 60, plan
+    for words in ("maxParallelImagePulls: 1 → 5", "swap: none → 512M", "kubelet.service: running → restarted, because"):
+        assert words in plan
     outcome = play({**MAIN_JOB, "feature_files_wait": True})
     assert outcome.code == 0
+    planned = re.findall(r"(?m)^- `(.*)=(.*)`$", (ansible.folder / "plan.md").read_text())
+    assert lab.admin.labels(node.name) == labels | dict(planned)
+    assert [entry["outcome"] for entry in node.history()] == ["undone", "kept", "kept"]
     assert lab.admin.labels(node.name).items() >= {("example.com/rack", "r12"), (BEHAVIOR, "LimitedSwap")}
     assert int(node.run(starts)) == before + 1
     assert node.configz()["maxParallelImagePulls"] == 5
@@ -138,7 +147,8 @@ def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
             assert version["metadata"]["labels"][BEHAVIOR] == "LimitedSwap"
             if "example.com/end-of-test" in version["metadata"]["labels"]:
                 break
-    assert "hunter2" not in outcome.output
+    assert "hunter2" not in outcome.output + str(node.history())
+    assert {"what": "kubelet maxPods", "before": "unset", "after": "-1", "why": ""} in node.history()[-1]["changes"]
     assert "hunter2" not in node.run(
         "journalctl --output=cat _COMM=python3 + _SYSTEMD_UNIT=kubenode-nfd-worker.service"
     )
@@ -262,7 +272,7 @@ def test_absent_returns_the_node_to_what_it_was(play, lab, node, pristine):
     assert play(variables).code == 0
     assert_healthy(lab, node)
     assert (node.files(), node.configz()) == pristine[:2]
-    assert node.run(f"ls -A {FEATURES_DIR}") == ""
+    assert node.run(f"ls -A {FEATURES_DIR}; ls -d /var/lib/kubenode 2>/dev/null; true") == ""
     assert [name for name in lab.admin.labels(node.name) if "kubernetes.io/" not in name[:19]] == [
         "example.com/end-of-test"
     ]

@@ -8,9 +8,9 @@ from lab.support import wait_for
 
 GOOD = {"kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
 BAD = {**GOOD, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
-STEPS = 13
+STEPS = 8
 # Each case takes long under emulation, so `make test` takes the steps at which the most is half done.
-KILLS, CUTS = (range(STEPS - 1), range(STEPS)) if os.environ.get("KUBENODE_THOROUGH") else ([6, 11], [11])
+KILLS, CUTS = (range(STEPS), range(STEPS + 1)) if os.environ.get("KUBENODE_THOROUGH") else ([4, 7], [7])
 
 
 def assert_as_before(lab, node, pristine):
@@ -21,6 +21,7 @@ def assert_as_before(lab, node, pristine):
         line for line in node.files() if "kubenode" in line and not line.endswith("755 ") and "started.json" not in line
     ] == []
     wait_for("a Ready Node", lambda: lab.admin.is_schedulable(node.name))
+    assert (node.history()[-1]["outcome"], node.history()[-1]["error"]) == ("undone", "The change was cut short.")
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +39,8 @@ def test_a_process_that_is_killed_is_undone_with_no_reboot(direct, lab, node, pr
 
 @pytest.mark.parametrize("step", CUTS)
 def test_after_a_power_cut_the_node_boots_with_the_old_config(direct, lab, node, pristine, step):
-    # The last step comes only after a restart that was verified.
-    node.reboot(f"sync; systemd-run --quiet {direct.command(GOOD if step == STEPS - 1 else BAD, 'power', step)}")
+    # Only after a restart that was verified is there a moment after the last step.
+    node.reboot(f"sync; systemd-run --quiet {direct.command(GOOD if step == STEPS else BAD, 'power', step)}")
     assert_as_before(lab, node, pristine)
     assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
 
@@ -49,6 +50,26 @@ def test_the_next_run_converges_although_the_controller_dies_at_every_step(direc
     assert direct.change(GOOD, "hang-up")["restarts"]
     assert node.configz()["maxParallelImagePulls"] == 3
     assert direct.change(GOOD)["changed"] is False
+
+
+def test_an_undo_on_a_full_disk_keeps_its_way_back_until_the_next_run(direct, node):
+    folder = "/etc/kubenode/kubelet.conf.d"
+    node.run(
+        f"cp -a {folder} /run/kept; mount -t tmpfs -o size=64k,mode=755 tmpfs /etc/kubenode; cp -a /run/kept {folder}"
+    )
+    step = direct.change(BAD, "check")["steps"].index("kubelet.service")
+    error = direct.change({**BAD, "kubelet_verify_timeout": 20}, "full-disk", step)["error"]
+    assert ("No space left on device" in error, "The way back stays in /var/lib/kubenode/undo" in error) == (
+        True,
+        True,
+    ), error
+    assert "still cannot be undone" in direct.change(GOOD)["error"]
+    assert node.history()[-1]["outcome"] == "undo failed"
+    node.run("rm /etc/kubenode/filler")
+    assert "error" not in direct.change(GOOD)
+    node.wait_for_kubelet()
+    assert (node.configz()["imageGCHighThresholdPercent"], node.history()[-1]["outcome"]) == (85, "undone")
+    assert "undo" not in node.run("ls /etc/systemd/system /var/lib/kubenode; umount /etc/kubenode")
 
 
 @pytest.mark.thorough
@@ -62,4 +83,4 @@ def test_a_power_cut_in_a_resize_brings_back_the_old_swap_and_settings(direct, n
 
 def test_absent_clears_what_the_crashes_left(direct, node, pristine):
     direct.change({"kubelet_state": "absent", "swap_state": "absent"})
-    assert node.files() == pristine["files"]
+    assert (node.files(), "kubenode" in node.run("ls /var/lib")) == (pristine["files"], False)

@@ -134,7 +134,7 @@ def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible
         quiet=True,
     )
     assert (result.status, result.stats["changed"], list(result.stats["ok"])) == ("successful", {}, [node.name])
-    assert result.stats["ok"][node.name] == 4, "Choosing, planning, sorting and the summary, and no role."
+    assert result.stats["ok"][node.name] == 3, "Choosing, planning, and showing the plan."
     facts = [
         event["event_data"]["res"].get("ansible_facts") for event in result.events if event["event"] == "runner_on_ok"
     ]

@@ -40,4 +40,4 @@ def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, l
 
     assert "Changed: lab" in pull()
     assert (node.configz()["maxParallelImagePulls"], lab.admin.labels(node.name)["example.com/rack"]) == (5, "r12")
-    assert "Nothing changed." in pull()
+    assert "Nothing to change." in pull()

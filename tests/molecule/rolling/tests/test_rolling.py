@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,10 +8,12 @@ import pytest
 from lab.binaries import client
 from lab.cluster import inventory
 from lab.control_plane import kubeconfig
+from lab.image import POD_IMAGE
 from lab.registry import SlowRegistry
 from lab.support import CHECKOUT, wait_for
 
 ONE_BY_ONE = {"kubenode_serial": 1, "nfd_worker_state": "absent"}
+ETCD = "/etc/kubernetes/manifests/etcd.yaml"
 
 
 def pid(node):
@@ -20,6 +23,20 @@ def pid(node):
 @pytest.fixture
 def second(lab):
     return lab.nodes[1]
+
+
+@pytest.fixture
+def example_hooks(lab, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(lab.folder / "admin.kubeconfig"))
+    monkeypatch.setenv("PATH", f"{client('kubectl').parent}:{os.environ['PATH']}")
+    return {
+        "kubelet_before_restart": str(CHECKOUT / "docs/examples/drain.yml"),
+        "kubelet_after_restart": str(CHECKOUT / "docs/examples/uncordon.yml"),
+    }
+
+
+def is_cordoned(lab, node):
+    return bool(lab.admin.node(node.name)["spec"].get("unschedulable"))
 
 
 @pytest.fixture
@@ -39,15 +56,42 @@ def pod(lab, node):
     wait_for("the pods to go", lambda: not any(map(lab.admin.pod, names)), interval=0.5)
 
 
-def test_a_config_that_stops_the_kubelet_is_undone_and_the_next_batch_is_untouched(ansible, lab, node, second):
+def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_node(
+    ansible, lab, node, second, example_hooks
+):
     before, untouched = node.files(), (second.files(), pid(second))
-    variables = {**ONE_BY_ONE, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
+    variables = {**ONE_BY_ONE, **example_hooks, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
     outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables))
-    summary = outcome.output.partition("List what changed where")[2]
+    summary, recap = outcome.output.partition("List what changed where")[2].split("PLAY RECAP")
     for words in ("FAILED: node1", "400 must be between 0 and 100", "because the rollout stopped: node2"):
         assert words in summary
-    assert (outcome.code, node.files(), lab.admin.is_schedulable(node.name)) == (2, before, True)
-    assert (second.files(), pid(second)) == untouched
+    assert re.findall(r"(\w+) .* failed=(\d) .* rescued=(\d)", recap) == [("node1", "1", "0"), ("node2", "0", "0")]
+    assert (outcome.code, is_cordoned(lab, node), (second.files(), pid(second))) == (2, True, untouched)
+    outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, {**ONE_BY_ONE, **example_hooks}))
+    assert (outcome.code, node.files(), is_cordoned(lab, node)) == (0, before, False), outcome
+
+
+def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart(
+    ansible, lab, node, second, example_hooks
+):
+    """Its static pod makes the second node one. The pod stands in for etcd, and has to live through the restart."""
+    container = {"name": "etcd", "image": POD_IMAGE, "imagePullPolicy": "Never"}
+    manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "etcd"}}
+    second.write(ETCD, json.dumps({**manifest, "spec": {"hostNetwork": True, "containers": [container]}}))
+
+    def running_container():
+        statuses = (lab.admin.pod("etcd-node2") or {"status": {}})["status"].get("containerStatuses", [])
+        return [status["containerID"] for status in statuses if "running" in status["state"]]
+
+    before = wait_for("the static pod", running_container, interval=1)
+    variables = {**ONE_BY_ONE, **example_hooks, "kubenode_serial": "100%", "kubelet_max_parallel_image_pulls": 4}
+    outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables))
+    assert (outcome.code, "1 control plane one at a time, then 1 in 1 batch" in outcome.output) == (0, True), outcome
+    steps = re.findall(r"TASK \[(\w+) the node\].*\nchanged: \[(\w+)", outcome.output)
+    assert steps == [(step, name) for name in ("node2", "node1") for step in ("Drain", "Change", "Uncordon")]
+    assert [(each.configz()["maxParallelImagePulls"], is_cordoned(lab, each)) for each in lab.nodes] == [(4, False)] * 2
+    assert running_container() == before
+    second.run(f"rm {ETCD}")
 
 
 def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, second):
@@ -113,7 +157,9 @@ def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
 
 
 @pytest.mark.thorough
-def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(play, direct, lab, node, pod, monkeypatch):
+def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
+    play, direct, lab, node, pod, example_hooks
+):
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
     lab.admin.call("PATCH", f"/api/v1/namespaces/default/pods/{pod('web')}", {"metadata": {"ownerReferences": [owner]}})
     variables = {"kubelet_config_extra_args": {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}}
@@ -122,14 +168,7 @@ def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(play
     node.write("/opt/admin.pem", (lab.folder / "admin.pem").read_text())
     user = {"client-certificate": "admin.pem", "client-key": "admin.pem"}
     node.write("/opt/admin.conf", json.dumps(kubeconfig({}, user)))
-    monkeypatch.setenv("KUBECONFIG", str(lab.folder / "admin.kubeconfig"))
-    monkeypatch.setenv("PATH", f"{client('kubectl').parent}:{os.environ['PATH']}")
-    hooks = {
-        "kubelet_before_restart": str(CHECKOUT / "docs/examples/drain.yml"),
-        "kubelet_after_restart": str(CHECKOUT / "docs/examples/uncordon.yml"),
-        "kubelet_verify_kubeconfig": "/opt/admin.conf",
-    }
-    outcome = play({**ONE_BY_ONE, **variables, **hooks})
+    outcome = play({**ONE_BY_ONE, **variables, **example_hooks, "kubelet_verify_kubeconfig": "/opt/admin.conf"})
     assert (outcome.code, "/configz. Not checked: nothing." in outcome.output) == (0, True)
     assert '"policyName":"static"' in node.run("cat /var/lib/kubelet/cpu_manager_state")
     assert (lab.admin.pod("web"), lab.admin.node(node.name)["spec"].get("unschedulable")) == (None, None)

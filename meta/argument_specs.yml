@@ -1,0 +1,43 @@
+---
+# The variables of the playbooks. Those of the roles are in roles/*/meta/argument_specs.yml.
+argument_specs:
+  site:
+    short_description: Plan every node, then change them in batches
+    options:
+      kubenode_hosts:
+        description:
+          - A host pattern, or a list of them, for every playbook.
+          - By default Kubespray's C(kube_control_plane), C(kube_node) and C(k8s_cluster) if present, else C(all).
+        type: raw
+      kubenode_serial:
+        description: The sizes of the batches, as in a play's C(serial).
+        type: raw
+        default: [1, 5, 10%]
+      kubenode_plan_file:
+        description: A file on the controller in which to write the plan, as Markdown.
+        type: str
+      kubenode_gather_facts:
+        description: Whether each node gets the facts C(node_features) and C(kubelet).
+        type: bool
+        default: true
+  audit:
+    short_description: Report on every node, and change nothing
+    options:
+      kubenode_audit_dir:
+        description: The folder on the controller for C(audit.json) and C(audit.html).
+        type: str
+        default: kubenode-audit
+      kubenode_expected_gpus:
+        description: How many NVIDIA GPUs the host should have.
+        type: int
+  take_over:
+    short_description: Take the labels over from stock NFD
+    options:
+      kubenode_take_over_drop:
+        description: Patterns of the labels that may go with stock NFD.
+        type: list
+        elements: str
+      kubenode_take_over_master_stopped:
+        description: Set this once you have stopped an nfd-master that is no Deployment.
+        type: bool
+        default: false

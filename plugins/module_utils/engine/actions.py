@@ -1,0 +1,156 @@
+"""One step of a change, and the kinds of step that any part may need.
+
+An action states its way back once, as plain commands. A change that fails runs those commands itself, and one that
+is cut short leaves them to the recovery unit.
+"""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import Callable, ContextManager, Mapping, NamedTuple, Sequence
+
+from ..host.commands import Runner
+from ..host.errors import ProvisionError
+from ..host.files import FileChange, diff, link, make_folder
+from ..host.root import Root
+from ..host.units import UNIT_DIR, WANTS
+from .changes import Change
+
+
+class Command(NamedTuple):
+    words: tuple[str, ...]
+    may_fail: bool = False
+
+    def run_with(self, run: Runner) -> None:
+        try:
+            run(*self.words)
+        except ProvisionError:
+            if not self.may_fail:
+                raise
+
+
+def command(*words: str, may_fail: bool = False) -> Command:
+    return Command(words, may_fail)
+
+
+RELOAD = command("systemctl", "daemon-reload")
+
+
+class Restore(NamedTuple):
+    """Put a file's earlier content back. It becomes a command once that content is in a backup."""
+
+    path: str
+    content: bytes
+    mode: int
+
+
+Proof = Callable[[bool], ContextManager[None]]
+"""Surrounds a restart, and raises unless the service then works. Its argument is false on the way back."""
+
+
+class Action(NamedTuple):
+    apply: Callable[[], object]
+    undo: Sequence[Command | Restore] = ()
+    """It must be safe whether `apply` has run, has run in part, or has not run."""
+    change: Change | None = None
+    """The action's line in the plan, and its diff unless `text_diff` says more."""
+    text_diff: dict[str, str] | None = None
+    leaves: Mapping[str, str | None] = {}
+    """The text of each file afterwards, or None if it is gone. Later parts plan on that."""
+    proof: Proof | None = None
+    """Only a restart has one. A restart is undone last, so that the service starts on the old files."""
+    is_final: bool = False
+    """It cannot be undone, so it waits until the rest of the change is kept."""
+
+    def diff(self) -> dict[str, str] | None:
+        return self.text_diff or (self.change.diff() if self.change else None)
+
+    def final(self) -> Action:
+        return self._replace(undo=(), is_final=True)
+
+
+def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644) -> list[Action]:
+    """Give a file this content, or with None, remove it. Like the others here, it returns nothing if that is so."""
+    file = FileChange.plan(root.path(path), content, mode)
+    if not file.changed:
+        return []
+    undo: Command | Restore
+    if file.before is None:
+        undo = command("rm", "-f", file.path)
+        change = Change(path, "absent", "written")
+    else:
+        undo = Restore(file.path, file.before, file.mode_before or mode)
+        change = Change(path, "present", "absent" if file.after is None else "rewritten")
+    text = None if file.after is None else file.after.decode("utf-8", "replace")
+    return [Action(file.apply, [undo], change, file.diff(), {path: text})]
+
+
+def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Action]:
+    """A reload can cut containers off from their GPUs, and systemd finds a unit that is new without one."""
+    actions = write(root, path, text)
+    is_new_unit = not root.exists(path) and not path.endswith(".conf")
+    if not actions or is_new_unit:
+        return actions
+    (written,) = actions
+
+    def apply() -> None:
+        written.apply()
+        RELOAD.run_with(run)
+
+    return [written._replace(apply=apply, undo=[*written.undo, RELOAD])]
+
+
+def enable(root: Root, unit: str, enabled: bool) -> list[Action]:
+    """Start a unit of ours at boot, or not. This is the link that `systemctl enable` makes."""
+    path = os.path.join(root.path(WANTS), unit)
+    target = f"{UNIT_DIR}/{unit}"
+    if os.path.islink(path) == enabled:
+        return []
+    if enabled:
+        change = Change(unit, "disabled", "enabled")
+        undo = command("rm", "-f", path)
+    else:
+        change = Change(unit, "enabled", "disabled")
+        undo = command("ln", "-sfn", target, path)
+    apply = partial(link, path, target if enabled else None)
+    return [Action(apply, [undo], change, leaves={f"{WANTS}/{unit}": "" if enabled else None})]
+
+
+def add_folder(root: Root, path: str) -> list[Action]:
+    folder = root.path(path)
+    if os.path.isdir(folder):
+        return []
+    # Others may have written in it by the time of the undo.
+    undo = command("rmdir", folder, may_fail=True)
+    return [Action(partial(make_folder, folder), [undo], Change(path, "absent", "folder"))]
+
+
+def set_kernel_value(root: Root, name: str, path: str, value: str) -> list[Action]:
+    """Write to a file of /proc or /sys. `name` is what users call the value."""
+    before = root.read(path).strip()
+    if before == value:
+        return []
+
+    def apply() -> None:
+        with open(root.path(path), "w", encoding="utf-8") as stream:
+            stream.write(value)
+
+    undo = command("sh", "-c", 'printf %s "$1" > "$2"', "set", before, root.path(path))
+    return [Action(apply, [undo], Change(name, before, value), leaves={path: value})]
+
+
+def restart(run: Runner, commands: Sequence[Command], proof: Proof, change: Change) -> Action:
+    """The same commands lead forward and back. They must not wait for a start, which at boot waits for them."""
+
+    def apply() -> None:
+        with proof(True):
+            for each in commands:
+                each.run_with(run)
+
+    return Action(apply, commands, change, proof=proof)
+
+
+def with_diff(actions: list[Action], title: str, before: str, after: str) -> list[Action]:
+    """Show these texts in place of a file's own, which may hold a secret or be no text."""
+    return [action._replace(text_diff=diff(title, before, after)) for action in actions]

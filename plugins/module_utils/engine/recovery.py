@@ -1,0 +1,141 @@
+"""Undo a transaction whose process is gone: after a kill, or after a power cut.
+
+Before the first action, the whole way back is written down as a script of plain commands, with a systemd unit that
+runs it before the kubelet at the next boot, or as soon as the lock is free. Removing the unit commits the change.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import shutil
+from typing import Iterable, NamedTuple, Sequence
+
+from ..host.commands import Runner
+from ..host.errors import ChangeError, ProvisionError
+from ..host.files import link, put
+from ..host.lock import LOCK
+from ..host.root import STATE_DIR, Root
+from ..host.units import HEADER, UNIT_DIR, WANTS
+from . import history
+from .actions import Action, Command, Proof, Restore, command
+
+FOLDER = f"{STATE_DIR}/undo"
+SCRIPT = f"{FOLDER}/undo.sh"
+_PREFIX = "kubenode-undo-"
+_UNIT = """\
+{header}
+[Unit]
+Description=Undo a change of kubenode.provision that was cut short
+Before={before}
+RequiresMountsFor={folder}
+
+[Service]
+Type=oneshot
+ExecStart=/bin/sh {script}
+"""
+_SCRIPT = """\
+{header}
+# Every command is tried. If one fails, the unit and the backups stay for the next attempt.
+failed=0
+{commands}
+[ $failed = 0 ] || exit 1
+mv -f {history_when_undone} {history}
+sync
+rm -f {unit} {unit_link}
+sync
+rm -rf {folder}
+"""
+# The arguments are the backup, the file, its mode and a draft. On a full disk the file stays whole.
+_RESTORE = (
+    'if cmp -s "$1" "$2"; then chmod "$3" "$2"; '
+    'else install -D -m "$3" "$1" "$4" && sync "$4" && mv -f "$4" "$2" || { rm -f "$4"; false; }; fi'
+)
+
+
+class Undo(NamedTuple):
+    """An action's way back, ready to run."""
+
+    commands: list[Command]
+    proof: Proof | None
+
+
+def in_undo_order(undos: Sequence[Undo]) -> list[Undo]:
+    """The last action is undone first. Then the services restart, in the order in which they did before."""
+    return [undo for undo in reversed(undos) if not undo.proof] + [undo for undo in undos if undo.proof]
+
+
+def pending(root: Root) -> list[str]:
+    return [name for name in root.names(UNIT_DIR) if name.startswith(_PREFIX) and name.endswith(".service")]
+
+
+def finish(root: Root, run: Runner) -> bool:
+    """Undo an earlier change that was cut short, and return whether there was one."""
+    units = pending(root)
+    for unit in units:
+        try:
+            run("systemctl", "start", unit)
+        except ProvisionError:
+            raise ChangeError(
+                f"An earlier change still cannot be undone. See `journalctl -u {unit}`, mend that, and run again. "
+                f"To keep the node as it is instead, remove {UNIT_DIR}/{unit} and {WANTS}/{unit}."
+            ) from None
+    return bool(units)
+
+
+class Recovery:
+    def __init__(self, root: Root, run: Runner, before_units: Iterable[str]) -> None:
+        self._root = root
+        self._run = run
+        self._before_units = before_units
+        # systemd may still have an earlier one loaded, so each has a name of its own.
+        self.unit = f"{_PREFIX}{os.urandom(4).hex()}.service"
+        self._unit_path = root.path(f"{UNIT_DIR}/{self.unit}")
+        self._link_path = os.path.join(root.path(WANTS), self.unit)
+        self._backups = 0
+
+    def arm(self, actions: Sequence[Action], history_when_undone: bytes) -> list[Undo]:
+        """Write the way back to disk, and return it for each action."""
+        undos = [Undo([self._as_command(step) for step in action.undo], action.proof) for action in actions]
+        put(self._root.path(SCRIPT), self._script(undos, self._back_up(history_when_undone, 0o644)), 0o600)
+        unit = _UNIT.format(header=HEADER, before=" ".join(self._before_units), folder=FOLDER, script=SCRIPT)
+        put(self._unit_path, unit.encode())
+        link(self._link_path, f"{UNIT_DIR}/{self.unit}")
+        waiter = ("flock", LOCK, "sh", "-c", f"test ! -e {self._unit_path} || systemctl start {self.unit}")
+        # Without the waiter, the next boot or run still does it.
+        with contextlib.suppress(ProvisionError):
+            self._run("systemd-run", "--quiet", "--collect", "--no-block", f"--description=Guard {self.unit}", *waiter)
+        return undos
+
+    def disarm(self) -> None:
+        put(self._unit_path, None)
+        link(self._link_path, None)
+        shutil.rmtree(self._root.path(FOLDER), ignore_errors=True)
+
+    def _as_command(self, step: Command | Restore) -> Command:
+        if isinstance(step, Command):
+            return step
+        # The kubelet, systemd and NFD all pass over a hidden file with this ending.
+        draft = os.path.join(os.path.dirname(step.path), ".kubenode-undo.tmp")
+        backup = self._back_up(step.content, 0o600)
+        return command("sh", "-c", _RESTORE, "restore", backup, step.path, f"{step.mode:o}", draft)
+
+    def _back_up(self, content: bytes, mode: int) -> str:
+        self._backups += 1
+        path = self._root.path(f"{FOLDER}/{self._backups}")
+        put(path, content, mode)
+        return path
+
+    def _script(self, undos: Sequence[Undo], history_when_undone: str) -> bytes:
+        commands = [each for undo in in_undo_order(undos) for each in undo.commands]
+        lines = [shlex.join(each.words) + ("" if each.may_fail else " || failed=1") for each in commands]
+        paths = {
+            "history_when_undone": history_when_undone,
+            "history": self._root.path(history.FILE),
+            "unit": self._unit_path,
+            "unit_link": self._link_path,
+            "folder": self._root.path(FOLDER),
+        }
+        quoted = {name: shlex.quote(path) for name, path in paths.items()}
+        return os.fsencode(_SCRIPT.format(header=HEADER, commands="\n".join(lines), **quoted))

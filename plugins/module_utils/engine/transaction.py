@@ -1,0 +1,109 @@
+"""Carry out a plan: all of it takes effect, or it is undone."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import time
+from typing import Iterable, Iterator, Sequence
+
+from ..host.commands import Runner
+from ..host.errors import ChangeError, ProvisionError
+from ..host.root import Root
+from . import history
+from .actions import Action
+from .plan import Plan
+from .recovery import FOLDER, Recovery, Undo, in_undo_order
+
+
+def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
+    """The caller holds the node's lock. After a power cut, `before_units` start only once the change is undone."""
+    entry = history.Entry(root, plan.changes() + plan.labels.changes(), time.time())
+    undoable = [action for action in plan.actions if not action.is_final]
+    with _uninterrupted():
+        if undoable:
+            _transact(run, undoable, Recovery(root, run, before_units), entry)
+        try:
+            apply_final(plan)
+        except ChangeError as error:
+            entry.save(history.INCOMPLETE, str(error))
+            raise
+        if not undoable:
+            entry.save(history.KEPT)
+
+
+def apply_final(plan: Plan) -> None:
+    try:
+        for action in plan.actions:
+            if action.is_final:
+                action.apply()
+    except (OSError, ProvisionError) as error:
+        raise ChangeError(
+            f"{str(error).rstrip('.')}. What came before that is kept, and each file holds its old or its new "
+            "content. Mend that, and run again."
+        ) from None
+
+
+def _transact(run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry) -> None:
+    try:
+        undos = recovery.arm(actions, entry.file_content(history.UNDONE, "The change was cut short."))
+    except OSError as error:
+        recovery.disarm()
+        raise ProvisionError(f"Cannot write down the way back from this change: {error}. Mend that.") from None
+    begun = []
+    try:
+        for action, undo in zip(actions, undos):
+            begun.append(undo)
+            action.apply()
+    except Exception as error:
+        outcome, state = _go_back(run, begun, recovery)
+        entry.save(outcome, str(error))
+        raise ChangeError(f"{error}\n{state}") from error
+    # If the power fails between these two, the recovery unit also puts the record right.
+    entry.save(history.KEPT)
+    recovery.disarm()
+
+
+def _go_back(run: Runner, begun: Sequence[Undo], recovery: Recovery) -> tuple[str, str]:
+    """Return the outcome for the history, and the state of the node for the user."""
+    failed_commands: list[str] = []
+    failed_proofs = []
+    for undo in in_undo_order(begun):
+        try:
+            with undo.proof(False) if undo.proof else contextlib.nullcontext():
+                failed_commands += _try_all(run, undo)
+        except Exception as error:
+            failed_proofs.append(str(error))
+    faults = " ".join(failed_commands + failed_proofs)
+    if failed_commands:
+        return history.UNDO_FAILED, (
+            f"Undoing the change failed too. {faults}\nThe way back stays in {FOLDER}. Mend that fault, and run "
+            f"again or run `systemctl start {recovery.unit}`. The node also tries again when it boots."
+        )
+    recovery.disarm()
+    if failed_proofs:
+        return history.UNDO_FAILED, f"Undoing the change failed too: the files are back, but check this node. {faults}"
+    return history.UNDONE, "The change was undone."
+
+
+def _try_all(run: Runner, undo: Undo) -> list[str]:
+    faults = []
+    for each in undo.commands:
+        try:
+            each.run_with(run)
+        except ProvisionError as error:
+            faults.append(str(error))
+    return faults
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Carry on when the SSH session or the controller goes away."""
+    previous = {
+        number: signal.signal(number, lambda *dummy: None) for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,103 @@
+"""The part `feature_files`: label files.
+
+Writing one is final. Its labels may attract a pod at once, so they come only when the rest of the change is kept.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from functools import partial
+from typing import Any, NamedTuple, Sequence
+
+from ..api.prefix import full_name, short_name
+from ..engine.actions import Action, write
+from ..engine.changes import Change
+from ..engine.plan import Disruption, Plan
+from ..host import proc
+from ..host.errors import ProvisionError, some
+from ..host.root import Root
+from ..kubelet import layout
+from ..label_files import file_format, managed, withdrawal
+from ..label_files.folder import FEATURES_DIR
+from ..worker.publish.wait import Expected
+from .node import Node
+
+
+class Spec(NamedTuple):
+    files: Sequence[dict[str, Any]]
+    """Each holds the fields of a LabelFile."""
+    purge: bool = False
+    wait_timeout: float | None = None
+    """None does not wait."""
+    directory: str = FEATURES_DIR
+    kubeconfig: str | None = None
+
+
+def is_installed(root: Root) -> bool:
+    return bool(managed.ours_in(root, FEATURES_DIR))
+
+
+def plan(spec: Spec, node: Node, future: Root) -> Plan:
+    return plan_on(spec, node.root)
+
+
+def plan_on(spec: Spec, root: Root) -> Plan:
+    """The module feature_file uses this too. It needs nothing of the node but the folder."""
+    boot = proc.boot_id(root)
+    files = [managed.LabelFile(**file) for file in spec.files]
+    contents = managed.contents(root, spec.directory, files, spec.purge, time.time(), boot)
+    adding: list[Action] = []
+    dropping: list[Action] = []
+    dropped: set[str] = set()
+    loses = False
+    for path, content in contents.items():
+        old_content = managed.read(root, path)
+        before = _labels(old_content)
+        after = _labels(content)
+        gone = before.keys() - after.keys()
+        for action in write(root, path, content):
+            change = _change(path, None if old_content is None else before, None if content is None else after)
+            apply = partial(_put, action, root.path(path), withdraws=bool(gone))
+            (dropping if gone else adding).append(action._replace(apply=apply, change=change).final())
+        dropped |= gone
+        loses |= bool(before.items() - after.items())
+    waits = []
+    if spec.wait_timeout is not None and contents:
+        current = {path: _labels(content, boot) for path, content in contents.items()}
+        expected = Expected(layout.kubeconfig(root, spec.kubeconfig), current, dropped)
+        if adding or dropping or not expected.is_shown():
+            waits.append(partial(expected.wait, root, root.path(spec.directory), spec.wait_timeout))
+    # Labels are added before any is dropped, so one that moves to another file is never missing.
+    return Plan(adding + dropping, disruption=Disruption.LABELS if loses else Disruption.NONE, waits=waits)
+
+
+def _put(action: Action, path: str, withdraws: bool) -> None:
+    try:
+        action.apply()
+    except OSError as error:
+        raise ProvisionError(f"Cannot write in {os.path.dirname(path)}: {error.strerror}.") from None
+    if withdraws:
+        withdrawal.announce(path)
+
+
+def _labels(content: bytes | None, boot: str | None = None) -> dict[str, str]:
+    """With `boot`, leave out the labels that have expired."""
+    entries = file_format.parse(content or b"").entries
+    current = [entry for entry in entries if boot is None or entry.is_current(time.time(), boot)]
+    return {full_name(entry.name): entry.value for entry in current}
+
+
+def _change(path: str, before: dict[str, str] | None, after: dict[str, str] | None) -> Change:
+    """Name only the labels that differ. None is a file that is not there."""
+    what = f"label file {os.path.basename(path)}"
+    if before == after:
+        return Change(what, "present", "rewritten with the same labels")
+    return Change(what, _only_in(before, after), _only_in(after, before))
+
+
+def _only_in(labels: dict[str, str] | None, other: dict[str, str] | None) -> str:
+    if labels is None:
+        return "absent"
+    differing = sorted(labels.items() - (other or {}).items())
+    return some(f"{short_name(name)}={value}" for name, value in differing) or "unset"

@@ -1,0 +1,126 @@
+"""The part `kubelet`: the drop-in with the user's settings."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import NamedTuple
+
+from ..engine.actions import Action, with_diff, write, write_unit
+from ..engine.changes import Change, shown
+from ..engine.plan import Plan
+from ..host.errors import ProvisionError
+from ..host.root import STATE_DIR, Root
+from ..host.units import UNIT_DIR
+from ..kubelet import checks, config, drop_in, layout, started
+from ..kubelet.outlook import Next, as_if_joined
+from . import kubelet_restart
+from .node import Kubelet, Node
+
+DROP_IN = "kubelet_drop_in"
+"""We ask the controller for this with the names of the fields, and get the text that its template makes of them."""
+_MODE = 0o600
+
+
+class Spec(NamedTuple):
+    settings: config.Config
+    """The fields that the user set. With none, our files go."""
+    is_absent: bool = False
+    says_unlimited: bool = False
+
+
+def is_installed(root: Root) -> bool:
+    return drop_in.is_present(root, layout.find(root))
+
+
+def plan(spec: Spec, node: Node, future: Root) -> Plan:
+    kubelet = node.kubelet
+    if not (spec.settings or drop_in.is_present(node.root, kubelet.found)):
+        return Plan()
+    if not (spec.settings or kubelet.is_installed):
+        # There is no kubelet to break, and the files of one that was uninstalled can go.
+        return _files(node, drop_in.plan(future, kubelet.found, {}))
+    if spec.says_unlimited:
+        checks.check_unlimited(kubelet.layout)
+    target = drop_in.plan(as_if_joined(future, kubelet.layout), kubelet.layout, spec.settings)
+    files = _files(node, target)
+    coming = Next(future.after(target.files), kubelet.layout)
+    restarts = [kubelet_restart.request(node, reason) for reason in _restart_reasons(kubelet, coming, files)]
+    changes = bool(files.actions or restarts)
+    warnings = checks.check_version(kubelet.layout, kubelet.version, spec.settings) if changes and spec.settings else []
+    drop_in.check_not_overridden(coming.root, coming.flags, target.path, target.settings)
+    checks.check_pulls(coming.root, coming.flags)
+    if not changes:
+        return Plan()
+    return files._replace(
+        actions=_noting_the_running_kubelet(node, list(files.actions)),
+        restarts=restarts,
+        summary=_field_changes(node, coming),
+        warnings=warnings + checks.advice(coming.root, coming.flags, coming.config, spec.settings),
+    )
+
+
+def _files(node: Node, target: drop_in.DropIns) -> Plan:
+    actions: list[Action] = []
+    needs = {}
+    for path, text in target.files.items():
+        if path.startswith(UNIT_DIR):
+            actions += write_unit(node.root, node.run, path, text)
+            continue
+        settings = target.settings if path == target.path else {}
+        rendered = _rendered(node, path, settings) if settings else None
+        if settings and not rendered:
+            needs[DROP_IN] = sorted(settings)
+        before = _as_diff(drop_in.settings_at(node.root, path))
+        actions += with_diff(write(node.root, path, rendered or text, _MODE), path, before, _as_diff(settings))
+    return Plan(actions, needs=needs)
+
+
+def _rendered(node: Node, path: str, settings: config.Config) -> str | None:
+    """Return the installed drop-in if it has these settings, or else the controller's once it has sent one."""
+    texts = (node.root.read_optional(path), node.supplies.get(DROP_IN))
+    return next((text for text in texts if drop_in.holds(text, settings)), None)
+
+
+def _as_diff(settings: config.Config) -> str:
+    fields = sorted(config.without_secrets(settings).items())
+    return "".join(f"{field}: {json.dumps(value, sort_keys=True)}\n" for field, value in fields)
+
+
+def _restart_reasons(kubelet: Kubelet, coming: Next, files: Plan) -> list[str]:
+    if not kubelet.running:
+        return [kubelet_restart.NOT_RUNNING] if kubelet.has_joined and files.actions else []
+    differing = sorted(kubelet.running.differing_fields(coming) & kubelet.our_fields)
+    if differing:
+        return [f"{', '.join(differing)} changed"]
+    if kubelet.our_fields and not kubelet.running.start.certain:
+        return ["its config files changed after it started"]
+    return []
+
+
+def _noting_the_running_kubelet(node: Node, actions: list[Action]) -> list[Action]:
+    """Our own writes are about to hide what the running kubelet read."""
+    running = node.kubelet.running
+    if not (actions and running and running.start.certain):
+        return actions
+    return [Action(partial(started.note, node.root.path(STATE_DIR), running.start)), *actions]
+
+
+def _field_changes(node: Node, coming: Next) -> list[Change]:
+    """Compare the values in effect, which are the installer's wherever we set none."""
+    kubelet = node.kubelet
+    try:
+        present = kubelet.running.config if kubelet.running else Next(node.root, kubelet.layout).config
+    except ProvisionError:
+        return []
+    changes = []
+    for field in sorted(kubelet.our_fields):
+        before = {field: present.get(field)}
+        after = {field: coming.config.get(field)}
+        old, new = (dict(config.leaves(config.without_secrets(each))) for each in (before, after))
+        # Two secrets look alike once they are hidden.
+        paths = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
+        if before != after and old == new:
+            paths = list(new)
+        changes += [Change(f"kubelet {'.'.join(path)}", shown(old.get(path)), shown(new.get(path))) for path in paths]
+    return changes

@@ -1,0 +1,84 @@
+"""The swap that we provide now, and the swap that is to take its place."""
+
+from __future__ import annotations
+
+import os
+
+from ..host import proc
+from ..host.commands import Runner
+from ..host.root import STATE_DIR, Root
+from . import area, device, size
+from .area import Area
+from .size import MEBIBYTE
+from .spec import Spec
+
+# Turning swap off must leave the kubelet at least this much, or it evicts pods.
+_MEMORY_RESERVE = 100 * MEBIBYTE
+
+
+class Move:
+    def __init__(self, root: Root, run: Runner, spec: Spec) -> None:
+        self._root = root
+        self._active = {found.path: found for found in proc.swap_areas(root)}
+        self.device = spec.device or ""
+        self.existing = self._find(spec) if spec.manages_area else []
+        self.wanted = self._choose(run, spec) if spec.wants_area else None
+        self.unwanted = [old for old in self.existing if old != self.wanted]
+        self.replaced = [old for old in self.unwanted if self._is_on_wanted_device(old)]
+        """Those of the unwanted whose device is used anew."""
+        self._staying = set(self._active) - {old.real_path(root) for old in self.unwanted}
+        self.turns_on = bool(self.wanted and self.wanted.real_path(root) not in self._staying)
+
+    def is_on(self, swap: Area) -> bool:
+        return swap.real_path(self._root) in self._active
+
+    def areas_afterwards(self) -> list[proc.SwapArea]:
+        """Return what /proc/swaps will list. It does not count an area's first page."""
+        areas = [self._active[path] for path in sorted(self._staying)]
+        if self.wanted and self.turns_on:
+            page = os.sysconf("SC_PAGE_SIZE")
+            areas.append(proc.SwapArea(self.wanted.swap_path, self._bytes(self.wanted) // page * page - page, 0))
+        return areas
+
+    def memory_shortage(self) -> list[str]:
+        used = sum(self._active[path].used for path in set(self._active) - self._staying)
+        if not used:
+            return []
+        room = max(0, proc.memory(self._root, "MemAvailable") - _MEMORY_RESERVE)
+        # zram is memory itself, and a device that is used anew is off meanwhile.
+        if self.wanted and self.wanted.backend != "zram" and not self.replaced and self.turns_on:
+            room += self._bytes(self.wanted)
+        if used <= room:
+            return []
+        return [
+            f"The swap to be turned off holds {used // MEBIBYTE}M, and only {room // MEBIBYTE}M is free for it, "
+            "so processes would be killed. Drain the node first. kubelet_before_restart can drain for you."
+        ]
+
+    def _find(self, spec: Spec) -> list[Area]:
+        root = self._root
+        found = area.with_units(root)
+        for folder in (area.real(root, STATE_DIR), area.real(root, spec.directory)):
+            found += [orphan for orphan in area.files_in(root, folder) if orphan not in found]
+        marked = device.marked(root, self.device) if self.device else None
+        return found + ([marked] if marked and marked.place not in {old.place for old in found} else [])
+
+    def _choose(self, run: Runner, spec: Spec) -> Area:
+        root = self._root
+        if spec.backend == "device":
+            return device.area_for(root, run, self.device, spec.encrypt, spec.priority)
+        sizes = [old.mebibytes for old in self.existing if old.backend == spec.backend]
+        mebibytes = size.parse(spec.size).mebibytes(proc.memory(root, "MemTotal"), sizes)
+        place = area.real(root, spec.directory) if spec.backend == "file" else ""
+        return Area(spec.backend, mebibytes, place, spec.encrypt, spec.priority)
+
+    def _bytes(self, swap: Area) -> int:
+        if swap.backend == "device":
+            return device.size(self._root, self.device) - swap.encrypted * area.CLEAR_BYTES
+        return swap.mebibytes * MEBIBYTE
+
+    def _is_on_wanted_device(self, old: Area) -> bool:
+        if not (old.backend == "device" and self.wanted and self.wanted.backend == "device"):
+            return False
+        marked = device.marked(self._root, self.device)
+        return bool(marked and marked.place == old.place)

@@ -1,0 +1,90 @@
+#!/usr/bin/python
+# Copyright (c) The kubenode.provision project
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: _node
+short_description: Plan or change the parts of a node (internal)
+version_added: 0.2.0
+author: The kubenode.provision project (@kubenode)
+extends_documentation_fragment:
+  - kubenode.provision.common
+  - kubenode.provision.common.spec
+  - kubenode.provision.common.libraries
+description:
+  - The playbooks, the roles and the modules for the kubelet and for swap all run this.
+  - It may change in any release, so use those instead.
+options:
+  step:
+    description: What to do. The last two keep the note that C(kubelet_after_restart) has yet to run.
+    type: str
+    choices: [plan, change, owe_hook, settle_hook]
+    required: true
+  supplies:
+    description: The files that an earlier answer has asked for.
+    type: dict
+  most:
+    description: Refuse a change that disrupts more than this.
+    type: str
+    choices: [NONE, LABELS, TUNING, RESTART, DRAIN]
+    default: DRAIN
+  facts:
+    description: Also gather the facts, unless a change is yet to come.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = """
+- name: Use the playbook
+  ansible.builtin.import_playbook: kubenode.provision.site
+"""
+
+RETURN = ""
+
+import sys
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.engine.plan import Disruption
+from ..module_utils.entry import LIBRARIES, SPEC, answer
+from ..module_utils.host.commands import run
+from ..module_utils.host.root import Root
+from ..module_utils.parts import answers, hooks
+from ..module_utils.parts.catalog import NodeSpec
+from ..module_utils.parts.converge import Machine
+
+OPTIONS = {
+    **SPEC,
+    **LIBRARIES,
+    "step": {"type": "str", "choices": ["plan", "change", "owe_hook", "settle_hook"], "required": True},
+    "supplies": {"type": "dict", "no_log": True},
+    "most": {"type": "str", "choices": [level.name for level in Disruption], "default": "DRAIN"},
+    "facts": {"type": "bool", "default": False},
+}
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
+    given = module.params
+    machine = Machine(Root(), run, sys.executable)
+
+    def call() -> dict[str, object]:
+        if given["step"] in ("owe_hook", "settle_hook"):
+            hooks.set_owed(machine.root, given["step"] == "owe_hook")
+            return {}
+        spec = NodeSpec.from_json(given["spec"], given["secrets"])
+        if given["step"] == "plan" or module.check_mode:
+            said = answers.plan(spec, machine)
+            is_settled = module.check_mode or not said["changed"]
+        else:
+            said = answers.change(spec, machine, given["supplies"] or {}, Disruption[given["most"]])
+            is_settled = not said["needs"]
+        return answers.with_facts(said, machine) if given["facts"] and is_settled else {"answer": said}
+
+    answer(module, call)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Every variable's type, default and description, from the one place that states them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_COLLECTION = Path(__file__).resolve().parents[3]
+Options = dict[str, dict[str, Any]]
+
+
+def _options_in(folder: Path) -> Options:
+    document = yaml.safe_load((folder / "meta/argument_specs.yml").read_text(encoding="utf-8"))
+    entry_points = document["argument_specs"].values()
+    return {name: option for entry_point in entry_points for name, option in entry_point["options"].items()}
+
+
+OF_ROLE = {folder.name: _options_in(folder) for folder in sorted((_COLLECTION / "roles").iterdir()) if folder.is_dir()}
+OF_PLAYBOOKS = _options_in(_COLLECTION)
+VARIABLES = {name: option for options in (*OF_ROLE.values(), OF_PLAYBOOKS) for name, option in options.items()}
+
+HOOKS = ("kubelet_before_restart", "kubelet_after_restart")
+# These hold for every part that restarts the kubelet.
+KUBELET_OPTIONS = ("kubelet_layout", "kubelet_verify_timeout", "kubelet_verify_kubeconfig", "kubelet_allow_pod_loss")
+
+
+def module_options(role: str) -> dict[str, str]:
+    """Map each option of a role's public module to the variable that it stands for."""
+    variables = [name for name in (*OF_ROLE[role], *KUBELET_OPTIONS) if name not in HOOKS]
+    return {name.removeprefix(f"{role}_"): name for name in variables}

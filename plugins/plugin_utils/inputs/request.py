@@ -1,0 +1,90 @@
+"""From a host's variables to what the node is asked for. None of this needs the node."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ...module_utils.parts.catalog import PARTS
+from ...module_utils.parts.kubelet import DROP_IN
+from ...module_utils.parts.nfd_worker import ARCHIVE
+from .. import archive, drop_in
+from . import feature_files, kubelet, nfd_worker, swap
+from .argument_specs import HOOKS, OF_ROLE
+from .variables import Variables
+
+ROLES = tuple(PARTS)
+# For the roles whose variables need more than their argument specs can say.
+_READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
+    "kubelet": kubelet.spec,
+    "swap": swap.spec,
+    "nfd_worker": nfd_worker.spec,
+    "feature_files": feature_files.spec,
+}
+
+
+class Request:
+    def __init__(self, variables: Variables, roles: Collection[str]) -> None:
+        """Raises ProvisionError with every bad value of these roles."""
+        self.parts = {role: _spec(variables, role) for role in roles}
+        self.may_run_hooks = bool(set(roles) - {"feature_files"})
+        """Label files alone never restart the kubelet, so its hooks and options do not concern them."""
+        of_kubelet = variables if self.may_run_hooks else Variables(lambda name: None)
+        self.hooks = _hooks(of_kubelet)
+        """The names of the hooks that are set."""
+        self._kubelet_options = _kubelet_options(of_kubelet)
+        self._settings = self.parts.get("kubelet", {}).get("settings", {})
+        if variables.problems:
+            variables.problems += kubelet.unknown_fields(self._settings)
+        variables.raise_problems()
+        self.warnings = variables.warnings
+
+    def module_options(self, assumes_drained: bool = False) -> dict[str, Any]:
+        """Ansible logs a module's options on the node, so the kubelet's settings travel apart from the rest."""
+        parts = dict(self.parts)
+        secrets = None
+        if self._settings:
+            parts["kubelet"] = {**parts["kubelet"], "settings": {}}
+            secrets = json.dumps({"kubelet": {"settings": self._settings}})
+        spec = {"parts": parts, "kubelet_options": self._kubelet_options, "assumes_drained": assumes_drained}
+        return {"spec": spec, "secrets": secrets}
+
+    def supplies(self, needs: Mapping[str, Any]) -> dict[str, str]:
+        """Make what only the controller can, for a node that has asked for it."""
+        made = {}
+        if DROP_IN in needs:
+            made[DROP_IN] = drop_in.render(
+                {key: value for key, value in self._settings.items() if key in needs[DROP_IN]}
+            )
+        if ARCHIVE in needs:
+            made[ARCHIVE] = base64.b64encode(archive.worker()).decode()
+        return made
+
+
+def _spec(variables: Variables, role: str) -> dict[str, Any]:
+    if role in _READERS:
+        return _READERS[role](variables)
+    return {name.removeprefix(f"{role}_"): variables[name] for name in OF_ROLE[role]}
+
+
+def _hooks(variables: Variables) -> list[str]:
+    names = []
+    for name in HOOKS:
+        path = variables.path(name)
+        if path and not variables.is_refused(name) and not os.path.isfile(path):
+            variables.problems.append(f"{name} is {path}, which is no file on the controller. Name a file of tasks.")
+        if path:
+            names.append(name)
+    return names
+
+
+def _kubelet_options(variables: Variables) -> dict[str, Any]:
+    return {
+        "layout": variables["kubelet_layout"],
+        "verify_timeout": variables.number("kubelet_verify_timeout", 20, 999999),
+        "verify_kubeconfig": variables.path("kubelet_verify_kubeconfig"),
+        "allow_pod_loss": variables["kubelet_allow_pod_loss"],
+    }

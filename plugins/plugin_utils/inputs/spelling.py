@@ -1,0 +1,53 @@
+"""Name the variables that look like ours and are not. Ansible passes over them, and a setting would be reverted."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .argument_specs import VARIABLES
+
+# No one else's variables begin so, and any that we do not know is a slip.
+_OUR_PREFIXES = ("kubenode_", "nfd_worker_", "nfd_cluster_", "feature_files_")
+_FIRST_WORDS = sorted({name.partition("_")[0] for name in VARIABLES})
+_SIMILAR_WORD = 0.65
+_SIMILAR_NAME = 0.83
+_NOT_SLIPS = {
+    # Hooks get the first, and the Helm post-renderer reads the second.
+    "kubelet_node_name",
+    "kubenode_scheduling_overrides",
+    # Those of Kubespray's, in any of its releases, that are near enough to one of ours.
+    "kubelet_config_extra_args_cgroupfs",
+    "kubelet_gates",
+    "kubelet_node_config_extra_args",
+}
+
+
+def warnings(given: Mapping[str, Any]) -> list[str]:
+    """`given` holds the variables as they are written, so that none has to be templated."""
+    found = []
+    for name in sorted(map(str, given)):
+        if name in VARIABLES or name in _NOT_SLIPS or not _begins_like_ours(name.lower().partition("_")[0]):
+            continue
+        close = difflib.get_close_matches(name.lower(), VARIABLES, n=1, cutoff=_SIMILAR_NAME)
+        if (close or name.startswith(_OUR_PREFIXES)) and not _is_used(name, given):
+            advice = f"Did you mean {close[0]}?" if close else "Remove it."
+            found.append(f"{name} is no variable of kubenode.provision, which ignores it. {advice}")
+    return found
+
+
+@functools.cache
+def _begins_like_ours(word: str) -> bool:
+    """This quick test spares the many variables of a large inventory the slow one."""
+    return bool(word) and any(
+        word.startswith(ours) or difflib.SequenceMatcher(None, word, ours).ratio() >= _SIMILAR_WORD
+        for ours in _FIRST_WORDS
+    )
+
+
+def _is_used(name: str, given: Mapping[str, Any]) -> bool:
+    """A variable such as swap_size_2 is the user's own, if one of ours is made from it."""
+    return any(re.search(rf"\b{re.escape(name)}\b", repr(given[ours])) for ours in VARIABLES if ours in given)

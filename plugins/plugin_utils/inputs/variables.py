@@ -1,0 +1,110 @@
+"""A host's variables as plain Python values of the right type, and all that is wrong with them."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ...module_utils.host.errors import ProvisionError, suggestion
+from .argument_specs import VARIABLES
+
+_FIXES = {
+    "bool": "Use true or false.",
+    "int": "Give a whole number.",
+    "dict": "Make it a mapping.",
+    "list": "Make it a list.",
+}
+_MOST_PROBLEMS = 50
+
+
+class Variables:
+    """Reading a bad value notes a problem and gives the default, so that one pass finds every problem."""
+
+    def __init__(self, lookup: Callable[[str], Any]) -> None:
+        """`lookup` gives None for a variable that is unset."""
+        self.raw = lookup
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+        self._values: dict[str, Any] = {}
+        self._refused: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        """Null, as from a key with nothing after it, counts as unset."""
+        if name not in self._values:
+            self._values[name] = VARIABLES[name].get("default")
+            self._refused.add(name)
+            with self.checking():
+                given = self.raw(name)
+                if given is not None:
+                    self._values[name] = _converted(name, given)
+                self._refused.remove(name)
+        return self._values[name]
+
+    def is_refused(self, name: str) -> bool:
+        """A check of two variables together makes no sense once one is bad by itself."""
+        return name in self._refused
+
+    def number(self, name: str, least: int, most: int) -> int | None:
+        value: int | None = self[name]
+        if value is not None and (isinstance(value, bool) or not least <= value <= most):
+            self._refuse(name, f"{name} is {value!r}. Give a whole number from {least} to {most}.")
+        return value
+
+    def path(self, name: str) -> str | None:
+        value: str | None = self[name]
+        if value is not None and not re.fullmatch(r"/[^\x00-\x1f\\]*", value):
+            self._refuse(name, f"{name} is {value!r}. Give an absolute path, with no backslash.")
+        return None if value is None else os.path.normpath(value)
+
+    @contextlib.contextmanager
+    def checking(self, place: str = "") -> Iterator[None]:
+        """Note what the block raises as a problem, and go on after it."""
+        try:
+            yield
+        except ProvisionError as error:
+            self.problems.append(f"{place}: {error}" if place else str(error))
+
+    def raise_problems(self) -> None:
+        problems = list(dict.fromkeys(self.problems))
+        if len(problems) > _MOST_PROBLEMS:
+            problems[_MOST_PROBLEMS:] = [f"There are {len(problems) - _MOST_PROBLEMS} more."]
+        if problems:
+            raise ProvisionError("\n".join(problems))
+
+    def _refuse(self, name: str, problem: str) -> None:
+        self._refused.add(name)
+        self.problems.append(problem)
+
+
+def _converted(name: str, given: object) -> Any:
+    """This is the validator that Ansible runs on a role, so the two cannot disagree. Only the words are ours."""
+    option = {key: value for key, value in VARIABLES[name].items() if key in ("type", "choices", "elements")}
+    result = ArgumentSpecValidator({name: option}).validate({name: given})
+    if not result.error_messages:
+        return result.validated_parameters[name]
+    if "choices" in option:
+        fix = suggestion(str(given), filter(None, option["choices"]))
+    else:
+        fix = _FIXES.get(option["type"], "Give text.")
+    may_hold_secrets = name == "kubelet_config_extra_args" and isinstance(given, (list, str))
+    shown = f"a {type(given).__name__}" if may_hold_secrets else repr(given)
+    raise ProvisionError(f"{name} is {shown}. {fix}")
+
+
+def plain(value: object) -> Any:
+    """Turn Ansible's own types into Python's, which also opens vaulted text."""
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, (bool, datetime.date)):
+        return value
+    if isinstance(value, int):
+        return int(value)
+    return float(value) if isinstance(value, float) else str(value)

@@ -1,0 +1,101 @@
+"""The controller's side of the module `_node`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ..module_utils.engine.plan import Disruption
+from ..module_utils.host.errors import ChangeError, ProvisionError, suggestion
+from . import archive
+from .action import Action, Result
+from .answer import Answer
+from .inputs.argument_specs import module_options
+from .inputs.request import Request
+from .inputs.variables import Variables, plain
+
+# A node asks once. It asks again only if it was changed in between, or first had to undo an earlier change.
+_MOST_CALLS = 3
+
+
+class NodeAction(Action):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        self.facts: dict[str, Any] = {}
+        result = super().run(tmp, task_vars)
+        return {**result, "ansible_facts": self.facts} if self.facts else result
+
+    def plan(self, request: Request, assumes_drained: bool = False, facts: bool = False) -> Answer:
+        return Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained)))
+
+    def change(
+        self,
+        request: Request,
+        needs: Mapping[str, Any] | None = None,
+        most: Disruption = Disruption.DRAIN,
+        facts: bool = False,
+    ) -> Answer:
+        """`needs` are those of an earlier plan, which saves the node asking."""
+        supplies = request.supplies(needs or {})
+        for dummy in range(_MOST_CALLS):
+            options = {"supplies": supplies, "most": most.name, "facts": facts, **request.module_options()}
+            answer = Answer.from_json(self._call_or_fail("change", **options))
+            if not answer.needs:
+                return answer
+            supplies.update(request.supplies(answer.needs))
+        raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
+
+    def set_hook_owed(self, owed: bool) -> None:
+        self._call_or_fail("owe_hook" if owed else "settle_hook")
+
+    def _call_or_fail(self, step: str, **options: object) -> Result:
+        """Ansible goes on without an unreachable host. One that we were changing has to fail."""
+        try:
+            return self._call(step, **options)
+        except AnsibleConnectionFailure as error:
+            raise ChangeError(
+                f"The connection was lost: {str(error).strip().rstrip('.')}. "
+                "The node finishes or undoes a change by itself. Run again once it is back."
+            ) from None
+
+    def _call(self, step: str, **options: object) -> Result:
+        arguments = {"step": step, "_libraries": archive.LIBRARIES, **options}
+        result: Result = self._execute_module("kubenode.provision._node", arguments, task_vars=self.task_vars)
+        # Ansible's own are in these too, such as the Python that it found.
+        self.facts.update(result.get("ansible_facts", {}))
+        self.warnings += result.get("warnings", [])
+        if result.get("failed"):
+            output = [str(result[key]).strip() for key in ("msg", "module_stderr", "module_stdout") if result.get(key)]
+            raise ChangeError("\n".join(output))
+        return result
+
+
+class PartModuleAction(NodeAction):
+    """A public module for one part. Its options stand for the role's variables."""
+
+    role: str
+
+    def act(self) -> Result:
+        given = plain(self._task.args)
+        assumes_drained = self._validated_flag(given.pop("assume_drained", False))
+        request = Request(self._as_variables(given), [self.role])
+        answer = self.plan(request, assumes_drained) if self._task.check_mode else self.change(request)
+        self.warnings += answer.warnings
+        return answer.result()
+
+    def _as_variables(self, given: dict[str, Any]) -> Variables:
+        known = module_options(self.role)
+        # ansible-core 2.18 makes an empty text of "{{ name | default(omit) }}" if the variable is null.
+        unset = {name for name in given if given[name] == "" and known.get(name, "").startswith("kubelet_")}
+        variables = Variables({known[name]: given[name] for name in given.keys() & known.keys() - unset}.get)
+        for name in sorted(given.keys() - known.keys()):
+            variables.problems.append(f"The option {name} is unknown. {suggestion(name, known)}")
+        return variables
+
+    def _validated_flag(self, value: object) -> bool:
+        try:
+            return bool(boolean(value))
+        except TypeError:
+            raise ProvisionError(f"assume_drained is {value!r}. Use true or false.") from None

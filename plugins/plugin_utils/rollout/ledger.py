@@ -1,0 +1,42 @@
+"""What the tasks of one playbook tell each other.
+
+Ansible runs each host's task in a process of its own, so they share a folder. Reading one host's entry there costs
+the same in a fleet of any size, which `hostvars` and `group_by` do not.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ansible import constants
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @classmethod
+    def of_this_run(cls) -> Ledger:
+        """Ansible makes this folder for one run, for its user alone, and deletes it at the end."""
+        return cls(Path(constants.DEFAULT_LOCAL_TMP, "kubenode"))
+
+    def clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir()
+
+    def write(self, topic: str, value: object, host: str = "") -> None:
+        self._path(topic, host).write_text(json.dumps(value), encoding="utf-8")
+
+    def read(self, topic: str, host: str = "") -> Any:
+        """Return None for what was never written."""
+        try:
+            return json.loads(self._path(topic, host).read_text(encoding="utf-8"))
+        except FileNotFoundError:
+            return None
+
+    def _path(self, topic: str, host: str) -> Path:
+        return self._folder / f"{topic}-{quote(host, safe='')}"

@@ -1,0 +1,94 @@
+"""Takes the place of ssh for a stand-in node: it runs the module on its input, but on a folder and with a fake systemd.
+
+The argument is the folder. Each line of its file `faults` makes the commands that hold that text fail. With a file
+`lost`, the connection drops as soon as a change begins.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import re
+import runpy
+import subprocess
+import sys
+import uuid
+import zipfile
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(sys.argv.pop())
+WORKER = "kubenode-nfd-worker.service"
+_CODE = "ansible_collections.kubenode.provision.plugins.module_utils"
+# The way back from a change is made of these. They get only paths below the folder.
+_REAL = ("sh", "rm", "rmdir", "ln", "chmod", "chown")
+_STOPPED = {"MainPID": "0", "ActiveState": "inactive", "SubState": "dead", "StatusText": "", "InvocationID": ""}
+_run_module = runpy.run_module
+
+
+def _code(name: str) -> Any:
+    return importlib.import_module(f"{_CODE}.{name}")
+
+
+def _fake_run(*command: str) -> str:
+    line = " ".join(command)
+    if "show" not in command and "--version" not in command:
+        with (FOLDER.parent / "events").open("a") as events:
+            events.write(f"{FOLDER.name} {line}\n")
+    faults = FOLDER / "faults"
+    if faults.exists() and any(fault in line for fault in faults.read_text().splitlines()):
+        raise _code("host.errors").ProvisionError(f"`{line}` failed: a planted fault.")
+    if command[0] in _REAL:
+        subprocess.run(command, check=False)
+    if command[0] == "systemctl":
+        return _systemctl(command[1], command[-1])
+    return "Kubernetes v1.34.3" if "--version" in command else ""
+
+
+def _systemctl(verb: str, unit: str) -> str:
+    state_file = FOLDER / "worker-state"
+    state = json.loads(state_file.read_text()) if unit == WORKER and state_file.exists() else dict(_STOPPED)
+    if unit == WORKER and verb == "stop":
+        state = _STOPPED
+    elif unit == WORKER and verb in ("start", "restart", "reload"):
+        state = {"MainPID": "7", "ActiveState": "active", "SubState": "running", **_started_worker()}
+    if unit == WORKER:
+        state_file.write_text(json.dumps(state))
+    return "".join(f"{key}={value}\n" for key, value in {**state, "NeedDaemonReload": "no", "LoadState": ""}.items())
+
+
+def _started_worker() -> dict[str, str]:
+    service = _code("worker.service")
+    (FOLDER / "proc/7").mkdir(exist_ok=True)
+    (FOLDER / "proc/7/environ").write_text(service.mark_of((FOLDER / "etc/systemd/system" / WORKER).read_text()))
+    (FOLDER / "proc/7/comm").write_text("python3\n")
+    main = zipfile.ZipFile(FOLDER / service.PROGRAM[1:]).read("__main__.py").decode()
+    config = (FOLDER / "etc/kubenode/nfd-worker.conf").read_text()
+    status = service.status(re.findall(r'revision="(\w+)"', main)[0], config)
+    return {"StatusText": status, "InvocationID": uuid.uuid4().hex}
+
+
+def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
+    _code("host.root").Root.__init__.__defaults__ = (str(FOLDER), None)
+    _code("host.commands").run = _fake_run
+    return _run_module(mod_name, **options)
+
+
+def _guard(event: str, arguments: Any) -> None:
+    """Whatever goes wrong above, this machine is never provisioned."""
+    if event == "subprocess.Popen" and arguments[1][0] not in _REAL:
+        raise SystemExit(f"A stand-in node must not run {arguments[1]}.")
+    writes = event in ("os.mkdir", "os.remove", "os.rename") or (event == "open" and arguments[2] & 0o103)
+    if writes and re.match(r"/(etc|usr|run|var/lib|proc/sys)/", str(arguments[0])):
+        raise SystemExit(f"A stand-in node must not write {arguments[0]}.")
+
+
+payload = sys.stdin.read()
+if (FOLDER / "lost").exists() and '"step": "plan"' not in payload:
+    sys.stderr.write("Connection closed by a planted fault")
+    sys.exit(255)
+with (FOLDER.parent / "events").open("a") as log:
+    log.write(f"{FOLDER.name} module\n")
+runpy.run_module = _run_module_on_the_folder
+sys.addaudithook(_guard)
+exec(compile(payload, "module", "exec"), {"__name__": "__main__"})

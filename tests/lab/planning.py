@@ -1,0 +1,56 @@
+"""From variables to a plan on a root folder, the way that `site` goes, but with no Ansible in between."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Collection
+
+from plugins.module_utils.engine.plan import Disruption, Plan
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.parts import converge as converging
+from plugins.module_utils.parts.catalog import NodeSpec
+from plugins.module_utils.parts.converge import Machine, preview
+from plugins.plugin_utils.inputs.request import Request
+from plugins.plugin_utils.inputs.variables import Variables
+
+from .root_folder import RootFolder
+
+
+def request(given: dict[str, object], roles: Collection[str] = ()) -> Request:
+    """By default, the roles are those whose variables are given."""
+    named = [role for role in ("kubelet", "swap", "nfd_worker", "feature_files") if any(map(_of(role), given))]
+    return Request(Variables(given.get), roles or named)
+
+
+def node_spec(given: dict[str, object], roles: Collection[str] = (), assumes_drained: bool = False) -> NodeSpec:
+    options = json.loads(json.dumps(request(given, roles).module_options(assumes_drained)))
+    return NodeSpec.from_json(options["spec"], options["secrets"])
+
+
+def runner(version: str = "Kubernetes v1.34.3", **properties: str) -> Callable[..., str]:
+    """Answer for the kubelet's version, and for what systemd shows of any unit."""
+    shown = {"ActiveState": "active", "MainPID": "0", "StatusText": "", **properties}
+    lines = "\n".join(f"{name}={value}" for name, value in shown.items())
+    return lambda *command: lines if command[0] == "systemctl" else version
+
+
+def plan(folder: RootFolder, spec: NodeSpec, run: Callable[..., str] | None = None) -> Plan:
+    machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)
+    return preview(spec, machine.look(spec, {}))
+
+
+def converge(folder: RootFolder, given: dict[str, object], run: Callable[..., str] | None = None) -> Plan:
+    folder.at("/run").mkdir(exist_ok=True)
+    spec = node_spec(given)
+    supplies = request(given).supplies(plan(folder, spec, run).needs)
+    machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)
+    return converging.converge(spec, machine, supplies, Disruption.DRAIN)
+
+
+def lines(made: Plan) -> list[str]:
+    return [change.line() for change in made.changes()]
+
+
+def _of(role: str) -> Callable[[str], bool]:
+    return lambda name: name.startswith(role)

@@ -1,0 +1,64 @@
+"""Nodes that are folders, for quick tests of whole playbooks. Ansible and our modules are real, and systemd is not.
+
+Their kubelets have not joined, so they never restart. Restarts are tested on lab nodes.
+"""
+
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from .collection import Ansible, Outcome
+from .root_folder import RootFolder
+from .worker import PYTHON
+
+_SCRIPT = Path(__file__).with_name("guest") / "stand_in.py"
+
+
+class StandIns:
+    def __init__(self, ansible: Ansible, *names: str) -> None:
+        self.ansible = ansible
+        self._folder = ansible.folder / "nodes"
+        self.nodes = {name: self._make(name) for name in names}
+
+    def __getitem__(self, name: str) -> RootFolder:
+        return self.nodes[name]
+
+    def inventory(self, variables: dict[str, Any], **groups: list[str]) -> str:
+        """A variable that is named after a node holds that node's own variables."""
+        common = {name: value for name, value in variables.items() if name not in self.nodes}
+        hosts = {name: {**self._connection(name), **variables.get(name, {})} for name in self.nodes}
+        children = {group: {"hosts": dict.fromkeys(members)} for group, members in groups.items()}
+        # With children, Ansible would list the hosts of groups after the others.
+        ordered = {"every": {"hosts": hosts}, **children}
+        return json.dumps({"all": {"children": ordered, "vars": common}})
+
+    def site(self, variables: dict[str, Any], *options: str, **groups: list[str]) -> Outcome:
+        return self.ansible.run("kubenode.provision.site", self.inventory(variables, **groups), *options)
+
+    def events(self, containing: str) -> list[str]:
+        """Return the node of each command that held this text, in order. A module run is the command `module`."""
+        lines = [line.split(" ", 1) for line in self.log.read_text().splitlines() if " " in line]
+        return [node for node, command in lines if containing in command]
+
+    @property
+    def log(self) -> Path:
+        return self._folder / "events"
+
+    def _make(self, name: str) -> RootFolder:
+        node = RootFolder(self._folder / name)
+        node.at("/run/systemd/system").mkdir(parents=True)
+        command = shlex.join([*PYTHON, str(_SCRIPT), str(node.path)])
+        node.write("/ssh", f"#!/bin/sh\nexec {command}\n").chmod(0o755)
+        self.log.touch()
+        return node
+
+    def _connection(self, name: str) -> dict[str, object]:
+        return {
+            "ansible_ssh_executable": str(self._folder / name / "ssh"),
+            "ansible_python_interpreter": PYTHON[0],
+            "ansible_pipelining": True,
+            "ansible_become": False,
+        }
