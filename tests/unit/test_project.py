@@ -7,6 +7,7 @@ import yaml
 from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
+from plugins.plugin_utils.inputs.argument_specs import VARIABLES
 
 LAYERS = [
     "host",
@@ -70,3 +71,13 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
         "scripts",
     }
     assert "pycache" not in (folder / "FILES.json").read_text()
+
+
+def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_named():
+    text = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md") if page.name != "architecture.md")
+    named = set(re.findall(r"\b(?:kubelet|swap|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)", text))
+    others = {
+        *("kubelet_config", "kubelet_facts", "nfd_worker_archive", "feature_file"),
+        *("kubelet_node_name", "kubenode_scheduling_overrides", "swap_sise", "swap_behavior"),
+    }
+    assert named - others == set(VARIABLES)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -312,3 +313,30 @@ def test_fifty_nodes_print_at_most_twelve_lines_each(fleet):
     outcome = nodes.site({**PULLS, **own, "feature_files": {"rack": {"labels": {"example.com/rack": "{{ rack }}"}}}})
     assert (outcome.code, outcome.changed, outcome.output.count("maxParallelImagePulls: 1 → 5")) == (0, 50, 1)
     assert len(outcome.output.splitlines()) <= 12 * 50
+
+
+@slow
+def test_the_part_that_the_architecture_page_adds_works(installed, tmp_path):
+    collections = shutil.copytree(installed, tmp_path / "collections")
+    top = collections / "ansible_collections/kubenode/provision"
+    page = (top / "docs/architecture.md").read_text()
+    for path, text in re.findall(
+        r"(?ms)^\d\. [^\n]*`([\w/]+/[\w.]+)`.*?```\w+\n(.*?)   ```", page.partition("## Adding")[2]
+    ):
+        (top / path).parent.mkdir(parents=True, exist_ok=True)
+        (top / path).write_text(textwrap.dedent(text))
+    catalog = top / "plugins/module_utils/parts/catalog.py"
+    text = catalog.read_text().replace("from . import (", "from . import (login_notice,")
+    catalog.write_text(text.replace("Part] = {", 'Part] = {"login_notice": login_notice,'))
+    nodes = StandIns(Ansible(collections, tmp_path), "a")
+    notice = nodes["a"].at("/etc/motd.d/kubenode")
+    variables = {"login_notice_text": "Keep out.", "login_notice_txt": ""}
+
+    nodes["a"].write("/faults", "systemctl start")
+    assert ("The change was undone." in nodes.site(variables).output, notice.exists()) == (True, False)
+    outcome = nodes.site(variables, "--tags", "login_notice")
+    assert (outcome.code, notice.read_text(), installed_parts(nodes["a"])) == (0, "Keep out.", set())
+    for words in ("/etc/motd.d/kubenode: absent → written", "Did you mean login_notice_text?"):
+        assert words in said(outcome)
+    playbook = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.login_notice"]}]
+    assert (nodes.ansible.run(playbook, nodes.inventory({})).changed, notice.exists()) == (1, False)

@@ -1,0 +1,44 @@
+"""A connection to a node that answers at once, with what a real node said to the same run."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from ansible.plugins.connection import ConnectionBase
+
+DOCUMENTATION = """
+name: replay
+short_description: Answer each module run from a recording
+description: The folder has the answers in the files 0, 1 and so on, and gets the time of each host's calls in `calls`.
+options:
+  folder:
+    description: The recording.
+    vars: [{name: replay_folder}]
+"""
+
+
+class Connection(ConnectionBase):
+    transport = "replay"
+    has_pipelining = True
+    always_pipeline_modules = True
+
+    def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
+        folder = Path(self.get_option("folder"))
+        with (folder / "calls" / self._play_context.remote_addr).open("a+") as calls:
+            calls.seek(0)
+            number = len(calls.readlines())
+            calls.write(f"{time.time()}\n")
+        return 0, (folder / str(number)).read_bytes(), b""
+
+    def _connect(self) -> Connection:
+        return self
+
+    def put_file(self, in_path: str, out_path: str) -> None:
+        raise NotImplementedError
+
+    def fetch_file(self, in_path: str, out_path: str) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """There is nothing to close."""

@@ -1,0 +1,114 @@
+"""What a change to many nodes costs the controller, beside the first release.
+
+Each release does the README's job on a lab node once. Any number of hosts then give the same answers at once.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.cluster import inventory, running
+from lab.collection import RELEASE, Ansible, install_release, install_tarball
+from lab.demo import MAIN_JOB
+from lab.support import LabError
+
+from .table import Row
+
+SITE = "kubenode.provision.site"
+FEW, MANY, HUGE = 50, 1000, 5000
+RUNS = 3
+_RECORDING_SSH = """#!/bin/sh
+answer={folder}/$(ls {folder} | wc -l)
+ssh "$@" > $answer
+code=$?
+cat $answer
+exit $code
+"""
+
+
+class Cost(NamedTuple):
+    cpu_each: float
+    mebibytes: float
+    lines_each: float
+    to_first_plan: float
+    plan_to_first_change: float
+
+
+def record(ansible: Ansible) -> None:
+    (ansible.folder / "answers").mkdir()
+    (ansible.folder / "lab").mkdir()
+    ssh = ansible.folder / "ssh"
+    ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
+    ssh.chmod(0o755)
+    with running(ansible.folder / "lab", ["node1"]) as lab:
+        outcome = ansible.run(SITE, inventory(lab.nodes, {**MAIN_JOB, "ansible_ssh_executable": str(ssh)}))
+    if outcome.code:
+        raise LabError(repr(outcome))
+
+
+def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
+    calls = ansible.folder / "answers/calls"
+    shutil.rmtree(calls, ignore_errors=True)
+    calls.mkdir()
+    plugins = Path(__file__).with_name("connection_plugins")
+    (ansible.folder / "ansible.cfg").write_text(f"[defaults]\nconnection_plugins = {plugins}\n")
+    connection = {
+        "ansible_connection": "replay",
+        "ansible_python_interpreter": "/usr/bin/python3",
+        "replay_folder": str(calls.parent),
+    }
+    hosts = dict.fromkeys(f"host-{number}" for number in range(count))
+    began = time.time()
+    with ansible.start(
+        SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | connection | variables}})
+    ) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    times = [list(map(float, path.read_text().split())) for path in calls.iterdir()]
+    answers = len(list(calls.parent.glob("[0-9]*")))
+    if status or [len(each) for each in times] != [answers] * count:
+        raise LabError(f"Not every host went through the recorded run:\n{output[-5000:]}")
+    planned = [each[0] for each in times]
+    return Cost(
+        cpu_each=(usage.ru_utime + usage.ru_stime) / count,
+        mebibytes=usage.ru_maxrss / 1024,
+        lines_each=len(output.splitlines()) / count,
+        to_first_plan=min(planned) - began,
+        plan_to_first_change=min(each[1] for each in times) - max(planned),
+    )
+
+
+def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
+    for title, variables in (("`site`", {}), ("`site` with `kubenode_serial: 1`", {"kubenode_serial": 1})):
+        in_turn = [[replay(each, FEW, **variables) for each in (ours, released)] for _ in range(RUNS)]
+        few, theirs = zip(*in_turn, strict=True)
+        cpu, their_cpu = ([cost.cpu_each for cost in costs] for costs in (few, theirs))
+        yield Row(
+            f"{title}, changing {FEW} hosts: controller CPU for each", RELEASE, "s", cpu, their_cpu, most_ratio=0.333
+        )
+        many = replay(ours, MANY, **variables)
+        yield Row(f"The same for {MANY:,} hosts", f"{FEW} hosts", "s", [many.cpu_each], cpu, most_ratio=1.25)
+        if not variables:
+            lines = [few[0].lines_each], [theirs[0].lines_each]
+            yield Row(f"Lines of output for each of {FEW} hosts", RELEASE, "", *lines, most=12)
+            added = (many.mebibytes - few[0].mebibytes) / (MANY - FEW)
+            yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
+    huge = replay(ours, HUGE, kubenode_gather_facts=False)
+    yield Row(f"{HUGE:,} hosts: from the start to the first host's plan", "", "s", [huge.to_first_plan], [])
+    yield Row(f"{HUGE:,} hosts: from the last plan to the first change", "", "s", [huge.plan_to_first_change], [])
+    yield Row(f"{HUGE:,} hosts: controller CPU for each", "", "s", [huge.cpu_each], [])
+    yield Row(f"{HUGE:,} hosts: the controller's memory", "", "MiB", [huge.mebibytes], [])
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    ours = Ansible(install_tarball(folder / "ours/collections"), folder / "ours")
+    released = Ansible(install_release(folder / "released/collections"), folder / "released")
+    for ansible in (ours, released):
+        record(ansible)
+    yield from measure(ours, released)
