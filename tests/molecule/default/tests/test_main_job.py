@@ -94,6 +94,7 @@ def test_a_label_file_gets_a_pending_pod_scheduled(lab, node):
     wait_for("the label to go", lambda: "example.com/demo" not in lab.admin.labels(node.name))
 
 
+@pytest.mark.usefixtures("node")
 def test_the_lab_node_is_as_strict_as_a_real_one(host):
     """Otherwise the tests above would pass for the wrong reasons."""
     assert host.run("python3 -c 'import yaml'").rc == 1
