@@ -35,7 +35,9 @@
           register: __kubenode_begun
 
         - name: Change the node between your hooks
-          ansible.builtin.include_tasks: tasks/between_hooks.yml
+          ansible.builtin.include_role:
+            name: kubenode.provision.kubelet
+            tasks_from: between_hooks
           when: __kubenode_begun.hooks is defined
       always:
         - name: Stop if a node of this batch has failed

@@ -260,6 +260,14 @@ def test_hooks_run_for_a_reload_near_gpus_and_a_rerun_finishes_them(fleet, role)
 
 
 @slow
+def test_a_hook_in_site_sees_the_defaults_of_the_role_kubelet(fleet):
+    nodes = fleet("a")
+    variables = {**hooks(nodes), **NO_WORKER, **PULLS}
+    Path(variables["kubelet_before_restart"]).write_text("- debug: {msg: 'Waiting {{ kubelet_verify_timeout }} s.'}")
+    assert "Waiting 120 s." in nodes.site(variables).output
+
+
+@slow
 def test_a_drain_that_fails_on_one_node_lets_the_rest_of_its_batch_finish(fleet):
     nodes = fleet("a", "b", "c")
     outcome = nodes.site({**hooks(nodes, fails_on="before-a"), **NO_WORKER, **PULLS, "kubenode_serial": 2})

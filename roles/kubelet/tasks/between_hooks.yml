@@ -1,4 +1,5 @@
 ---
+# The playbook site runs these. They are in this role so that the hooks see its defaults.
 - name: Run your tasks before the restart
   ansible.builtin.include_tasks: "{{ kubelet_before_restart }}"
   vars:
