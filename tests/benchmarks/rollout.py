@@ -8,6 +8,8 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import signal
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,8 +38,6 @@ class Cost(NamedTuple):
     cpu_each: float
     mebibytes: float
     lines_each: float
-    to_first_plan: float
-    plan_to_first_change: float
 
 
 def record(ansible: Ansible) -> None:
@@ -52,7 +52,7 @@ def record(ansible: Ansible) -> None:
         raise LabError(repr(outcome))
 
 
-def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
+def _start(ansible: Ansible, count: int, variables: dict[str, object]) -> subprocess.Popen[str]:
     calls = ansible.folder / "answers/calls"
     shutil.rmtree(calls, ignore_errors=True)
     calls.mkdir()
@@ -64,24 +64,38 @@ def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
         "replay_folder": str(calls.parent),
     }
     hosts = dict.fromkeys(f"host-{number}" for number in range(count))
-    began = time.time()
-    with ansible.start(
-        SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | connection | variables}})
-    ) as process:
+    return ansible.start(SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | connection | variables}}))
+
+
+def _call_times(ansible: Ansible, hosts: str = "*") -> list[list[float]]:
+    return [list(map(float, path.read_text().split())) for path in ansible.folder.glob(f"answers/calls/{hosts}")]
+
+
+def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
+    with _start(ansible, count, variables) as process:
         output = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
-    times = [list(map(float, path.read_text().split())) for path in calls.iterdir()]
-    answers = len(list(calls.parent.glob("[0-9]*")))
-    if status or [len(each) for each in times] != [answers] * count:
+    answers = len(list(ansible.folder.glob("answers/[0-9]*")))
+    if status or [len(each) for each in _call_times(ansible)] != [answers] * count:
         raise LabError(f"Not every host went through the recorded run:\n{output[-5000:]}")
-    planned = [each[0] for each in times]
-    return Cost(
-        cpu_each=(usage.ru_utime + usage.ru_stime) / count,
-        mebibytes=usage.ru_maxrss / 1024,
-        lines_each=len(output.splitlines()) / count,
-        to_first_plan=min(planned) - began,
-        plan_to_first_change=min(each[1] for each in times) - max(planned),
-    )
+    return Cost((usage.ru_utime + usage.ru_stime) / count, usage.ru_maxrss / 1024, len(output.splitlines()) / count)
+
+
+def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
+    """The run is ended once its first host has been changed."""
+    began = time.time()
+    with _start(ansible, count, {}) as process:
+        for _ in process.stdout or ():
+            if any(len(times) > 1 for times in _call_times(ansible, "host-0")):
+                os.killpg(process.pid, signal.SIGKILL)
+                break
+        else:
+            raise LabError("The run ended before it changed a host.")
+    planned = [times[0] for times in _call_times(ansible)]
+    changed = _call_times(ansible, "host-0")[0][1]
+    yield Row(f"{count:,} hosts: from the start to the first host's plan", "", "s", [min(planned) - began], [])
+    yield Row(f"{count:,} hosts: planning them all", "", "s", [max(planned) - min(planned)], [])
+    yield Row(f"{count:,} hosts: from the last plan to the first change", "", "s", [changed - max(planned)], [])
 
 
 def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
@@ -99,11 +113,7 @@ def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
             yield Row(f"Lines of output for each of {FEW} hosts", RELEASE, "", *lines, most=12)
             added = (many.mebibytes - few[0].mebibytes) / (MANY - FEW)
             yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
-    huge = replay(ours, HUGE, kubenode_gather_facts=False)
-    yield Row(f"{HUGE:,} hosts: from the start to the first host's plan", "", "s", [huge.to_first_plan], [])
-    yield Row(f"{HUGE:,} hosts: from the last plan to the first change", "", "s", [huge.plan_to_first_change], [])
-    yield Row(f"{HUGE:,} hosts: controller CPU for each", "", "s", [huge.cpu_each], [])
-    yield Row(f"{HUGE:,} hosts: the controller's memory", "", "MiB", [huge.mebibytes], [])
+    yield from beginning(ours, HUGE)
 
 
 def rows(folder: Path) -> Iterator[Row]:
