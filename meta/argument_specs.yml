@@ -13,6 +13,17 @@ argument_specs:
         description: The sizes of the batches, as in a play's C(serial).
         type: raw
         default: [1, 5, 10%]
+      kubenode_drain:
+        description:
+          - Whether to cordon and drain a node for its change, with the node's own credentials.
+          - V(needed) drains for the changes that would harm running pods, and V(always) for every restart of the kubelet.
+        type: str
+        choices: [never, needed, always]
+        default: never
+      kubenode_drain_timeout:
+        description: How many seconds a drain may take. After that the node is uncordoned, and its change is not made.
+        type: int
+        default: 600
       kubenode_plan_file:
         description: A file on the controller in which to write the plan, as Markdown.
         type: str

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import os
 import sys
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
@@ -19,6 +20,9 @@ SPEC = {"spec": {"type": "dict"}, "secrets": UNLOGGED}
 
 
 def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
+    # The way to the API server is the kubelet's, not the play's or the login's.
+    for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"):
+        os.environ.pop(name, None)
     try:
         with _importable(module.params.get("_libraries") or ""):
             result = call()

@@ -29,14 +29,11 @@ EXAMPLES = """
 
 RETURN = ""
 
-import sys
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.audit.probe import Probe
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
-from ..module_utils.host.root import Root
 from ..module_utils.parts.catalog import NodeSpec
 from ..module_utils.parts.converge import Machine
 
@@ -47,7 +44,7 @@ def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     given = module.params
     spec = NodeSpec.from_json(given["spec"], given["secrets"])
-    probe = Probe(Machine(Root(), run, sys.executable), spec, given["expected_gpus"])
+    probe = Probe(Machine.here(run), spec, given["expected_gpus"])
     answer(module, lambda: {"audit": probe.look()})
 
 

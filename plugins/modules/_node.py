@@ -43,14 +43,11 @@ EXAMPLES = """
 
 RETURN = ""
 
-import sys
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
-from ..module_utils.host.root import Root
 from ..module_utils.parts import answers, hooks
 from ..module_utils.parts.catalog import NodeSpec
 from ..module_utils.parts.converge import Machine
@@ -68,7 +65,7 @@ OPTIONS = {
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     given = module.params
-    machine = Machine(Root(), run, sys.executable)
+    machine = Machine.here(run)
 
     def call() -> dict[str, object]:
         if given["step"] in ("owe_hook", "settle_hook"):

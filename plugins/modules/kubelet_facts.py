@@ -77,7 +77,7 @@ def main() -> None:
     )
 
     def call() -> dict[str, object]:
-        facts, warnings = gather(Root.checked(module.params["root"]), run)
+        facts, warnings = gather(Root.checked(module.params["root"]).live(run), run)
         return {"ansible_facts": {"kubelet": facts}, "warnings": warnings}
 
     answer(module, call)

@@ -18,7 +18,9 @@ from ..module_utils.worker import program
 
 _COLLECTION = Path(__file__).resolve().parents[2]
 _SOURCE = _COLLECTION / "plugins/module_utils"
-_PACKAGES = ("host", "api", "kubelet", "discovery", "rules", "label_files", "labels", "worker")
+_PACKAGES = ("host", "api", "discovery", "rules", "label_files", "labels", "worker")
+# The worker only reads the kubelet's state. A new check of a kubelet's config is no reason to restart every worker.
+_OF_KUBELET = ("config", "drop_in", "flags", "layout", "process", "rancher", "schema", "started")
 _MAIN = """\
 import sys
 
@@ -32,11 +34,11 @@ _SYSTEM_LICENCES = ("usr/share/doc/python3-yaml/copyright", "usr/share/licenses/
 
 def _own_code() -> dict[str, bytes]:
     files = {f"{program.PACKAGE}/__init__.py": b""}
-    for package in _PACKAGES:
-        for path in (_SOURCE / package).rglob("*.py"):
-            name = program.PACKAGE / path.relative_to(_SOURCE)
-            files[str(name)] = path.read_bytes()
-            files[str(name.with_name("__init__.py"))] = b""
+    paths = [path for package in _PACKAGES for path in (_SOURCE / package).rglob("*.py")]
+    for path in paths + [_SOURCE / f"kubelet/{name}.py" for name in _OF_KUBELET]:
+        name = program.PACKAGE / path.relative_to(_SOURCE)
+        files[str(name)] = path.read_bytes()
+        files[str(name.with_name("__init__.py"))] = b""
     return files
 
 

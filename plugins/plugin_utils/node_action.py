@@ -88,7 +88,9 @@ class PartModuleAction(NodeAction):
     def _as_variables(self, given: dict[str, Any]) -> Variables:
         known = module_options(self.role)
         # ansible-core 2.18 makes an empty text of "{{ name | default(omit) }}" if the variable is null.
-        unset = {name for name in given if given[name] == "" and known.get(name, "").startswith("kubelet_")}
+        unset = {
+            name for name in given if given[name] == "" and known.get(name, "").startswith(("kubelet_", "kubenode_"))
+        }
         variables = Variables({known[name]: given[name] for name in given.keys() & known.keys() - unset}.get)
         for name in sorted(given.keys() - known.keys()):
             variables.problems.append(f"The option {name} is unknown. {suggestion(name, known)}")

@@ -27,6 +27,7 @@ class Admin:
         self.port = port
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._tls.load_verify_locations(folder / "ca.crt")
+        self._tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         self._tls.load_cert_chain(folder / "admin.pem")
 
     def connect(self, timeout: float = 30) -> http.client.HTTPSConnection:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from . import machine
+from . import machine, systems
 from .admin import Admin
 from .control_plane import ControlPlane
 from .image import node_image
@@ -21,6 +21,8 @@ from .processes import free_port
 from .support import step, wait_for
 
 DESCRIPTION = "lab.json"
+# The last three let kubeadm join a node.
+NODE_CONTROLLERS = ("nodelifecycle", "replicaset", "disruption", "csrapproving", "csrsigning", "bootstrapsigner")
 
 
 class Cluster:
@@ -47,14 +49,14 @@ def running(folder: Path, names: list[str]) -> Iterator[Cluster]:
     with contextlib.ExitStack() as cleanup:
         control_plane = ControlPlane(folder)
         cleanup.callback(control_plane.stop)
-        nodes = [Node(name, str(folder), free_port(), free_port()) for name in names]
+        nodes = [Node(name, str(folder), free_port(), free_port(), systems.chosen().login) for name in names]
         machines = []
         for node in nodes:
             machines.append(machine.boot(node, image, control_plane.port))
             cleanup.callback(machines[-1].kill)
         with step("Starting etcd, the API server and the scheduler"):
             control_plane.start()
-            control_plane.start_scheduling()
+            control_plane.start_scheduling(*NODE_CONTROLLERS)
         with step(f"Booting and joining {', '.join(names)} ({machine.accelerator()})"):
             for node, process in zip(nodes, machines, strict=True):
                 machine.join(node, process, control_plane)

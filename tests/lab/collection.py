@@ -18,6 +18,8 @@ from .support import CHECKOUT, run
 # Another ansible-core can be tested by naming the folder that holds its programs.
 TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
 RELEASE = "342abc8"
+AS_ROOT = {"hosts": "all", "gather_facts": False, "become": True}
+"""The head of a play for lab nodes."""
 
 
 def build_tarball(folder: Path) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def kubeconfig(cluster: dict[str, str], user: dict[str, str]) -> dict[str, objec
 class ControlPlane:
     def __init__(self, folder: Path) -> None:
         self.folder, self.port = folder, free_port()
-        self.authority = Authority(folder)
+        self.authority = Authority(folder, is_intermediate=bool(os.environ.get("KUBENODE_LAB_INTERMEDIATE_CA")))
         self.processes: dict[str, Process] = {}
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self.admin_kubeconfig = self.write_kubeconfig("admin", "admin", "system:masters")
@@ -69,6 +70,7 @@ class ControlPlane:
             f"--tls-private-key-file={self.folder / 'server.pem'}",
             f"--client-ca-file={self.authority.certificate}",
             "--authorization-mode=Node,RBAC",
+            "--enable-bootstrap-token-auth",
             "--enable-admission-plugins=NodeRestriction",
             "--service-cluster-ip-range=10.96.0.0/24",
             "--service-account-issuer=https://lab.invalid",
@@ -84,6 +86,8 @@ class ControlPlane:
             "kube-controller-manager",
             *common,
             f"--controllers={','.join(controllers or ['nodelifecycle'])},serviceaccount",
+            f"--cluster-signing-cert-file={self.authority.certificate}",
+            f"--cluster-signing-key-file={self.folder / 'ca.key'}",
         )
         account = "/api/v1/namespaces/default/serviceaccounts/default"
         self._wait("the controller manager", lambda: self.admin.call("GET", account))

@@ -9,16 +9,14 @@ from pathlib import Path
 
 from .support import LabError, cached, run, step
 
-RELEASE = "bookworm"
 
-
-def download(packages: list[str], work: Path) -> list[Path]:
+def download(release: str, packages: list[str], work: Path) -> list[Path]:
     """Fetch `packages` and all that they depend on, from the mirror that this machine uses."""
     for folder in ("lists/partial", "archives/partial", "empty"):
         (work / folder).mkdir(parents=True)
     (work / "status").touch()
     keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-    (work / "sources.list").write_text(f"deb [arch=amd64 signed-by={keyring}] {_mirror()} {RELEASE} main\n")
+    (work / "sources.list").write_text(f"deb [arch=amd64 signed-by={keyring}] {_mirror()} {release} main\n")
     settings = {
         "Dir::Etc::SourceList": work / "sources.list",
         "Dir::Etc::SourceParts": work / "empty",
@@ -55,15 +53,15 @@ def unpack(archives: list[Path], root: Path) -> None:
             raise LabError(f"dpkg-deb could not read {archive}.")
 
 
-def program_of(package: str, name: str) -> Path:
+def program_of(package: str, name: str, release: str = "bookworm") -> Path:
     """Return a program from a package that is only unpacked. Installing it would start a service on this machine."""
 
     def build(folder: Path) -> None:
         with step(f"Downloading {package}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            archives = download([package], Path(scratch))
+            archives = download(release, [package], Path(scratch))
             unpack([archive for archive in archives if archive.name.startswith(f"{package}_")], folder)
 
-    return cached(package, f"{RELEASE} package".encode(), build) / "usr/bin" / name
+    return cached(package, f"{release} package".encode(), build) / "usr/bin" / name
 
 
 def _mirror() -> str:

@@ -10,7 +10,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from . import binaries, debian
+from . import binaries, debian, systems
 from .support import cached, program, run, step
 
 FILES = Path(__file__).with_name("rootfs")
@@ -20,7 +20,7 @@ PACKAGES = [
     *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "hostname", "libc-bin", "procps", "sed", "tar"),
     *("dbus", "iproute2", "kmod", "linux-image-cloud-amd64", "mount", "systemd", "systemd-sysv", "udev", "util-linux"),
     *("busybox-static", "containerd", "containernetworking-plugins", "openssh-server", "python3", "runc"),
-    *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "git", "xfsprogs"),
+    *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "git", "sudo", "xfsprogs"),
 ]
 UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
 
@@ -28,18 +28,23 @@ UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
 def node_image() -> Path:
     """Return a folder with `disk.img`, `vmlinuz` and the SSH key `id_ed25519`."""
     sources = [Path(__file__), Path(debian.__file__), *sorted(p for p in FILES.rglob("*") if p.is_file())]
-    return cached("node", binaries.KUBELET.encode() + b"".join(p.read_bytes() for p in sources), _build)
+    versions = repr((binaries.KUBELET, systems.chosen())).encode()
+    return cached("node", versions + b"".join(p.read_bytes() for p in sources), _build)
 
 
 def _build(folder: Path) -> None:
     kubelet = binaries.kubelet()
+    system = systems.chosen()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         root = Path(scratch, "root")
-        with step(f"Downloading Debian {debian.RELEASE} packages for the node image"):
-            archives = debian.download(PACKAGES, Path(scratch, "apt"))
+        with step(f"Downloading Debian {system.release} packages for the node image"):
+            archives = debian.download(system.release, [*PACKAGES, *system.more_packages], Path(scratch, "apt"))
         with step("Building the node image"):
             debian.unpack(archives, root)
-            shutil.copy(kubelet, root / "usr/bin/kubelet")
+            for name in ("kubelet", "kubeadm"):
+                shutil.copy(kubelet.with_name(name), root / "usr/bin")
+            for name in ("containerd", "containerd-shim-runc-v2", "ctr") if system.containerd_from else ():
+                shutil.copy(debian.program_of("containerd", name, system.containerd_from), root / "usr/bin")
             _configure(root)
             _add_ssh_keys(root, folder / "id_ed25519")
             _add_pod_image(root)
@@ -61,10 +66,12 @@ def _configure(root: Path) -> None:
             target.chmod(0o644)
     for folder in ("etc/kubernetes/manifests", "usr/local/bin", "var/log/journal", "opt"):
         (root / folder).mkdir(parents=True, exist_ok=True)
-    shutil.rmtree(root / "var/run")
-    (root / "var/run").symlink_to("../run")
+    (root / "etc/sudoers").chmod(0o440)
+    if not (root / "var/run").is_symlink():
+        shutil.rmtree(root / "var/run")
+        (root / "var/run").symlink_to("../run")
     wants = root / "etc/systemd/system/multi-user.target.wants"
-    wants.mkdir()
+    wants.mkdir(parents=True)
     for unit in UNITS:
         (wants / f"{unit}.service").symlink_to(f"/usr/lib/systemd/system/{unit}.service")
 
@@ -72,8 +79,7 @@ def _configure(root: Path) -> None:
 def _add_ssh_keys(root: Path, client_key: Path) -> None:
     for key in (client_key, root / "etc/ssh/ssh_host_ed25519_key"):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", key)
-    (root / "root/.ssh").mkdir(mode=0o700)
-    shutil.copy(client_key.with_suffix(".pub"), root / "root/.ssh/authorized_keys")
+    shutil.copy(client_key.with_suffix(".pub"), root / "etc/ssh/authorized_keys")
 
 
 def _add_pod_image(root: Path) -> None:

@@ -33,6 +33,8 @@ class Node:
     folder: str
     ssh_port: int
     kubelet_port: int
+    login: str
+    """Ansible's user. Tests themselves come as root."""
 
     def run(self, command: str, stdin: str = "") -> str:
         """Run a shell command as root, and return what it printed."""
@@ -72,6 +74,12 @@ class Node:
         wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
         self.wait_for_kubelet()
 
+    def drop_ansibles_connection(self) -> None:
+        """End the sshd below which a module runs."""
+        parent = "pid=$(ps -o ppid= -p $pid)"
+        module = "pid=$(pgrep --oldest --full '^/usr/bin/python3$')"
+        self.run(f"set -e; {module}; until ps -o comm= -p $pid | grep -q ^sshd; do {parent}; done; kill $pid")
+
     def files(self) -> list[str]:
         """Describe every file that a run might touch, and the swap that is on.
 
@@ -94,11 +102,15 @@ class Node:
         """Return the running kubelet's own account of its config, which only an admin may read."""
         return Admin(Path(self.folder), self.kubelet_port).call("GET", "/configz")["kubeletconfig"]
 
+    def log_of(self, pod: str) -> str:
+        """Ask as the API server does for `kubectl logs`: at the Node's address, with a client certificate."""
+        return str(Admin(Path(self.folder), self.kubelet_port).call("GET", f"/containerLogs/default/{pod}/main"))
+
     def host_variables(self) -> dict[str, object]:
         return {
             "ansible_host": "127.0.0.1",
             "ansible_port": self.ssh_port,
-            "ansible_user": "root",
+            "ansible_user": self.login,
             "ansible_ssh_private_key_file": self._key,
             "ansible_ssh_common_args": " ".join(SSH_OPTIONS),
             "ansible_ssh_timeout": 60,

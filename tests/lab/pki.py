@@ -16,17 +16,19 @@ MONTH = 30 * 86400
 
 
 class Authority:
-    """A CA kept in `folder`, made on first use."""
+    """A CA kept in `folder`, made on first use. No one gets the certificate of an intermediate's root."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, is_intermediate: bool = False) -> None:
         self.certificate = folder / "ca.crt"
         key_file = folder / "ca.key"
         self._name = _name("lab-ca")
         if not key_file.exists():
             key = ec.generate_private_key(ec.SECP256R1())
             key_file.write_bytes(_pem(key))
-            request = self._request(self._name, key).add_extension(x509.BasicConstraints(True, None), critical=True)
-            self.certificate.write_bytes(request.sign(key, hashes.SHA256()).public_bytes(PEM))
+            root_key = ec.generate_private_key(ec.SECP256R1()) if is_intermediate else key
+            request = self._request(self._name, key, issuer=_name("lab-root") if is_intermediate else None)
+            request = request.add_extension(x509.BasicConstraints(True, None), critical=True)
+            self.certificate.write_bytes(request.sign(root_key, hashes.SHA256()).public_bytes(PEM))
         loaded = serialization.load_pem_private_key(key_file.read_bytes(), None)
         assert isinstance(loaded, ec.EllipticCurvePrivateKey)
         self._key = loaded
@@ -46,12 +48,12 @@ class Authority:
         return request.sign(self._key, hashes.SHA256()).public_bytes(PEM) + _pem(key)
 
     def _request(
-        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, seconds: int = MONTH
+        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, seconds: int = MONTH, issuer: x509.Name | None = None
     ) -> x509.CertificateBuilder:
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
         end = now + datetime.timedelta(seconds=seconds)
         return x509.CertificateBuilder(
-            self._name, subject, key.public_key(), x509.random_serial_number(), now - day, end
+            issuer or self._name, subject, key.public_key(), x509.random_serial_number(), now - day, end
         )
 
 

@@ -7,7 +7,9 @@ import sys
 from collections.abc import Callable, Collection
 
 from plugins.module_utils.engine.plan import Disruption, Plan
+from plugins.module_utils.host.errors import CommandError
 from plugins.module_utils.host.root import Root
+from plugins.module_utils.kubelet.preflight import vetting
 from plugins.module_utils.parts import converge as converging
 from plugins.module_utils.parts.catalog import NodeSpec
 from plugins.module_utils.parts.converge import Machine, preview
@@ -29,10 +31,16 @@ def node_spec(given: dict[str, object], roles: Collection[str] = (), assumes_dra
 
 
 def runner(version: str = "Kubernetes v1.34.3", **properties: str) -> Callable[..., str]:
-    """Answer for the kubelet's version, and for what systemd shows of any unit."""
+    """Answer for the kubelet's version, its verdict on any config, and what systemd shows of any unit."""
     shown = {"ActiveState": "active", "MainPID": "0", "StatusText": "", **properties}
     lines = "\n".join(f"{name}={value}" for name, value in shown.items())
-    return lambda *command: lines if command[0] == "systemctl" else version
+
+    def run(*command: str) -> str:
+        if "--exit-on-lock-contention" in command:
+            raise CommandError("It is vetted.", vetting.PASSED)
+        return lines if command[0] == "systemctl" else version
+
+    return run
 
 
 def plan(folder: RootFolder, spec: NodeSpec, run: Callable[..., str] | None = None) -> Plan:
@@ -41,7 +49,6 @@ def plan(folder: RootFolder, spec: NodeSpec, run: Callable[..., str] | None = No
 
 
 def converge(folder: RootFolder, given: dict[str, object], run: Callable[..., str] | None = None) -> Plan:
-    folder.at("/run").mkdir(exist_ok=True)
     spec = node_spec(given)
     supplies = request(given).supplies(plan(folder, spec, run).needs)
     machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)

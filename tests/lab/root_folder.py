@@ -31,7 +31,7 @@ class RootFolder:
         self.write("/proc/cpuinfo", "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 85\nflags: fpu sse aes\n")
         self.write("/boot/config-6.1.0-13-amd64", "CONFIG_NO_HZ_IDLE=y\n")
         self.write("/lib/modules/6.1.0-13-amd64/modules.builtin", "kernel/fs/ext4/ext4.ko\n")
-        for folder in ("/sys/block", "/sys/class/net", "/sys/bus/pci/devices"):
+        for folder in ("/run", "/sys/block", "/sys/class/net", "/sys/bus/pci/devices"):
             self.at(folder).mkdir(parents=True)
         self.set_swap()
         self.set_kubelet_config()

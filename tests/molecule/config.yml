@@ -29,4 +29,5 @@ verifier:
   name: testinfra
   options:
     v: true
+    sudo: true
     durations: "5"

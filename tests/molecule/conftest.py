@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lab.cluster import Cluster, inventory
-from lab.collection import Ansible
+from lab.collection import AS_ROOT, Ansible
 from lab.direct import Direct
 from lab.support import wait_for
 
@@ -48,7 +48,7 @@ def play(ansible, node):
     """Run `site`, or the named roles in that order."""
 
     def run(variables, *options, roles=()):
-        playbook = [{"hosts": "all", "gather_facts": False, "roles": [f"kubenode.provision.{role}" for role in roles]}]
+        playbook = [{**AS_ROOT, "roles": [f"kubenode.provision.{role}" for role in roles]}]
         return ansible.run(playbook if roles else "kubenode.provision.site", inventory([node], variables), *options)
 
     return run

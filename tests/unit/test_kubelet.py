@@ -1,13 +1,13 @@
 import pytest
 
 from lab.root_folder import KUBELET, KUBELET_CONFIG
-from plugins.module_utils.host import lock, units
+from plugins.module_utils.host import lock, unit_syntax
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import config, drop_in, flags, layout
+from plugins.module_utils.kubelet.log import fatal_line
 from plugins.module_utils.kubelet.process import find_kubelet
 from plugins.module_utils.kubelet.started import Tracker
-from plugins.module_utils.kubelet.verify import fatal_line
 
 LIMITED = {"swapBehavior": "LimitedSwap"}
 
@@ -70,7 +70,7 @@ def test_the_next_command_line_is_worked_out_as_by_systemd(machine, root):
 
 
 def test_the_unit_drop_in_keeps_the_installers_arguments_to_the_letter(machine, root):
-    theirs = units.quote("KUBELET_CONFIG_ARGS=--config=/c.yaml '--node-labels=a=50% \"b\"'")
+    theirs = unit_syntax.quote("KUBELET_CONFIG_ARGS=--config=/c.yaml '--node-labels=a=50% \"b\"'")
     machine.write("/etc/systemd/system/kubelet.service.d/20.conf", f"Environment={theirs}")
     future = root.after(drop_in.plan(root, layout.find(root), {"maxPods": 1}).files)
     assert layout.find(root).command(future)[-3:] == [

@@ -13,6 +13,7 @@ LAYERS = [
     "host",
     "api",
     "engine",
+    "runtime",
     "kubelet",
     "swap",
     "discovery",

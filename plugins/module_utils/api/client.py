@@ -104,9 +104,16 @@ def _answer(response: http.client.HTTPResponse) -> dict[str, Any]:
         answer = None
     if response.status < 300 and isinstance(answer, dict):
         return answer
-    reason = answer.get("message") if isinstance(answer, dict) else None
+    reason = _reason(answer) if isinstance(answer, dict) else None
     wait = response.getheader("Retry-After", "")
     raise _refusal(response.status, reason or response.reason, int(wait) if wait.isdecimal() else 0)
+
+
+def _reason(status: dict[str, Any]) -> str:
+    """Only a refused eviction's causes name the disruption budget."""
+    causes = (status.get("details") or {}).get("causes") or []
+    budgets = [cause.get("message", "") for cause in causes if cause.get("reason") == "DisruptionBudget"]
+    return str(budgets[0] if budgets else status.get("message") or "")
 
 
 def _refusal(status: int, reason: object, retry_after: int = 0) -> ApiError:

@@ -13,6 +13,7 @@ from . import proxy
 from .kubeconfig import Credentials, Kubeconfig
 
 TIMEOUT = 10
+_PARTIAL_CHAIN = 0x80000  # ssl has a name for it only from Python 3.10.
 
 
 class Connection(http.client.HTTPConnection):
@@ -50,6 +51,8 @@ def tls_context(authority: str | None, credentials: Credentials) -> ssl.SSLConte
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if authority:
         context.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())
+        # As for the kubelet, any certificate that is given is trusted. A cluster's CA may be an intermediate.
+        context.verify_flags |= ssl.VerifyFlags(_PARTIAL_CHAIN)
     else:
         context.load_default_certs()
     certificate = credentials.certificate

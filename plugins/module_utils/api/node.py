@@ -13,6 +13,7 @@ from .kubeconfig import NODE_USER, Kubeconfig
 from .prefix import full_name
 
 FIELD_MANAGER = "kubenode-nfd-worker"
+_DRAIN_MANAGER = "kubenode-drain"
 NODES = "/api/v1/nodes"
 # A stock nfd-master lists its labels here. One that runs with -instance puts its name in front.
 _MASTER_ANNOTATION = "nfd.node.kubernetes.io/feature-labels"
@@ -22,6 +23,15 @@ _MASTER = {"manager": "nfd-master", "operation": "Update", "apiVersion": "v1"}
 def is_ready(node: dict[str, Any]) -> bool:
     conditions = node.get("status", {}).get("conditions") or []
     return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+
+
+def pressures(node: dict[str, Any]) -> set[str]:
+    true = (each["type"] for each in node.get("status", {}).get("conditions") or [] if each["status"] == "True")
+    return {"MemoryPressure", "DiskPressure", "PIDPressure"}.intersection(true)
+
+
+def internal_addresses(node: dict[str, Any]) -> list[str]:
+    return [each["address"] for each in node.get("status", {}).get("addresses") or [] if each["type"] == "InternalIP"]
 
 
 class NodeMetadata:
@@ -120,9 +130,33 @@ class NodeApi:
     def whole(self) -> Any:
         return self.client.request("GET", self._path)
 
-    def pods(self) -> list[Any]:
-        path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self.segment}&resourceVersion=0"
+    def pods(self, fresh: bool = False) -> list[Any]:
+        """Unless `fresh`, the API server answers from its cache, which costs it far less."""
+        path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self.segment}{'' if fresh else '&resourceVersion=0'}"
         return list(self.client.request("GET", path)["items"])
+
+    def claim_cordon(self, claim: bool) -> None:
+        """The API server records whose cordon it is, so giving up ours leaves one that someone else has set since."""
+        body = {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name, "uid": self.metadata().uid},
+            **({"spec": {"unschedulable": True}} if claim else {}),
+        }
+        path = f"{self._path}?fieldManager={_DRAIN_MANAGER}"
+        self.client.request("PATCH", path, body, "application/apply-patch+yaml", METADATA_ONLY)
+
+    def evict(self, pod_metadata: dict[str, Any]) -> None:
+        name = pod_metadata["name"]
+        namespace = pod_metadata["namespace"]
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name, "namespace": namespace},
+            # A StatefulSet gives the pod's successor the same name.
+            "deleteOptions": {"preconditions": {"uid": pod_metadata["uid"]}},
+        }
+        self.client.request("POST", f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
 
     def lease_renewed(self) -> float:
         """Return when the kubelet last renewed its Lease, by the node's own clock."""

@@ -80,11 +80,12 @@ class Probe:
         )
         cap = running.get("maxParallelImagePulls", UNLIMITED)
         self._row.update(pulls="unlimited" if cap == UNLIMITED else cap, swap_behavior=config.swap_behavior(running))
-        edited = sorted(field for field in {*running, *files} if running.get(field) != files.get(field))
+        compared = {*running, *files} - config.AT_REGISTRATION
+        edited = sorted(field for field in compared if running.get(field) != files.get(field))
         if edited or not start.certain:
             problem = f"The kubelet's files changed after it started{f' ({some(edited)})' if edited else ''}."
             self._find("restart", problem, "Revert the edit, or restart the kubelet.")
-        if self._row["swap_mebibytes"] and self._row["swap_behavior"] != "LimitedSwap":
+        if self._row["swap_mebibytes"] and self._row["swap_behavior"] == "NoSwap":
             fix = "Set kubelet_swap_behavior to LimitedSwap, or remove the swap."
             self._find("swap", f"The node has {self._row['swap_mebibytes']}M of swap that no pod may use.", fix)
         elif self._row["swap_mebibytes"] and start.swap == 0:

@@ -42,6 +42,11 @@ class Restart(NamedTuple):
     """Plans the restart, from the machine as all the parts leave it and all their reasons."""
 
 
+class Report(NamedTuple):
+    proven: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
 class Plan(NamedTuple):
     actions: Sequence[Action] = ()
     restarts: Sequence[Restart] = ()
@@ -54,8 +59,8 @@ class Plan(NamedTuple):
     """Refusals that draining the node would lift."""
     needs: Mapping[str, object] = {}
     """What the controller has yet to send, such as a rendered file. Until then the plan can only be shown."""
-    proven: Sequence[str] = ()
-    """What has been checked once the plan is carried out."""
+    reports: Sequence[Callable[[], Report]] = ()
+    """Each says what was checked, once the plan has been carried out."""
     waits: Sequence[Callable[[], None]] = ()
     """Each returns once the cluster shows the change. They run after the node's lock is released."""
 
@@ -123,7 +128,7 @@ class Draft:
             warnings=_unique(warning for plan in plans for warning in plan.warnings),
             unless_drained=[refusal for plan in plans for refusal in plan.unless_drained],
             needs={name: need for plan in plans for name, need in plan.needs.items()},
-            proven=[proven for plan in plans for proven in plan.proven],
+            reports=[report for plan in plans for report in plan.reports],
             waits=[wait for plan in plans for wait in plan.waits],
         )
 

@@ -8,7 +8,7 @@ import time
 from typing import Iterable, Iterator, Sequence
 
 from ..host.commands import Runner
-from ..host.errors import ChangeError, ProvisionError
+from ..host.errors import ChangeError, ProvisionError, UndoError
 from ..host.root import Root
 from . import history
 from .actions import Action
@@ -58,7 +58,8 @@ def _transact(run: Runner, actions: Sequence[Action], recovery: Recovery, entry:
     except Exception as error:
         outcome, state = _go_back(run, begun, recovery)
         entry.save(outcome, str(error))
-        raise ChangeError(f"{error}\n{state}") from error
+        kind = ChangeError if outcome == history.UNDONE else UndoError
+        raise kind(f"{error}\n{state}") from error
     # If the power fails between these two, the recovery unit also puts the record right.
     entry.save(history.KEPT)
     recovery.disarm()

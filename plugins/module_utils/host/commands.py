@@ -6,7 +6,7 @@ import os
 import subprocess
 from typing import Callable
 
-from .errors import ProvisionError
+from .errors import CommandError, ProvisionError
 
 Runner = Callable[..., str]
 
@@ -27,5 +27,6 @@ def run(*command: str) -> str:
     except OSError as error:
         raise ProvisionError(f"Cannot run {command[0]}: {error.strerror}.") from None
     if result.returncode:
-        raise ProvisionError(f"`{' '.join(command)}` failed: {' '.join((result.stderr or result.stdout).split())}")
+        output = result.stderr or result.stdout
+        raise CommandError(f"`{' '.join(command)}` failed: {' '.join(output.split())}", output)
     return result.stdout

@@ -16,6 +16,16 @@ class ChangeError(ProvisionError):
     """A change began and failed. The message says what state the node is in."""
 
 
+class UndoError(ChangeError):
+    """A change failed, and the node did not get back to what it was."""
+
+
+class CommandError(ProvisionError):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest known word, or lists them all."""
     names = sorted(known)

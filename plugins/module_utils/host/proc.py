@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import re
 from typing import Iterable, NamedTuple
 
 from .root import Root
 
 SWAPS = "/proc/swaps"
+_LISTEN = "0A"
 
 
 class SwapArea(NamedTuple):
@@ -41,12 +44,29 @@ def memory(root: Root, field: str) -> int:
     return {row[0]: int(row[1]) * 1024 for row in rows}[f"{field}:"]
 
 
-def is_running(root: Root, program: str) -> bool:
+def processes_named(root: Root, program: str) -> list[int]:
+    found = []
     for pid in filter(str.isdigit, root.names("/proc")):
         with contextlib.suppress(OSError):
             if root.read(f"/proc/{pid}/comm") == f"{program}\n":
-                return True
-    return False
+                found.append(int(pid))
+    return found
+
+
+def is_running(root: Root, program: str) -> bool:
+    return bool(processes_named(root, program))
+
+
+def listening_ports(root: Root, pid: int) -> set[int]:
+    """Return the TCP ports that anything in this process's network namespace listens on."""
+    ports: set[int] = set()
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError), open(root.path(f"/proc/{pid}/net/{table}"), encoding="ascii") as rows:
+            next(rows, None)
+            # Listening sockets come first, and a busy node has very many of the others.
+            listening = itertools.takewhile(lambda row: row[3] == _LISTEN, map(str.split, rows))
+            ports.update(int(row[1].rpartition(":")[2], 16) for row in listening)
+    return ports
 
 
 def boot_id(root: Root) -> str:
@@ -60,3 +80,13 @@ def uptime(root: Root) -> float | None:
 
 def has_cgroup_v2(root: Root) -> bool:
     return root.exists("/sys/fs/cgroup/cgroup.controllers")
+
+
+def online_cpus(root: Root) -> set[int]:
+    return cpus_in(root.read_optional("/sys/devices/system/cpu/online") or "")
+
+
+def cpus_in(text: str) -> set[int]:
+    """Read a list such as 0-3,8."""
+    ranges = re.findall(r"(\d{1,5})(?:-(\d{1,5}))?", text)
+    return {cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1)}

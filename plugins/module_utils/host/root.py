@@ -6,6 +6,7 @@ import errno
 import os
 from typing import Mapping
 
+from .commands import Runner
 from .errors import ProvisionError
 
 STATE_DIR = "/var/lib/kubenode"
@@ -16,11 +17,15 @@ class Root:
     """Reads absolute paths below a folder.
 
     `planned` maps paths to the text that they are about to get, or to None for removal. Code that
-    reads the node can then also say what the node will be like after a change.
+    reads the node can then also say what the node will be like after a change. `run` is given for a machine that
+    is running, and whose systemd may be asked.
     """
 
-    def __init__(self, folder: str = "/", planned: Mapping[str, str | None] | None = None) -> None:
+    def __init__(
+        self, folder: str = "/", planned: Mapping[str, str | None] | None = None, run: Runner | None = None
+    ) -> None:
         self.folder = os.path.abspath(folder)
+        self.run = run
         self._planned = dict(planned or {})
 
     @classmethod
@@ -30,7 +35,15 @@ class Root:
         return cls(folder)
 
     def after(self, planned: Mapping[str, str | None]) -> Root:
-        return Root(self.folder, {**self._planned, **planned})
+        return Root(self.folder, {**self._planned, **planned}, self.run)
+
+    def unplanned(self) -> Root:
+        return Root(self.folder, None, self.run)
+
+    def live(self, run: Runner) -> Root:
+        """Return a root that asks systemd, if this is a machine on which it runs."""
+        is_running = self.folder == "/" and self.exists("/run/systemd/system")
+        return Root(self.folder, self._planned, run) if is_running else self
 
     def path(self, inside: str) -> str:
         """Return where `inside` really is. An absolute link stays below the root, as after chroot."""

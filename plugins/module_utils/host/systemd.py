@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import re
+from typing import NamedTuple, Sequence
 
+from . import unit_syntax
 from .commands import Runner
 from .errors import ProvisionError
 from .root import Root
@@ -14,6 +17,15 @@ def check_is_running(root: Root) -> None:
         raise ProvisionError("This host does not run systemd, which we need. Leave it out with kubenode_hosts.")
 
 
+class Declared(NamedTuple):
+    """What a service's unit says, with its specifiers filled in."""
+
+    words: list[str]
+    environment: list[str]
+    environment_files: list[str]
+    unset: list[str]
+
+
 class Systemd:
     def __init__(self, run: Runner) -> None:
         self._run = run
@@ -21,6 +33,35 @@ class Systemd:
     def properties(self, unit: str, *names: str) -> dict[str, str]:
         text = self._run("systemctl", "show", f"--property={','.join(names)}", unit)
         return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+
+    def of_each(self, units: Sequence[str], *names: str) -> list[dict[str, list[str]]]:
+        """A property such as ExecStart has a line for each of its values."""
+        answers = []
+        for block in self._run("systemctl", "show", f"--property={','.join(names)}", "--", *units).split("\n\n"):
+            answer: dict[str, list[str]] = {}
+            for name, value in re.findall(r"(?m)^(\w+)=(.*)", block):
+                answer.setdefault(name, []).append(value)
+            answers.append(answer)
+        return answers
+
+    def declared(self, unit: str) -> Declared | None:
+        """Return None unless systemd has loaded the unit as its files are now."""
+        names = ("LoadState", "NeedDaemonReload", "ExecStart", "Environment", "EnvironmentFiles", "UnsetEnvironment")
+        answer = self.of_each([unit], *names)[0]
+        start = re.search(r"argv\[\]=(.*) ; ignore_errors=", "".join(answer.get("ExecStart", [])[:1]))
+        if not start or (answer["LoadState"], answer["NeedDaemonReload"]) != (["loaded"], ["no"]):
+            return None
+        return Declared(
+            words=start[1].split(),
+            environment=_printed_words(" ".join(answer.get("Environment", []))),
+            environment_files=[line.rpartition(" (")[0] for line in answer.get("EnvironmentFiles", []) if line],
+            unset=_printed_words(" ".join(answer.get("UnsetEnvironment", []))),
+        )
+
+    def default_environment(self) -> dict[str, str]:
+        """Return what every service inherits, such as a proxy from DefaultEnvironment=."""
+        lines = re.findall(r"(?m)^(\w+)=\$?(.*)", self._run("systemctl", "show-environment"))
+        return {name: " ".join(unit_syntax.words(value)) for name, value in lines}
 
     def show(self, unit: str, name: str) -> str:
         return self.properties(unit, name)[name]
@@ -57,3 +98,8 @@ class Systemd:
         except ProvisionError:
             return []
         return text.splitlines()
+
+
+def _printed_words(text: str) -> list[str]:
+    """systemctl quotes for a shell, and so also escapes $ and `."""
+    return unit_syntax.words(re.sub(r"(\\\\)|\\([$`])", r"\1\2", text))

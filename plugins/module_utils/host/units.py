@@ -1,26 +1,53 @@
-"""Reading and quoting systemd unit files. No systemd needs to run."""
+"""A service's command and environment.
+
+The running systemd knows them best, so it is asked. It cannot answer for a copy of a machine, for a file that is only
+planned, or for an edit that it has not loaded yet. Then the unit's files are read.
+"""
 
 from __future__ import annotations
 
+import fnmatch
+import functools
 import os
-import re
-import shlex
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
-from .errors import ProvisionError
+from . import unit_syntax
+from .commands import Runner
 from .root import Root
+from .systemd import Declared, Systemd
 
 UNIT_DIR = "/etc/systemd/system"
 WANTS = f"{UNIT_DIR}/multi-user.target.wants"
 WORKER_UNIT = "kubenode-nfd-worker.service"
 HEADER = "# Managed by kubenode.provision, which overwrites any edit."
 SEARCH_PATH = (
+    "/etc/systemd/system.control",
+    "/run/systemd/system.control",
+    "/run/systemd/transient",
+    "/run/systemd/generator.early",
     UNIT_DIR,
     "/run/systemd/system",
+    "/run/systemd/generator",
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
+    "/run/systemd/generator.late",
 )
+_FIXED_SPECIFIERS = {
+    "%": "%",
+    "t": "/run",
+    "S": "/var/lib",
+    "C": "/var/cache",
+    "L": "/var/log",
+    "E": "/etc",
+    "T": "/tmp",
+    "V": "/var/tmp",
+    "h": "/root",
+    "u": "root",
+    "U": "0",
+    "i": "",
+    "I": "",
+}
 
 
 class Service(NamedTuple):
@@ -29,80 +56,110 @@ class Service(NamedTuple):
     environment: dict[str, str]
     start: str
     """ExecStart as it is written."""
+    environment_files: list[str]
 
     def command(self) -> list[str]:
-        expanded: list[str] = []
-        for word in self.words:
-            if re.fullmatch(r"\$\w+", word):
-                expanded += split(self.environment.get(word[1:], ""), word)
-            else:
-                expanded.append(re.sub(r"\$\{(\w+)\}", lambda match: self.environment.get(match[1], ""), word))
-        return expanded
+        return unit_syntax.expanded(self.words, self.environment)
 
 
 def read_service(root: Root, unit: str) -> Service | None:
-    """Merge a service's unit file and drop-ins. Return None if there is no such service."""
+    """Return None if there is no such service."""
+    texts = texts_of(root, unit)
+    if not texts:
+        return None
+    start = next(iter(values_of(texts, "ExecStart")), "")
+    declared = _as_read(root, unit, texts, start)
+    environment = {}
+    if root.run:
+        environment = dict(_inherited(root.run))
+        loaded = _as_loaded(root.run, unit, texts) if texts == texts_of(root.unplanned(), unit) else None
+        # systemd prints the command with no quotes, so where the two agree, our split of it is the better one.
+        if loaded and " ".join(loaded.words).split() == " ".join(declared.words).split():
+            loaded = loaded._replace(words=declared.words)
+        declared = loaded or declared
+    environment.update(word.partition("=")[::2] for word in declared.environment if "=" in word)
+    # These files win over Environment=, whatever the order of the lines.
+    files = [path for pattern in declared.environment_files for path in _matching(root, pattern)]
+    for path in files:
+        environment.update(unit_syntax.environment_file(root.read_optional(path) or ""))
+    kept = {name: value for name, value in environment.items() if not {name, f"{name}={value}"} & set(declared.unset)}
+    return Service(declared.words, kept, start, files)
+
+
+def texts_of(root: Root, unit: str) -> tuple[str, ...]:
+    """Return the unit's file and its drop-ins, in the order in which they apply."""
     main = next((f"{folder}/{unit}" for folder in SEARCH_PATH if root.exists(f"{folder}/{unit}")), None)
     if main is None:
-        return None
+        return ()
+    stem, dummy, kind = unit.rpartition(".")
+    families = [f"{stem[: place + 1]}.{kind}" for place in reversed(range(len(stem))) if stem[place] == "-"]
+    folders = [f"{folder}/{name}.d" for folder in SEARCH_PATH for name in (unit, *families)]
+    folders += [f"{folder}/{kind}.d" for folder in SEARCH_PATH]
     drop_ins = {
-        name: f"{folder}/{unit}.d/{name}"
-        for folder in reversed(SEARCH_PATH)
-        for name in root.names(f"{folder}/{unit}.d")
+        name: f"{folder}/{name}"
+        for folder in reversed(folders)
+        for name in root.names(folder)
         if name.endswith(".conf") and not name.startswith(".")
     }
-    values: dict[str, list[str]] = {"ExecStart": [], "Environment": [], "EnvironmentFile": []}
-    for path in [main, *(drop_ins[name] for name in sorted(drop_ins))]:
-        for key, value in _assignments(root.read_optional(path) or ""):
-            if key in values:
-                values[key] = [*values[key], value] if value else []
-    environment = dict(
-        word.split("=", 1)
-        for line in values["Environment"]
-        for word in split(line.replace("%%", "%"), unit)
-        if "=" in word
-    )
-    # These files win over Environment=, whatever the order of the lines.
-    for path in values["EnvironmentFile"]:
-        for key, value in _assignments(root.read_optional(path.lstrip("-")) or ""):
-            environment[key] = value[1:-1] if len(value) > 1 and value[0] + value[-1] in ('""', "''") else value
-    start = next(iter(values["ExecStart"]), "")
-    return Service(split(start.lstrip("-+!:").replace("%%", "%"), unit), environment, start)
+    return tuple(root.read_optional(path) or "" for path in [main, *(drop_ins[name] for name in sorted(drop_ins))])
+
+
+def values_of(texts: tuple[str, ...], key: str) -> list[str]:
+    """An empty assignment drops those before it."""
+    values: list[str] = []
+    for text in texts:
+        for name, value in unit_syntax.assignments(text):
+            if name == key:
+                values = [*values, value] if value else []
+    return values
 
 
 def is_enabled(root: Root, unit: str) -> bool:
     return unit in root.names(WANTS)
 
 
-def escaped(path: str) -> str:
-    """Return the name that systemd gives the unit of a path, without its ending."""
-    text = re.sub(rb"^\.|[^A-Za-z0-9:_./]", lambda match: b"\\x%02x" % match[0][0], os.fsencode(path.strip("/")))
-    return text.decode().replace("/", "-")
+def is_masked(root: Root, unit: str) -> bool:
+    """A mask below /run does not count, since it is gone after a boot."""
+    path = os.path.join(root.path(UNIT_DIR), unit)
+    return os.path.islink(path) and os.readlink(path) == "/dev/null"
 
 
-def command_line(*words: str) -> str:
-    """Return an Exec line in which no word is split or expanded."""
-    return " ".join(word if re.fullmatch(r"[\w/=.,:+-]+", word) else quote(word).replace("$", "$$") for word in words)
+def _as_read(root: Root, unit: str, texts: tuple[str, ...], start: str) -> Declared:
+    specifiers = _specifiers(root, unit)
+
+    def split(lines: list[str]) -> list[str]:
+        return [unit_syntax.with_specifiers(word, specifiers) for line in lines for word in unit_syntax.words(line)]
+
+    files = [unit_syntax.with_specifiers(line.lstrip("-"), specifiers) for line in values_of(texts, "EnvironmentFile")]
+    return Declared(
+        words=split([start.lstrip("-+!:")]),
+        environment=split(values_of(texts, "Environment")),
+        environment_files=files,
+        unset=split(values_of(texts, "UnsetEnvironment")),
+    )
 
 
-def split(text: str, origin: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError:
-        raise ProvisionError(f"A quote is not closed in {origin}. See `systemctl cat`, and mend it.") from None
+def _specifiers(root: Root, unit: str) -> dict[str, str]:
+    stem = unit.rpartition(".")[0]
+    host = (root.read_optional("/proc/sys/kernel/hostname") or root.read_optional("/etc/hostname") or "").strip()
+    machine = (root.read_optional("/etc/machine-id") or "").strip()
+    of_unit = {"n": unit, "N": stem, "p": stem, "j": stem.rpartition("-")[2]}
+    return {**_FIXED_SPECIFIERS, **of_unit, "H": host, "l": host.partition(".")[0], "m": machine}
 
 
-def quote(text: str) -> str:
-    """Return `text` as one word of a unit file, with no specifier or escape in it taking effect."""
-    for special, escaped in (("\\", "\\\\"), ('"', '\\"'), ("%", "%%"), ("\n", "\\n")):
-        text = text.replace(special, escaped)
-    return f'"{text}"'
+def _matching(root: Root, pattern: str) -> list[str]:
+    folder, name = os.path.split(pattern)
+    if not set(name) & set("*?["):
+        return [pattern]
+    return [f"{folder}/{found}" for found in fnmatch.filter(root.names(folder), name) if not found.startswith(".")]
 
 
-def _assignments(text: str) -> Iterator[tuple[str, str]]:
-    lines = (line.strip() for line in text.splitlines())
-    joined = "\n".join(line for line in lines if not line.startswith(("#", ";"))).replace("\\\n", " ")
-    for line in joined.splitlines():
-        key, found, value = line.partition("=")
-        if found:
-            yield key.strip(), value.strip()
+@functools.lru_cache(maxsize=None)
+def _as_loaded(run: Runner, unit: str, texts: tuple[str, ...]) -> Declared | None:
+    """`texts` is here so that systemd is asked again once the unit's files have changed."""
+    return Systemd(run).declared(unit)
+
+
+@functools.lru_cache(maxsize=None)
+def _inherited(run: Runner) -> dict[str, str]:
+    return Systemd(run).default_environment()

@@ -12,11 +12,6 @@ from .config import UNLIMITED
 from .layout import Layout
 
 _LEAVE_OUT = "or leave the host out with kubenode_hosts."
-# A static policy's checkpoint also records what is reserved, and the kubelet does not start if that differs.
-_MANAGERS = {
-    "cpu_manager_state": ("cpuManagerPolicy", ("reservedSystemCPUs", "cpuManagerPolicyOptions"), "cpu"),
-    "memory_manager_state": ("memoryManagerPolicy", ("reservedMemory",), "memory"),
-}
 
 
 def check_layout(found: Layout | None, expected: str) -> Layout:
@@ -44,8 +39,12 @@ def check_unlimited(layout: Layout) -> None:
         )
 
 
+def release_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))
+
+
 def check_version(layout: Layout, version: str, settings: config.Config) -> list[str]:
-    release = tuple(map(int, version.split(".")[:2]))
+    release = release_of(version)
     oldest = (1, 32) if layout.is_rancher else (1, 30)
     if release < oldest:
         what = layout.name if layout.is_rancher else "The kubelet"
@@ -86,20 +85,6 @@ def check_swap(future: Root, settings: config.Config, swap: list[str], alone: bo
             "kubelet_swap_behavior is LimitedSwap, but this node uses cgroup v1, so the kubelet would not start. "
             "Boot it with cgroup v2, or use NoSwap."
         )
-
-
-def stale_checkpoints(before: config.Config, after: config.Config, given: dict[str, str]) -> dict[str, str]:
-    """Map each checkpoint that the next kubelet would reject to the field that is why."""
-    stale = {}
-    for file, (policy, details, resource) in _MANAGERS.items():
-        old, new = (str(settings.get(policy) or "none").lower() for settings in (before, after))
-        paths = [*((field,) for field in details), ("kubeReserved", resource), ("systemReserved", resource)]
-        changed = [path for path in paths if config.value_at(before, path) != config.value_at(after, path)]
-        if old != new or (new == "static" and changed):
-            stale[f"{given.get('root-dir', '/var/lib/kubelet')}/{file}"] = (
-                policy if old != new else ".".join(changed[0])
-            )
-    return stale
 
 
 def advice(future: Root, given: dict[str, str], after: config.Config, ours: Collection[str]) -> list[str]:

@@ -17,6 +17,8 @@ SECRET_FIELD = "staticPodURLHeader"
 HIDDEN = "(hidden)"
 # maxParallelImagePulls is an int32, and before 1.32 a drop-in cannot unset it.
 UNLIMITED = 2147483647
+AT_REGISTRATION = {"registerWithTaints", "registerNode"}
+"""A restart would not make these take effect."""
 DISK_SIGNALS = ("nodefs.available", "imagefs.available")
 EVICTION_DEFAULTS = {
     "memory.available": "100Mi",
@@ -25,6 +27,10 @@ EVICTION_DEFAULTS = {
     "imagefs.available": "15%",
     "imagefs.inodesFree": "5%",
 }
+
+
+def root_dir(flags: dict[str, str]) -> str:
+    return flags.get("root-dir", "/var/lib/kubelet")
 
 
 def files(root: Root, flags: dict[str, str]) -> list[str]:

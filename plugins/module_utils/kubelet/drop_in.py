@@ -10,7 +10,8 @@ from typing import NamedTuple
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
 from ..host.root import CONFIG_DIR, Root
-from ..host.units import HEADER, UNIT_DIR, Service, quote, read_service
+from ..host.unit_syntax import quote
+from ..host.units import HEADER, UNIT_DIR, Service, read_service
 from . import config, flags
 from .layout import Layout
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
+import socket
 import ssl
 
 from ..api.connection import tls_context
@@ -12,8 +13,6 @@ from ..api.kubeconfig import Kubeconfig
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from . import config, schema
-
-_PARTIAL_CHAIN = 0x80000  # ssl has a name for it only from Python 3.10.
 
 
 def is_healthy(settings: config.Config) -> bool:
@@ -26,6 +25,23 @@ def is_healthy(settings: config.Config) -> bool:
             return False
 
 
+def serves_tls(address: str, port: int) -> bool:
+    """Only a handshake is made, so it does not matter whose certificate it is."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    try:
+        with socket.create_connection((address, port), timeout=5) as channel, context.wrap_socket(channel):
+            return True
+    except OSError:
+        return False
+
+
+def binds(settings: config.Config, address: str) -> bool:
+    """Return whether these settings make the kubelet serve logs and exec at this address."""
+    return bool(settings.get("enableServer", True)) and (settings.get("address") or "::") in ("0.0.0.0", "::", address)
+
+
 def configz(root: Root, flags: dict[str, str], settings: config.Config, kubeconfig: Kubeconfig) -> config.Config:
     """Return the running config. The kubelet often signs its own certificate, so we trust the one in its files."""
     folder = flags.get("cert-dir", "/var/lib/kubelet/pki")
@@ -34,7 +50,6 @@ def configz(root: Root, flags: dict[str, str], settings: config.Config, kubeconf
     try:
         context = tls_context("\n".join(root.read_optional(path) or "" for path in paths if path), credentials)
         context.check_hostname = False
-        context.verify_flags |= ssl.VerifyFlags(_PARTIAL_CHAIN)
         address = _reachable(settings.get("address", ""))
         with contextlib.closing(
             http.client.HTTPSConnection(address, settings["port"], timeout=10, context=context)

@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 from ..host.errors import ProvisionError
 from . import schema
-from .config import HIDDEN, Config
+from .config import HIDDEN, Config, swap_behavior
 
 _EXTRA = "kubelet_config_extra_args"
 _DURATION = re.compile(r"[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)")
@@ -109,6 +109,8 @@ def check(settings: Config, release: tuple[int, ...]) -> list[str]:
         if release < schema.SINCE.get(field, release):
             since = ".".join(map(str, schema.SINCE[field]))
             problems.append(f"{_EXTRA} sets {field}, which kubelet {version} lacks. Remove it, or upgrade to {since}.")
+    if release < (1, 38) and swap_behavior(settings) == "WorkloadControlledSwap":
+        problems.append(f"{_EXTRA} asks for WorkloadControlledSwap, which kubelet {version} lacks. Upgrade to 1.38.")
     if release < (1, 32):
         for path in review.nulls:
             problems.append(

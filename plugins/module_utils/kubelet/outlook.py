@@ -43,7 +43,7 @@ class Running:
             return
         given = flags.parse(self.process.command)
         compared = sorted({*given, *coming.flags} - {"config-dir"})
-        edits = sorted(self.differing_fields(coming) - our_fields)
+        edits = sorted(self.differing_fields(coming) - our_fields - config.AT_REGISTRATION)
         edits += [f"--{flag}" for flag in compared if given.get(flag) != coming.flags.get(flag)]
         if edits:
             raise ProvisionError(

@@ -10,10 +10,10 @@ from ..host import proc
 from ..host.root import Root
 from . import rancher
 
-_LISTEN = "0A"
 _YOUNG_SECONDS = 5
 _WHOLE_SECONDS = 30
-_K3S = ("k3s", "k3s-server", "k3s-agent")
+# With `log:` set, k3s starts itself again through /proc/self/exe, and that child is the real one.
+_K3S = ("k3s", "k3s-server", "k3s-agent", "exe")
 
 
 class Process(NamedTuple):
@@ -40,21 +40,6 @@ class Process(NamedTuple):
             return _start_time(root.read(f"/proc/{self.pid}/stat")) == self.started
         except OSError:
             return False
-
-    def listens(self, root: Root, ports: set[int]) -> bool:
-        for table in ("tcp", "tcp6"):
-            try:
-                with open(root.path(f"/proc/{self.pid}/net/{table}"), encoding="ascii") as rows:
-                    next(rows, None)
-                    # Listening sockets come first, and a busy node has very many of the others.
-                    for row in map(str.split, rows):
-                        if row[3] != _LISTEN:
-                            break
-                        if int(row[1].rpartition(":")[2], 16) in ports:
-                            return True
-            except OSError:
-                continue
-        return False
 
 
 class Search:

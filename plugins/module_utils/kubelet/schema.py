@@ -1,11 +1,11 @@
-"""The fields of a KubeletConfiguration and their types, as Kubernetes 1.30 to 1.36 define them in k8s.io/kubelet."""
+"""The fields of a KubeletConfiguration and their types, as Kubernetes 1.30 to 1.37 define them in k8s.io/kubelet."""
 
 from __future__ import annotations
 
 import functools
 from typing import Any
 
-NEWEST = (1, 36)
+NEWEST = (1, 37)
 # The first release with each field that 1.30 lacks.
 SINCE = {
     "failCgroupV1": (1, 31),
@@ -17,6 +17,7 @@ SINCE = {
     "userNamespaces": (1, 33),
     "memoryReservationPolicy": (1, 36),
     "tlsCurvePreferences": (1, 36),
+    "defaultPodSysctls": (1, 37),
 }
 ANY_KEY = "*"
 ITEMS = "[]"
@@ -60,7 +61,8 @@ _FIELDS = {
     "text": """
         address allowedUnsafeSysctls.[] authentication.x509.clientCAFile authorization.mode cgroupDriver cgroupRoot
         clusterDNS.[] clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxSize
-        containerRuntimeEndpoint contentType cpuManagerPolicy cpuManagerPolicyOptions.* enforceNodeAllocatable.[]
+        containerRuntimeEndpoint contentType cpuManagerPolicy cpuManagerPolicyOptions.* defaultPodSysctls.*
+        enforceNodeAllocatable.[]
         evictionHard.* evictionMinimumReclaim.* evictionSoft.* evictionSoftGracePeriod.* hairpinMode
         healthzBindAddress imagePullCredentialsVerificationPolicy imageServiceEndpoint kubeReserved.*
         kubeReservedCgroup kubeletCgroups logging.format logging.vmodule.[].filePattern memoryManagerPolicy

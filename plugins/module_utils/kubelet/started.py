@@ -133,7 +133,7 @@ class Tracker:
         settings = config.with_defaults(self._candidate.config)
         ports = {port for port in (settings["healthzPort"], settings["port"]) if isinstance(port, int)}
         self._problem = ""
-        if (old or process.listens(self._root, ports)) and not is_changing(self._root):
+        if (old or ports & proc.listening_ports(self._root, process.pid)) and not is_changing(self._root):
             self._start = self._candidate
             self._settled = True
             if self._remember:

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import re
 import time
-from typing import Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
 from ..api.kubeconfig import Kubeconfig
-from ..api.node import NodeApi, is_ready
+from ..api.node import internal_addresses, is_ready, pressures
+from ..engine.plan import Report
 from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..host.systemd import Systemd
+from ..runtime.settings import Runtime
 from . import config, endpoints, flags, started
+from .canary import Canary, PodError
 from .layout import Layout
+from .log import Log
+from .pod_test import PodTest
 from .process import Process, find_kubelet, read_kubelet
 from .workloads import Workloads
 
 # The kubelet serves /healthz before it starts its container manager, which can still end it.
 STEADY_SECONDS = 10
+# It needs one round of 10 s to measure, one to judge, and one to report a pressure.
+_PRESSURE_SECONDS = 30
+_EVICTION_FIELDS = ("evictionHard", "evictionSoft", "kubeReserved", "systemReserved")
 _INTERVAL = 1
-_FATAL = re.compile(
-    r'"command failed"|^Error: |^F\d{4} |^panic: |"Failed to start |"Failed to listen '
-    r"|level=fatal|[Kk]ubelet exited: fail"
-)
 _STOPPED = "stopped right after it started"
 
 
@@ -34,45 +36,62 @@ class Demands(NamedTuple):
 
     timeout: float
     spare_workloads: bool
+    start_pod: bool
     kubeconfig: str | None
     """Credentials that may read /configz."""
     fields: config.Config
 
 
+class Before(NamedTuple):
+    """The node before the change."""
+
+    layout: Layout
+    settings: config.Config | None
+    """None if the kubelet is down."""
+    workloads: Workloads | None
+    """None if the kubelet has no API server."""
+    runtime: Runtime | None
+
+
+class _Health:
+    def __init__(self, settings: config.Config, seconds: int) -> None:
+        self._settings = settings
+        self._since = time.monotonic()
+        self.seconds = seconds
+
+    def silent(self) -> str:
+        if self._settings["healthzPort"] and not endpoints.is_healthy(self._settings):
+            self._since = time.monotonic()
+            return "did not answer /healthz"
+        return ""
+
+    def unsteady(self) -> str:
+        is_young = time.monotonic() - self._since < self.seconds
+        return self.silent() or ("did not keep a steady /healthz" if is_young else "")
+
+
 class Verifier:
-    def __init__(self, root: Root, systemd: Systemd, layout: Layout, demands: Demands) -> None:
-        """Note how the node is now. This fails if a restart could not be verified."""
+    """What did not work before the restart is not asked of the kubelet after it."""
+
+    def __init__(self, root: Root, systemd: Systemd, before: Before, demands: Demands) -> None:
+        """This fails if a restart could not be verified."""
         self._root = root
         self._systemd = systemd
-        self._layout = layout
+        self._before = before
         self._demands = demands
-        if systemd.is_stopped(layout.unit):
+        self._layout = before.layout
+        self._api = before.workloads.api if before.workloads else None
+        self._node = before.workloads.node if before.workloads else {}
+        canary = Canary(root, self._api, before.runtime, self._open_log)
+        self._pod_test = PodTest(canary, demands.timeout, demands.start_pod)
+        self._addresses: list[str] = []
+        self.report = Report()
+        """It is empty until a restart has been verified."""
+        if systemd.is_stopped(self._layout.unit):
             raise ProvisionError("The kubelet is stopped, so a change cannot be verified. Start it, and run again.")
-        try:
-            self._api = NodeApi(layout.kubeconfig(root)) if layout.next_flags(root).get("kubeconfig") else None
-            self.workloads = Workloads(self._api) if self._api else None
-            self._reader = Kubeconfig(root, demands.kubeconfig) if demands.kubeconfig else None
-            if self._reader and layout.process:
-                self._configz(self._reader, layout.process)
-        except ProvisionError as error:
-            raise ProvisionError(
-                f"A kubelet restart could not be verified now. {error} Mend that, and run again."
-            ) from None
-        # A node that still waits for its network plugin is not Ready, and a restart will not alter that.
-        self._was_ready = bool(self.workloads and is_ready(self.workloads.node))
-
-    def checks(self, settings: config.Config) -> str:
-        """Say which checks a restart with these settings gets."""
-        made = {
-            "new process": True,
-            "/healthz": bool(settings["healthzPort"]),
-            "Lease": bool(self._api),
-            "Ready": self._was_ready,
-            "pods and devices": bool(self._api) and self._demands.spare_workloads,
-            "/configz": bool(self._reader),
-        }
-        done, left = (", ".join(name for name in made if made[name] == wanted) for wanted in (True, False))
-        return f"Checked: {done}. Not checked: {left or 'nothing'}."
+        self._reader = Kubeconfig(root, demands.kubeconfig) if demands.kubeconfig else None
+        if self._reader and self._layout.process and before.settings:
+            self._configz(self._reader, self._layout.process)
 
     @contextlib.contextmanager
     def watching(self, forward: bool) -> Iterator[None]:
@@ -80,33 +99,47 @@ class Verifier:
 
         The way back needs only a healthy kubelet.
         """
+        if not forward and self._before.settings is None:
+            yield
+            return
+        if forward:
+            self._try_the_old_kubelet()
         unit = self._layout.unit
-        began = time.time()
-        logged = len(self._own_log())
+        log = self._open_log()
+        self._systemd.refresh(unit)
         old_run = self._systemd.show(unit, "InvocationID")
         old = find_kubelet(self._root)
-        self._systemd.refresh(unit)
         yield
         deadline = time.monotonic() + self._demands.timeout
         try:
             process = self._new_process(old_run, old, deadline)
             self._verify(process, deadline, forward)
+        except PodError as error:
+            raise ProvisionError(f"The kubelet cannot start a new pod, as it could before: {error}") from None
         except ProvisionError as error:
-            reason = fatal_line(self._own_log()[logged:] + self._systemd.journal(unit, began))
-            said = f"It said: {reason}" if reason else f"See `journalctl -u {unit}`."
-            raise ProvisionError(f"The kubelet {error}. {said}") from None
+            was_down = " It was down before the change too." if self._before.settings is None else ""
+            raise ProvisionError(f"The kubelet {error}.{was_down} {log.reason()}") from None
         found = config.effective(self._root, flags.parse(process.command))
         start = started.Start(process.identity(self._root), found, proc.swap_total(self._root), certain=True)
         started.note(self._root.path(STATE_DIR), start)
 
+    def _try_the_old_kubelet(self) -> None:
+        settings = self._before.settings
+        if settings:
+            known = internal_addresses(self._node)
+            self._addresses = [address for address in known if endpoints.serves_tls(address, settings["port"])]
+        self._pod_test.before_restart(settings)
+
     def _new_process(self, old_run: str, old: Process | None, deadline: float) -> Process:
         while time.monotonic() < deadline:
-            unit = self._systemd.properties(self._layout.unit, "InvocationID", "SubState", "MainPID")
-            if unit["InvocationID"] not in (old_run, ""):
-                if unit["SubState"] in ("auto-restart", "failed", "dead"):
+            unit = self._systemd.properties(self._layout.unit, "InvocationID", "SubState", "MainPID", "Job")
+            # While the restart is only queued, a crash loop may still bring up a kubelet of its own.
+            is_queued = bool(unit["Job"]) and self._before.settings is None and not self._layout.is_rancher
+            if unit["InvocationID"] not in (old_run, "") and not is_queued:
+                if unit["SubState"].startswith(("auto-restart", "failed", "dead")):
                     raise ProvisionError(_STOPPED)
-                is_child = self._layout.name == "rke2"
-                process = find_kubelet(self._root) if is_child else read_kubelet(self._root, int(unit["MainPID"]))
+                may_be_child = self._layout.is_rancher
+                process = find_kubelet(self._root) if may_be_child else read_kubelet(self._root, int(unit["MainPID"]))
                 if process and process != old:
                     return process
             time.sleep(0.2)
@@ -114,34 +147,55 @@ class Verifier:
 
     def _verify(self, process: Process, deadline: float, forward: bool) -> None:
         since = time.time()
-        healthy_since = time.monotonic()
+        settings = self._settings_of(process)
+        spared = self._before.workloads if forward and self._demands.spare_workloads else None
+
+        def look() -> None:
+            """Do this all along: a controller soon deletes a pod that has failed."""
+            killed = self._killed(spared)
+            if killed:
+                raise ProvisionError(f"killed {killed} when it started")
+            if not process.is_alive(self._root):
+                raise ProvisionError(_STOPPED)
+
+        def wait(lacking: Callable[[], str], until: float) -> None:
+            while lack := lacking():
+                look()
+                if time.monotonic() > until:
+                    raise ProvisionError(f"{lack} within {self._demands.timeout:.0f} s")
+                time.sleep(_INTERVAL)
+            look()
+
+        health = _Health(settings, self._steady_seconds(settings) if forward else STEADY_SECONDS)
+        wait(health.silent, deadline)
+        began = time.monotonic()
+        if forward:
+            with contextlib.closing(self._pod_test.after_restart(settings)) as pod_test:
+                for dummy in pod_test:
+                    look()
+                    health.silent()
+                    time.sleep(_INTERVAL)
+        # The pod has had a timeout of its own, and a longer watch must not use this one up.
+        deadline += time.monotonic() - began + health.seconds - STEADY_SECONDS
+        wait(lambda: health.unsteady() or self._cluster_view(since, spared, forward), deadline)
+        if forward:
+            wait(lambda: self._silent_port(settings), deadline)
+            self._conclude(process, settings)
+
+    def _settings_of(self, process: Process) -> config.Config:
         expected = self._layout.next_flags(self._root)
         given = flags.parse(process.command)
         for flag in ("config", "config-dir"):
             if given.get(flag) != expected.get(flag):
                 raise ProvisionError(f"started with --{flag}={given.get(flag)}, not {expected.get(flag)}")
-        settings = config.with_defaults(config.effective(self._root, given))
-        spared = self.workloads if forward and self._demands.spare_workloads else None
-        while process.is_alive(self._root):
-            if settings["healthzPort"] and not endpoints.is_healthy(settings):
-                healthy_since = time.monotonic()
-                lacking = "did not answer /healthz"
-            elif time.monotonic() - healthy_since < STEADY_SECONDS:
-                lacking = "did not keep a steady /healthz"
-            else:
-                lacking = self._cluster_view(since, spared)
-            # Look all along: a controller soon deletes a pod that has failed.
-            killed = self._killed(spared)
-            if killed:
-                raise ProvisionError(f"killed {killed} when it started")
-            if not lacking:
-                return self._check_configz(process) if forward else None
-            if time.monotonic() > deadline:
-                raise ProvisionError(f"{lacking} within {self._demands.timeout:.0f} s")
-            time.sleep(_INTERVAL)
-        raise ProvisionError(_STOPPED)
+        return config.with_defaults(config.effective(self._root, given))
 
-    def _cluster_view(self, since: float, spared: Workloads | None) -> str:
+    def _steady_seconds(self, settings: config.Config) -> int:
+        before = self._before.settings or settings
+        may_press = self._api and any(before.get(field) != settings.get(field) for field in _EVICTION_FIELDS)
+        return _PRESSURE_SECONDS if may_press else STEADY_SECONDS
+
+    def _cluster_view(self, since: float, spared: Workloads | None, forward: bool) -> str:
         if not self._api:
             return ""
         try:
@@ -150,39 +204,56 @@ class Verifier:
             node = self._api.whole()
         except ProvisionError as error:
             return f"could not be seen through the API server ({error})"
-        if self._was_ready and not is_ready(node):
+        # A node that still waits for its network plugin is not Ready, and a restart will not alter that.
+        if is_ready(self._node) and not is_ready(node):
             return "did not report Ready"
+        pressed = sorted(pressures(node) - pressures(self._node)) if forward and self._before.settings else []
+        if pressed:
+            raise ProvisionError(f"reports {' and '.join(pressed)}, so it evicts pods and admits few new ones")
         outgrown = spared.outgrown(node) if spared else ""
         if outgrown:
             raise ProvisionError(f"now has less {outgrown} than its pods request, and its next start would kill some")
         missing = spared.missing_devices(node) if spared else ""
         return missing and f"got back only {missing}"
 
+    def _due_addresses(self, settings: config.Config) -> list[str]:
+        """Settings that give an address up have been refused, unless the user means them."""
+        return [address for address in self._addresses if endpoints.binds(settings, address)]
+
+    def _silent_port(self, settings: config.Config) -> str:
+        port = settings["port"]
+        silent = [address for address in self._due_addresses(settings) if not endpoints.serves_tls(address, port)]
+        hint = " (its certificate request may need your approval)" if settings.get("serverTLSBootstrap") else ""
+        return f"did not answer at {silent[0]}, port {port}{hint}" if silent else ""
+
     def _killed(self, spared: Workloads | None) -> str:
         with contextlib.suppress(ProvisionError):
             return spared.killed() if spared else ""
         return ""
 
-    def _check_configz(self, process: Process) -> None:
+    def _conclude(self, process: Process, settings: config.Config) -> None:
         if self._reader:
             wrong = endpoints.not_in_effect(self._demands.fields, self._configz(self._reader, process))
             if wrong:
                 raise ProvisionError(f"runs with another value of {', '.join(wrong)}, as its /configz shows")
+        no_pod = self._pod_test.why_not_checked
+        made = {
+            "new process": True,
+            "/healthz": bool(settings["healthzPort"]),
+            "its port": bool(self._due_addresses(settings)),
+            "Lease": bool(self._api),
+            "Ready": is_ready(self._node),
+            "no new pressure": bool(self._api and self._before.settings),
+            "pods and devices": bool(self._api) and self._demands.spare_workloads,
+            f"a new pod ({no_pod})" if no_pod else "a new pod on the host's network": not no_pod,
+            "/configz": bool(self._reader),
+        }
+        done, left = (", ".join(name for name in made if made[name] == wanted) for wanted in (True, False))
+        self.report = Report([f"Checked: {done}. Not checked: {left or 'nothing'}."], self._pod_test.warnings)
 
     def _configz(self, reader: Kubeconfig, process: Process) -> config.Config:
         given = flags.parse(process.command)
         return endpoints.configz(self._root, given, config.with_defaults(config.effective(self._root, given)), reader)
 
-    def _own_log(self) -> list[str]:
-        """RKE2 keeps its kubelet's output out of the journal."""
-        if self._layout.name != "rke2":
-            return []
-        agent = os.path.dirname(self._layout.next_flags(self._root)["kubeconfig"])
-        return (self._root.read_optional(f"{agent}/logs/kubelet.log") or "").splitlines()
-
-
-def fatal_line(journal: list[str]) -> str:
-    line = next((line for line in journal if _FATAL.search(line)), "")
-    # A validation error ends with a dump of the whole config, secrets included.
-    line = line.partition(", path: &")[0]
-    return re.sub(r"^[EF]\d{4} [\d:.]+ +\d+ \S+\] ", "", line)[:1000]
+    def _open_log(self) -> Log:
+        return Log(self._root, self._systemd, self._layout)

@@ -8,17 +8,26 @@ from ..api.node import NodeApi
 from ..api.selectors import selects
 from ..host.errors import some
 from ..host.quantities import amount
+from .canary import is_canary
 
 
 class Workloads:
     def __init__(self, api: NodeApi) -> None:
-        self._api = api
+        self.api = api
         self.node = api.whole()
         self._pods = {
             pod["metadata"]["uid"]: pod
             for pod in api.pods()
             if pod["status"].get("phase") in ("Pending", "Running") and not pod["metadata"].get("deletionTimestamp")
+            if not is_canary(pod)
         }
+
+    def count(self) -> int:
+        return len(self._pods)
+
+    def without_controller(self) -> str:
+        """Name the pods that nothing would start again after an eviction."""
+        return _names(pod for pod in self._pods.values() if is_evictable(pod) and not _controller(pod))
 
     def endangered(self, max_pods: int | None) -> list[str]:
         """A kubelet that starts admits every pod anew."""
@@ -34,11 +43,7 @@ class Workloads:
 
     def not_drained(self) -> str:
         """Say what a drain would still have to do."""
-        staying = [
-            pod
-            for pod in self._pods.values()
-            if not any(owner["kind"] in ("DaemonSet", "Node") for owner in pod["metadata"].get("ownerReferences") or [])
-        ]
+        staying = list(filter(is_evictable, self._pods.values()))
         if staying:
             return f"it runs {_names(staying)}"
         return "" if self.node["spec"].get("unschedulable") else "it is not cordoned"
@@ -47,7 +52,7 @@ class Workloads:
         """A pod that fails by itself has no reason in its status. One that the kubelet turned away does."""
         pods = [
             pod
-            for pod in self._api.pods()
+            for pod in self.api.pods()
             if pod["metadata"]["uid"] in self._pods
             and pod["status"].get("phase") == "Failed"
             and pod["status"].get("reason") not in (None, "DeadlineExceeded")
@@ -75,9 +80,25 @@ class Workloads:
         )
 
 
+def is_evictable(pod: dict[str, Any]) -> bool:
+    """A DaemonSet's pod would come straight back, and a mirror pod only stands for a file on the node."""
+    is_mirror = "kubernetes.io/config.mirror" in (pod["metadata"].get("annotations") or {})
+    has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
+    return not (is_mirror or has_ended or _controller(pod) == "DaemonSet")
+
+
+def full_name(pod: dict[str, Any]) -> str:
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+
+
+def _controller(pod: dict[str, Any]) -> str | None:
+    owners = pod["metadata"].get("ownerReferences") or []
+    return next((owner["kind"] for owner in owners if owner.get("controller")), None)
+
+
 def _allocatable(node: dict[str, Any]) -> dict[str, float]:
     return {name: amount(text) for name, text in (node.get("status", {}).get("allocatable") or {}).items()}
 
 
 def _names(pods: Iterable[Any]) -> str:
-    return some(sorted(f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods))
+    return some(sorted(map(full_name, pods)))

@@ -45,6 +45,7 @@ def with_facts(answer: dict[str, Any], machine: Machine) -> dict[str, Any]:
 
 
 def _described(made: Plan) -> dict[str, Any]:
+    reports = [report() for report in made.reports]
     return {
         "changed": bool(made.actions),
         "changes": [change._asdict() for change in made.changes()],
@@ -53,7 +54,7 @@ def _described(made: Plan) -> dict[str, Any]:
         "restarts_kubelet": any(request.service == kubelet_restart.SERVICE for request in made.restarts),
         "waits": bool(made.waits),
         "needs": made.needs,
-        "proven": made.proven,
-        "warnings": made.warnings,
+        "proven": [line for report in reports for line in report.proven],
+        "warnings": [*made.warnings, *(warning for report in reports for warning in report.warnings)],
         "diff": made.diffs(),
     }

@@ -10,6 +10,7 @@ from ..engine.plan import Draft, Plan
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from . import (
+    drain,
     feature_files,
     hooks,
     kubelet,
@@ -68,7 +69,11 @@ def plan(spec: NodeSpec, node: Node) -> Plan:
     draft.add_restarts()
     draft.add("reloads", hooks.plan_for_reloads(node.root, draft))
     draft.add("labels", label_preview.plan(node, draft))
+    if set(spec.parts) - {"feature_files"}:
+        draft.add("uncordon", drain.plan_uncordon(node))
     whole = draft.merged(_order(node, draft))
+    if drain.is_due(node, whole):
+        return drain.before(node, whole)
     if whole.unless_drained and not spec.assumes_drained:
         raise ProvisionError(" ".join(whole.unless_drained))
     return whole
@@ -82,4 +87,5 @@ def _order(node: Node, draft: Draft) -> list[str]:
         "nfd_worker",
         worker_service.SERVICE,
         "feature_files",
+        "uncordon",
     ]

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from typing import Mapping, NamedTuple
 
+from ..api.node import NodeApi
 from ..engine import history, recovery
 from ..engine.actions import Action, write
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
 from ..engine.transaction import carry_out
 from ..host.commands import Runner
-from ..host.errors import ProvisionError
+from ..host.errors import ChangeError, ProvisionError, UndoError
 from ..host.files import put, remove_empty_folders
 from ..host.lock import changing
 from ..host.root import CONFIG_DIR, STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet import layout, started
-from . import catalog
+from ..kubelet.drain import cordon, evict_all, uncordon
+from . import catalog, drain
 from .catalog import NodeSpec
 from .node import Kubelet, Node
 
@@ -34,6 +37,10 @@ class Machine(NamedTuple):
         settings = spec.parts["kubelet"].settings if "kubelet" in spec.parts else None
         kubelet = Kubelet(self.root, self.run, spec.kubelet_options, settings)
         return Node(self.root, self.run, kubelet, self.interpreter, supplies)
+
+    @classmethod
+    def here(cls, run: Runner) -> Machine:
+        return cls(Root().live(run), run, _lasting_name(sys.executable))
 
 
 def preview(spec: NodeSpec, node: Node) -> Plan:
@@ -61,10 +68,32 @@ def converge(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most
             )
         if plan.needs:
             return plan
-        if plan.actions:
+        if drain.is_due(node, plan):
+            plan = _carry_out_drained(spec, machine, node)
+        elif plan.actions:
             _carry_out_and_tidy(spec, node, plan)
     for wait in plan.waits:
         wait()
+    return plan
+
+
+def _carry_out_drained(spec: NodeSpec, machine: Machine, node: Node) -> Plan:
+    """The node stays cordoned only if it may be broken."""
+    api = NodeApi(node.kubelet.layout.kubeconfig(node.root))
+    try:
+        cordon(node.root, api)
+        evict_all(api, spec.kubelet_options.drain_timeout)
+        drained = spec._replace(kubelet_options=spec.kubelet_options._replace(drain="never"), assumes_drained=False)
+        node = machine.look(drained, node.supplies)
+        plan = preview(drained, node)
+        plan = plan._replace(summary=[drain.DRAINED, *plan.changes()])
+        _carry_out_and_tidy(drained, node, plan)
+    except UndoError as error:
+        raise UndoError(f"{error}\nThe node stays cordoned until a run finds its kubelet running.") from None
+    except (ProvisionError, OSError) as error:
+        uncordon(node.root, api)
+        kept = "" if isinstance(error, ChangeError) else " No setting was changed."
+        raise ChangeError(f"{error}{kept} Pods that were evicted stay where they went.") from None
     return plan
 
 
@@ -101,3 +130,9 @@ def _is_our_folder(folder: str) -> bool:
 
 def _is_in_use(root: Root) -> bool:
     return any(part.is_installed(root) for part in catalog.PARTS.values())
+
+
+def _lasting_name(interpreter: str) -> str:
+    """An upgrade of the system replaces python3.11, and keeps python3."""
+    general = os.path.join(os.path.dirname(interpreter), "python3")
+    return general if os.path.exists(general) and os.path.samefile(general, interpreter) else interpreter

@@ -14,8 +14,10 @@ from ..host.root import STATE_DIR, Root
 from ..host.units import UNIT_DIR
 from ..kubelet import checks, config, drop_in, layout, started
 from ..kubelet.outlook import Next, as_if_joined
+from ..kubelet.preflight.proposal import Proposal
+from ..kubelet.preflight.review import review
 from . import kubelet_restart
-from .node import Kubelet, Node
+from .node import Node
 
 DROP_IN = "kubelet_drop_in"
 """We ask the controller for this with the names of the fields, and get the text that its template makes of them."""
@@ -45,13 +47,14 @@ def plan(spec: Spec, node: Node, future: Root) -> Plan:
     target = drop_in.plan(as_if_joined(future, kubelet.layout), kubelet.layout, spec.settings)
     files = _files(node, target)
     coming = Next(future.after(target.files), kubelet.layout)
-    restarts = [kubelet_restart.request(node, reason) for reason in _restart_reasons(kubelet, coming, files)]
+    restarts = [kubelet_restart.request(node, reason) for reason in _restart_reasons(node, coming, files)]
     changes = bool(files.actions or restarts)
     warnings = checks.check_version(kubelet.layout, kubelet.version, spec.settings) if changes and spec.settings else []
     drop_in.check_not_overridden(coming.root, coming.flags, target.path, target.settings)
     checks.check_pulls(coming.root, coming.flags)
     if not changes:
         return Plan()
+    warnings += review(_proposal(spec, node, coming), must_serve=kubelet.options.verify_pod)
     return files._replace(
         actions=_noting_the_running_kubelet(node, list(files.actions)),
         restarts=restarts,
@@ -87,10 +90,38 @@ def _as_diff(settings: config.Config) -> str:
     return "".join(f"{field}: {json.dumps(value, sort_keys=True)}\n" for field, value in fields)
 
 
-def _restart_reasons(kubelet: Kubelet, coming: Next, files: Plan) -> list[str]:
+def _proposal(spec: Spec, node: Node, coming: Next) -> Proposal:
+    kubelet = node.kubelet
+    before = kubelet.running.config if kubelet.running else _installers_config(node)
+    changing = {field for field in kubelet.our_fields if before.get(field) != coming.config.get(field)}
+    return Proposal(
+        root=coming.root,
+        run=node.run,
+        layout=kubelet.layout,
+        release=checks.release_of(kubelet.version),
+        flags=coming.flags,
+        before=before,
+        after=coming.config,
+        ours=spec.settings,
+        changing=changing,
+        has_joined=kubelet.has_joined,
+        workloads=kubelet.workloads if changing else None,
+        runtime=kubelet.runtime(coming.config) if changing else None,
+    )
+
+
+def _installers_config(node: Node) -> config.Config:
+    """With no kubelet running, none of our settings has been seen to work."""
+    without_ours = node.root.after(dict.fromkeys(drop_in.paths(node.root, node.kubelet.found)))
+    return Next(without_ours, node.kubelet.layout).config
+
+
+def _restart_reasons(node: Node, coming: Next, files: Plan) -> list[str]:
+    kubelet = node.kubelet
     if not kubelet.running:
-        return [kubelet_restart.NOT_RUNNING] if kubelet.has_joined and files.actions else []
-    differing = sorted(kubelet.running.differing_fields(coming) & kubelet.our_fields)
+        can_mend = kubelet.has_joined and (files.actions or kubelet_restart.stale_checkpoints(node, coming))
+        return [kubelet_restart.NOT_RUNNING] if can_mend else []
+    differing = sorted((kubelet.running.differing_fields(coming) & kubelet.our_fields) - config.AT_REGISTRATION)
     if differing:
         return [f"{', '.join(differing)} changed"]
     if kubelet.our_fields and not kubelet.running.start.certain:

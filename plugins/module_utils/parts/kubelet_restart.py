@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 
 from ..engine.actions import Command, command, restart
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan, Restart
 from ..host.root import Root
-from ..kubelet import checks, drop_in
+from ..kubelet import canary, checkpoints, drop_in, rancher, started
 from ..kubelet.outlook import Next
-from ..kubelet.verify import Demands, Verifier
+from ..kubelet.verify import Before, Demands, Verifier
 from ..kubelet.workloads import Workloads
 from .node import Node
 
@@ -22,37 +23,71 @@ def request(node: Node, reason: str) -> Restart:
     return Restart(SERVICE, reason, partial(_plan, node))
 
 
+def stale_checkpoints(node: Node, coming: Next) -> dict[str, str]:
+    running = node.kubelet.running
+    if running:
+        return checkpoints.stale(running.start.config, coming.config, coming.flags)
+    return checkpoints.stale_while_down(node.root, coming.config, coming.flags, node.kubelet.last_words)
+
+
 def _plan(node: Node, future: Root, reasons: str) -> Plan:
     kubelet = node.kubelet
     options = kubelet.options
+    running = kubelet.running
     coming = Next(future, kubelet.layout)
-    if kubelet.running:
-        kubelet.running.check_no_foreign_edits(coming, kubelet.our_fields)
+    _check_no_foreign_edits(node, coming)
     ours = drop_in.settings_at(future, drop_in.path_for(coming.flags))
-    demands = Demands(options.verify_timeout, not options.allow_pod_loss, options.verify_kubeconfig, ours)
-    verifier = Verifier(node.root, node.systemd, kubelet.layout, demands)
-    present = kubelet.running.start.config if kubelet.running else coming.config
-    stale = checks.stale_checkpoints(present, coming.config, coming.flags)
-    risks = verifier.workloads.endangered(coming.config.get("maxPods")) if verifier.workloads else []
-    refusals = _undrained(verifier.workloads, stale)
+    demands = Demands(
+        options.verify_timeout, not options.allow_pod_loss, options.verify_pod, options.verify_kubeconfig, ours
+    )
+    before = Before(
+        kubelet.layout, running.config if running else None, kubelet.workloads, kubelet.runtime(coming.config)
+    )
+    verifier = Verifier(node.root, node.systemd, before, demands)
+    stale = stale_checkpoints(node, coming)
+    risks = kubelet.workloads.endangered(coming.config.get("maxPods")) if kubelet.workloads else []
+    # A kubelet that is down cannot end pods, so it cannot be drained first.
+    refusals = _undrained(kubelet.workloads, stale) if running else []
     if not options.allow_pod_loss:
         refusals += [f"{risk} Mend that, drain the node, or set kubelet_allow_pod_loss to true." for risk in risks]
+    warnings = risks if options.allow_pod_loss else []
+    if stale and not running:
+        warnings.append(f"{' and '.join(stale)} will be removed. Recreate any pod that had CPUs or memory of its own.")
     unit = kubelet.layout.unit
     commands = _commands(unit, [node.root.path(path) for path in stale])
-    change = Change(unit, "running" if kubelet.running else "down", "restarted", reasons)
+    change = Change(unit, "running" if running else "down", "restarted", reasons)
+    action = restart(node.run, commands, verifier.watching, change)
+    manifests = sorted({canary.manifest_path(each or {}) or "" for each in (before.settings, coming.config)} - {""})
+    clearing = [command("rm", "-f", node.root.path(path), may_fail=True) for path in manifests]
     return Plan(
-        [restart(node.run, commands, verifier.watching, change)],
-        disruption=Disruption.DRAIN if stale or refusals else Disruption.RESTART,
-        warnings=risks if options.allow_pod_loss else [],
+        [action._replace(undo=[*clearing, *action.undo])],
+        disruption=Disruption.DRAIN if running and (stale or refusals) else Disruption.RESTART,
+        warnings=warnings,
         unless_drained=refusals,
-        proven=[verifier.checks(coming.config)],
+        reports=[lambda: verifier.report],
     )
 
 
-def _commands(unit: str, checkpoints: list[str]) -> list[Command]:
-    clearing = [command("systemctl", "stop", unit), command("rm", "-f", *checkpoints)]
+def _check_no_foreign_edits(node: Node, coming: Next) -> None:
+    layout = node.kubelet.layout
+    running = node.kubelet.running
+    if layout.is_rancher:
+        rancher.check_settings(node.root, layout.name, layout.unit, _start_of_service(node) if running else None)
+    if running:
+        running.check_no_foreign_edits(coming, node.kubelet.our_fields)
+
+
+def _start_of_service(node: Node) -> float | None:
+    """The kubelet of RKE2 may be younger than the service, which alone reads the settings."""
+    shown = node.systemd.properties(node.kubelet.layout.unit, "ExecMainStartTimestampMonotonic")
+    after_boot = int(shown.get("ExecMainStartTimestampMonotonic", 0)) / 1e6
+    return time.time() - time.monotonic() + after_boot + started.CLOCK_SLACK if after_boot else None
+
+
+def _commands(unit: str, stale: list[str]) -> list[Command]:
+    clearing = [command("systemctl", "stop", unit), command("rm", "-f", *stale)]
     return [
-        *(clearing if checkpoints else []),
+        *(clearing if stale else []),
         # A crash loop may have used up the unit's start limit.
         command("systemctl", "reset-failed", unit, may_fail=True),
         command("systemctl", "restart", "--no-block", unit),
@@ -65,6 +100,6 @@ def _undrained(workloads: Workloads | None, stale: dict[str, str]) -> list[str]:
     name = workloads.node["metadata"]["name"]
     return [
         f"A change of {' and '.join(stale.values())} needs a drained node, but {workloads.not_drained()}. "
-        f"Run `kubectl drain --ignore-daemonsets {name}`, run again, and uncordon it. We then remove "
-        f"{' and '.join(stale)} while the kubelet is stopped. kubelet_before_restart can drain for you."
+        f"Set kubenode_drain to needed. Or run `kubectl drain --ignore-daemonsets {name}`, run again, and uncordon it. "
+        f"We then remove {' and '.join(stale)} while the kubelet is stopped."
     ]

@@ -3,23 +3,36 @@
 from __future__ import annotations
 
 import functools
+import time
 from typing import Mapping, NamedTuple
 
+from ..api.node import NodeApi
 from ..host.commands import Runner
+from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.systemd import Systemd
 from ..kubelet import checks, config, drop_in, facts
 from ..kubelet.layout import UNITS, Layout, find
+from ..kubelet.log import Log
 from ..kubelet.outlook import Running
+from ..kubelet.process import Process
+from ..kubelet.workloads import Workloads
+from ..runtime.settings import DEFAULT_ENDPOINT, Runtime
+from ..runtime.settings import find as find_runtime
+
+_CRASHES_WITHIN = 20
 
 
 class KubeletOptions(NamedTuple):
-    """The role variables of these names, which hold for any part that restarts the kubelet."""
+    """The variables of these names, which hold for any part that restarts the kubelet."""
 
     layout: str
     verify_timeout: float
     verify_kubeconfig: str | None
     allow_pod_loss: bool
+    verify_pod: bool
+    drain: str
+    drain_timeout: float
 
 
 class Kubelet:
@@ -30,6 +43,7 @@ class Kubelet:
         self._root = root
         self._run = run
         self._settings = settings
+        self._runtimes: dict[str, Runtime | None] = {}
         self.options = options
 
     @functools.cached_property
@@ -58,7 +72,30 @@ class Kubelet:
     @functools.cached_property
     def running(self) -> Running | None:
         process = self.layout.process
-        return Running(self._root, process) if process and self.has_joined else None
+        return Running(self._root, process) if process and self.has_joined and self._lasts(process) else None
+
+    @functools.cached_property
+    def last_words(self) -> str:
+        """Say why a kubelet that is down has stopped."""
+        return Log(self._root, Systemd(self._run), self.layout, seconds_back=300).reason()
+
+    @functools.cached_property
+    def workloads(self) -> Workloads | None:
+        """None if the kubelet has no API server, or has not joined one."""
+        if not (self.has_joined and self.layout.next_flags(self._root).get("kubeconfig")):
+            return None
+        try:
+            return Workloads(NodeApi(self.layout.kubeconfig(self._root)))
+        except ProvisionError as error:
+            raise ProvisionError(
+                f"A kubelet restart could not be verified now. {error} Mend that, and run again."
+            ) from None
+
+    def runtime(self, settings: config.Config) -> Runtime | None:
+        endpoint = settings.get("containerRuntimeEndpoint") or DEFAULT_ENDPOINT
+        if endpoint not in self._runtimes:
+            self._runtimes[endpoint] = find_runtime(self._root, self._run, endpoint)
+        return self._runtimes[endpoint]
 
     @functools.cached_property
     def version(self) -> str:
@@ -73,6 +110,19 @@ class Kubelet:
         for path in drop_in.paths(self._root, self.found):
             fields.update(drop_in.settings_at(self._root, path))
         return drop_in.with_pull_pair(fields)
+
+    def _lasts(self, process: Process) -> bool:
+        """A kubelet in a crash loop also runs, for a few seconds at a time."""
+        age = process.age(self._root)
+        if age is None or age > _CRASHES_WITHIN:
+            return True
+        restarts = Systemd(self._run).properties(self.layout.unit, "NRestarts").get("NRestarts", "0")
+        # RKE2 restarts its kubelet itself, so systemd does not count that.
+        if restarts != "0" or self.layout.name == "rke2":
+            deadline = time.monotonic() + _CRASHES_WITHIN - age
+            while process.is_alive(self._root) and time.monotonic() < deadline:
+                time.sleep(0.5)
+        return process.is_alive(self._root)
 
 
 class Node(NamedTuple):

@@ -35,20 +35,24 @@ def plan(swap: Spec | None, node: Node, draft: Draft) -> Plan:
     changes = bool(draft.acts("kubelet") or draft.acts("swap") or restarts)
     warnings = checks.check_version(kubelet.layout, kubelet.version, {}) if changes and wants_area else []
     found_on = _paths(draft.future)
-    if changes and not found_on:
+    if changes and not found_on and coming.config["failSwapOn"]:
         found_on = [f"{name}, at the next boot" for name in boot.at_boot(draft.future)]
     checks.check_swap(coming.root, coming.config, found_on, alone="kubelet" not in draft.plans)
     if wants_area and moves:
         _check_room(node.root, draft.future, coming.disk_thresholds())
-        if config.swap_behavior(coming.config) != "LimitedSwap":
+        if config.swap_behavior(coming.config) == "NoSwap":
             warnings.append("No pod may use this swap. If pods are to, set kubelet_swap_behavior to LimitedSwap.")
+    # The role kubelet on its own cannot know whether the role swap comes next.
+    lets_pods_swap = "memorySwap" in kubelet.our_fields and config.swap_behavior(coming.config) != "NoSwap"
+    if changes and lets_pods_swap and "swap" in draft.plans and not found_on:
+        warnings.append("kubelet_swap_behavior does nothing while this node has no swap. Set swap_size.")
     restarting = bool(restarts or draft.plans.get("kubelet", Plan()).restarts)
     if changes:
         warnings += _advice(node, coming, restarting)
     if changes and not kubelet.has_joined:
         warnings.append("The kubelet has not joined a cluster, so it is not restarted, and nothing can be verified.")
     elif kubelet.has_joined and not (kubelet.running or restarting):
-        warnings.append(f"The kubelet is not running. See `journalctl -u {kubelet.layout.unit}`.")
+        warnings.append(f"The kubelet is not running. {kubelet.last_words}")
     return Plan(restarts=restarts, warnings=warnings)
 
 

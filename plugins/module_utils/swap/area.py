@@ -8,7 +8,8 @@ import re
 from typing import NamedTuple
 
 from ..host.root import Root
-from ..host.units import UNIT_DIR, escaped
+from ..host.unit_syntax import escaped
+from ..host.units import UNIT_DIR
 from .size import MEBIBYTE
 
 SERVICE_PREFIX = "kubenode-swap-"

@@ -2,34 +2,75 @@
 
 from __future__ import annotations
 
-import os
+import re
 
+from ..host import boot_units, units
+from ..host.boot_units import BootUnit
 from ..host.root import Root
-from ..host.units import UNIT_DIR
-from .area import SERVICE_PREFIX
+from ..host.unit_syntax import escaped
+from . import area
 
-_ZRAM_GENERATOR = ("/etc/systemd/zram-generator.conf", "/usr/lib/systemd/zram-generator.conf")
+_SWAP_SERVICES = ("zramswap.service", "zram-config.service", "dphys-swapfile.service")
+_ZRAM_GENERATOR = "/usr/lib/systemd/system-generators/zram-generator"
+_ZRAM_PLACES = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/etc/systemd")
+_LINK_FOLDERS = {"UUID": "by-uuid", "LABEL": "by-label", "PARTUUID": "by-partuuid", "PARTLABEL": "by-partlabel"}
 
 
 def at_boot(root: Root) -> list[str]:
-    """Name each enabled unit, line of /etc/fstab and generator that turns swap on."""
+    """Name each unit, line of /etc/fstab and generator that turns swap on."""
+    ours = [found.unit for found in area.with_units(root) if units.is_enabled(root, found.unit)]
+    starting = boot_units.find(root)
+    if any(re.search(r"\bswapoff\s[^;\n]*(-\w*a|--all)\b", unit.commands) for unit in starting.values()):
+        return ours
+    # systemd may still list ours, which this change removes.
+    known = {found.unit for found in area.with_units(root.unplanned())}
+    others = [name for name, unit in sorted(starting.items()) if name not in known and _turns_swap_on(name, unit)]
     # Kubespray and many guides turn swap off for good by masking its target.
-    is_masked = os.path.islink(os.path.join(root.path(UNIT_DIR), "swap.target"))
-    folders = [name for name in root.names(UNIT_DIR) if name.endswith((".wants", ".requires"))]
-    units = [
-        unit
-        for folder in folders
-        if not (is_masked and folder.startswith("swap.target."))
-        for unit in root.names(f"{UNIT_DIR}/{folder}")
-        if unit.endswith(".swap") or unit.startswith(SERVICE_PREFIX)
-    ]
-    if is_masked:
-        return units
+    generated = [] if units.is_masked(root, "swap.target") else _in_fstab(root) + _in_zram_config(root)
+    return generated + others + ours
+
+
+def _turns_swap_on(name: str, unit: BootUnit) -> bool:
+    if name.endswith(".swap"):
+        # Each boot makes these anew from their settings, which may have been edited since the last.
+        return unit.source != "/etc/fstab" and not re.fullmatch(r"dev-zram\d+\.swap", name)
+    return name in _SWAP_SERVICES or bool(re.search(r"\bswapon\b", unit.commands))
+
+
+def _in_fstab(root: Root) -> list[str]:
     rows = (line.split() for line in (root.read_optional("/etc/fstab") or "").splitlines())
-    lines = [
-        f"{row[0]} in /etc/fstab"
+    places = [
+        row[0]
         for row in rows
         if row[2:3] == ["swap"] and not row[0].startswith("#") and "noauto" not in "".join(row[3:4]).split(",")
     ]
-    settings = [path for path in _ZRAM_GENERATOR if root.exists(path)][:1]
-    return lines + units + [f"zram in {path}" for path in settings if "\n[zram" in f"\n{root.read(path)}"]
+    return [f"{place} in /etc/fstab" for place in places if not units.is_masked(root, _unit_of(place))]
+
+
+def _unit_of(place: str) -> str:
+    tag, dummy, value = place.partition("=")
+    path = f"/dev/disk/{_LINK_FOLDERS[tag]}/" + value.strip("\"'") if tag in _LINK_FOLDERS else place
+    return f"{escaped(path)}.swap"
+
+
+def _in_zram_config(root: Root) -> list[str]:
+    if not root.exists(_ZRAM_GENERATOR):
+        return []
+    main = [path for path in (f"{place}/zram-generator.conf" for place in _ZRAM_PLACES) if _is_there(root, path)]
+    folders = [f"{place}/zram-generator.conf.d" for place in _ZRAM_PLACES]
+    drop_ins = {name: f"{folder}/{name}" for folder in folders for name in root.names(folder) if name.endswith(".conf")}
+    named_in = {}
+    mounted = set()
+    for path in [*main[-1:], *drop_ins.values()]:
+        for device, settings in re.findall(r"(?m)^\[(zram\d+)\]((?:\n(?!\[).*)*)", root.read_optional(path) or ""):
+            named_in[device] = path
+            if re.search(r"(?m)^\s*(mount-point\s*=\s*/|fs-type\s*=\s*(?!swap)\w)", settings):
+                mounted.add(device)
+    swapping = (device for device in named_in if device not in mounted)
+    return [f"zram in {named_in[device]}" for device in swapping if not units.is_masked(root, f"dev-{device}.swap")]
+
+
+def _is_there(root: Root, path: str) -> bool:
+    """A link to /dev/null counts, since it hides the file of a package."""
+    folder, dummy, name = path.rpartition("/")
+    return name in root.names(folder)

@@ -7,7 +7,8 @@ from typing import Iterable
 
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from ..host.units import HEADER, WORKER_UNIT, command_line, escaped, quote
+from ..host.unit_syntax import command_line, escaped, quote
+from ..host.units import HEADER, WORKER_UNIT
 from .area import CLEAR_BYTES, DESCRIPTION, Area
 
 _CRYPTSETUP = ("/usr/lib/systemd/systemd-cryptsetup", "/lib/systemd/systemd-cryptsetup")

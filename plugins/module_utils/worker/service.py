@@ -7,7 +7,8 @@ import os
 import re
 from functools import partial
 
-from ..host.units import HEADER, quote
+from ..host.unit_syntax import quote
+from ..host.units import HEADER
 
 PROGRAM = "/usr/local/bin/kubenode-nfd-worker"
 _MARK = "KUBENODE_REVISION"

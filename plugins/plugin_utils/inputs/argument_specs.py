@@ -23,10 +23,18 @@ VARIABLES = {name: option for options in (*OF_ROLE.values(), OF_PLAYBOOKS) for n
 
 HOOKS = ("kubelet_before_restart", "kubelet_after_restart")
 # These hold for every part that restarts the kubelet.
-KUBELET_OPTIONS = ("kubelet_layout", "kubelet_verify_timeout", "kubelet_verify_kubeconfig", "kubelet_allow_pod_loss")
+KUBELET_OPTIONS = (
+    "kubelet_layout",
+    "kubelet_verify_timeout",
+    "kubelet_verify_kubeconfig",
+    "kubelet_verify_pod",
+    "kubelet_allow_pod_loss",
+    "kubenode_drain",
+    "kubenode_drain_timeout",
+)
 
 
 def module_options(role: str) -> dict[str, str]:
     """Map each option of a role's public module to the variable that it stands for."""
     variables = [name for name in (*OF_ROLE[role], *KUBELET_OPTIONS) if name not in HOOKS]
-    return {name.removeprefix(f"{role}_"): name for name in variables}
+    return {name.removeprefix(f"{role}_").removeprefix("kubenode_"): name for name in variables}

@@ -84,7 +84,7 @@ def _check_not_removed(name: str, behavior: object) -> None:
 
 def _check_behavior(name: str, behavior: object) -> None:
     _check_not_removed(name, behavior)
-    known = list(filter(None, VARIABLES[_BEHAVIOR]["choices"]))
+    known = [*filter(None, VARIABLES[_BEHAVIOR]["choices"]), "WorkloadControlledSwap"]
     if behavior and behavior not in known:
         raise ProvisionError(f"{name} is {behavior!r}. {suggestion(str(behavior), known)}")
 

@@ -87,4 +87,7 @@ def _kubelet_options(variables: Variables) -> dict[str, Any]:
         "verify_timeout": variables.number("kubelet_verify_timeout", 20, 999999),
         "verify_kubeconfig": variables.path("kubelet_verify_kubeconfig"),
         "allow_pod_loss": variables["kubelet_allow_pod_loss"],
+        "verify_pod": variables["kubelet_verify_pod"],
+        "drain": variables["kubenode_drain"],
+        "drain_timeout": variables.number("kubenode_drain_timeout", 1, 999999),
     }

@@ -3,6 +3,7 @@
 kubelet_layout: "auto"
 kubelet_verify_timeout: 120
 kubelet_verify_kubeconfig: null
+kubelet_verify_pod: true
 kubelet_allow_pod_loss: false
 kubelet_before_restart: null
 kubelet_after_restart: null

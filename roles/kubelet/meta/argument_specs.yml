@@ -41,6 +41,12 @@ argument_specs:
       kubelet_verify_kubeconfig:
         description: A kubeconfig on the node that may read C(nodes/configz). With it, the running config is checked too.
         type: str
+      kubelet_verify_pod:
+        description:
+          - Whether a restarted kubelet has to start a test pod.
+          - With V(false), settings that cut the node off from logs, exec or new pods get a warning in place of a refusal.
+        type: bool
+        default: true
       kubelet_allow_pod_loss:
         description: Go on although a restart kills pods or loses devices.
         type: bool

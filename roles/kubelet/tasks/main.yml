@@ -20,8 +20,11 @@
     layout: "{{ kubelet_layout }}"
     verify_timeout: "{{ kubelet_verify_timeout }}"
     verify_kubeconfig: "{{ kubelet_verify_kubeconfig }}"
+    verify_pod: "{{ kubelet_verify_pod }}"
     allow_pod_loss: "{{ kubelet_allow_pod_loss }}"
     state: "{{ kubelet_state }}"
+    drain: "{{ kubenode_drain | default(omit) }}"
+    drain_timeout: "{{ kubenode_drain_timeout | default(omit) }}"
     assume_drained: "{{ 'kubelet_before_restart' in __kubelet_plan.hooks }}"
   register: __kubelet_result
 

@@ -26,7 +26,10 @@
     kubelet_layout: "{{ kubelet_layout | default(omit) }}"
     kubelet_verify_timeout: "{{ kubelet_verify_timeout | default(omit) }}"
     kubelet_verify_kubeconfig: "{{ kubelet_verify_kubeconfig | default(omit) }}"
+    kubelet_verify_pod: "{{ kubelet_verify_pod | default(omit) }}"
     kubelet_allow_pod_loss: "{{ kubelet_allow_pod_loss | default(omit) }}"
+    drain: "{{ kubenode_drain | default(omit) }}"
+    drain_timeout: "{{ kubenode_drain_timeout | default(omit) }}"
     assume_drained: "{{ 'kubelet_before_restart' in __swap_plan.hooks }}"
   register: __swap_result
 

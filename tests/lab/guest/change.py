@@ -17,7 +17,6 @@ from kubenode.engine.actions import Action
 from kubenode.engine.plan import Disruption, Plan
 from kubenode.host.commands import run
 from kubenode.host.errors import ProvisionError
-from kubenode.host.root import Root
 from kubenode.parts import answers, catalog
 from kubenode.parts.converge import Machine
 from kubenode.parts.node import Node
@@ -65,7 +64,7 @@ catalog.plan = plan
 steps: list[str | None] = []
 options = json.loads(sys.argv[1])
 wanted = catalog.NodeSpec.from_json(options["spec"], options["secrets"])
-machine = Machine(Root(), run, sys.executable)
+machine = Machine.here(run)
 try:
     if sys.argv[2:] == ["check"]:
         answer = answers.plan(wanted, machine)

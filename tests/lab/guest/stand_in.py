@@ -31,6 +31,8 @@ def _code(name: str) -> Any:
 
 
 def _fake_run(*command: str) -> str:
+    if "--exit-on-lock-contention" in command:
+        raise _code("host.errors").CommandError("It is vetted.", _code("kubelet.preflight.vetting").PASSED)
     line = " ".join(command)
     if "show" not in command and "--version" not in command:
         with (FOLDER.parent / "events").open("a") as events:
@@ -69,7 +71,7 @@ def _started_worker() -> dict[str, str]:
 
 
 def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
-    _code("host.root").Root.__init__.__defaults__ = (str(FOLDER), None)
+    _code("host.root").Root.__init__.__defaults__ = (str(FOLDER), None, None)
     _code("host.commands").run = _fake_run
     return _run_module(mod_name, **options)
 
