@@ -3,14 +3,15 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-SCENARIOS := changes default rolling layouts swap crashes upgrade
+SCENARIOS := changes default rolling layouts mistakes swap crashes upgrade
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-.PHONY: demo test quick lint types unit api slow versions molecule matrix defaults conform bench compare peers setup lab packages
+.PHONY: demo test quick lint types unit api slow versions molecule matrix containerd-2 kubelets kubespray
+.PHONY: defaults conform bench compare peers setup lab packages
 
 demo:
 	@echo "==> Installing the tools and building a node's image, which takes minutes the first time. Logs go to $(DEMO_LOG)."
@@ -37,10 +38,10 @@ slow: $(VENV)/installed
 	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
 
-# The oldest and the newest Python for nodes. ansible-core 2.19 cannot run any module on the newest.
-versions: .venv-2.18/installed
-	KUBENODE_NODE_PYTHON=3.8 $(PYTEST) -m "not slow"
-	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
+# The oldest ansible-core with the oldest Python for nodes, and the newest with the newest.
+versions: .venv-2.18/installed .venv-2.22/installed
+	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
+	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "not slow"
 
 # Two at a time, longest first. Each prints when it has ended.
 molecule: setup
@@ -50,11 +51,24 @@ scenario-%:
 	$(VENV)/bin/molecule test -s $*
 
 matrix: setup
-	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="$(SCENARIOS) pull yours"
+	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="mistakes $(filter-out mistakes,$(SCENARIOS)) pull yours"
+	$(MAKE) --jobs=2 --output-sync=target containerd-2 kubelets
+
+containerd-2:
+	KUBENODE_THOROUGH=1 KUBENODE_LAB_SYSTEM=debian13-containerd2 PYTEST_ADDOPTS="-k 'cgroupDriver or podPidsLimit'" \
+		$(VENV)/bin/molecule test -s mistakes
+
+kubelets:
 	for version in 1.31.4 1.32.3 1.33.4; do \
 		KUBENODE_THOROUGH=1 KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k systemd" \
 			$(VENV)/bin/molecule test -s layouts || exit; \
 	done
+
+kubespray: lab
+	$(VENV)/bin/python -m venv .venv-kubespray
+	.venv-kubespray/bin/pip install --quiet --requirement \
+		$(or $(KUBESPRAY),$(error Give a checkout of Kubespray: make kubespray KUBESPRAY=...))/requirements.txt
+	KUBENODE_KUBESPRAY=$(abspath $(KUBESPRAY)) $(VENV)/bin/molecule test -s kubespray
 
 defaults: $(VENV)/installed
 	$(LAB) defaults
@@ -72,7 +86,7 @@ peers: $(VENV)/installed
 	KUBENODE_NFD=$(or $(NFD),$(error Give a folder with a stock nfd-master and nfd-worker: make peers NFD=...)) \
 		$(VENV)/bin/pytest tests/peers
 
-setup: lab .venv-2.18/installed
+setup: lab .venv-2.18/installed .venv-2.22/installed
 
 lab: $(VENV)/installed
 	$(LAB) build
@@ -93,4 +107,10 @@ $(VENV)/installed: tests/requirements.txt | packages
 .venv-2.18/installed: $(VENV)/installed
 	$(VENV)/bin/python -m venv $(@D)
 	$(@D)/bin/pip install "ansible-core>=2.18,<2.19"
+	touch $@
+
+# It needs a newer Python than Debian 12 has.
+.venv-2.22/installed: $(VENV)/installed
+	$$($(LAB) python 3.13) -m venv $(@D)
+	$(@D)/bin/pip install "ansible-core>=2.22,<2.23"
 	touch $@

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from lab.cluster import Cluster, inventory, running
-from lab.collection import Ansible, install_tarball
+from lab.collection import AS_ROOT, Ansible, install_tarball
 from lab.demo import MAIN_JOB
 from lab.direct import Direct
 from lab.node import FEATURES_DIR
@@ -58,7 +58,7 @@ def _site(lab: Cluster, ansible: Ansible) -> Iterator[Row]:
     ours, theirs = ([ansible.run(each, hosts, "-vvv").output.count("Using module file")] for each in (SITE, plain))
     yield Row("Its module runs for each host", "plain tasks", "", ours, theirs, most=1)
     facts, setup = (
-        [{"hosts": "all", "gather_facts": False, "tasks": [{module: None}]}]
+        [{**AS_ROOT, "tasks": [{module: None}]}]
         for module in ("kubenode.provision.node_features", "ansible.builtin.setup")
     )
     yield Row("`node_features`", "`setup`", "s", *_in_turn(ansible, facts, setup, hosts), most_ratio=1)

@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, cluster, collection, compare, conformance, demo, image, role_defaults
+from . import background, binaries, cluster, collection, compare, conformance, demo, image, role_defaults
 from .support import LabError
 
 
@@ -19,6 +19,7 @@ def main() -> None:
     story.add_argument("log", type=Path)
     commands.add_parser("defaults", help="write the roles' defaults from their argument specs")
     commands.add_parser("conform", help="run ansible-test sanity, antsibull-docs and galaxy-importer")
+    commands.add_parser("python", help="download a Python and print its path").add_argument("version")
     stock = commands.add_parser("compare", help="compare features and labels with those of a stock nfd-worker")
     stock.add_argument("binary", type=lambda text: Path(text).absolute())
     up = commands.add_parser("up", help="start a lab in the background and print its Ansible inventory")
@@ -42,6 +43,8 @@ def main() -> None:
         elif options.command == "defaults":
             for path, text in role_defaults.texts().items():
                 path.write_text(text)
+        elif options.command == "python":
+            print(binaries.python(options.version))
         elif options.command == "compare":
             sys.exit(0 if compare.main(options.binary) else 1)
         elif options.command == "conform":

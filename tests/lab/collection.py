@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .support import CHECKOUT, run
+from .support import CHECKOUT, LabError, run
 
 # Another ansible-core can be tested by naming the folder that holds its programs.
 TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
@@ -75,6 +75,7 @@ class Ansible:
     collections: Path
     folder: Path
     """Where it runs, away from the checkout."""
+    tools: Path = TOOLS
 
     def start(self, playbook: str | list[object], inventory: str, *options: str) -> subprocess.Popen[str]:
         (self.folder / "inventory.yml").write_text(inventory)
@@ -88,7 +89,7 @@ class Ansible:
             "LC_ALL": "C.UTF-8",
         }
         return subprocess.Popen(
-            [TOOLS / "ansible-playbook", "-i", "inventory.yml", playbook, *options],
+            [self.tools / "ansible-playbook", "-i", "inventory.yml", playbook, *options],
             cwd=self.folder,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -105,6 +106,8 @@ class Ansible:
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
+        if "[DEPRECATION WARNING]" in output and self.tools == TOOLS:
+            raise LabError(f"Ansible warns of a deprecation:\n{output}")
         return Outcome(process.returncode, output)
 
 

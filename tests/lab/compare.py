@@ -113,7 +113,8 @@ def _ours(ansible: Ansible, node: Node | None, config: object) -> Any:
         {"all": {"hosts": {"here": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}}}}
     )
     outcome = ansible.run(
-        [{"hosts": "all", "gather_facts": False, "tasks": tasks}], inventory([node]) if node else here
+        [{"hosts": "all", "gather_facts": False, "become": bool(node), "tasks": tasks}],
+        inventory([node]) if node else here,
     )
     if outcome.code:
         raise LabError(repr(outcome))

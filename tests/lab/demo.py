@@ -20,6 +20,10 @@ from .support import wait_for
 
 MAIN_JOB_FILE = Path(__file__).with_name("main_job.yml")
 MAIN_JOB = yaml.safe_load(MAIN_JOB_FILE.read_text())
+STOPS_THE_KUBELET = {"topologyManagerPolicy": "best-effort", "topologyManagerPolicyOptions": {"no-such-option": "true"}}
+"""Fields that pass every check before a change."""
+NO_POD = {"kubelet_verify_pod": False}
+"""For tests of other things, since the test pods double the time of a restart under emulation."""
 _LABEL = "example.com/demo"
 
 

@@ -1,14 +1,16 @@
 """Lay a joined lab node out as other installers do.
 
-The kubelet is always the real one. For k3s and RKE2, a script stands in for the program around it: it writes their
-default drop-in, and starts the kubelet with their flags, under their process names.
+The kubelet is always the real one. For k3s and RKE2, `guest/rancher.py` stands in for the program around it.
 """
 
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
 import yaml
+
+from plugins.plugin_utils import archive
 
 from .machine import KUBELET_CONFIG
 from .node import Node
@@ -17,24 +19,31 @@ KUBESPRAY_CONFIG = "/etc/kubernetes/kubelet-config.yaml"
 _CLEAR = """
 systemctl stop kubelet k3s-agent rke2-agent 2>/dev/null
 cd /etc/systemd/system; rm -rf kubelet.service* k3s* rke2* */kubelet.service */k3s* */rke2* swap.target
-rm -rf /usr/lib/systemd/system/kubelet.service* /etc/kubernetes/kubelet.env /var/lib/rancher /etc/rancher
+rm -rf /usr/lib/systemd/system/kubelet.service* /etc/kubernetes/kubelet.env /var/lib/rancher /etc/rancher /opt/stand-in
 """
-_STAND_IN = """#!/bin/bash
+_LAUNCHER = """#!/bin/bash
 [ "$1" = --version ] && exec echo "{name} version v$(kubelet --version | cut -dv -f2)+{name}1 (lab)"
-agent=/var/lib/rancher/{name}/agent
-mkdir -p $agent/etc/kubelet.conf.d $agent/logs
-cp /etc/kubernetes/kubelet.conf $agent/kubelet.kubeconfig
-echo '{defaults}' > $agent/etc/kubelet.conf.d/00-{name}-defaults.conf
-set -- --config-dir=$agent/etc/kubelet.conf.d --kubeconfig=$agent/kubelet.kubeconfig {flags}
+export STAND_IN={name} PYTHONHOME=/usr PYTHONPATH=/opt/stand-in/yaml.zip
+exec -a "/usr/local/bin/{name} agent" /opt/stand-in/{name}-agent < /opt/stand-in/rancher.py
 """
-_RUNS = {
-    "k3s": 'ln -f /usr/bin/kubelet /opt/k3s-agent; exec -a "/usr/local/bin/k3s agent" /opt/k3s-agent "$@"\n',
-    "rke2": 'while :; do kubelet "$@" >> $agent/logs/kubelet.log 2>&1; sleep 5; done\n',
+# Each uses the ways of writing its settings that are the hardest to follow.
+_RANCHER_SETTINGS = {
+    "k3s": {"log": "/var/log/k3s.log", "kubelet-arg": ["node-labels+=a=b"]},
+    "rke2": {"data-dir": "/var/lib/rancher/other", "kubelet-arg": ["node-labels+=a=b", "log-file-max-size=20"]},
 }
 
 
-def install(node: Node, layout: str) -> None:
+def rancher_config(layout: str) -> str:
+    return f"/etc/rancher/{layout}/own.yaml"
+
+
+def clear(node: Node) -> None:
+    """Remove the installer's units and files, and keep the node's credentials."""
     node.run(_CLEAR)
+
+
+def install(node: Node, layout: str) -> None:
+    clear(node)
     flags, unit = f"--hostname-override={node.name} --node-ip=10.0.2.15", "kubelet"
     credentials = "--kubeconfig=/etc/kubernetes/kubelet.conf"
     if layout == "kubespray":
@@ -48,16 +57,30 @@ def install(node: Node, layout: str) -> None:
     elif layout == "systemd":
         start = f"/usr/bin/kubelet --config /var/lib/kubelet/config.yaml \\\n  {credentials} {flags} --node-labels=a=b"
     else:
-        defaults = json.dumps({**KUBELET_CONFIG, "failSwapOn": False, "serializeImagePulls": False})
-        node.write(
-            f"/usr/local/bin/{layout}", _STAND_IN.format(name=layout, defaults=defaults, flags=flags) + _RUNS[layout]
-        )
-        node.run(f"chmod +x /usr/local/bin/{layout}")
-        start, unit = f"/usr/local/bin/{layout} agent", f"{layout}-agent"
+        _install_stand_in(node, layout, flags.replace("--", "").split())
+        start, unit = f"/usr/local/bin/{layout} agent\nEnvironmentFile=-/etc/default/%N", f"{layout}-agent"
     text = f"[Service]\nExecStart={start}\nRestart=always\nRestartSec=10\n[Install]\nWantedBy=multi-user.target\n"
     node.write(f"/etc/systemd/system/{unit}.service", text)
     node.run(f"systemctl daemon-reload; systemctl enable --now {unit}")
     node.wait_for_kubelet()
+
+
+def _install_stand_in(node: Node, layout: str, arguments: list[str]) -> None:
+    files = {
+        f"/usr/local/bin/{layout}": _LAUNCHER.format(name=layout),
+        "/opt/stand-in/rancher.py": (Path(__file__).with_name("guest") / "rancher.py").read_text(),
+        "/opt/stand-in/defaults": json.dumps({**KUBELET_CONFIG, "failSwapOn": False, "serializeImagePulls": False}),
+        f"/etc/default/{layout}-agent": f"{layout.upper()}_CONFIG_FILE={rancher_config(layout)}\n",
+        rancher_config(layout): yaml.safe_dump(_RANCHER_SETTINGS[layout]),
+        f"{rancher_config(layout)}.d/node.yaml": yaml.safe_dump({"kubelet-arg+": arguments}),
+    }
+    for path, text in files.items():
+        node.write(path, text)
+    node.run(
+        f"cd /opt/stand-in; base64 --decode > yaml.zip; ln -L /usr/bin/python3 {layout}-agent;"
+        f"ln /usr/bin/kubelet embedded; chmod +x /usr/local/bin/{layout}",
+        archive.LIBRARIES,
+    )
 
 
 def write_kubespray_config(node: Node, variables: dict[str, object]) -> None:

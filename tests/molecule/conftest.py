@@ -8,6 +8,7 @@ import pytest
 from lab.cluster import Cluster, inventory
 from lab.collection import AS_ROOT, Ansible
 from lab.direct import Direct
+from lab.image import POD_IMAGE
 from lab.support import wait_for
 
 
@@ -83,3 +84,19 @@ def start_pod(lab, node):
     yield start
     for name in names:
         lab.admin.delete_pod(name)
+
+
+@pytest.fixture
+def assert_serves(lab, node):
+    """The scheduler places a pod that has a network of its own, and the kubelet's port gives that pod's log."""
+
+    def check():
+        name = f"ordinary-{uuid.uuid4().hex[:8]}"
+        command = ["/busybox", "sh", "-c", f"echo {name}; trap exit TERM; /busybox sleep 999 & wait"]
+        container = {"name": "main", "image": POD_IMAGE, "imagePullPolicy": "Never", "command": command}
+        lab.admin.create_pod(name, hostNetwork=False, containers=[container])
+        wait_for("the pod to run", lambda: lab.admin.pod(name)["status"]["phase"] == "Running", interval=0.5)
+        wait_for("its log", lambda: name in node.log_of(name), 30, 0.5)
+        lab.admin.delete_pod(name)
+
+    return check

@@ -115,9 +115,6 @@ def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
         ),
         pytest.param({}, kubelet("maxPods: 1", kubelet_layout="k3s"), "has the layout kubeadm", id="not as expected"),
         pytest.param(
-            {"/usr/lib/systemd/zram-generator.conf": "[zram0]"}, kubelet("maxPods: 1"), "zram in", id="zram at boot"
-        ),
-        pytest.param(
             {FLAGS: "KUBELET_EXTRA_ARGS=--eviction-hard=nodefs.available<1%"},
             kubelet("evictionHard: {memory.available: 1Gi}"),
             "evictionHard.memory.available would have no effect, because the kubelet's flag --eviction-hard",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import fnmatch
 from collections.abc import Iterator
 from typing import Any
@@ -54,7 +53,7 @@ def apply(objects: object, scheduling: object, overrides: object = None) -> list
         for key in keys:
             chosen.update(special[key])
         for spec in specs:
-            _place(spec, copy.deepcopy(chosen))
+            _place(spec, _unshared(chosen))
     for key in (key for key in special if key not in used):
         fix = suggestion(key, names) if names else "There is none."
         raise ProvisionError(f"The override {key} matches no workload. {fix}")

@@ -1,10 +1,11 @@
 ---
 # A node's life: bad input, failed and interrupted changes, each order of roles, and removal.
 # The tests run the playbooks themselves, and start from a node that no playbook has touched.
-# They use the oldest ansible-core and kubelet that we support, and the other scenarios the newest.
+# They use the oldest system, ansible-core and kubelet that the lab has.
 provisioner:
   name: ansible
   env:
+    KUBENODE_LAB_SYSTEM: ${KUBENODE_LAB_SYSTEM:-debian12}
     KUBENODE_LAB_KUBELET: ${KUBENODE_LAB_KUBELET:-1.30.3}
 verifier:
   name: testinfra

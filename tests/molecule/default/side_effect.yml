@@ -2,6 +2,7 @@
 - name: Reboot
   hosts: all
   gather_facts: false
+  become: true
   tasks:
     - name: Reboot the node
       ansible.builtin.reboot:

@@ -15,7 +15,10 @@ from .proposal import Proposal
 
 _PORTS = ("port", "healthzPort", "readOnlyPort")
 _CLIENT_CA = "authentication.x509.clientCAFile"
-_STRATEGIES = ("Watch", "Cache", "Get")
+_CHOICES = {
+    "configMapAndSecretChangeDetectionStrategy": ("Watch", "Cache", "Get"),
+    "authorization.mode": ("Webhook", "AlwaysAllow"),
+}
 _NO_LOGS = "so `kubectl logs` and `kubectl exec` would stop working."
 # The kubelet renews its Lease after a quarter of its duration, and by default a cluster waits 40 s for that.
 _LONGEST_LEASE = 160
@@ -30,9 +33,10 @@ def bad_values(proposal: Proposal) -> Iterator[str]:
     size = proposal.new_value("containerLogMaxSize")
     if size and not is_amount(size):
         yield f"containerLogMaxSize is {size}. Write it as 50Mi or 1G."
-    strategy = proposal.new_value("configMapAndSecretChangeDetectionStrategy")
-    if strategy and strategy not in _STRATEGIES:
-        yield f"configMapAndSecretChangeDetectionStrategy is {strategy}. Use one of: {', '.join(_STRATEGIES)}."
+    for field, choices in _CHOICES.items():
+        choice = proposal.new_value(field)
+        if choice and choice not in choices:
+            yield f"{field} is {choice}. Use one of: {', '.join(choices)}."
 
 
 def ports_and_addresses(proposal: Proposal) -> Iterator[str]:

@@ -10,8 +10,8 @@ import yaml
 
 from lab.admin import Watch
 from lab.cluster import inventory
-from lab.collection import install_from_git
-from lab.demo import MAIN_JOB
+from lab.collection import AS_ROOT, install_from_git
+from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
 from plugins.module_utils.kubelet.config import EVICTION_DEFAULTS
@@ -79,9 +79,9 @@ def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
 
 
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
-    outcome = play({**MAIN_JOB, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}})
+    outcome = play({**MAIN_JOB, "kubelet_config_extra_args": STOPS_THE_KUBELET, **NO_POD})
     assert outcome.code == 2
-    assert "imageGCHighThresholdPercent (--image-gc-high-threshold) 400 must be between 0 and 100" in outcome.output
+    assert "no-such-option" in outcome.output
     assert "The change was undone" in outcome.output
     assert_healthy(lab, node)
     assert (node.files(), node.configz()) == pristine[:2]
@@ -114,7 +114,9 @@ def test_the_main_job_runs_from_a_git_install_with_one_restart_and_as_planned(
     assert lab.admin.labels(node.name).items() >= {("example.com/rack", "r12"), (BEHAVIOR, "LimitedSwap")}
     assert int(node.run(starts)) == before + 1
     assert node.configz()["maxParallelImagePulls"] == 5
-    assert "Checked: new process, /healthz, Lease, Ready, pods and devices. Not checked: /configz." in outcome.output
+    checked = "new process, /healthz, its port, Lease, Ready, no new pressure, pods and devices, a new pod"
+    assert f"Checked: {checked} on the host's network. Not checked: /configz." in outcome.output
+    assert "canary" not in node.run("ls /etc/kubernetes/manifests") + str(lab.admin.call("GET", "/api/v1/pods"))
     assert "Older pods keep their swap limit" in " ".join(outcome.output.split())
     assert older_pod() == 0
     assert start_pod()() > 0
@@ -135,20 +137,25 @@ def test_the_kubelet_may_not_stop_tolerating_swap_that_is_on(play, node, variabl
 
 
 def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
-    extra = {"maxPods": -1, "staticPodURLHeader": {"Authorization": ["hunter2"]}}
+    extra = {**STOPS_THE_KUBELET, "staticPodURLHeader": {"Authorization": ["hunter2"]}}
     before = node.run(f"cat {DROP_IN}")
     with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch:
-        variables = {**MAIN_JOB, "kubelet_swap_behavior": "NoSwap", "kubelet_config_extra_args": extra}
+        variables = {**MAIN_JOB, **NO_POD, "kubelet_swap_behavior": "NoSwap", "kubelet_config_extra_args": extra}
         outcome = play(variables, "--diff", "-vvv", roles=["kubelet"])
         assert outcome.code == 2
-        assert "maxPods (--max-pods) -1 must not be a negative number" in outcome.output
+        assert "no-such-option" in outcome.output
         lab.admin.set_labels(node.name, {"example.com/end-of-test": "true"})
         for version in watch:
             assert version["metadata"]["labels"][BEHAVIOR] == "LimitedSwap"
             if "example.com/end-of-test" in version["metadata"]["labels"]:
                 break
     assert "hunter2" not in outcome.output + str(node.history())
-    assert {"what": "kubelet maxPods", "before": "unset", "after": "-1", "why": ""} in node.history()[-1]["changes"]
+    assert {
+        "what": "kubelet topologyManagerPolicy",
+        "before": "unset",
+        "after": "best-effort",
+        "why": "",
+    } in node.history()[-1]["changes"]
     assert "hunter2" not in node.run(
         "journalctl --output=cat _COMM=python3 + _SYSTEMD_UNIT=kubenode-nfd-worker.service"
     )
@@ -158,16 +165,21 @@ def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
 
 def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
     before = node.run(f"cat {DROP_IN}")
-    playbook = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.kubelet"]}]
-    variables = {**MAIN_JOB, "kubelet_config_extra_args": {"maxPods": -1}, "ansible_ssh_args": "-oControlMaster=no"}
+    playbook = [{**AS_ROOT, "roles": ["kubenode.provision.kubelet"]}]
+    variables = {
+        **MAIN_JOB,
+        **NO_POD,
+        "kubelet_config_extra_args": STOPS_THE_KUBELET,
+        "ansible_ssh_args": "-oControlMaster=no",
+    }
     with ansible.start(playbook, inventory([node], variables)) as controller:
         wait_for("the change to begin", lambda: node.run(f"cat {DROP_IN}") != before)
         # On the node, the end of the connection is all that shows of the controller's death.
-        node.run("kill $(ps -o ppid= -p $(pgrep -f '^/bin/sh -c .*/usr/bin/python3') | sort -u)")
+        node.drop_ansibles_connection()
         os.killpg(controller.pid, signal.SIGKILL)
     node.run("flock /run/kubenode.lock true")
     assert node.run(f"cat {DROP_IN}") == before
-    assert "maxPods" in node.run(
+    assert "no-such-option" in node.run(
         "journalctl --unit=kubelet --since=-90s --output=cat | grep 'command failed' | tail -1"
     )
     assert_healthy(lab, node)
@@ -225,6 +237,7 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
     play, lab, node, start_pod
 ):
     variables = {
+        **NO_POD,
         "kubelet_max_parallel_image_pulls": "unlimited",
         "kubelet_fail_swap_on": False,
         "swap_size": "256M",
@@ -259,7 +272,7 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
 
 
 def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, node, start_pod):
-    variables = {"kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "256M"}
+    variables = {**NO_POD, "kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "256M"}
     node.run("swapoff --all")
     outcome = play(variables, "--diff", roles=["kubelet", "swap"])
     assert outcome.code == 0
@@ -268,7 +281,7 @@ def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, nod
 
 
 def test_absent_returns_the_node_to_what_it_was(play, lab, node, pristine):
-    variables = {**ABSENT, "nfd_worker_state": "absent", "feature_files_purge": True}
+    variables = {**ABSENT, **NO_POD, "nfd_worker_state": "absent", "feature_files_purge": True}
     assert play(variables).code == 0
     assert_healthy(lab, node)
     assert (node.files(), node.configz()) == pristine[:2]

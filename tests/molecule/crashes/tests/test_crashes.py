@@ -4,10 +4,11 @@ import os
 
 import pytest
 
+from lab.demo import NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
-GOOD = {"kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
-BAD = {**GOOD, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
+GOOD = {**NO_POD, "kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
+BAD = {**GOOD, "kubelet_config_extra_args": STOPS_THE_KUBELET}
 STEPS = 8
 # Each case takes long under emulation, so `make test` takes the steps at which the most is half done.
 KILLS, CUTS = (range(STEPS), range(STEPS + 1)) if os.environ.get("KUBENODE_THOROUGH") else ([4, 7], [7])
@@ -68,7 +69,7 @@ def test_an_undo_on_a_full_disk_keeps_its_way_back_until_the_next_run(direct, no
     node.run("rm /etc/kubenode/filler")
     assert "error" not in direct.change(GOOD)
     node.wait_for_kubelet()
-    assert (node.configz()["imageGCHighThresholdPercent"], node.history()[-1]["outcome"]) == (85, "undone")
+    assert (node.configz()["topologyManagerPolicy"], node.history()[-1]["outcome"]) == ("none", "undone")
     assert "undo" not in node.run("ls /etc/systemd/system /var/lib/kubenode; umount /etc/kubenode")
 
 
@@ -81,6 +82,15 @@ def test_a_power_cut_in_a_resize_brings_back_the_old_swap_and_settings(direct, n
     assert (node.files(), node.configz()) == (before, config)
 
 
+def test_a_power_cut_leaves_no_test_pod(direct, lab, node):
+    folder = "/etc/kubernetes/manifests"
+    wanted = {**GOOD, "kubelet_max_parallel_image_pulls": 4, "kubelet_verify_pod": True}
+    node.write("/opt/cut", f"until ls {folder}/*canary*; do sleep 0.2; done; sync; echo b > /proc/sysrq-trigger")
+    node.reboot(f"systemd-run --quiet sh /opt/cut; systemd-run --quiet {direct.command(wanted)}")
+    assert (node.run(f"ls -A {folder}"), node.configz()["maxParallelImagePulls"]) == ("", 3)
+    wait_for("its mirror to go", lambda: not lab.admin.call("GET", "/api/v1/pods")["items"], interval=1)
+
+
 def test_absent_clears_what_the_crashes_left(direct, node, pristine):
-    direct.change({"kubelet_state": "absent", "swap_state": "absent"})
+    direct.change({**NO_POD, "kubelet_state": "absent", "swap_state": "absent"})
     assert (node.files(), "kubenode" in node.run("ls /var/lib")) == (pristine["files"], False)

@@ -7,6 +7,7 @@ import yaml
 
 from lab.admin import Watch
 from lab.cluster import inventory
+from lab.collection import AS_ROOT
 from lab.demo import MAIN_JOB, schedule_by_label
 from lab.node import CUSTOM_DIR, FEATURES_DIR
 from lab.support import wait_for
@@ -49,9 +50,13 @@ def test_facts_equal_what_is_published(ansible, lab, node):
     tasks = [
         {"kubenode.provision.node_features": None},
         {"kubenode.provision.kubelet_facts": None},
-        {"copy": {"content": "{{ ansible_facts | to_json }}", "dest": "facts.json"}, "delegate_to": "localhost"},
+        {
+            "copy": {"content": "{{ ansible_facts | to_json }}", "dest": "facts.json"},
+            "delegate_to": "localhost",
+            "become": False,
+        },
     ]
-    outcome = ansible.run([{"hosts": "all", "gather_facts": False, "tasks": tasks}], inventory([node]))
+    outcome = ansible.run([{**AS_ROOT, "tasks": tasks}], inventory([node]))
     assert outcome.code == 0
     assert "WARNING" not in outcome.output
     facts = json.loads((ansible.folder / "facts.json").read_text())

@@ -1,13 +1,11 @@
-"""These run in order: kubeadm's layout is the one that the node comes with."""
+"""Each of these lays the node out anew, so they come after kubeadm's."""
 
 import json
 
 import pytest
-import yaml
 
-from lab import installers, machine
-from lab.demo import MAIN_JOB
-from lab.pki import Authority
+from lab import installers
+from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
 JOB = {name: value for name, value in MAIN_JOB.items() if name != "feature_files"} | {"swap_size": "16M"}
@@ -19,32 +17,12 @@ def settings(node):
     return config.get("maxParallelImagePulls"), config["serializeImagePulls"], config["memorySwap"].get("swapBehavior")
 
 
-def test_a_node_that_has_not_joined_is_prepared_and_starts_with_the_settings(direct, lab, node):
-    node.run("systemctl stop kubelet; rm -r /etc/kubernetes /var/lib/kubelet")
-    result = direct.change(JOB)
-    assert (result["restarts"], "has not joined a cluster" in result["warnings"][0]) == (False, True)
-    assert node.run("systemctl show --value --property=ActiveState kubelet") == "inactive\n"
-    machine.enrol(node, Authority(lab.folder))
-    node.wait_for_kubelet()
-    assert settings(node) == (5, False, "LimitedSwap")
-    assert direct.change(JOB)["changed"] is False
-
-
-def test_an_upgrade_that_rewrites_the_installers_files_keeps_our_settings(node):
-    config = {**machine.KUBELET_CONFIG, "serializeImagePulls": True, "failSwapOn": True, "maxPods": 99}
-    node.write("/var/lib/kubelet/config.yaml", yaml.safe_dump(config))
-    node.run("systemctl restart kubelet")
-    node.wait_for_kubelet()
-    assert (*settings(node), node.configz()["maxPods"]) == (5, False, "LimitedSwap", 99)
-
-
-def test_after_a_reset_the_node_joins_again(direct, lab, node):
-    node.run("systemctl stop kubelet; rm -r /etc/kubernetes /var/lib/kubelet")
-    lab.admin.call("DELETE", f"/api/v1/nodes/{node.name}")
-    machine.enrol(node, Authority(lab.folder))
-    wait_for("a Ready Node", lambda: lab.admin.is_schedulable(node.name), interval=1)
-    assert settings(node) == (5, False, "LimitedSwap")
-    assert "error" not in direct.change(ABSENT)
+def assert_no_restart_onto_an_edit(direct, node, config):
+    for line, words in {"debug: true": f"{config} changed after", "a: [": "would not start again"}.items():
+        node.run(f"cp -p {config} /run/kept; echo '{line}' >> {config}")
+        result = direct.change({**JOB, "kubelet_max_parallel_image_pulls": 2})
+        node.run(f"cp -p /run/kept {config}")
+        assert words in result["error"]
 
 
 @pytest.mark.parametrize(
@@ -53,13 +31,16 @@ def test_after_a_reset_the_node_joins_again(direct, lab, node):
 def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     installers.install(node, layout)
     before = node.files(), node.configz()
-    assert direct.change({**JOB, "kubelet_layout": layout}).get("restarts")
+    result = direct.change({**JOB, "kubelet_layout": layout})
+    assert "a new pod on the host's network" in str(result), result
+    assert ("cannot vet" in str(result["warnings"])) == (layout == "k3s")
     assert settings(node) == (5, False, "LimitedSwap")
     assert direct.change(JOB)["changed"] is False
-    error = direct.change({**JOB, "kubelet_config_extra_args": {"maxPods": -1}})["error"]
-    assert "maxPods (--max-pods) -1 must not be a negative number" in error
-    assert error.endswith("The change was undone.")
-    assert "error" not in direct.change(ABSENT)
+    if layout != "systemd":
+        assert_no_restart_onto_an_edit(direct, node, installers.rancher_config(layout))
+    error = direct.change({**JOB, **NO_POD, "kubelet_config_extra_args": STOPS_THE_KUBELET})["error"]
+    assert ("no-such-option" in error, error.endswith("The change was undone.")) == (True, True), error
+    assert "error" not in direct.change({**ABSENT, **NO_POD})
     assert (node.files(), node.configz()) == before
 
 
@@ -98,7 +79,7 @@ def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
     assert "Use 2147483647" in direct.change({"kubelet_max_parallel_image_pulls": "unlimited"})["error"]
     labels = {"example.com/zone": "a", "node-role.kubernetes.io/gpu": ""}
     lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}?fieldManager=kubectl-label", {"metadata": {"labels": labels}})
-    inventory = {**JOB, "node_labels": labels, "feature_files_node_labels": True}
+    inventory = {**JOB, **NO_POD, "node_labels": labels, "feature_files_node_labels": True}
     outcome = site(**inventory)
     assert (outcome.code, settings(node)) == (0, (5, False, "LimitedSwap"))
     assert "node-role.kubernetes.io/gpu" in outcome.output

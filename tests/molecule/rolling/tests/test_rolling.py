@@ -8,11 +8,12 @@ import pytest
 from lab.binaries import client
 from lab.cluster import inventory
 from lab.control_plane import kubeconfig
+from lab.demo import NO_POD, STOPS_THE_KUBELET
 from lab.image import POD_IMAGE
 from lab.registry import SlowRegistry
 from lab.support import CHECKOUT, wait_for
 
-ONE_BY_ONE = {"kubenode_serial": 1, "nfd_worker_state": "absent"}
+ONE_BY_ONE = {**NO_POD, "kubenode_serial": 1, "nfd_worker_state": "absent"}
 ETCD = "/etc/kubernetes/manifests/etcd.yaml"
 
 
@@ -60,10 +61,10 @@ def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_nod
     ansible, lab, node, second, example_hooks
 ):
     before, untouched = node.files(), (second.files(), pid(second))
-    variables = {**ONE_BY_ONE, **example_hooks, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 400}}
+    variables = {**ONE_BY_ONE, **example_hooks, "kubelet_config_extra_args": STOPS_THE_KUBELET}
     outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables))
     summary, recap = outcome.output.partition("List what changed where")[2].split("PLAY RECAP")
-    for words in ("FAILED: node1", "400 must be between 0 and 100", "because the rollout stopped: node2"):
+    for words in ("FAILED: node1", "no-such-option", "because the rollout stopped: node2"):
         assert words in summary
     assert re.findall(r"(\w+) .* failed=(\d) .* rescued=(\d)", recap) == [("node1", "1", "0"), ("node2", "0", "0")]
     assert (outcome.code, is_cordoned(lab, node), (second.files(), pid(second))) == (2, True, untouched)
@@ -102,7 +103,7 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
             "the change to begin", lambda: "undo" in node.run("ls /etc/systemd/system") or controller.poll(), interval=1
         )
         assert controller.poll() is None, controller.stdout.read()
-        node.run("kill $(ps -o ppid= -p $(pgrep -f '^/bin/sh -c .*/usr/bin/python3') | sort -u)")
+        node.drop_ansibles_connection()
         output = controller.stdout.read()
     assert (controller.returncode, "node1: The connection was lost" in output) == (2, True), output
     assert (second.files(), pid(second)) == untouched
@@ -112,7 +113,7 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
 
 @pytest.mark.parametrize(("pulls", "most"), [(1, 1), (3, 3), ("unlimited", 5)])
 def test_the_pulls_in_flight_reach_the_limit_and_never_exceed_it(direct, lab, node, pulls, most):
-    assert direct.change({"kubelet_max_parallel_image_pulls": pulls}).get("restarts")
+    assert direct.change({**NO_POD, "kubelet_max_parallel_image_pulls": pulls}).get("restarts")
     registry = SlowRegistry(lab.admin, node)
     registry.queue_pulls(5)
     wait_for("the pulls to begin", lambda: registry.call("count")["now"] >= most, 60, 1)
@@ -128,7 +129,7 @@ def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowe
     before, variables = pid(node), {"kubelet_config_extra_args": {"allowedUnsafeSysctls": ["kernel.msgmax"]}}
     assert "would kill default/picky" in direct.change(variables)["error"]
     assert pid(node) == before
-    assert direct.change({**variables, "kubelet_allow_pod_loss": True}).get("restarts")
+    assert direct.change({**variables, **NO_POD, "kubelet_allow_pod_loss": True}).get("restarts")
     wait_for("the pod to fail", lambda: lab.admin.pod("picky")["status"].get("reason") == "NodeAffinity", 30)
 
 
@@ -150,7 +151,9 @@ def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
     act_as_device_plugin("2")
     before = pid(node)
     with ThreadPoolExecutor() as pool:
-        result = pool.submit(direct.change, {"kubelet_max_parallel_image_pulls": 6, "kubelet_verify_timeout": 50})
+        result = pool.submit(
+            direct.change, {**NO_POD, "kubelet_max_parallel_image_pulls": 6, "kubelet_verify_timeout": 50}
+        )
         wait_for("the restart", lambda: pid(node) != before, interval=1)
         act_as_device_plugin("1")
     assert "got back only 1 of 2 example.com/gpu" in result.result()["error"]
@@ -163,12 +166,13 @@ def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
     lab.admin.call("PATCH", f"/api/v1/namespaces/default/pods/{pod('web')}", {"metadata": {"ownerReferences": [owner]}})
     variables = {"kubelet_config_extra_args": {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}}
-    assert "needs a drained node, but it runs default/web. Run `kubectl drain" in direct.change(variables)["error"]
+    assert "needs a drained node, but it runs default/web. Set kubenode_drain" in direct.change(variables)["error"]
 
     node.write("/opt/admin.pem", (lab.folder / "admin.pem").read_text())
     user = {"client-certificate": "admin.pem", "client-key": "admin.pem"}
     node.write("/opt/admin.conf", json.dumps(kubeconfig({}, user)))
-    outcome = play({**ONE_BY_ONE, **variables, **example_hooks, "kubelet_verify_kubeconfig": "/opt/admin.conf"})
+    more = {"kubelet_verify_kubeconfig": "/opt/admin.conf", "kubelet_verify_pod": True}
+    outcome = play({**ONE_BY_ONE, **variables, **example_hooks, **more})
     assert (outcome.code, "/configz. Not checked: nothing." in outcome.output) == (0, True)
     assert '"policyName":"static"' in node.run("cat /var/lib/kubelet/cpu_manager_state")
     assert (lab.admin.pod("web"), lab.admin.node(node.name)["spec"].get("unschedulable")) == (None, None)

@@ -2,9 +2,11 @@
 
 import pytest
 
+from lab.demo import NO_POD
+
 DEVICE = "/dev/disk/by-id/virtio-spare"
 MOUNT = "/srv/100% $wap"
-TOLERANT = {"kubelet_fail_swap_on": False}
+TOLERANT = {**NO_POD, "kubelet_fail_swap_on": False}
 
 
 def swap(node):
@@ -125,7 +127,7 @@ def test_a_resize_is_never_without_swap_and_leaves_that_of_others_alone(direct, 
 
 
 def test_absent_leaves_nothing_of_any_backend(direct, node, pristine):
-    assert "error" not in direct.change({"kubelet_state": "absent", "swap_state": "absent"})
+    assert "error" not in direct.change({**NO_POD, "kubelet_state": "absent", "swap_state": "absent"})
     assert (node.files(), node.run("cat /proc/sys/vm/swappiness")) == pristine
     left = "zramctl; losetup; dmsetup ls | grep kubenode; systemctl --failed --plain --no-legend | grep -i swap; true"
     assert node.run(left) == ""

@@ -8,7 +8,7 @@ import pytest
 from lab.admin import Watch
 from lab.cluster import inventory
 from lab.collection import Ansible, install_release
-from lab.demo import MAIN_JOB
+from lab.demo import MAIN_JOB, NO_POD
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
 
@@ -83,7 +83,7 @@ def test_a_second_run_changes_nothing_and_the_audit_shows_the_upgrade(ansible, p
 
 def test_removal_is_clean(play, lab, node, pristine):
     absent = dict.fromkeys(("kubelet_state", "swap_state", "nfd_worker_state"), "absent")
-    outcome = play({**absent, "feature_files_purge": True})
+    outcome = play({**absent, **NO_POD, "feature_files_purge": True})
     assert outcome.code == 0, outcome
     assert (node.files(), node.configz(), lab.admin.labels(node.name)) == pristine
     assert node.run(f"ls -A {FEATURES_DIR}; ls -d /var/lib/kubenode 2>/dev/null; cat /proc/sys/vm/swappiness") == "60\n"

@@ -1,0 +1,83 @@
+"""Runs on a lab node: a stand-in for the agent of k3s or RKE2, around a real kubelet.
+
+It is read from standard input and takes its name from the environment, so that its command line can be theirs.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+NAME = os.environ["STAND_IN"]
+LOG_FLAGS = ("log-file", "log-file-max-size", "logtostderr", "alsologtostderr", "stderrthreshold")
+
+
+def read_settings() -> dict[str, list[str]]:
+    """A file that does not parse ends the service."""
+    main = Path(os.environ.get(f"{NAME.upper()}_CONFIG_FILE") or f"/etc/rancher/{NAME}/config.yaml")
+    settings: dict[str, list[str]] = {}
+    for path in filter(Path.exists, [main, *sorted(Path(f"{main}.d").glob("*.yaml"))]):
+        for key, value in (yaml.safe_load(path.read_text()) or {}).items():
+            earlier = settings.get(key[:-1], []) if key.endswith("+") else []
+            settings[key.rstrip("+")] = earlier + (value if isinstance(value, list) else [value])
+    return settings
+
+
+def prepare(agent: Path, arguments: list[str]) -> list[str]:
+    """Write their drop-in, and return the kubelet's flags."""
+    for folder in ("etc/kubelet.conf.d", "logs"):
+        (agent / folder).mkdir(parents=True, exist_ok=True)
+    (agent / "kubelet.kubeconfig").write_text(Path("/etc/kubernetes/kubelet.conf").read_text())
+    (agent / f"etc/kubelet.conf.d/00-{NAME}-defaults.conf").write_text(Path("/opt/stand-in/defaults").read_text())
+    flags = {"config-dir": f"{agent}/etc/kubelet.conf.d", "kubeconfig": f"{agent}/kubelet.kubeconfig"}
+    flags.update({"read-only-port": "0"} if NAME == "k3s" else {})
+    flags.update((key.rstrip("+-"), value) for key, _, value in (each.partition("=") for each in arguments))
+    return [f"--{key}={value}" for key, value in sorted(flags.items()) if NAME == "k3s" or key not in LOG_FLAGS]
+
+
+def run_k3s(flags: list[str]) -> None:
+    """The kubelet is part of k3s. So here it has a name that nothing looks for, and they end together."""
+    sys.exit(subprocess.call(["/opt/stand-in/embedded", *flags]))
+
+
+def run_k3s_with_a_log(log: str) -> None:
+    """k3s then starts itself anew as a child, and the main process only passes the child's output on."""
+    environment = {**os.environ, "STAND_IN_CHILD": "1"}
+    with open("/opt/stand-in/rancher.py") as source, open(log, "a") as output:
+        child = subprocess.Popen(
+            ["/usr/local/bin/k3s agent"],
+            executable="/proc/self/exe",
+            env=environment,
+            stdin=source,
+            stdout=output,
+            stderr=output,
+        )
+    wait = f"import os, sys; sys.exit(os.waitpid({child.pid}, 0)[1] and 1)"
+    os.execv("/proc/self/exe", ["/usr/local/bin/k3s init", "-c", wait])
+
+
+def run_rke2(agent: Path, flags: list[str]) -> None:
+    """RKE2 outlives its kubelet, and starts it again with the same flags."""
+    program = agent.with_name("bin") / "kubelet"
+    if not program.exists():
+        program.parent.mkdir(exist_ok=True)
+        os.link("/usr/bin/kubelet", program)
+    while True:
+        with (agent / "logs/kubelet.log").open("a") as log:
+            subprocess.call(["kubelet", *flags], executable=program, stdout=log, stderr=log)
+        time.sleep(5)
+
+
+settings = read_settings()
+folder = Path(settings.get("data-dir", [f"/var/lib/rancher/{NAME}"])[-1], "agent")
+if NAME == "rke2":
+    run_rke2(folder, prepare(folder, settings["kubelet-arg"]))
+elif "log" in settings and "STAND_IN_CHILD" not in os.environ:
+    run_k3s_with_a_log(settings["log"][-1])
+else:
+    run_k3s(prepare(folder, settings["kubelet-arg"]))

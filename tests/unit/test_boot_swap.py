@@ -1,0 +1,65 @@
+"""The swap that the next boot turns on, on a copy of a machine. A lab node shows the same with systemd asked."""
+
+import pytest
+
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.swap import boot
+
+UNITS = "/etc/systemd/system"
+LATE = "/run/systemd/generator.late"
+FSTAB = {"/etc/fstab": "/dev/vdb1 none swap defaults 0 0\n"}
+ZRAM = {"/usr/lib/systemd/system-generators/zram-generator": "", "/usr/lib/systemd/zram-generator.conf": "[zram0]\n"}
+MASKED = "/dev/null"
+
+
+def enabled(name, text, place=UNITS):
+    return {f"{place}/{name}": text, f"{place}/multi-user.target.wants/{name}": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        pytest.param(FSTAB, ["/dev/vdb1 in /etc/fstab"], id="fstab"),
+        pytest.param({**FSTAB, f"{UNITS}/dev-vdb1.swap": MASKED}, [], id="its unit is masked"),
+        pytest.param(
+            {"/etc/fstab": "UUID=a-b none swap sw 0 0", f"{UNITS}/dev-disk-by\\x2duuid-a\\x2db.swap": MASKED},
+            [],
+            id="masked by its UUID",
+        ),
+        pytest.param(
+            {**FSTAB, **enabled("off.service", "[Service]\nExecStart=/sbin/swapoff -a")}, [], id="a swapoff unit"
+        ),
+        pytest.param(
+            {**FSTAB, f"{UNITS}/off.service": "[Service]\nExecStart=/sbin/swapoff -a"},
+            ["/dev/vdb1 in /etc/fstab"],
+            id="one that is not enabled",
+        ),
+        pytest.param(
+            {f"{LATE}/dev-sda4.swap": "[Swap]\nWhat=/dev/sda4\n", f"{LATE}/swap.target.wants/dev-sda4.swap": ""},
+            ["dev-sda4.swap"],
+            id="the GPT generator",
+        ),
+        pytest.param(enabled("a.swap", "[Swap]", "/usr/lib/systemd/system"), ["a.swap"], id="enabled below /usr/lib"),
+        pytest.param(enabled("zramswap.service", "[Service]"), ["zramswap.service"], id="zram-tools"),
+        pytest.param(enabled("own.service", "ExecStart=swapon /a"), ["own.service"], id="a service that runs swapon"),
+        pytest.param(
+            {**ZRAM, "/etc/systemd/zram-generator.conf": ""}, [], id="an empty file hides the package's zram config"
+        ),
+        pytest.param(
+            {**ZRAM, "/etc/systemd/zram-generator.conf": "", "/etc/systemd/zram-generator.conf.d/a.conf": "[zram1]"},
+            ["zram in /etc/systemd/zram-generator.conf.d/a.conf"],
+            id="a zram drop-in",
+        ),
+        pytest.param(
+            {**ZRAM, "/etc/systemd/zram-generator.conf": "[zram0]\nmount-point = /tmp"}, [], id="zram for files"
+        ),
+        pytest.param({"/etc/systemd/zram-generator.conf": "[zram0]"}, [], id="a config whose generator is gone"),
+    ],
+)
+def test_swap_at_the_next_boot(machine, files, found):
+    for path, text in files.items():
+        written = machine.write(path, text)
+        if text == MASKED:
+            written.unlink()
+            written.symlink_to(MASKED)
+    assert boot.at_boot(Root(str(machine.path))) == found
