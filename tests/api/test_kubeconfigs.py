@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from lab.control_plane import ControlPlane
 from lab.proxy import ConnectProxy, FaultProxy
 from plugins.module_utils.api import proxy as proxies
 from plugins.module_utils.api.node import NodeApi
@@ -142,3 +143,15 @@ def test_a_proxy_is_used(control_plane, machine, edit_kubeconfig, reach, source)
 )
 def test_no_proxy_reads_as_in_go(exceptions, host, direct):
     assert (proxies.choose(None, {"https_proxy": "proxy:3128", "NO_PROXY": exceptions}, host, 6443) is None) == direct
+
+
+@pytest.mark.slow
+def test_a_ca_that_is_an_intermediate_is_trusted_without_its_root(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBENODE_LAB_INTERMEDIATE_CA", "1")
+    plane = ControlPlane(tmp_path)
+    try:
+        plane.start()
+        credentials = plane.write_kubeconfig("n1", "system:node:n1", "system:nodes")
+        assert NodeApi(kubeconfig(Root(), str(credentials))).pods() == []
+    finally:
+        plane.stop()

@@ -3,6 +3,7 @@
 - name: Do the same job with plain tasks
   hosts: all
   gather_facts: false
+  become: true
   tasks:
     - name: Make the folders
       ansible.builtin.file:

@@ -107,6 +107,7 @@ def _ours(ansible: Ansible, node: Node | None, config: object) -> Any:
         {
             "copy": {"content": "{{ ansible_facts.node_features | to_json }}", "dest": "facts.json"},
             "delegate_to": "localhost",
+            "become": False,
         },
     ]
     here = json.dumps(

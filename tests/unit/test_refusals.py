@@ -178,6 +178,7 @@ def test_an_old_kubelet_is_refused(machine):
         ("staticPodURLHeader: {a: hunter2}", "1.34.3", "sets staticPodURLHeader.a to (hidden)."),
         ("singleProcessOOMKill: true", "1.31.4", "which kubelet 1.31 lacks. Remove it, or upgrade to 1.32."),
         ("resolvConf: /a", "1.30.3", "resolvConf, which kubelet 1.30 ignores"),
+        ("memorySwap: {swapBehavior: WorkloadControlledSwap}", "1.37.0", "1.38"),
         ("podCIDR: null", "1.31.4", "unsets nothing before 1.32"),
     ],
 )
@@ -190,7 +191,11 @@ def test_a_field_that_the_kubelet_would_not_take_as_meant_is_refused(machine, te
     ("files", "text", "version", "warnings"),
     [
         pytest.param({}, "maxPods: 1", "1.36.1", [], id="nothing to say"),
-        pytest.param({}, "brandNew: 1", "1.37.0", ["is newer than 1.36", "the field brandNew"], id="a newer version"),
+        pytest.param({}, "brandNew: 1", "1.38.0", ["is newer than 1.37", "the field brandNew"], id="a newer version"),
+        pytest.param({}, "defaultPodSysctls: {net.core.somaxconn: '9'}", "1.37.0", [], id="a field of 1.37"),
+        pytest.param(
+            {}, "memorySwap: {swapBehavior: WorkloadControlledSwap}", "1.38.0", ["is newer"], id="a behaviour of 1.38"
+        ),
         pytest.param({}, PULLS.format(11), "1.34.3", ["More than registryBurst (10)"], id="too many pulls"),
         pytest.param({}, PULLS.format(10), "1.34.3", [], id="as many as the burst"),
         pytest.param({}, PULLS.format(99) + "registryPullQPS: 0", "1.34.3", [], id="no rate limit"),

@@ -36,6 +36,9 @@ def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     assert ("cannot vet" in str(result["warnings"])) == (layout == "k3s")
     assert settings(node) == (5, False, "LimitedSwap")
     assert direct.change(JOB)["changed"] is False
+    if layout != "k3s":
+        refused = direct.change({**JOB, "kubelet_config_extra_args": {"imageGCHighThresholdPercent": 65}})
+        assert "The kubelet would not start with this config" in refused["error"]
     if layout != "systemd":
         assert_no_restart_onto_an_edit(direct, node, installers.rancher_config(layout))
     error = direct.change({**JOB, **NO_POD, "kubelet_config_extra_args": STOPS_THE_KUBELET})["error"]
