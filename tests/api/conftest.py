@@ -5,13 +5,18 @@ import shutil
 import uuid
 
 import pytest
+import yaml
 
+from lab import planning
 from lab.admin import Watch
 from lab.control_plane import ControlPlane
 from lab.nfd import LISTED, NAMESPACE, features_in, install_api
 from lab.proxy import FaultProxy
+from lab.root_folder import KUBELET
 from lab.support import wait_for
 from lab.worker import Worker
+from plugins.module_utils.host.root import STATE_DIR, Root
+from plugins.module_utils.kubelet import started
 from plugins.plugin_utils import archive
 
 
@@ -146,3 +151,18 @@ def proxy(control_plane, node, edit_kubeconfig):
     with FaultProxy(control_plane, node.kubeconfig.with_suffix(".pem")) as running:
         edit_kubeconfig(server=running.url)
         yield running
+
+
+@pytest.fixture
+def make_plan(machine, node):
+    """Plan kubelet fields, given as YAML, for a node whose kubelet runs."""
+    machine.set_kubelet_config(maxPods=50)
+    machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
+    root = Root(str(machine.path))
+    started.Tracker(root, root.path(STATE_DIR), remember=True).poll()
+
+    def make(fields, state="active", **more):
+        spec = planning.node_spec({"kubelet_config_extra_args": yaml.safe_load(fields), **more})
+        return planning.plan(machine, spec, planning.runner(ActiveState=state))
+
+    return make

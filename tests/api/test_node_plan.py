@@ -1,38 +1,19 @@
 """When a plan restarts the kubelet. Carrying plans out is tested on real nodes."""
 
 import pytest
-import yaml
 
 from lab import planning
-from lab.root_folder import KUBELET
 from lab.support import wait_for
 from plugins.module_utils.api.kubeconfig import Kubeconfig
 from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.module_utils.host.root import STATE_DIR, Root
-from plugins.module_utils.kubelet import started
+from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.workloads import Workloads
-
-BOOTSTRAP = "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"
 
 
 def restarts_kubelet(made):
     return any(change.what == "kubelet.service" for change in made.changes())
-
-
-@pytest.fixture
-def make_plan(machine, node):
-    machine.set_kubelet_config(maxPods=50)
-    machine.start_kubelet(command=[*KUBELET, BOOTSTRAP])
-    root = Root(str(machine.path))
-    started.Tracker(root, root.path(STATE_DIR), remember=True).poll()
-
-    def make(fields, state="active", **more):
-        spec = planning.node_spec({"kubelet_config_extra_args": yaml.safe_load(fields), **more})
-        return planning.plan(machine, spec, planning.runner(ActiveState=state))
-
-    return make
 
 
 @pytest.mark.parametrize(
@@ -92,7 +73,13 @@ def test_fewer_pods_than_run_now_are_refused(make_plan):
         make_plan("maxPods: 1")
 
 
-@pytest.mark.parametrize("text", ["cpuManagerPolicy: static", "memoryManagerPolicy: Static"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cpuManagerPolicy: static\nreservedSystemCPUs: '0'",
+        "memoryManagerPolicy: Static\nreservedMemory: [{limits: {memory: 100Mi}}]",
+    ],
+)
 def test_a_new_manager_policy_needs_a_cordoned_node(node, make_plan, text):
     with pytest.raises(ProvisionError, match=rf"is not cordoned.* remove /var/lib/kubelet/{text[:3]}\w*_manager_state"):
         make_plan(text)

@@ -41,7 +41,6 @@ def test_cleanup_on_exit(node, worker, config, flags, environment, stays):
 
 
 def test_a_playbooks_restart_never_cleans_up(machine, node, worker):
-    machine.at("/run").mkdir()
     worker.start("--cleanup-on-exit")
     node.expect({A: "1"})
     with lock.changing(Root(str(machine.path))):

@@ -22,7 +22,6 @@ def test_both_labels_follow_swap_and_kubelet_restarts(machine, node, worker, set
 
 
 def test_swap_that_a_change_turns_on_and_undoes_is_never_published(machine, node, worker, settle):
-    machine.at("/run").mkdir()
     worker.start("--config", machine.write("/fast.conf", "core: {sleepInterval: 1s}"))
     settle()
     with lock.changing(Root(str(machine.path))):
@@ -37,7 +36,6 @@ def test_swap_that_a_change_turns_on_and_undoes_is_never_published(machine, node
 
 
 def test_a_worker_that_is_started_by_a_change_publishes_everything(machine, node, worker):
-    machine.at("/run").mkdir()
     machine.set_swap("/swap")
     with lock.changing(Root(str(machine.path))):
         worker.start()

@@ -133,7 +133,6 @@ class TestWhatTheRunningKubeletSaw:
 
     def test_nor_does_one_that_is_still_being_verified(self, machine, root, behavior):
         machine.start_kubelet(pid=101)
-        machine.at("/run").mkdir()
         with lock.changing(root):
             assert behavior() == "NoSwap"
         assert behavior() == "LimitedSwap"

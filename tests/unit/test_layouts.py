@@ -104,7 +104,8 @@ def test_k3s_hides_its_flags_so_they_come_from_its_unit_and_its_files(machine, r
     run_as(machine, "k3s.service", "k3s-server", ["/usr/local/bin/k3s server", "", ""])
     found, _ = facts.gather(root, lambda *_: "k3s version v1.33.1+k3s1 (99d91538)\ngo version go1.24.2")
     assert (found["layout"], found["version"]) == ("k3s", "1.33.1+k3s1")
-    assert found["config"] == {"failSwapOn": False, "maxPods": 7, "registryPullQPS": 1, "registryBurst": 2}
+    flags = {"maxPods": 7, "registryPullQPS": 1, "registryBurst": 2, "readOnlyPort": 0}
+    assert found["config"] == {"failSwapOn": False, **flags}
     assert layout.find(root).present_flags(root)["kubeconfig"] == "/k/agent/kubelet.kubeconfig"
     assert layout.find(root).is_control_plane(root)
 
