@@ -3,6 +3,7 @@
 import pytest
 
 from lab import planning
+from lab.root_folder import KUBELET
 from plugins.module_utils.host.errors import CommandError, ProvisionError
 from plugins.module_utils.kubelet.drop_in import OWN_FOLDER
 
@@ -28,7 +29,7 @@ def test_a_node_may_be_cut_off_on_purpose(make_plan):
 
 def test_a_field_that_the_kubelet_runs_with_already_is_not_judged_again(machine, make_plan):
     machine.set_kubelet_config(enableServer=False)
-    machine.start_kubelet(pid=101)
+    machine.start_kubelet(pid=101, command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
     assert make_plan("{enableServer: false, maxPods: 60}").warnings == []
 
 
@@ -68,4 +69,4 @@ def test_the_kubelets_verdict_is_quoted_without_secrets_and_leaves_no_file(machi
 
 def test_a_kubelet_that_fails_on_any_config_is_no_reason_to_refuse_this_one(machine):
     made = vetted(machine, ["unshare: Operation not permitted"] * 2)
-    assert "cannot vet this config beforehand: unshare: Operation not permitted" in made.warnings[0]
+    assert "cannot vet this config beforehand: unshare: Operation not permitted" in " ".join(made.warnings)

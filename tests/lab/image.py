@@ -23,6 +23,14 @@ PACKAGES = [
     *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "git", "sudo", "xfsprogs"),
 ]
 UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
+# No node needs these, and under emulation they take much of each boot and of each reload of systemd.
+MASKED_UNITS = [
+    *("systemd-binfmt.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service"),
+    *("modprobe@configfs.service", "modprobe@drm.service", "modprobe@efi_pstore.service", "modprobe@fuse.service"),
+    *("sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount", "sys-fs-fuse-connections.mount"),
+    *("getty.target", "getty-static.service"),
+]
+KEPT_GENERATORS = ["systemd-cryptsetup-generator", "systemd-fstab-generator"]
 
 
 def node_image() -> Path:
@@ -74,6 +82,11 @@ def _configure(root: Path) -> None:
     wants.mkdir(parents=True)
     for unit in UNITS:
         (wants / f"{unit}.service").symlink_to(f"/usr/lib/systemd/system/{unit}.service")
+    for unit in MASKED_UNITS:
+        (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    for generator in (root / "usr/lib/systemd/system-generators").iterdir():
+        if generator.name not in KEPT_GENERATORS:
+            generator.unlink()
 
 
 def _add_ssh_keys(root: Path, client_key: Path) -> None:

@@ -71,4 +71,7 @@ class Kubeadm:
         ]
         self._node.write("/opt/kubeadm/init.yaml", yaml.safe_dump_all(documents))
         for phase in phases:
-            self._node.run(f"cd /opt/kubeadm; kubeadm init phase {phase} --config init.yaml --kubeconfig admin.conf")
+            command = f"kubeadm init phase {phase} --config init.yaml --kubeconfig admin.conf"
+            # A CA with no key would make kubeadm look for a control plane's certificates, so it is shown no CA.
+            hidden = "mount -t tmpfs none /etc/kubernetes"
+            self._node.run(f"cd /opt/kubeadm; unshare --mount sh -ec '{hidden}; {command}'")

@@ -57,8 +57,6 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
         f"guestfwd=tcp:{GUEST_API_ADDRESS}:6443-cmd:{relay}",
     ]
     kernel_flags = "root=/dev/nvme0n1 rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable no_timer_check"
-    # Under emulation, this unit takes a third of a first boot.
-    kernel_flags += " systemd.mask=systemd-hwdb-update.service"
     accel = accelerator()
     return Process(
         Path(node.folder, f"{node.name}.log"),

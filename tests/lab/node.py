@@ -38,7 +38,9 @@ class Node:
 
     def run(self, command: str, stdin: str = "") -> str:
         """Run a shell command as root, and return what it printed."""
-        return run(*self._ssh, command, input=stdin, timeout=900)
+        # A login takes seconds under emulation, so commands share one connection. It ends when the machine does.
+        shared = ["-oControlMaster=auto", "-oControlPersist=300", f"-oControlPath={self._socket}"]
+        return run(*self._ssh, *shared, command, input=stdin, timeout=900)
 
     @contextlib.contextmanager
     def shell(self) -> Iterator[Callable[[str], None]]:
@@ -65,12 +67,14 @@ class Node:
     def boot_id(self) -> str | None:
         """Return None while the node does not answer."""
         try:
-            return self.run("cat /proc/sys/kernel/random/boot_id")
+            return run(*self._ssh, "cat /proc/sys/kernel/random/boot_id", input="", timeout=900)
         except LabError:
             return None
 
     def reboot(self, cause: str = "systemd-run --quiet --on-active=1 systemctl reboot") -> None:
         before = self.run(f"cat /proc/sys/kernel/random/boot_id; {cause}")
+        with contextlib.suppress(LabError):  # The reboot may have ended the shared connection already.
+            run(*self._ssh, f"-oControlPath={self._socket}", "-Oexit")
         wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
         self.wait_for_kubelet()
 
@@ -121,6 +125,10 @@ class Node:
     @property
     def _ssh(self) -> list[str]:
         return ["ssh", *SSH_OPTIONS, "-oConnectTimeout=20", "-i", self._key, "-p", str(self.ssh_port), "root@127.0.0.1"]
+
+    @property
+    def _socket(self) -> str:
+        return f"{self.folder}/{self.name}.ssh"
 
     @property
     def _key(self) -> str:

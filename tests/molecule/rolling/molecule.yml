@@ -3,6 +3,10 @@
 platforms:
   - name: node1
   - name: node2
+provisioner:
+  name: ansible
+  env:
+    KUBENODE_LAB_SYSTEM: ${KUBENODE_LAB_SYSTEM:-debian12}
 verifier:
   name: testinfra
   env:
