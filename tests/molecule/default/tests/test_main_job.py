@@ -128,6 +128,7 @@ def test_the_audit_finds_nothing_until_a_fault_is_planted(ansible, node):
     assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("more", [{}, {"kubenode_gather_facts": False}], ids=["by default", "unless they are off"])
 def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible, node, more):
     environment = {"ANSIBLE_COLLECTIONS_PATH": str(ansible.collections)}

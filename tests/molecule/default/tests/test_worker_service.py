@@ -36,6 +36,7 @@ def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
     expect(DISPLAY, "true")
 
 
+@pytest.mark.thorough
 def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     node.write(f"{FEATURES_DIR}/gfd", f"{COUNT}=8")
     expect(COUNT, "8")
@@ -67,6 +68,7 @@ def test_the_watchdog_is_fed_and_replaces_a_worker_that_hangs(node):
     node.run(f"rm -r {folder}; systemctl daemon-reload; systemctl restart {WORKER}")
 
 
+@pytest.mark.thorough
 def test_nodefeature_mode_metrics_and_the_prune_playbook(ansible, play, lab, node, expect):
     def published():
         return lab.admin.call("GET", f"{features_in(NAMESPACE)}/{node.name}")
@@ -94,6 +96,7 @@ def test_nodefeature_mode_metrics_and_the_prune_playbook(ansible, play, lab, nod
     expect("example.com/rack", "r12")
 
 
+@pytest.mark.thorough
 def test_the_take_over_playbook_stops_the_master_and_adopts_its_labels(ansible, lab, node):
     lab.admin.create(master_deployment("stock"))
     lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}", {"metadata": {"annotations": {LISTED: "example.com/rack"}}})

@@ -95,6 +95,7 @@ def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart
     second.run(f"rm {ETCD}")
 
 
+@pytest.mark.thorough
 def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, second):
     untouched = second.files(), pid(second)
     variables = {**ONE_BY_ONE, "kubelet_max_parallel_image_pulls": 2, "ansible_ssh_args": "-oControlMaster=no"}
@@ -111,7 +112,10 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert node.configz()["maxParallelImagePulls"] == 2
 
 
-@pytest.mark.parametrize(("pulls", "most"), [(1, 1), (3, 3), ("unlimited", 5)])
+@pytest.mark.parametrize(
+    ("pulls", "most"),
+    [pytest.param(1, 1, marks=pytest.mark.thorough), (3, 3), pytest.param("unlimited", 5, marks=pytest.mark.thorough)],
+)
 def test_the_pulls_in_flight_reach_the_limit_and_never_exceed_it(direct, lab, node, pulls, most):
     assert direct.change({**NO_POD, "kubelet_max_parallel_image_pulls": pulls}).get("restarts")
     registry = SlowRegistry(lab.admin, node)
@@ -122,6 +126,7 @@ def test_the_pulls_in_flight_reach_the_limit_and_never_exceed_it(direct, lab, no
     assert registry.call("count").items() >= {"most": most, "done": 5}.items()
 
 
+@pytest.mark.thorough
 def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowed(direct, lab, node, pod):
     lab.admin.set_labels(node.name, {"example.com/pool": "a"})
     pod("picky", nodeSelector={"example.com/pool": "a"})
