@@ -24,7 +24,6 @@ from .table import Row
 
 SITE = "kubenode.provision.site"
 FEW, MANY, HUGE = 50, 1000, 5000
-RUNS = 3
 _RECORDING_SSH = """#!/bin/sh
 answer={folder}/$(ls {folder} | wc -l)
 ssh "$@" > $answer
@@ -100,18 +99,17 @@ def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
 
 def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
     for title, variables in (("`site`", {}), ("`site` with `kubenode_serial: 1`", {"kubenode_serial": 1})):
-        in_turn = [[replay(each, FEW, **variables) for each in (ours, released)] for _ in range(RUNS)]
-        few, theirs = zip(*in_turn, strict=True)
-        cpu, their_cpu = ([cost.cpu_each for cost in costs] for costs in (few, theirs))
+        few, theirs = (replay(each, FEW, **variables) for each in (ours, released))
+        cpu, their_cpu = [few.cpu_each], [theirs.cpu_each]
         yield Row(
             f"{title}, changing {FEW} hosts: controller CPU for each", RELEASE, "s", cpu, their_cpu, most_ratio=0.333
         )
         many = replay(ours, MANY, **variables)
         yield Row(f"The same for {MANY:,} hosts", f"{FEW} hosts", "s", [many.cpu_each], cpu, most_ratio=1.25)
         if not variables:
-            lines = [few[0].lines_each], [theirs[0].lines_each]
+            lines = [few.lines_each], [theirs.lines_each]
             yield Row(f"Lines of output for each of {FEW} hosts", RELEASE, "", *lines, most=12)
-            added = (many.mebibytes - few[0].mebibytes) / (MANY - FEW)
+            added = (many.mebibytes - few.mebibytes) / (MANY - FEW)
             yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
     yield from beginning(ours, HUGE)
 

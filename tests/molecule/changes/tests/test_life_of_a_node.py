@@ -172,6 +172,7 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
         "kubelet_config_extra_args": STOPS_THE_KUBELET,
         "ansible_ssh_args": "-oControlMaster=no",
     }
+    began = node.run("date +%s").strip()
     with ansible.start(playbook, inventory([node], variables)) as controller:
         wait_for("the change to begin", lambda: node.run(f"cat {DROP_IN}") != before)
         # On the node, the end of the connection is all that shows of the controller's death.
@@ -180,7 +181,7 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
     node.run("flock /run/kubenode.lock true")
     assert node.run(f"cat {DROP_IN}") == before
     assert "no-such-option" in node.run(
-        "journalctl --unit=kubelet --since=-90s --output=cat | grep 'command failed' | tail -1"
+        f"journalctl --unit=kubelet --since=@{began} --output=cat | grep 'command failed' | tail -1"
     )
     assert_healthy(lab, node)
 
