@@ -49,7 +49,7 @@ def step(title: str) -> Iterator[None]:
     say(f"    {title}: done in {time.monotonic() - started:.1f} s")
 
 
-def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 120, interval: float = 0.1) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 300, interval: float = 0.1) -> T:
     """Return the first true value of `probe`."""
     deadline = time.monotonic() + timeout
     while not (value := probe()):

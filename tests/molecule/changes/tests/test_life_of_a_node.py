@@ -174,7 +174,7 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
     }
     began = node.run("date +%s").strip()
     with ansible.start(playbook, inventory([node], variables)) as controller:
-        wait_for("the change to begin", lambda: node.run(f"cat {DROP_IN}") != before)
+        wait_for("the change to begin", lambda: node.run(f"cat {DROP_IN}") != before, interval=1)
         # On the node, the end of the connection is all that shows of the controller's death.
         node.drop_ansibles_connection()
         os.killpg(controller.pid, signal.SIGKILL)

@@ -3,7 +3,7 @@
 # takes those with `sample`.
 refused:
   # The kubelet's own verdict.
-  - {set: {featureGates: {EphemeralContainers: true}}, says: "unrecognized feature gate: EphemeralContainers", sample: true}
+  - {set: {featureGates: {EphemeralContainers: true}}, says: "unrecognized feature gate: EphemeralContainers"}
   - {set: {featureGates: {NodeSwap: false}}, says: locked to true}
   - {set: {imageGCHighThresholdPercent: 65}, says: must be less than imageGCHighThresholdPercent, sample: true}
   - {set: {imageMaximumGCAge: 1m, imageMinimumGCAge: 5m}, says: greater than imageMinimumGCAge}
@@ -40,7 +40,7 @@ refused:
     says: its services would be killed
   - {set: {protectKernelDefaults: true}, says: would not start after the next boot, sample: true}
   - {set: {allowedUnsafeSysctls: [vm.max_map_count]}, says: no pod can have for itself}
-  - {set: {cpuManagerPolicy: static, kubeReserved: {memory: 300Mi}}, says: no CPU reserved, sample: true}
+  - {set: {cpuManagerPolicy: static, kubeReserved: {memory: 300Mi}}, says: no CPU reserved}
   - {set: {cpuManagerPolicy: Static, reservedSystemCPUs: "0"}, says: Use none or static}
   - {set: {reservedSystemCPUs: 0-7}, says: has no CPU 2}
   - {set: {memoryManagerPolicy: Static, kubeReserved: {memory: 100Mi}}, says: must add up to}
@@ -62,7 +62,7 @@ refused:
   - {set: {cgroupDriver: cgroupfs}, says: containerd uses systemd, sample: true, needs_containerd: 1}
 warned of, with no restart:
   - {set: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}, says: only when a node registers, sample: true}
-  - {set: {evictionHard: {}}, says: clears nothing, sample: true}
+  - {set: {evictionHard: {}}, says: clears nothing}
 undone:
   - {set: {podPidsLimit: 1}, says: cannot start a new pod, sample: true}
   - {set: {runtimeRequestTimeout: 1ms}, says: The kubelet}

@@ -38,6 +38,7 @@ def test_a_value_that_does_not_mend_it_fails_with_the_kubelets_reason(direct, no
     assert "no-such-option" in error
 
 
+@pytest.mark.thorough
 def test_absent_mends_a_kubelet_that_a_stale_checkpoint_stops(direct, node, assert_serves):
     crash(node, f"sed -i s/none/static/ {CHECKPOINT}")
     result = direct.change({"kubelet_state": "absent"})

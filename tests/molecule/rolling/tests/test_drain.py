@@ -73,6 +73,7 @@ def test_a_budget_blocks_the_drain_until_it_lets_the_pod_go(direct, play, lab, n
     assert [name for name, place in running_pods(lab).items() if place == node.name] == ["agent"]
 
 
+@pytest.mark.thorough
 def test_needed_drains_only_for_a_change_that_calls_for_it_and_spares_a_pod_with_no_controller(direct, node, start_pod):
     start_pod(nodeName=node.name)
     needed = {"kubenode_drain": "needed"}
