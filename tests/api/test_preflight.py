@@ -4,6 +4,7 @@ import pytest
 
 from lab import planning
 from lab.root_folder import KUBELET
+from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import CommandError, ProvisionError
 from plugins.module_utils.kubelet.drop_in import OWN_FOLDER
 
@@ -46,6 +47,11 @@ def test_a_field_that_the_kubelet_runs_with_already_is_not_judged_again(machine,
 )
 def test_a_setting_with_no_effect_gets_a_warning(make_plan, fields, words):
     assert words in " ".join(make_plan(fields).warnings)
+
+
+@pytest.mark.parametrize("fields", ["evictionHard: {}", "featureGates: {}", "registerNode: false"])
+def test_a_setting_that_a_restart_would_not_bring_into_effect_gets_none(make_plan, fields):
+    assert make_plan(fields).disruption is Disruption.NONE
 
 
 def vetted(machine, verdicts):

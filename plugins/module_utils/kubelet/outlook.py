@@ -34,8 +34,9 @@ class Running:
         self.config = config.with_defaults(self.start.config)
 
     def differing_fields(self, coming: Next) -> set[str]:
+        """An empty map counts as unset, since that is what it comes to in a drop-in."""
         fields = {*self.config, *coming.config} - {"apiVersion", "kind"}
-        return {field for field in fields if self.config.get(field) != coming.config.get(field)}
+        return {field for field in fields if self.config.get(field, {}) != coming.config.get(field, {})}
 
     def check_no_foreign_edits(self, coming: Next, our_fields: set[str]) -> None:
         """A restart would also apply what someone else has edited since the last, and we could not undo that."""
