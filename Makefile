@@ -3,7 +3,9 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-SCENARIOS := changes default rolling layouts mistakes swap crashes upgrade
+# Longest first. Without KVM, these four are what fits in an hour on two slow cores.
+SCENARIOS := rolling default mistakes upgrade
+ALL_SCENARIOS := mistakes crashes changes rolling layouts default swap upgrade pull yours
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
@@ -43,7 +45,7 @@ versions: .venv-2.18/installed .venv-2.22/installed
 	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
 	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "not slow"
 
-# Two at a time, longest first. Each prints when it has ended.
+# Two at a time. Each prints when it has ended.
 molecule: setup
 	$(MAKE) --jobs=2 --output-sync=target $(SCENARIOS:%=scenario-%)
 
@@ -51,7 +53,7 @@ scenario-%:
 	$(VENV)/bin/molecule test -s $*
 
 matrix: setup
-	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="mistakes $(filter-out mistakes,$(SCENARIOS)) pull yours"
+	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="$(ALL_SCENARIOS)"
 	$(MAKE) --jobs=2 --output-sync=target containerd-2 kubelets
 
 containerd-2:

@@ -10,8 +10,8 @@ from lab.support import wait_for
 GOOD = {**NO_POD, "kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
 BAD = {**GOOD, "kubelet_config_extra_args": STOPS_THE_KUBELET}
 STEPS = 8
-# Each case takes long under emulation, so `make test` takes the steps at which the most is half done.
-KILLS, CUTS = (range(STEPS), range(STEPS + 1)) if os.environ.get("KUBENODE_THOROUGH") else ([4, 7], [7])
+# Each case takes long under emulation, so only `make matrix` takes every step. These are where the most is half done.
+KILLS, CUTS = (range(STEPS), range(STEPS + 1)) if os.environ.get("KUBENODE_THOROUGH") else ([4], [7])
 
 
 def assert_as_before(lab, node, pristine):

@@ -63,6 +63,7 @@ def test_a_units_command_and_environment_are_what_its_process_gets(node):
     assert compared(*from_systemd) == compared(*real)
 
 
+@pytest.mark.thorough
 def test_swap_that_a_generator_turns_on_at_boot_counts_until_it_is_masked(direct, node):
     generators = "/run/systemd/system-generators"
     node.write(f"{generators}/swap", GENERATOR)
