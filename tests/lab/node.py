@@ -120,6 +120,8 @@ class Node:
             "ansible_ssh_timeout": 60,
             "ansible_python_interpreter": "/usr/bin/python3",
             "ansible_pipelining": True,
+            # On a busy machine, an emulated node can take two minutes to start a pod.
+            "kubelet_verify_timeout": 300,
         }
 
     @property
