@@ -57,6 +57,8 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
         f"guestfwd=tcp:{GUEST_API_ADDRESS}:6443-cmd:{relay}",
     ]
     kernel_flags = "root=/dev/nvme0n1 rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable no_timer_check"
+    # On a busy machine, an emulated node can take longer than systemd's 90 s to start the worker.
+    kernel_flags += " systemd.default_timeout_start_sec=600"
     accel = accelerator()
     return Process(
         Path(node.folder, f"{node.name}.log"),
