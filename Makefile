@@ -3,9 +3,10 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-# Longest first. Without KVM, these four are what fits in an hour on two slow cores.
-SCENARIOS := rolling default mistakes upgrade
+# Without KVM, these are what fits in an hour on two slow cores.
+SCENARIOS := rolling upgrade mistakes
 ALL_SCENARIOS := mistakes crashes changes rolling layouts default swap upgrade pull yours
+ONE_NODE = $(filter-out rolling,$(SCENARIOS))
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
@@ -45,9 +46,10 @@ versions: .venv-2.18/installed .venv-2.22/installed
 	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
 	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "not slow"
 
-# Two at a time. Each prints when it has ended.
+# Two nodes at a time, and rolling has two of its own. The others print when they have ended.
 molecule: setup
-	$(MAKE) --jobs=2 --output-sync=target $(SCENARIOS:%=scenario-%)
+	$(if $(filter rolling,$(SCENARIOS)),$(MAKE) scenario-rolling)
+	$(if $(ONE_NODE),$(MAKE) --jobs=2 --output-sync=target $(ONE_NODE:%=scenario-%))
 
 scenario-%:
 	$(VENV)/bin/molecule test -s $*

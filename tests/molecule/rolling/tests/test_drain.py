@@ -53,6 +53,7 @@ def web(lab, node):
     wait_for("the pods to go", lambda: not running_pods(lab), interval=1)
 
 
+@pytest.mark.thorough
 def test_a_budget_blocks_the_drain_until_it_lets_the_pod_go(direct, play, lab, node, web):
     variables = {**NO_POD, "kubelet_max_parallel_image_pulls": 8, "kubenode_drain": "always"}
     before, pulls = node.files(), node.configz().get("maxParallelImagePulls")
@@ -98,6 +99,7 @@ def test_a_later_run_uncordons_a_node_whose_run_was_killed(direct, lab, node):
     assert (direct.change(variables).get("restarts"), is_cordoned(lab, node)) == (True, False)
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("node")
 def test_removal_restores_the_installers_settings(direct, node):
     assert "error" not in direct.change({**NO_POD, "kubelet_state": "absent"})
