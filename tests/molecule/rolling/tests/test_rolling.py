@@ -57,6 +57,7 @@ def pod(lab, node):
     wait_for("the pods to go", lambda: not any(map(lab.admin.pod, names)), interval=0.5)
 
 
+@pytest.mark.thorough
 def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_node(
     ansible, lab, node, second, example_hooks
 ):
@@ -112,10 +113,8 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert node.configz()["maxParallelImagePulls"] == 2
 
 
-@pytest.mark.parametrize(
-    ("pulls", "most"),
-    [pytest.param(1, 1, marks=pytest.mark.thorough), (3, 3), pytest.param("unlimited", 5, marks=pytest.mark.thorough)],
-)
+@pytest.mark.parametrize(("pulls", "most"), [(1, 1), (3, 3), ("unlimited", 5)])
+@pytest.mark.thorough
 def test_the_pulls_in_flight_reach_the_limit_and_never_exceed_it(direct, lab, node, pulls, most):
     assert direct.change({**NO_POD, "kubelet_max_parallel_image_pulls": pulls}).get("restarts")
     registry = SlowRegistry(lab.admin, node)
