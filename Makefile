@@ -4,7 +4,7 @@ export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
 # Without KVM, these are what fits in an hour on two slow cores.
-SCENARIOS := rolling upgrade mistakes
+SCENARIOS := layouts mistakes
 ALL_SCENARIOS := mistakes crashes changes rolling layouts default swap upgrade pull yours
 ONE_NODE = $(filter-out rolling,$(SCENARIOS))
 DEMO_LOG := demo.log

@@ -25,9 +25,8 @@ def assert_no_restart_onto_an_edit(direct, node, config):
         assert words in result["error"]
 
 
-@pytest.mark.parametrize(
-    "layout", ["k3s", *(pytest.param(name, marks=pytest.mark.thorough) for name in ("rke2", "systemd"))]
-)
+@pytest.mark.parametrize("layout", ["k3s", "rke2", "systemd"])
+@pytest.mark.thorough
 def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     installers.install(node, layout)
     before = node.files(), node.configz()
@@ -72,6 +71,7 @@ def site(ansible, node):
     return run
 
 
+@pytest.mark.thorough
 def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
     def kubespray(variables):
         installers.write_kubespray_config(node, variables)
