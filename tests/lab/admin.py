@@ -80,6 +80,9 @@ class Admin:
             "taints"
         )
 
+    def is_cordoned(self, name: str) -> bool:
+        return bool(self.node(name)["spec"].get("unschedulable"))
+
     def create_pod(self, name: str, **spec: object) -> None:
         """Create a Burstable pod: it requests memory and has no limit."""
         container = {

@@ -24,10 +24,6 @@ def cordon(lab, node, value):
     lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}?fieldManager=kubectl", {"spec": {"unschedulable": value}})
 
 
-def is_cordoned(lab, node):
-    return bool(lab.admin.node(node.name)["spec"].get("unschedulable"))
-
-
 def running_pods(lab):
     pods = lab.admin.call("GET", PODS)["items"]
     return {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in pods if pod["status"]["phase"] == "Running"}
@@ -60,17 +56,17 @@ def test_a_budget_blocks_the_drain_until_it_lets_the_pod_go(direct, play, lab, n
     error = direct.change({**variables, "kubenode_drain_timeout": 5})["error"]
     assert f"Still on the node: default/{web} (" in error
     assert "disruption budget" in error
-    assert (node.files(), is_cordoned(lab, node), running_pods(lab)[web]) == (before, False, node.name)
+    assert (node.files(), lab.admin.is_cordoned(node.name), running_pods(lab)[web]) == (before, False, node.name)
 
     with ThreadPoolExecutor() as pool:
         run = pool.submit(play, {**variables, "nfd_worker_state": "absent"})
-        wait_for("the cordon", lambda: is_cordoned(lab, node) or run.done(), interval=1)
+        wait_for("the cordon", lambda: lab.admin.is_cordoned(node.name) or run.done(), interval=1)
         node.run("sleep 5")
         assert (node.configz().get("maxParallelImagePulls"), running_pods(lab)[web]) == (pulls, node.name)
         lab.admin.call("PATCH", "/apis/apps/v1/namespaces/default/replicasets/web", {"spec": {"replicas": 2}})
     outcome = run.result()
     assert (outcome.code, "Node: in service → drained" in outcome.output) == (0, True), outcome
-    assert (node.configz()["maxParallelImagePulls"], is_cordoned(lab, node)) == (8, False)
+    assert (node.configz()["maxParallelImagePulls"], lab.admin.is_cordoned(node.name)) == (8, False)
     assert [name for name, place in running_pods(lab).items() if place == node.name] == ["agent"]
 
 
@@ -86,7 +82,7 @@ def test_needed_drains_only_for_a_change_that_calls_for_it_and_spares_a_pod_with
 def test_a_node_that_someone_else_has_cordoned_stays_so(direct, lab, node):
     cordon(lab, node, True)
     result = direct.change({**STATIC_CPUS, "kubenode_drain": "needed"})
-    assert (result.get("restarts"), is_cordoned(lab, node)) == (True, True), result
+    assert (result.get("restarts"), lab.admin.is_cordoned(node.name)) == (True, True), result
     assert '"policyName":"static"' in node.run("cat /var/lib/kubelet/cpu_manager_state")
     cordon(lab, node, None)
 
@@ -95,8 +91,8 @@ def test_a_node_that_someone_else_has_cordoned_stays_so(direct, lab, node):
 def test_a_later_run_uncordons_a_node_whose_run_was_killed(direct, lab, node):
     variables = {**NO_POD, "kubelet_state": "absent", "kubenode_drain": "needed"}
     node.run(f"{direct.command(variables, 'kill', 0)}; test $? = 137")
-    assert is_cordoned(lab, node)
-    assert (direct.change(variables).get("restarts"), is_cordoned(lab, node)) == (True, False)
+    assert lab.admin.is_cordoned(node.name)
+    assert (direct.change(variables).get("restarts"), lab.admin.is_cordoned(node.name)) == (True, False)
 
 
 @pytest.mark.thorough

@@ -36,10 +36,6 @@ def example_hooks(lab, monkeypatch):
     }
 
 
-def is_cordoned(lab, node):
-    return bool(lab.admin.node(node.name)["spec"].get("unschedulable"))
-
-
 @pytest.fixture
 def pod(lab, node):
     """Start a pod on the first node, and give its name."""
@@ -68,9 +64,9 @@ def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_nod
     for words in ("FAILED: node1", "no-such-option", "because the rollout stopped: node2"):
         assert words in summary
     assert re.findall(r"(\w+) .* failed=(\d) .* rescued=(\d)", recap) == [("node1", "1", "0"), ("node2", "0", "0")]
-    assert (outcome.code, is_cordoned(lab, node), (second.files(), pid(second))) == (2, True, untouched)
+    assert (outcome.code, lab.admin.is_cordoned(node.name), (second.files(), pid(second))) == (2, True, untouched)
     outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, {**ONE_BY_ONE, **example_hooks}))
-    assert (outcome.code, node.files(), is_cordoned(lab, node)) == (0, before, False), outcome
+    assert (outcome.code, node.files(), lab.admin.is_cordoned(node.name)) == (0, before, False), outcome
 
 
 def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart(
@@ -91,7 +87,9 @@ def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart
     assert (outcome.code, "1 control plane one at a time, then 1 in 1 batch" in outcome.output) == (0, True), outcome
     steps = re.findall(r"TASK \[(\w+) the node\].*\nchanged: \[(\w+)", outcome.output)
     assert steps == [(step, name) for name in ("node2", "node1") for step in ("Drain", "Change", "Uncordon")]
-    assert [(each.configz()["maxParallelImagePulls"], is_cordoned(lab, each)) for each in lab.nodes] == [(4, False)] * 2
+    assert [(each.configz()["maxParallelImagePulls"], lab.admin.is_cordoned(each.name)) for each in lab.nodes] == [
+        (4, False)
+    ] * 2
     assert running_container() == before
     second.run(f"rm {ETCD}")
 
