@@ -52,6 +52,14 @@ ansible_facts:
             - The main config file, the drop-ins and the flags, merged as the kubelet merges them.
             - Defaults are not filled in, and C(staticPodURLHeader) is hidden.
           type: dict
+        pulls:
+          description:
+            - C(at_once) is how many image pulls can run, and C(limited_by) is V(slots), V(rate) or V(runtime).
+            - C(slots), C(per_second) and C(burst) are the kubelet's limits, and C(downloads) is that of the C(runtime).
+            - C(downloads_are_shared) is true if that holds for the whole node, and false if for each image.
+            - A limit that is null does not exist.
+          type: dict
+          version_added: 0.2.0
         history:
           description:
             - The last 20 changes that this collection made to the node, oldest first.

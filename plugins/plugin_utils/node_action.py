@@ -89,7 +89,9 @@ class PartModuleAction(NodeAction):
         known = module_options(self.role)
         # ansible-core 2.18 makes an empty text of "{{ name | default(omit) }}" if the variable is null.
         unset = {
-            name for name in given if given[name] == "" and known.get(name, "").startswith(("kubelet_", "kubenode_"))
+            name
+            for name in given
+            if given[name] == "" and known.get(name, "").startswith(("kubelet_", "kubenode_", "image_pulls_"))
         }
         variables = Variables({known[name]: given[name] for name in given.keys() & known.keys() - unset}.get)
         for name in sorted(given.keys() - known.keys()):

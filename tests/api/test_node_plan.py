@@ -140,3 +140,12 @@ def test_a_restart_that_could_not_be_verified_is_refused(node, make_plan):
     node.delete()
     with pytest.raises(ProvisionError, match=r"could not be verified now\. The API server answered 404"):
         make_plan("maxPods: 60")
+
+
+@pytest.mark.usefixtures("two_pods")
+def test_a_reservation_shows_what_stays_allocatable_and_is_refused_if_the_pods_would_not_fit(machine, make_plan):
+    machine.write("/sys/devices/system/cpu/online", "0-1")
+    lines = planning.lines(make_plan("{}", kubelet_reservation="auto"))
+    assert lines[2:4] == ["allocatable cpu: 2000m → 1930m", "allocatable memory: 3996Mi → 2972Mi"]
+    with pytest.raises(ProvisionError, match="pods request 2048Mi of memory, but only 1948Mi would be allocatable"):
+        make_plan("systemReserved: {memory: 1Gi}", kubelet_reservation="auto")

@@ -6,7 +6,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import fleet, latency, playbooks, rollout, scale
+from . import fleet, latency, playbooks, pulls, rollout, scale
 from .table import HEADING, chart
 
 CHARTED = (
@@ -15,7 +15,7 @@ CHARTED = (
     "Label file to Pending",
     "Idle memory",
     "`site` with",
-    "Ten images",
+    "16 pods run, with",
 )
 
 
@@ -25,12 +25,15 @@ def main() -> None:
         "--nfd", type=lambda text: Path(text).absolute(), help="a folder with nfd-worker and nfd-master"
     )
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the main rows in")
-    parser.add_argument("--only", action="append", choices=["latency", "scale", "fleet", "playbooks", "rollout"])
+    parser.add_argument(
+        "--only", action="append", choices=["latency", "scale", "fleet", "playbooks", "pulls", "rollout"]
+    )
     options = parser.parse_args()
     parts = {
         "latency": lambda folder: latency.rows(folder, options.nfd),
         "scale": lambda _: scale.rows(),
         "playbooks": playbooks.rows,
+        "pulls": pulls.rows,
         "rollout": rollout.rows,
         "fleet": fleet.rows,
     }

@@ -1,4 +1,4 @@
-"""What the playbook, the facts and the kubelet's pulls cost on a lab node."""
+"""What the playbook and the facts cost on a lab node."""
 
 from __future__ import annotations
 
@@ -12,14 +12,13 @@ import yaml
 from lab.cluster import Cluster, inventory, running
 from lab.collection import AS_ROOT, Ansible, install_tarball
 from lab.demo import MAIN_JOB
-from lab.direct import Direct
 from lab.node import FEATURES_DIR
-from lab.registry import SlowRegistry
 from lab.support import LabError
 
 from .table import Row
 
-SITE, RUNS, LAYER_SECONDS = "kubenode.provision.site", 3, 5
+SITE = "kubenode.provision.site"
+RUNS = 3
 COPIED = [
     "/etc/systemd/system/kubelet.service.d/90-kubenode.conf",
     "/etc/systemd/system/var-lib-kubenode-swapfile.512M.swap",
@@ -64,20 +63,6 @@ def _site(lab: Cluster, ansible: Ansible) -> Iterator[Row]:
     yield Row("`node_features`", "`setup`", "s", *_in_turn(ansible, facts, setup, hosts), most_ratio=1)
 
 
-def _pulls(lab: Cluster) -> Row:
-    (node,), seconds = lab.nodes, []
-    direct, registry = Direct(node), SlowRegistry(lab.admin, node)
-    for pulls in (5, 1):
-        if "error" in (result := direct.change({**MAIN_JOB, "kubelet_max_parallel_image_pulls": pulls})):
-            raise LabError(result["error"])
-        registry.queue_pulls(10)
-        began = time.perf_counter()
-        registry.finish(LAYER_SECONDS)
-        seconds.append([time.perf_counter() - began])
-        registry.delete_pods()
-    return Row(f"Ten images of {LAYER_SECONDS} s each, pulls 5", "pulls 1", "s", *seconds)
-
-
 def rows(folder: Path) -> Iterator[Row]:
     with running(folder, ["node1"]) as lab:
         ansible = Ansible(install_tarball(folder / "collections"), folder)
@@ -87,4 +72,3 @@ def rows(folder: Path) -> Iterator[Row]:
         # Real nodes compile each module anew, so a comparison of modules must too.
         lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
         yield from _site(lab, ansible)
-        yield _pulls(lab)

@@ -1,4 +1,4 @@
-"""The node's side of the roles kubelet and swap, run with no Ansible in between. That is faster, and takes faults."""
+"""The node's side of the roles, run with no Ansible in between. That is faster, and takes faults."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from plugins.plugin_utils import archive
 from plugins.plugin_utils.inputs.request import Request
 from plugins.plugin_utils.inputs.variables import Variables
 
-from .node import Node
+from .node import VERIFY_TIMEOUT, Node
 from .support import CHECKOUT
 
 
@@ -35,9 +35,15 @@ class Direct:
 
     def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
         """The worker is a part too if `nfd_worker_state` is given. It has to be installed already."""
-        roles = ["kubelet", "swap", *(["nfd_worker"] if "nfd_worker_state" in given else [])]
-        request = Request(Variables(given.get), roles)
-        supplies = request.supplies(needs or {DROP_IN: list(request.parts["kubelet"]["settings"])})
+        roles = [
+            "node_tuning",
+            "kubelet",
+            "swap",
+            "image_pulls",
+            *(["nfd_worker"] if "nfd_worker_state" in given else []),
+        ]
+        request = Request(Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get), roles)
+        supplies = request.supplies(needs or {DROP_IN: dict.fromkeys(request.parts["kubelet"]["settings"])})
         options = {**request.module_options(), "supplies": supplies}
         return shlex.join(["python3", "/opt/change", json.dumps(options), *map(str, fault)])
 

@@ -17,6 +17,8 @@ from .support import LabError, run, wait_for
 FEATURES_DIR = "/etc/kubernetes/node-feature-discovery/features.d"
 CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
 HISTORY = "/var/lib/kubenode/history.json"
+# On a busy machine, an emulated node can take two minutes to start a pod.
+VERIFY_TIMEOUT = 300
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",
@@ -120,8 +122,7 @@ class Node:
             "ansible_ssh_timeout": 60,
             "ansible_python_interpreter": "/usr/bin/python3",
             "ansible_pipelining": True,
-            # On a busy machine, an emulated node can take two minutes to start a pod.
-            "kubelet_verify_timeout": 300,
+            "kubelet_verify_timeout": VERIFY_TIMEOUT,
         }
 
     @property

@@ -13,7 +13,7 @@ from plugins.module_utils.kubelet.preflight import vetting
 from plugins.module_utils.parts import converge as converging
 from plugins.module_utils.parts.catalog import NodeSpec
 from plugins.module_utils.parts.converge import Machine, preview
-from plugins.plugin_utils.inputs.request import Request
+from plugins.plugin_utils.inputs.request import ROLES, Request
 from plugins.plugin_utils.inputs.variables import Variables
 
 from .root_folder import RootFolder
@@ -21,7 +21,7 @@ from .root_folder import RootFolder
 
 def request(given: dict[str, object], roles: Collection[str] = ()) -> Request:
     """By default, the roles are those whose variables are given."""
-    named = [role for role in ("kubelet", "swap", "nfd_worker", "feature_files") if any(map(_of(role), given))]
+    named = [role for role in ROLES if any(map(_of(role), given))]
     return Request(Variables(given.get), roles or named)
 
 

@@ -4,41 +4,64 @@ from __future__ import annotations
 
 import json
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
-from .admin import Admin
+from .admin import PODS, Admin
 from .node import Node
+from .pki import Authority
 from .support import wait_for
+
+PLAIN = "127.0.0.1:5000"
+SECURE = "https://127.0.0.1:5443"
+
+
+def new_images(count: int, layers: int = 1, registry: str = PLAIN) -> list[str]:
+    return [f"{registry}/app-{uuid.uuid4().hex[:8]}-{layers}:1" for _ in range(count)]
 
 
 class SlowRegistry:
     def __init__(self, admin: Admin, node: Node) -> None:
-        self._admin, self._node = admin, node
+        self._admin = admin
+        self._node = node
         self._pods: list[str] = []
+        self.authority = Authority(Path(node.folder))
+        node.write("/opt/registry.pem", self.authority.issue("registry", addresses=("127.0.0.1",)).decode())
         node.write("/opt/registry.py", Path(__file__).with_name("guest").joinpath("registry.py").read_text())
         node.run("systemctl is-active registry || systemd-run --unit=registry python3 /opt/registry.py")
         wait_for("the registry", lambda: node.run("ss -Hltn sport = 5000"), interval=1)
 
     def call(self, path: str) -> dict[str, int]:
-        return dict(json.loads(self._node.run(f"busybox wget -qO- 127.0.0.1:5000/{path}")))
+        return dict(json.loads(self._node.run(f"busybox wget -qO- {PLAIN}/{path}")))
 
-    def queue_pulls(self, count: int) -> None:
+    def create_pods(self, images: Sequence[str], **container: object) -> None:
+        self._pods = [f"pull-{uuid.uuid4().hex[:8]}" for _ in images]
+        for name, image in zip(self._pods, images, strict=True):
+            containers = [{"name": "main", "image": image, **container}]
+            self._admin.create_pod(name, containers=containers, nodeName=self._node.name)
+
+    def queue_pulls(self, images: Sequence[str]) -> None:
         """Return once the kubelet wants every image. The registry holds them all back until /pace."""
         self.call("hold")
-        self._pods = [f"pull-{uuid.uuid4().hex[:8]}" for _ in range(count)]
-        for name in self._pods:
-            container = {"name": "main", "image": f"127.0.0.1:5000/{name}:1"}
-            self._admin.create_pod(name, containers=[container], nodeName=self._node.name)
-        wait_for("every pod to ask for its image", lambda: self._with_event("Pulling") == count, 180, 0.5)
+        self.create_pods(images)
+        wait_for("every pod to ask for its image", lambda: self._all_have_event("Pulling"), interval=0.5)
 
     def finish(self, seconds_each: int) -> None:
         self.call(f"pace/{seconds_each}")
-        wait_for("every image", lambda: self._with_event("Pulled") == len(self._pods), 240, 0.2)
+        wait_for("every image", lambda: self._all_have_event("Pulled"), interval=0.2)
+
+    def wait_until_running(self) -> None:
+        wait_for("every pod to run", lambda: self._phases() == ["Running"] * len(self._pods), 900, 0.5)
 
     def delete_pods(self) -> None:
         for name in self._pods:
             self._admin.delete_pod(name)
+        wait_for("the pods to go", lambda: not self._phases(), interval=0.5)
 
-    def _with_event(self, reason: str) -> int:
+    def _phases(self) -> list[str]:
+        pods = self._admin.call("GET", PODS)["items"]
+        return [pod["status"]["phase"] for pod in pods if pod["metadata"]["name"] in self._pods]
+
+    def _all_have_event(self, reason: str) -> bool:
         events = self._admin.call("GET", f"/api/v1/namespaces/default/events?fieldSelector=reason%3D{reason}")["items"]
-        return len({event["involvedObject"]["name"] for event in events} & set(self._pods))
+        return {event["involvedObject"]["name"] for event in events} >= set(self._pods)

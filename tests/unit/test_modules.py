@@ -82,6 +82,14 @@ def test_facts_come_from_the_code_in_the_archive(run_tasks, machine, tmp_path):
             "memorySwap": {"swapBehavior": "LimitedSwap"},
             "staticPodURLHeader": "(hidden)",
         },
+        "pulls": {
+            "at_once": 1,
+            "limited_by": "slots",
+            "slots": 1,
+            "per_second": 5,
+            "burst": 10,
+            **dict.fromkeys(("runtime", "downloads", "downloads_are_shared")),
+        },
         "history": [],
     }
     assert results["no_kubelet"]["ansible_facts"]["kubelet"] == {
@@ -89,5 +97,6 @@ def test_facts_come_from_the_code_in_the_archive(run_tasks, machine, tmp_path):
         "version": None,
         "node_name": None,
         "config": {},
+        "pulls": None,
         "history": [],
     }

@@ -14,6 +14,7 @@ LAYERS = [
     "api",
     "engine",
     "runtime",
+    "tuning",
     "kubelet",
     "swap",
     "discovery",
@@ -76,7 +77,12 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
 
 def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_named():
     text = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md") if page.name != "architecture.md")
-    named = set(re.findall(r"\b(?:kubelet|swap|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)", text))
+    named = set(
+        re.findall(
+            r"\b(?:kubelet|swap|image_pulls|node_tuning|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)",
+            text,
+        )
+    )
     others = {
         *("kubelet_config", "kubelet_facts", "nfd_worker_archive", "feature_file"),
         *("kubelet_node_name", "kubenode_scheduling_overrides", "swap_sise", "swap_behavior"),

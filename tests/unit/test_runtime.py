@@ -3,7 +3,7 @@
 import pytest
 
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.runtime.settings import Runtime, find
+from plugins.module_utils.runtime.settings import find
 
 ENDPOINT = "unix:///run/crio/crio.sock"
 CRIO = """
@@ -30,5 +30,6 @@ def test_only_the_runtime_behind_the_endpoint_counts(machine, cgroup, endpoint, 
     files = {"comm": "crio", "status": "Uid:\t0\t0\t0\t0\nNSpid:\t7", "cgroup": f"0::{cgroup}", "cmdline": "crio"}
     machine.add_device("/proc/7", files)
     machine.at("/proc/7/exe").symlink_to("/usr/bin/crio")
-    expected = Runtime("CRI-O", "systemd", "example.com/pause:3", "/var/lib/containers/storage", True)
-    assert find(Root(str(machine.path)), lambda *_: CRIO, endpoint) == (expected if is_found else None)
+    expected = ("CRI-O", "systemd", "example.com/pause:3", "/var/lib/containers/storage", True)
+    found = find(Root(str(machine.path)), lambda *_: CRIO, endpoint)
+    assert (found and found[:5]) == (expected if is_found else None)

@@ -302,7 +302,11 @@ swap_sise: 1G
 """)
     playbook = [{"hosts": "all", "gather_facts": False, "roles": [f"kubenode.provision.{role}" for role in ROLES]}]
     outcome = nodes.ansible.run(playbook, nodes.inventory({}), "-e", "@vars.yml", "-e", "n=200")
-    assert (outcome.code, outcome.changed, installed_parts(nodes["a"])) == (0, 4, set(ROLES)), outcome
+    assert (outcome.code, outcome.changed, installed_parts(nodes["a"])) == (
+        0,
+        4,
+        set(ROLES) - {"image_pulls", "node_tuning"},
+    ), outcome
     assert "Did you mean swap_size?" in said(outcome).partition("Configure the kubelet")[0]
     assert nodes["a"].at(DROP_IN).read_text().splitlines()[3:] == [
         "failSwapOn: false",

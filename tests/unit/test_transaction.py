@@ -41,7 +41,7 @@ def root(tmp_path):
     put(root.path("/etc/old"), b"old\xff", 0o640)
     put(root.path("/etc/gone"), b"gone")
     put(root.path("/etc/mode"), b"same", 0o600)
-    put(root.path("/proc/knob"), b"60")
+    put(root.path("/proc/knob"), b"60\n")
     os.makedirs(root.path(os.path.dirname(ODD)))
     os.makedirs(root.path("/etc/systemd/system/multi-user.target.wants"))
     return root

@@ -21,7 +21,7 @@ HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfigura
 def drop_in(**given):
     request = planning.request(given, ["kubelet"])
     settings = request.parts["kubelet"]["settings"]
-    text = request.supplies({DROP_IN: list(settings)})[DROP_IN]
+    text = request.supplies({DROP_IN: dict.fromkeys(settings)})[DROP_IN]
     assert holds(text, settings), "The node would ask for it again."
     return yaml.safe_load(text) if settings else None
 

@@ -67,6 +67,7 @@ class Probe:
     def _kubelet(self) -> None:
         root = self._root
         found, warnings = facts.gather(self._root, self._machine.run)
+        self._note_pull_limits(found.pop("pulls"))
         self._row.update(found, swap_mebibytes=round(proc.swap_total(root) / MEBIBYTE))
         for warning in warnings:
             self._find("kubelet", warning, "Mend the kubelet's files, or run the site playbook.")
@@ -90,6 +91,17 @@ class Probe:
             self._find("swap", f"The node has {self._row['swap_mebibytes']}M of swap that no pod may use.", fix)
         elif self._row["swap_mebibytes"] and start.swap == 0:
             self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", _RUN_SITE)
+
+    def _note_pull_limits(self, limits: Any) -> None:
+        self._row["pull_limits"] = limits
+        if not limits or limits["limited_by"] in (None, "slots"):
+            return
+        slots = limits["slots"] or "any number of"
+        if limits["limited_by"] == "rate":
+            problem = f"The kubelet allows {slots} pulls at once, but fails those beyond a burst of {limits['burst']}."
+        else:
+            problem = f"The kubelet allows {slots} pulls at once, but containerd only {limits['downloads']} downloads."
+        self._find("pulls", problem, "Set kubelet_max_parallel_image_pulls, with image_pulls_max_downloads at auto.")
 
     def _labels(self) -> None:
         root = self._root

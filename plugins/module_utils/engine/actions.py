@@ -6,6 +6,7 @@ is cut short leaves them to the recovery unit.
 
 from __future__ import annotations
 
+import contextlib
 import os
 from functools import partial
 from typing import Callable, ContextManager, Mapping, NamedTuple, Sequence
@@ -15,7 +16,7 @@ from ..host.errors import ProvisionError
 from ..host.files import FileChange, diff, link, make_folder
 from ..host.root import Root
 from ..host.units import UNIT_DIR, WANTS
-from .changes import Change
+from .changes import UNSET, Change
 
 
 class Command(NamedTuple):
@@ -73,6 +74,9 @@ class Action(NamedTuple):
 def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644) -> list[Action]:
     """Give a file this content, or with None, remove it. Like the others here, it returns nothing if that is so."""
     file = FileChange.plan(root.path(path), content, mode)
+    if root.is_planned(path):
+        earlier = root.read_optional(path)
+        file = file._replace(before=None if earlier is None else earlier.encode(), mode_before=mode)
     if not file.changed:
         return []
     undo: Command | Restore
@@ -101,6 +105,14 @@ def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Act
     return [written._replace(apply=apply, undo=[*written.undo, RELOAD])]
 
 
+def write_all(root: Root, run: Runner, files: Mapping[str, str | None], mode: int = 0o644) -> list[Action]:
+    """Write units and other files, in the order given. `mode` is for the others."""
+    actions = []
+    for path, text in files.items():
+        actions += write_unit(root, run, path, text) if path.startswith(UNIT_DIR) else write(root, path, text, mode)
+    return actions
+
+
 def enable(root: Root, unit: str, enabled: bool) -> list[Action]:
     """Start a unit of ours at boot, or not. This is the link that `systemctl enable` makes."""
     path = os.path.join(root.path(WANTS), unit)
@@ -126,18 +138,36 @@ def add_folder(root: Root, path: str) -> list[Action]:
     return [Action(partial(make_folder, folder), [undo], Change(path, "absent", "folder"))]
 
 
-def set_kernel_value(root: Root, name: str, path: str, value: str) -> list[Action]:
-    """Write to a file of /proc or /sys. `name` is what users call the value."""
-    before = root.read(path).strip()
+def writing(path: str, value: str) -> Command:
+    """Write to a file of /proc or /sys. It is missing while its module is not loaded."""
+    return command("sh", "-c", 'test ! -e "$2" || printf "%s\\n" "$1" > "$2"', "set", value, path)
+
+
+def set_kernel_value(
+    root: Root, name: str, path: str, value: str, fix: str = "Give a value that it takes."
+) -> list[Action]:
+    """Write to a file of /proc or /sys, which an earlier action may yet bring. `name` is what users call the value."""
+    before = kernel_value(root, path)
     if before == value:
         return []
 
     def apply() -> None:
-        with open(root.path(path), "w", encoding="utf-8") as stream:
-            stream.write(value)
+        if not os.path.exists(root.path(path)):
+            raise ProvisionError(f"This kernel has no {name}, even with its modules loaded. Check the name.")
+        # A value that the kernel refuses shows below, just as one that it bends.
+        with contextlib.suppress(OSError), open(root.path(path), "w", encoding="utf-8") as stream:
+            stream.write(f"{value}\n")
+        found = kernel_value(root.unplanned(), path)
+        if found != value:
+            raise ProvisionError(f"{name} was to be {value}, but the kernel has {found}. {fix}")
 
-    undo = command("sh", "-c", 'printf %s "$1" > "$2"', "set", before, root.path(path))
-    return [Action(apply, [undo], Change(name, before, value), leaves={path: value})]
+    undo = [] if before is None else [writing(root.path(path), before)]
+    return [Action(apply, undo, Change(name, UNSET if before is None else before, value), leaves={path: value})]
+
+
+def kernel_value(root: Root, path: str) -> str | None:
+    text = root.read_optional(path)
+    return None if text is None else " ".join(text.split())
 
 
 def restart(run: Runner, commands: Sequence[Command], proof: Proof, change: Change) -> Action:

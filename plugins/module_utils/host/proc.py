@@ -44,6 +44,19 @@ def memory(root: Root, field: str) -> int:
     return {row[0]: int(row[1]) * 1024 for row in rows}[f"{field}:"]
 
 
+def nominal_memory(root: Root) -> list[int]:
+    """Return the size of the machine's memory, and then what a kernel that keeps a little more or less would give.
+
+    MemTotal lacks what the kernel keeps for itself, so it is rounded up to a sixteenth of the next power of two.
+    """
+    total = memory(root, "MemTotal")
+    sizes = []
+    for size in (total, int(total * 0.97), int(total * 1.03)):
+        step = 2 ** (size - 1).bit_length() // 16
+        sizes.append(-(-size // step) * step)
+    return sizes
+
+
 def processes_named(root: Root, program: str) -> list[int]:
     found = []
     for pid in filter(str.isdigit, root.names("/proc")):

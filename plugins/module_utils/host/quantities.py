@@ -13,6 +13,7 @@ _FACTORS = {
     **{f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)},
 }
 _AMOUNT = re.compile(rf"\+?((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?)({'|'.join(_FACTORS)})")
+SHARE = re.compile(r"(\d+\.?\d*|\.\d+)%")
 
 
 def is_amount(text: object) -> bool:
@@ -23,3 +24,15 @@ def amount(text: object) -> float:
     """Return the number in a text such as 500m, 1k or 4Gi, or 0 if there is none."""
     match = _AMOUNT.fullmatch(str(text))
     return float(match[1]) * _FACTORS[match[2]] if match else 0
+
+
+def threshold(value: object, capacity: float) -> float:
+    """Return an amount, or that share of `capacity`. The kubelet takes 100%, like 0%, to turn a signal off."""
+    share = SHARE.fullmatch(str(value))
+    return (0 if value == "100%" else capacity * float(share[1]) / 100) if share else amount(value)
+
+
+def binary(size: int) -> str:
+    """Write bytes with the largest unit that leaves a whole number, as in 2Mi."""
+    unit = next((unit for unit in ("Ti", "Gi", "Mi", "Ki") if size % _FACTORS[unit] == 0), "")
+    return f"{size // _FACTORS[unit]}{unit}"

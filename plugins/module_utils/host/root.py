@@ -94,6 +94,9 @@ class Root:
         planned = self.planned_in(inside)
         return sorted(name for name in names.union(planned) if planned.get(name, "") is not None)
 
+    def is_planned(self, inside: str) -> bool:
+        return inside in self._planned
+
     def planned_in(self, inside: str) -> dict[str, str | None]:
         """Return what is planned for the files of one folder, by their names."""
         folder = os.path.normpath(inside)

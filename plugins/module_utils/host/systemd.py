@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import time
 from typing import NamedTuple, Sequence
 
 from . import unit_syntax
@@ -65,6 +66,12 @@ class Systemd:
 
     def show(self, unit: str, name: str) -> str:
         return self.properties(unit, name)[name]
+
+    def started_at(self, unit: str) -> float | None:
+        """Return the epoch seconds at which its main process started."""
+        shown = self.properties(unit, "ExecMainStartTimestampMonotonic")
+        after_boot = int(shown.get("ExecMainStartTimestampMonotonic", 0)) / 1e6
+        return time.time() - time.monotonic() + after_boot if after_boot else None
 
     def is_stopped(self, unit: str) -> bool:
         """A unit that has failed, or is waiting to be restarted, does not count as stopped."""

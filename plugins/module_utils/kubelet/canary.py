@@ -19,7 +19,7 @@ from ..host.errors import ProvisionError
 from ..host.files import put, remove_empty_folders
 from ..host.root import Root
 from ..runtime.settings import Runtime
-from .config import Config
+from .config import Config, pod_slots
 from .log import Log, shortened
 
 NAME = "kubenode-canary"
@@ -58,7 +58,8 @@ class Canary:
             return "the runtime does not name its pause image"
         if settings.get("imagePullCredentialsVerificationPolicy") in ("AlwaysVerify", "NeverVerifyAllowlistedImages"):
             return "the kubelet may use no image without its registry"
-        if self._slots(settings) - self._pod_count(os.path.dirname(manifest)) < _FREE_SLOTS:
+        slots = pod_slots(settings, len(proc.online_cpus(self._root)))
+        if slots - self._pod_count(os.path.dirname(manifest)) < _FREE_SLOTS:
             return "the node is almost full"
         return ""
 
@@ -116,11 +117,6 @@ class Canary:
         with contextlib.suppress(OSError):
             return f"{_VARIABLE}={token}" in self._root.read(f"/proc/{pid}/environ").split("\0")
         return False
-
-    def _slots(self, settings: Config) -> int:
-        most: int = settings.get("maxPods") or 110
-        for_the_cores: int = (settings.get("podsPerCore") or 0) * len(proc.online_cpus(self._root))
-        return min(most, for_the_cores or most)
 
     def _pod_count(self, static_folder: str) -> int:
         if not self._api:

@@ -15,7 +15,9 @@ _MANAGERS = {
 }
 
 
-def stale(before: config.Config, after: config.Config, given: dict[str, str]) -> dict[str, str]:
+def stale(
+    before: config.Config, after: config.Config, given: dict[str, str], moves_pages: bool = False
+) -> dict[str, str]:
     """Map each checkpoint that the next kubelet would reject to the field that is why."""
     found = {}
     for file, (policy, details, resource) in _MANAGERS.items():
@@ -25,6 +27,8 @@ def stale(before: config.Config, after: config.Config, given: dict[str, str]) ->
             found[_path(file, given)] = policy
         elif _policy(after, policy) == "static" and changed:
             found[_path(file, given)] = ".".join(changed[0])
+        elif _policy(after, policy) == "static" and resource == "memory" and moves_pages:
+            found[_path(file, given)] = "huge pages"
     return found
 
 

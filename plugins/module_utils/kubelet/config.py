@@ -100,6 +100,12 @@ def with_defaults(config: Config) -> Config:
     return merge({**defaults, **config, **pulls}, {"memorySwap": {"swapBehavior": swap_behavior(config)}})
 
 
+def pod_slots(config: Config, cores: int) -> int:
+    most: int = config.get("maxPods") or 110
+    for_the_cores: int = (config.get("podsPerCore") or 0) * cores
+    return min(most, for_the_cores or most)
+
+
 def swap_behavior(config: Config) -> str:
     section = config.get("memorySwap")
     return str((section.get("swapBehavior") if isinstance(section, dict) else None) or "NoSwap")

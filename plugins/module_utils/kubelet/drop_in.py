@@ -1,4 +1,4 @@
-"""The two files that carry our settings to the kubelet. The installer's own files are never edited."""
+"""The files that carry our settings to the kubelet. The installer's own files are never edited."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from . import config, flags
 from .layout import Layout
 
 NAME = "90-kubenode.conf"
+SWAP_NAME = "80-kubenode-swap.conf"
+"""It holds the eviction threshold of swap_tune. The user's own settings come later, and win."""
 # `kubeadm reset` empties /etc/kubernetes and /var/lib/kubelet, and a missing folder stops the kubelet.
 OWN_FOLDER = f"{CONFIG_DIR}/kubelet.conf.d"
-_OWN_PATH = f"{OWN_FOLDER}/{NAME}"
 # The variable of the installer's unit that takes our flag. Kubespray's is one that it expands and never sets.
 _CARRIERS = {"kubeadm": "KUBELET_CONFIG_ARGS", "kubespray": "KUBELET_API_SERVER"}
 _HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
@@ -33,7 +34,7 @@ class DropIns(NamedTuple):
     files: dict[str, str | None]
     """The text of each file, or None to remove it, in an order that is safe to stop in at any point.
 
-    The config drop-in's is only for planning. The controller renders the one that is written.
+    That of the drop-in with the user's settings is only for planning. The controller renders the one that is written.
     """
 
 
@@ -45,27 +46,30 @@ def is_present(root: Root, layout: Layout | None) -> bool:
     return any(map(root.exists, (unit_drop_in(layout), *paths(root, layout))))
 
 
-def paths(root: Root, layout: Layout | None) -> set[str]:
+def paths(root: Root, layout: Layout | None, name: str = NAME) -> set[str]:
     """Return where a config drop-in of ours may be."""
-    return {_OWN_PATH, path_for(layout.next_flags(root) if layout else {})}
+    return {path_for({}, name), path_for(layout.next_flags(root) if layout else {}, name)}
 
 
-def plan(root: Root, layout: Layout | None, settings: config.Config) -> DropIns:
+def plan(root: Root, layout: Layout | None, settings: config.Config, name: str = NAME) -> DropIns:
     """Plan for the config drop-in to hold `settings`, or with none, for all trace of it to go."""
     unit_path = unit_drop_in(layout)
     installer = root.after({unit_path: None})
     theirs = layout.next_flags(installer) if layout else {}
-    path = path_for(theirs)
+    path = path_for(theirs, name)
+    own_path = path_for({}, name)
     if settings and layout and layout.name == "kubespray":
         settings = _without_given(root, theirs, path, settings)
     if not (settings and layout):
-        if path == _OWN_PATH and not theirs.get("config-dir"):
+        if path == own_path and not theirs.get("config-dir"):
+            if any(root.exists(path_for({}, other)) for other in {NAME, SWAP_NAME} - {name}):
+                return DropIns(path, {}, {path: None})
             _refuse_to_orphan(root, unit_path)
-        return DropIns(path, {}, {unit_path: None, path: None, _OWN_PATH: None})
+        return DropIns(path, {}, {unit_path: None, path: None, own_path: None})
     files: dict[str, str | None] = {path: _canonical({**_HEAD, **settings})}
     if theirs.get("config-dir"):
         files[unit_path] = None
-        files.setdefault(_OWN_PATH, None)
+        files.setdefault(own_path, None)
         return DropIns(path, settings, files)
     service = read_service(installer, layout.unit)
     files[unit_path] = _unit_text(layout, service) if service else None
@@ -133,8 +137,8 @@ def hidden_changes(root: Root, layout: Layout) -> list[str]:
     )
 
 
-def path_for(given: dict[str, str]) -> str:
-    return os.path.normpath(os.path.join("/", given.get("config-dir") or OWN_FOLDER, NAME))
+def path_for(given: dict[str, str], name: str = NAME) -> str:
+    return os.path.normpath(os.path.join("/", given.get("config-dir") or OWN_FOLDER, name))
 
 
 def _begins(path: tuple[str, ...], beginning: tuple[str, ...]) -> bool:
@@ -166,7 +170,7 @@ def _canonical(document: config.Config) -> str:
 
 
 def _refuse_to_orphan(root: Root, unit_path: str) -> None:
-    others = [name for name in root.names(OWN_FOLDER) if name != NAME and name.endswith(".conf")]
+    others = [name for name in root.names(OWN_FOLDER) if name not in (NAME, SWAP_NAME) and name.endswith(".conf")]
     if others and root.exists(unit_path):
         raise ProvisionError(
             f"{OWN_FOLDER} also holds {', '.join(others)}, which the kubelet would stop reading. "

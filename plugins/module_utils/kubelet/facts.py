@@ -7,8 +7,9 @@ import re
 from ..engine import history
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
-from ..host.root import Root
-from . import config, drop_in, layout
+from ..host.root import STATE_DIR, Root
+from ..runtime import settings as runtime
+from . import config, drop_in, layout, pulls, started
 
 
 def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
@@ -20,6 +21,7 @@ def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
         "version": None,
         "node_name": layout.node_name(root),
         "config": {},
+        "pulls": None,
         "history": history.load(root),
     }
     warnings = []
@@ -30,10 +32,21 @@ def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
             warnings.append(str(error))
         try:
             facts["config"] = config.without_secrets(config.effective(root, found.present_flags(root)))
+            facts["pulls"] = _pulls(root, run, found)
             warnings += drop_in.hidden_changes(root, found)
         except ProvisionError as error:
             warnings.append(str(error))
     return facts, warnings
+
+
+def _pulls(root: Root, run: Runner, found: layout.Layout) -> dict[str, object]:
+    """Go by what the running kubelet has read. A copy of a machine has no runtime to ask."""
+    if found.process:
+        settings = started.recall(root, root.path(STATE_DIR), found.process).config
+    else:
+        settings = config.effective(root, found.next_flags(root))
+    endpoint = settings.get("containerRuntimeEndpoint") or runtime.DEFAULT_ENDPOINT
+    return pulls.limits(config.with_defaults(settings), runtime.find(root, run, endpoint) if root.run else None)
 
 
 def version(root: Root, run: Runner, found: layout.Layout) -> str:

@@ -1,4 +1,4 @@
-"""Whether the kubelet starts a pod after its restart, if it did before."""
+"""Whether the kubelet starts a pod after a change, if it did before."""
 
 from __future__ import annotations
 
@@ -19,12 +19,16 @@ class PodTest:
         """`seconds` is how long a pod has to start, and then to go."""
         self._canary = canary
         self._seconds = max(seconds, _LEAST_SECONDS)
+        self._has_tried = False
         self._may_fail = False
         self.why_not_checked = "" if is_wanted else "kubelet_verify_pod is false"
         self.warnings: list[str] = []
 
-    def before_restart(self, settings: Config | None) -> None:
-        """`settings` is None if the kubelet is down."""
+    def before_change(self, settings: Config | None) -> None:
+        """`settings` is None if the kubelet is down. Only the first call counts, since the change begins after it."""
+        if self._has_tried:
+            return
+        self._has_tried = True
         if settings is None:
             self._may_fail = True
         elif not (self.why_not_checked or self._canary.obstacle(settings)):
@@ -34,7 +38,7 @@ class PodTest:
             except PodError:
                 self._may_fail = True
 
-    def after_restart(self, settings: Config) -> Generator[None, None, None]:
+    def after_change(self, settings: Config) -> Generator[None, None, None]:
         """Yield until the test has ended, so that the caller can go on watching the kubelet meanwhile."""
         if self.why_not_checked:
             return

@@ -13,9 +13,9 @@ from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..host.systemd import Systemd
-from ..runtime.settings import Runtime
+from ..tuning import hugepages
 from . import config, endpoints, flags, started
-from .canary import Canary, PodError
+from .canary import PodError
 from .layout import Layout
 from .log import Log
 from .pod_test import PodTest
@@ -36,7 +36,7 @@ class Demands(NamedTuple):
 
     timeout: float
     spare_workloads: bool
-    start_pod: bool
+    pod_test: PodTest
     kubeconfig: str | None
     """Credentials that may read /configz."""
     fields: config.Config
@@ -50,7 +50,6 @@ class Before(NamedTuple):
     """None if the kubelet is down."""
     workloads: Workloads | None
     """None if the kubelet has no API server."""
-    runtime: Runtime | None
 
 
 class _Health:
@@ -82,8 +81,7 @@ class Verifier:
         self._layout = before.layout
         self._api = before.workloads.api if before.workloads else None
         self._node = before.workloads.node if before.workloads else {}
-        canary = Canary(root, self._api, before.runtime, self._open_log)
-        self._pod_test = PodTest(canary, demands.timeout, demands.start_pod)
+        self._pod_test = demands.pod_test
         self._addresses: list[str] = []
         self.report = Report()
         """It is empty until a restart has been verified."""
@@ -105,7 +103,7 @@ class Verifier:
         if forward:
             self._try_the_old_kubelet()
         unit = self._layout.unit
-        log = self._open_log()
+        log = Log(self._root, self._systemd, self._layout)
         self._systemd.refresh(unit)
         old_run = self._systemd.show(unit, "InvocationID")
         old = find_kubelet(self._root)
@@ -128,7 +126,7 @@ class Verifier:
         if settings:
             known = internal_addresses(self._node)
             self._addresses = [address for address in known if endpoints.serves_tls(address, settings["port"])]
-        self._pod_test.before_restart(settings)
+        self._pod_test.before_change(settings)
 
     def _new_process(self, old_run: str, old: Process | None, deadline: float) -> Process:
         while time.monotonic() < deadline:
@@ -170,7 +168,7 @@ class Verifier:
         wait(health.silent, deadline)
         began = time.monotonic()
         if forward:
-            with contextlib.closing(self._pod_test.after_restart(settings)) as pod_test:
+            with contextlib.closing(self._pod_test.after_change(settings)) as pod_test:
                 for dummy in pod_test:
                     look()
                     health.silent()
@@ -213,6 +211,9 @@ class Verifier:
         outgrown = spared.outgrown(node) if spared else ""
         if outgrown:
             raise ProvisionError(f"now has less {outgrown} than its pods request, and its next start would kill some")
+        unseen = hugepages.not_shown(self._root, node) if forward and self._root.exists(hugepages.FILE) else []
+        if unseen:
+            return f"did not report its {' and '.join(unseen)}"
         missing = spared.missing_devices(node) if spared else ""
         return missing and f"got back only {missing}"
 
@@ -254,6 +255,3 @@ class Verifier:
     def _configz(self, reader: Kubeconfig, process: Process) -> config.Config:
         given = flags.parse(process.command)
         return endpoints.configz(self._root, given, config.with_defaults(config.effective(self._root, given)), reader)
-
-    def _open_log(self) -> Log:
-        return Log(self._root, self._systemd, self._layout)

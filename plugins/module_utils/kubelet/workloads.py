@@ -72,12 +72,15 @@ class Workloads:
         """
         before = _allocatable(self.node)
         after = _allocatable(now)
-        containers = [container for pod in self._pods.values() for container in pod["spec"]["containers"]]
-        requests = [container.get("resources", {}).get("requests", {}) for container in containers]
+        requested = self.requests()
         shrunk = (name for name in ("cpu", "memory") if after.get(name, 0) < before.get(name, 0))
-        return " and ".join(
-            name for name in shrunk if sum(amount(each.get(name)) for each in requests) > after.get(name, 0)
-        )
+        return " and ".join(name for name in shrunk if requested.get(name, 0) > after.get(name, 0))
+
+    def requests(self) -> dict[str, float]:
+        total: dict[str, float] = {}
+        for pod in self._pods.values():
+            total = _sum(total, _requests_of(pod["spec"]))
+        return total
 
 
 def is_evictable(pod: dict[str, Any]) -> bool:
@@ -89,6 +92,28 @@ def is_evictable(pod: dict[str, Any]) -> bool:
 
 def full_name(pod: dict[str, Any]) -> str:
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+
+
+def _requests_of(spec: dict[str, Any]) -> dict[str, float]:
+    """Count as the kubelet does. An init container runs beside the sidecars before it, and those stay."""
+    sidecars: dict[str, float] = {}
+    phases = []
+    for container in spec.get("initContainers") or []:
+        phases.append(_sum(sidecars, _own_requests(container)))
+        if container.get("restartPolicy") == "Always":
+            sidecars = phases[-1]
+    phases.append(_sum(sidecars, *map(_own_requests, spec["containers"])))
+    most = {name: max(phase.get(name, 0) for phase in phases) for name in _sum(*phases)}
+    overhead = {name: amount(text) for name, text in (spec.get("overhead") or {}).items()}
+    return _sum({**most, **_own_requests(spec)}, overhead)
+
+
+def _own_requests(holder: dict[str, Any]) -> dict[str, float]:
+    return {name: amount(text) for name, text in ((holder.get("resources") or {}).get("requests") or {}).items()}
+
+
+def _sum(*amounts: dict[str, float]) -> dict[str, float]:
+    return {name: sum(each.get(name, 0) for each in amounts) for name in set().union(*amounts)}
 
 
 def _controller(pod: dict[str, Any]) -> str | None:

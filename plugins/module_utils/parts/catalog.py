@@ -9,14 +9,19 @@ from typing import Any, Mapping, NamedTuple, Protocol
 from ..engine.plan import Draft, Plan
 from ..host.errors import ProvisionError
 from ..host.root import Root
+from ..tuning import sysctls
 from . import (
     drain,
     feature_files,
     hooks,
+    image_pulls,
     kubelet,
     kubelet_restart,
     label_preview,
     nfd_worker,
+    node_tuning,
+    pod_proof,
+    runtime_restart,
     swap,
     swap_and_kubelet,
     worker_service,
@@ -38,8 +43,10 @@ class Part(Protocol):
 
 
 PARTS: dict[str, Part] = {
+    "node_tuning": node_tuning,
     "kubelet": kubelet,
     "swap": swap,
+    "image_pulls": image_pulls,
     "nfd_worker": nfd_worker,
     "feature_files": feature_files,
 }
@@ -66,7 +73,10 @@ def plan(spec: NodeSpec, node: Node) -> Plan:
     draft = Draft(node.root)
     draft.add_parts({name: partial(PARTS[name].plan, wanted, node) for name, wanted in spec.parts.items()})
     draft.add("swap and kubelet", swap_and_kubelet.plan(spec.parts.get("swap"), node, draft))
+    if {"node_tuning", "kubelet", "swap"} & set(spec.parts):
+        sysctls.check_not_overridden(draft.future)
     draft.add_restarts()
+    pod_proof.add(node, draft)
     draft.add("reloads", hooks.plan_for_reloads(node.root, draft))
     draft.add("labels", label_preview.plan(node, draft))
     if set(spec.parts) - {"feature_files"}:
@@ -82,8 +92,14 @@ def plan(spec: NodeSpec, node: Node) -> Plan:
 def _order(node: Node, draft: Draft) -> list[str]:
     """A part that is not named here comes first. No label moves until the kubelet is proven."""
     return [
+        pod_proof.BEFORE,
+        # A pull is what fails most often, and is cheapest to undo.
+        "image_pulls",
+        "node_tuning",
         *swap_and_kubelet.order(node, draft),
+        runtime_restart.SERVICE,
         kubelet_restart.SERVICE,
+        pod_proof.AFTER,
         "nfd_worker",
         worker_service.SERVICE,
         "feature_files",

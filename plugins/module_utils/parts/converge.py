@@ -25,6 +25,7 @@ from . import catalog, drain
 from .catalog import NodeSpec
 from .node import Kubelet, Node
 
+_RUNTIME_UNIT = "containerd.service"
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
 
 
@@ -100,7 +101,7 @@ def _carry_out_drained(spec: NodeSpec, machine: Machine, node: Node) -> Plan:
 def _carry_out_and_tidy(spec: NodeSpec, node: Node, plan: Plan) -> None:
     forgets = False
     try:
-        carry_out(node.root, node.run, plan, [*node.kubelet.units, WORKER_UNIT])
+        carry_out(node.root, node.run, plan, [*node.kubelet.units, _RUNTIME_UNIT, WORKER_UNIT])
         # A kubelet variable that is merely left out may be a slip, and then the history is what tells of it.
         forgets = "kubelet" not in spec.parts or spec.parts["kubelet"].is_absent
     finally:
@@ -125,7 +126,8 @@ def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:
 
 def _is_our_folder(folder: str) -> bool:
     parent = os.path.dirname(folder)
-    return parent == CONFIG_DIR or (parent == UNIT_DIR and folder.endswith(".d"))
+    is_for_systemd = parent in (UNIT_DIR, os.path.dirname(UNIT_DIR)) and folder.endswith(".d")
+    return parent == CONFIG_DIR or is_for_systemd
 
 
 def _is_in_use(root: Root) -> bool:

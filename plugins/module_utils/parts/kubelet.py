@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import json
-from functools import partial
 from typing import NamedTuple
 
 from ..engine.actions import Action, with_diff, write, write_unit
 from ..engine.changes import Change, shown
 from ..engine.plan import Plan
 from ..host.errors import ProvisionError
-from ..host.root import STATE_DIR, Root
+from ..host.root import Root
 from ..host.units import UNIT_DIR
-from ..kubelet import checks, config, drop_in, layout, started
+from ..kubelet import checks, config, drop_in, layout
 from ..kubelet.outlook import Next, as_if_joined
 from ..kubelet.preflight.proposal import Proposal
 from ..kubelet.preflight.review import review
-from . import kubelet_restart
+from . import kubelet_needs, kubelet_restart
 from .node import Node
 
 DROP_IN = "kubelet_drop_in"
-"""We ask the controller for this with the names of the fields, and get the text that its template makes of them."""
+"""We ask the controller for this with the fields, and get the text that its template makes of them.
+
+A field has a value only if it was worked out here. The controller has the user's own, which may be secret.
+"""
 _MODE = 0o600
 
 
@@ -29,41 +31,54 @@ class Spec(NamedTuple):
     """The fields that the user set. With none, our files go."""
     is_absent: bool = False
     says_unlimited: bool = False
+    reservation: str | None = None
+    raises_rate: bool = False
+    """Whether the rate of pulls is to follow their number."""
 
 
 def is_installed(root: Root) -> bool:
-    return drop_in.is_present(root, layout.find(root))
+    return drop_in.is_present(root, layout.find(root)) or any(map(root.exists, kubelet_needs.FILES))
 
 
 def plan(spec: Spec, node: Node, future: Root) -> Plan:
     kubelet = node.kubelet
-    if not (spec.settings or drop_in.is_present(node.root, kubelet.found)):
+    derived = kubelet_needs.derived_fields(node, spec.settings, spec.reservation, spec.raises_rate)
+    spec = spec._replace(settings={**spec.settings, **derived})
+    needed = kubelet_needs.plan(node, future, spec.settings)
+    if not (spec.settings or needed.actions or drop_in.is_present(node.root, kubelet.found)):
         return Plan()
     if not (spec.settings or kubelet.is_installed):
         # There is no kubelet to break, and the files of one that was uninstalled can go.
-        return _files(node, drop_in.plan(future, kubelet.found, {}))
+        return Plan([*_files(node, drop_in.plan(future, kubelet.found, {}), {}).actions, *needed.actions])
     if spec.says_unlimited:
         checks.check_unlimited(kubelet.layout)
+    kubelet.claim(derived)
     target = drop_in.plan(as_if_joined(future, kubelet.layout), kubelet.layout, spec.settings)
-    files = _files(node, target)
+    files = _files(node, target, derived)
     coming = Next(future.after(target.files), kubelet.layout)
     restarts = [kubelet_restart.request(node, reason) for reason in _restart_reasons(node, coming, files)]
-    changes = bool(files.actions or restarts)
+    restarts += needed.restarts
+    changes = bool(files.actions or needed.actions or restarts)
     warnings = checks.check_version(kubelet.layout, kubelet.version, spec.settings) if changes and spec.settings else []
     drop_in.check_not_overridden(coming.root, coming.flags, target.path, target.settings)
     checks.check_pulls(coming.root, coming.flags)
     if not changes:
         return Plan()
     warnings += review(_proposal(spec, node, coming), must_serve=kubelet.options.verify_pod)
+    writing = kubelet_restart.noting_the_running_kubelet(node, list(files.actions))
     return files._replace(
-        actions=_noting_the_running_kubelet(node, list(files.actions)),
+        # At no point may a kubelet that starts lack what its settings need.
+        actions=[*needed.actions, *writing]
+        if spec.settings.get("protectKernelDefaults")
+        else [*writing, *needed.actions],
         restarts=restarts,
-        summary=_field_changes(node, coming),
-        warnings=warnings + checks.advice(coming.root, coming.flags, coming.config, spec.settings),
+        disruption=needed.disruption,
+        summary=(_field_changes(node, coming) or files.changes()) + needed.changes(),
+        warnings=[*warnings, *needed.warnings, *checks.advice(coming.root, coming.flags, coming.config, spec.settings)],
     )
 
 
-def _files(node: Node, target: drop_in.DropIns) -> Plan:
+def _files(node: Node, target: drop_in.DropIns, derived: config.Config) -> Plan:
     actions: list[Action] = []
     needs = {}
     for path, text in target.files.items():
@@ -73,7 +88,7 @@ def _files(node: Node, target: drop_in.DropIns) -> Plan:
         settings = target.settings if path == target.path else {}
         rendered = _rendered(node, path, settings) if settings else None
         if settings and not rendered:
-            needs[DROP_IN] = sorted(settings)
+            needs[DROP_IN] = {field: derived.get(field) for field in sorted(settings)}
         before = _as_diff(drop_in.settings_at(node.root, path))
         actions += with_diff(write(node.root, path, rendered or text, _MODE), path, before, _as_diff(settings))
     return Plan(actions, needs=needs)
@@ -127,14 +142,6 @@ def _restart_reasons(node: Node, coming: Next, files: Plan) -> list[str]:
     if kubelet.our_fields and not kubelet.running.start.certain:
         return ["its config files changed after it started"]
     return []
-
-
-def _noting_the_running_kubelet(node: Node, actions: list[Action]) -> list[Action]:
-    """Our own writes are about to hide what the running kubelet read."""
-    running = node.kubelet.running
-    if not (actions and running and running.start.certain):
-        return actions
-    return [Action(partial(started.note, node.root.path(STATE_DIR), running.start)), *actions]
 
 
 def _field_changes(node: Node, coming: Next) -> list[Change]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from functools import partial
 
-from ..engine.actions import Command, command, restart
+from ..engine.actions import Action, Command, command, restart
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan, Restart
-from ..host.root import Root
+from ..host.root import STATE_DIR, Root
 from ..kubelet import canary, checkpoints, drop_in, rancher, started
 from ..kubelet.outlook import Next
 from ..kubelet.verify import Before, Demands, Verifier
 from ..kubelet.workloads import Workloads
+from ..tuning import hugepages
+from . import kubelet_sizing
 from .node import Node
 
 SERVICE = "the kubelet's restart"
@@ -23,10 +24,19 @@ def request(node: Node, reason: str) -> Restart:
     return Restart(SERVICE, reason, partial(_plan, node))
 
 
+def noting_the_running_kubelet(node: Node, actions: list[Action]) -> list[Action]:
+    """Put this before writes to the kubelet's files, which hide what the running kubelet read."""
+    running = node.kubelet.running
+    if not (actions and running and running.start.certain):
+        return actions
+    return [Action(partial(started.note, node.root.path(STATE_DIR), running.start)), *actions]
+
+
 def stale_checkpoints(node: Node, coming: Next) -> dict[str, str]:
     running = node.kubelet.running
     if running:
-        return checkpoints.stale(running.start.config, coming.config, coming.flags)
+        moves_pages = hugepages.counts(node.root) != hugepages.counts(coming.root)
+        return checkpoints.stale(running.start.config, coming.config, coming.flags, moves_pages)
     return checkpoints.stale_while_down(node.root, coming.config, coming.flags, node.kubelet.last_words)
 
 
@@ -37,15 +47,14 @@ def _plan(node: Node, future: Root, reasons: str) -> Plan:
     coming = Next(future, kubelet.layout)
     _check_no_foreign_edits(node, coming)
     ours = drop_in.settings_at(future, drop_in.path_for(coming.flags))
-    demands = Demands(
-        options.verify_timeout, not options.allow_pod_loss, options.verify_pod, options.verify_kubeconfig, ours
-    )
-    before = Before(
-        kubelet.layout, running.config if running else None, kubelet.workloads, kubelet.runtime(coming.config)
-    )
+    pod_test = kubelet.pod_test(coming.config)
+    demands = Demands(options.verify_timeout, not options.allow_pod_loss, pod_test, options.verify_kubeconfig, ours)
+    before = Before(kubelet.layout, running.config if running else None, kubelet.workloads)
     verifier = Verifier(node.root, node.systemd, before, demands)
     stale = stale_checkpoints(node, coming)
     risks = kubelet.workloads.endangered(coming.config.get("maxPods")) if kubelet.workloads else []
+    sizing = kubelet_sizing.compare(node, coming)
+    risks += sizing.risks
     # A kubelet that is down cannot end pods, so it cannot be drained first.
     refusals = _undrained(kubelet.workloads, stale) if running else []
     if not options.allow_pod_loss:
@@ -62,7 +71,8 @@ def _plan(node: Node, future: Root, reasons: str) -> Plan:
     return Plan(
         [action._replace(undo=[*clearing, *action.undo])],
         disruption=Disruption.DRAIN if running and (stale or refusals) else Disruption.RESTART,
-        warnings=warnings,
+        summary=[*sizing.changes, change],
+        warnings=[*warnings, *sizing.warnings],
         unless_drained=refusals,
         reports=[lambda: verifier.report],
     )
@@ -79,9 +89,8 @@ def _check_no_foreign_edits(node: Node, coming: Next) -> None:
 
 def _start_of_service(node: Node) -> float | None:
     """The kubelet of RKE2 may be younger than the service, which alone reads the settings."""
-    shown = node.systemd.properties(node.kubelet.layout.unit, "ExecMainStartTimestampMonotonic")
-    after_boot = int(shown.get("ExecMainStartTimestampMonotonic", 0)) / 1e6
-    return time.time() - time.monotonic() + after_boot + started.CLOCK_SLACK if after_boot else None
+    moment = node.systemd.started_at(node.kubelet.layout.unit)
+    return moment and moment + started.CLOCK_SLACK
 
 
 def _commands(unit: str, stale: list[str]) -> list[Command]:

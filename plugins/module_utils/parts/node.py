@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import Mapping, NamedTuple
+from typing import Iterable, Mapping, NamedTuple
 
 from ..api.node import NodeApi
 from ..host.commands import Runner
@@ -12,9 +12,11 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.systemd import Systemd
 from ..kubelet import checks, config, drop_in, facts
+from ..kubelet.canary import Canary
 from ..kubelet.layout import UNITS, Layout, find
 from ..kubelet.log import Log
-from ..kubelet.outlook import Running
+from ..kubelet.outlook import Next, Running
+from ..kubelet.pod_test import PodTest
 from ..kubelet.process import Process
 from ..kubelet.workloads import Workloads
 from ..runtime.settings import DEFAULT_ENDPOINT, Runtime
@@ -44,6 +46,7 @@ class Kubelet:
         self._run = run
         self._settings = settings
         self._runtimes: dict[str, Runtime | None] = {}
+        self._pod_tests: dict[str | None, PodTest] = {}
         self.options = options
 
     @functools.cached_property
@@ -91,6 +94,23 @@ class Kubelet:
                 f"A kubelet restart could not be verified now. {error} Mend that, and run again."
             ) from None
 
+    @functools.cached_property
+    def settings(self) -> config.Config:
+        """Those of the running kubelet, or else of the next. A host with no kubelet that we know has none."""
+        if not (self.found and self.found.unit) or self.found.name == "unknown":
+            return {}
+        return self.running.config if self.running else Next(self._root, self.layout).config
+
+    def pod_test(self, settings: config.Config) -> PodTest:
+        """All the parts of a change share one, so that a pod is tried before the first of them."""
+        runtime = self.runtime(settings)
+        socket = runtime.socket if runtime else None
+        if socket not in self._pod_tests:
+            api = self.workloads.api if self.workloads else None
+            canary = Canary(self._root, api, runtime, lambda: Log(self._root, Systemd(self._run), self.layout))
+            self._pod_tests[socket] = PodTest(canary, self.options.verify_timeout, self.options.verify_pod)
+        return self._pod_tests[socket]
+
     def runtime(self, settings: config.Config) -> Runtime | None:
         endpoint = settings.get("containerRuntimeEndpoint") or DEFAULT_ENDPOINT
         if endpoint not in self._runtimes:
@@ -110,6 +130,10 @@ class Kubelet:
         for path in drop_in.paths(self._root, self.found):
             fields.update(drop_in.settings_at(self._root, path))
         return drop_in.with_pull_pair(fields)
+
+    def claim(self, fields: Iterable[str]) -> None:
+        """Answer for these fields too. Their values are worked out on the node."""
+        self.our_fields.update(fields)
 
     def _lasts(self, process: Process) -> bool:
         """A kubelet in a crash loop also runs, for a few seconds at a time."""

@@ -16,6 +16,7 @@ class Spec(NamedTuple):
     swappiness: int | None
     protect_system: bool
     system_io_latency: str | None
+    tune: bool = False
 
     @property
     def is_absent(self) -> bool:

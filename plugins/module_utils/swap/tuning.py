@@ -3,41 +3,34 @@
 from __future__ import annotations
 
 import re
+from typing import Mapping
 
-from ..engine.actions import Action, set_kernel_value, write, write_unit
+from ..engine.actions import Action, write_unit
 from ..engine.changes import UNSET, Change
 from ..host import proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.units import HEADER, UNIT_DIR
+from ..tuning import sysctls
 from .spec import Spec
 
-# The name sorts after 99-sysctl.conf, so that this value is the last at boot.
-SYSCTL_FILE = "/etc/sysctl.d/zz-kubenode-swap.conf"
+SYSCTL_FILE = sysctls.file_of("swap")
 SLICE_DROP_IN = f"{UNIT_DIR}/system.slice.d/90-kubenode.conf"
 FILES = (SYSCTL_FILE, SLICE_DROP_IN)
-_SWAPPINESS = "/proc/sys/vm/swappiness"
 
 
-def actions(root: Root, run: Runner, spec: Spec) -> list[Action]:
+def actions(root: Root, run: Runner, spec: Spec, tuned: Mapping[str, str]) -> list[Action]:
+    """`tuned` are the sysctls of swap_tune."""
+    values = dict(tuned)
+    if spec.swappiness is not None and not spec.is_absent:
+        values["vm.swappiness"] = str(spec.swappiness)
     limits = []
     if spec.protect_system and not spec.is_absent:
         limits.append("MemorySwapMax=0")
     if spec.system_io_latency and not spec.is_absent:
         limits.append(f"IODeviceLatencyTargetSec=/var/lib {spec.system_io_latency}")
-    return _swappiness(root, None if spec.is_absent else spec.swappiness) + _system_slice(root, run, limits)
-
-
-def _swappiness(root: Root, wanted: int | None) -> list[Action]:
-    stored = root.read_optional(SYSCTL_FILE)
-    if wanted is None and stored is None:
-        return []
-    noted = re.search(r"^# Without this file: (\d+)$", stored or "", re.MULTILINE)
-    original = noted[1] if noted else root.read(_SWAPPINESS).strip()
-    text = None if wanted is None else f"{HEADER}\n# Without this file: {original}\nvm.swappiness = {wanted}\n"
-    value = original if wanted is None else str(wanted)
-    return write(root, SYSCTL_FILE, text) + set_kernel_value(root, "vm.swappiness", _SWAPPINESS, value)
+    return [*sysctls.plan(root, SYSCTL_FILE, values).actions, *_system_slice(root, run, limits)]
 
 
 def _system_slice(root: Root, run: Runner, limits: list[str]) -> list[Action]:

@@ -32,9 +32,12 @@ KUBELET_OPTIONS = (
     "kubenode_drain",
     "kubenode_drain_timeout",
 )
+# These decide whether the kubelet's rate of pulls is raised.
+_OF_OTHER_ROLES = {"kubelet": ("image_pulls_max_downloads", "image_pulls_state")}
 
 
 def module_options(role: str) -> dict[str, str]:
     """Map each option of a role's public module to the variable that it stands for."""
-    variables = [name for name in (*OF_ROLE[role], *KUBELET_OPTIONS) if name not in HOOKS]
+    named = (*OF_ROLE[role], *KUBELET_OPTIONS, *_OF_OTHER_ROLES.get(role, ()))
+    variables = [name for name in named if name not in HOOKS]
     return {name.removeprefix(f"{role}_").removeprefix("kubenode_"): name for name in variables}

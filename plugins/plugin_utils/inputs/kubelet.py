@@ -35,7 +35,22 @@ def spec(variables: Variables) -> dict[str, Any]:
         behavior = variables[_BEHAVIOR]
         if behavior is not None:
             settings = _add(settings, _BEHAVIOR, behavior, {"memorySwap": {"swapBehavior": behavior}})
-    return {"settings": settings, "says_unlimited": variables[_PULLS] == "unlimited"}
+    return {
+        "settings": settings,
+        "says_unlimited": variables[_PULLS] == "unlimited",
+        "reservation": variables["kubelet_reservation"],
+        "raises_rate": variables[_PULLS] is not None
+        and variables["image_pulls_state"] != "absent"
+        and variables["image_pulls_max_downloads"] != "unmanaged",
+    }
+
+
+def pull_slots(variables: Variables) -> int | None:
+    """Return how many pulls at once the user asks the kubelet for."""
+    with variables.checking():
+        if variables[_PULLS] is not None and variables["kubelet_state"] != "absent":
+            return _pull_cap(variables[_PULLS])
+    return None
 
 
 def unknown_fields(settings: Config) -> list[str]:

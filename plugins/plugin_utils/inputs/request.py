@@ -12,14 +12,16 @@ from ...module_utils.parts.catalog import PARTS
 from ...module_utils.parts.kubelet import DROP_IN
 from ...module_utils.parts.nfd_worker import ARCHIVE
 from .. import archive, drop_in
-from . import feature_files, kubelet, nfd_worker, swap
+from . import feature_files, image_pulls, kubelet, nfd_worker, node_tuning, swap
 from .argument_specs import HOOKS, OF_ROLE
 from .variables import Variables
 
 ROLES = tuple(PARTS)
 # For the roles whose variables need more than their argument specs can say.
 _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
+    "node_tuning": node_tuning.spec,
     "kubelet": kubelet.spec,
+    "image_pulls": image_pulls.spec,
     "swap": swap.spec,
     "nfd_worker": nfd_worker.spec,
     "feature_files": feature_files.spec,
@@ -56,9 +58,10 @@ class Request:
         """Make what only the controller can, for a node that has asked for it."""
         made = {}
         if DROP_IN in needs:
-            made[DROP_IN] = drop_in.render(
-                {key: value for key, value in self._settings.items() if key in needs[DROP_IN]}
-            )
+            fields = {
+                field: self._settings[field] if value is None else value for field, value in needs[DROP_IN].items()
+            }
+            made[DROP_IN] = drop_in.render(fields)
         if ARCHIVE in needs:
             made[ARCHIVE] = base64.b64encode(archive.worker()).decode()
         return made

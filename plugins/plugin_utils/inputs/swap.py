@@ -28,6 +28,7 @@ def spec(variables: Variables) -> dict[str, Any]:
         swappiness=variables.number("swap_swappiness", 0, 200),
         protect_system=variables["swap_protect_system"],
         system_io_latency=variables["swap_system_io_latency"],
+        tune=variables["swap_tune"],
     )
     wanted = Spec(**given)
     with variables.checking():

@@ -29,6 +29,12 @@ argument_specs:
       kubelet_config_extra_args:
         description: Any other fields of a KubeletConfiguration. Their names and types are checked.
         type: dict
+      kubelet_reservation:
+        description:
+          - Sizes C(kubeReserved) from the node's memory, cores and C(maxPods). A value that you set there wins.
+          - V(auto) is GKE's newer formula, V(gke) its older one, and V(eks) that of EKS.
+        type: str
+        choices: [auto, gke, eks, null]
       kubelet_layout:
         description: How the kubelet was installed. It is always found out, and a node that differs from this is refused.
         type: str

@@ -7,6 +7,7 @@ swap_device: null
 swap_encrypt: false
 swap_priority: null
 swap_swappiness: null
+swap_tune: false
 swap_protect_system: false
 swap_system_io_latency: null
 swap_state: "present"

@@ -39,6 +39,10 @@ argument_specs:
       swap_swappiness:
         description: The kernel's C(vm.swappiness), from 0 to 200.
         type: int
+      swap_tune:
+        description: While the node has swap, set the kernel's watermarks and the kubelet's threshold so that pods swap before they are evicted.
+        type: bool
+        default: false
       swap_protect_system:
         description: Keep the daemons of C(system.slice) out of swap.
         type: bool

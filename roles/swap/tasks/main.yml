@@ -22,6 +22,7 @@
     swappiness: "{{ swap_swappiness }}"
     protect_system: "{{ swap_protect_system }}"
     system_io_latency: "{{ swap_system_io_latency }}"
+    tune: "{{ swap_tune }}"
     state: "{{ swap_state }}"
     kubelet_layout: "{{ kubelet_layout | default(omit) }}"
     kubelet_verify_timeout: "{{ kubelet_verify_timeout | default(omit) }}"

@@ -1,51 +1,77 @@
 """Runs on a lab node: a slow registry on loopback, in which every name is an image of its own.
 
-A layer takes the seconds that were last sent to /pace/SECONDS, and none is served before that. /count says how many
-are being fetched, and the most since /hold.
+Each image is the lab's busybox, which the node has, with as many more layers as the number that ends its name. A name
+that begins with `missing` is no image, and one that begins with `big` unpacks to 200 MiB.
+
+A layer takes the seconds that were last sent to /pace/SECONDS, and none is served after /hold. /count says how many
+images have a layer in flight, and the most since /hold. Port 5443 serves the same over TLS.
 """
 
 from __future__ import annotations
 
+import collections
+import functools
 import gzip
 import hashlib
 import http.server
-import io
 import json
+import ssl
 import tarfile
 import threading
 import time
 
-lock, released = threading.Lock(), threading.Event()
-count = {"now": 0, "most": 0, "done": 0, "seconds": 0}
-blobs: dict[str, bytes] = {}
 KIND = "application/vnd.oci.image"
+lock = threading.Lock()
+released = threading.Event()
+count = {"now": 0, "most": 0, "layers": 0, "seconds": 0}
+in_flight: collections.Counter[str] = collections.Counter()
+blobs: dict[str, bytes] = {}
+
+
+def digest_of(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
 def stored(kind: str, content: bytes) -> dict[str, object]:
-    digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+    digest = digest_of(content)
     blobs[digest] = content
     return {"mediaType": f"{KIND}.{kind}", "digest": digest, "size": len(content)}
 
 
+def from_busybox(name: str) -> bytes:
+    with tarfile.open("/opt/busybox.tar") as archive:
+        member = archive.extractfile(name)
+        assert member
+        return member.read()
+
+
+def layer(name: str) -> bytes:
+    entry = tarfile.TarInfo(name)
+    entry.size = 200 * 2**20 if name.startswith("big") else 0
+    return entry.tobuf() + bytes(entry.size + 1024)
+
+
+@functools.cache
 def manifest(name: str) -> bytes:
-    layer = io.BytesIO()
-    with tarfile.open(fileobj=layer, mode="w") as archive:
-        archive.addfile(tarfile.TarInfo(name))
-    rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer.getvalue()).hexdigest()}"]}
-    config = stored("config.v1+json", json.dumps({"architecture": "amd64", "os": "linux", "rootfs": rootfs}).encode())
-    layers = [stored("layer.v1.tar+gzip", gzip.compress(layer.getvalue(), mtime=0))]
-    return json.dumps({"schemaVersion": 2, "config": config, "layers": layers}).encode()
+    own = [layer(f"{name}.{number}") for number in range(int(name.rpartition("-")[2]))]
+    config = json.loads(BASE_CONFIG)
+    config["rootfs"]["diff_ids"] += map(digest_of, own)
+    layers = [BASE_LAYER, *(stored("layer.v1.tar+gzip", gzip.compress(each, 1, mtime=0)) for each in own)]
+    described = stored("config.v1+json", json.dumps(config).encode())
+    return json.dumps({"schemaVersion": 2, "config": described, "layers": layers}).encode()
 
 
-def slowly() -> None:
+def slowly(image: str) -> None:
     with lock:
-        count["now"] += 1
+        in_flight[image] += 1
+        count["now"] = len(+in_flight)
         count["most"] = max(count["most"], count["now"])
     released.wait()
     time.sleep(count["seconds"])
     with lock:
-        count["now"] -= 1
-        count["done"] += 1
+        in_flight[image] -= 1
+        count["now"] = len(+in_flight)
+        count["layers"] += 1
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -53,15 +79,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
         parts = self.path.split("?")[0].strip("/").split("/")
         if parts == ["hold"]:
             released.clear()
-            count.update(most=0, done=0)
+            count.update(most=0, layers=0)
         elif parts[0] == "pace":
             count["seconds"] = int(parts[1])
             released.set()
         body = json.dumps(count).encode()
+        if len(parts) == 4 and parts[1].startswith("missing"):
+            self.send_error(404)
+            return
         if len(parts) == 4:
             body = manifest(parts[1]) if parts[2] == "manifests" else blobs[parts[3]]
         if body.startswith(b"\x1f\x8b") and self.command == "GET":
-            slowly()
+            slowly(parts[1])
         self.send_response(200)
         self.send_header("Content-Type", f"{KIND}.manifest.v1+json")
         self.send_header("Content-Length", str(len(body)))
@@ -71,4 +100,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
 
-http.server.ThreadingHTTPServer(("127.0.0.1", 5000), Handler).serve_forever()
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+BASE_CONFIG = from_busybox("config.json")
+BASE_LAYER = stored("layer.v1.tar", from_busybox("layer.tar"))
+released.set()
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain("/opt/registry.pem")
+secure = Server(("127.0.0.1", 5443), Handler)
+secure.socket = tls.wrap_socket(secure.socket, server_side=True)
+threading.Thread(target=secure.serve_forever, daemon=True).start()
+Server(("127.0.0.1", 5000), Handler).serve_forever()

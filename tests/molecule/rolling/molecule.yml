@@ -1,5 +1,5 @@
 ---
-# Two nodes with workloads: batches, a lost host, drains and image pulls. The tests use the newest ansible-core.
+# Two nodes with workloads: batches, a lost host and drains. The tests use the newest ansible-core.
 platforms:
   - name: node1
   - name: node2

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from ...host import proc
 from ...host.quantities import amount
+from ...tuning import logind
 from .. import config
 from .cgroups import runtime_chooses_driver
 from .proposal import Proposal
@@ -83,7 +83,7 @@ def _on_this_node(proposal: Proposal) -> Iterator[str]:
     ):
         yield f"cgroupDriver does nothing here: the kubelet takes {runtime.cgroup_driver} from {runtime.name}."
     wants_time = proposal.new_value("shutdownGracePeriodByPodPriority") or proposal.new_value("shutdownGracePeriod")
-    if wants_time not in (None, "0s", "0") and not proc.is_running(proposal.root, "systemd-logind"):
+    if wants_time not in (None, "0s", "0") and logind.delay(proposal.run) is None:
         yield "A graceful shutdown needs systemd-logind, which does not run on this node."
     leaves_no_swap = "memorySwap" not in proposal.ours and config.swap_behavior(proposal.after) == "NoSwap"
     if proposal.layout.name == "kubespray" and proposal.new_value("failSwapOn") is False and leaves_no_swap:

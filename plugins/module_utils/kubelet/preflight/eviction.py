@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import Iterator
 
 from ...host import proc
 from ...host.errors import suggestion
-from ...host.quantities import amount, is_amount
+from ...host.quantities import SHARE, is_amount, threshold
 from .. import config
 from .proposal import Proposal
 
@@ -17,7 +16,6 @@ _SIGNALS = (
     *("memory.available", "allocatableMemory.available", "pid.available"),
     *(f"{disk}.{kind}" for disk in ("nodefs", "imagefs", "containerfs") for kind in ("available", "inodesFree")),
 )
-_SHARE = re.compile(r"(\d+\.?\d*|\.\d+)%")
 
 
 def problems(proposal: Proposal) -> Iterator[str]:
@@ -40,14 +38,8 @@ def problems(proposal: Proposal) -> Iterator[str]:
                 )
 
 
-def threshold(value: object, capacity: float) -> float:
-    """The kubelet takes 100%, like 0%, to turn a signal off."""
-    share = _SHARE.fullmatch(str(value))
-    return (0 if value == "100%" else capacity * float(share[1]) / 100) if share else amount(value)
-
-
 def _is_valid(value: object) -> bool:
-    share = _SHARE.fullmatch(str(value))
+    share = SHARE.fullmatch(str(value))
     return float(share[1]) <= 100 if share else is_amount(value)
 
 

@@ -6,9 +6,8 @@ from typing import Iterator
 
 from ...host import proc
 from ...host.errors import suggestion
-from ...host.quantities import amount, is_amount
-from .. import config
-from .eviction import threshold
+from ...host.quantities import amount, is_amount, threshold
+from .. import allocatable, config
 from .proposal import Proposal
 
 _RESERVATIONS = ("kubeReserved", "systemReserved")
@@ -41,15 +40,11 @@ def _bad_values(proposal: Proposal) -> Iterator[str]:
             yield f"{field} is {policy}. Use {' or '.join(known)}, in that spelling."
 
 
-def _reserved(proposal: Proposal, resource: str) -> float:
-    return sum(amount(proposal.value(f"{field}.{resource}")) for field in _RESERVATIONS)
-
-
 def _cpu(proposal: Proposal) -> Iterator[str]:
     online = proc.online_cpus(proposal.root)
     listed = proposal.value("reservedSystemCPUs")
     named = proc.cpus_in(listed or "")
-    reserved = len(named) or _reserved(proposal, "cpu")
+    reserved = len(named) or allocatable.reserved(proposal.after, "cpu")
     if online and named - online:
         yield f"reservedSystemCPUs is {listed}, but this node has no CPU {min(named - online)}. Name some that it has."
     elif online and reserved >= len(online):
@@ -67,7 +62,7 @@ def _cpu(proposal: Proposal) -> Iterator[str]:
 def _memory(proposal: Proposal) -> Iterator[str]:
     total = proc.memory(proposal.root, "MemTotal")
     hard = config.eviction_thresholds(proposal.root, proposal.flags).get("memory.available")
-    reserved = _reserved(proposal, "memory") + threshold(hard, total)
+    reserved = allocatable.reserved(proposal.after, "memory") + threshold(hard, total)
     if reserved >= total:
         yield (
             f"The reservations and evictionHard take {reserved / _MEBIBYTE:.0f}Mi of this node's "

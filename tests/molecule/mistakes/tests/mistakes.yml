@@ -38,7 +38,6 @@ refused:
     says: nothing makes at boot
   - set: {enforceNodeAllocatable: [pods, system-reserved], systemReservedCgroup: /system.slice, systemReserved: {memory: 16Mi}}
     says: its services would be killed
-  - {set: {protectKernelDefaults: true}, says: would not start after the next boot, sample: true}
   - {set: {allowedUnsafeSysctls: [vm.max_map_count]}, says: no pod can have for itself}
   - {set: {cpuManagerPolicy: static, kubeReserved: {memory: 300Mi}}, says: no CPU reserved}
   - {set: {cpuManagerPolicy: Static, reservedSystemCPUs: "0"}, says: Use none or static}

@@ -86,11 +86,9 @@ def test_a_harmless_mistake_gets_a_warning_and_the_node_serves(direct, node, ass
 
 @pytest.mark.thorough
 def test_a_hardened_node_serves_after_a_reboot_and_so_does_one_with_no_setting_of_ours(direct, node, assert_serves):
-    node.run(VALID["hardened"]["prepare"])
     assert "error" not in direct.change(wanted(VALID["hardened"]))
     node.reboot()
     assert_serves()
     assert "error" not in direct.change(ABSENT)
-    node.run(f"rm -rf {PREPARED}")
     node.reboot()
     assert_serves()

@@ -2,7 +2,7 @@
 # Configs of the kinds that clusters run, with amounts that fit a lab node. `prepare` gives the node what such a machine has.
 like EKS:
   sample: true
-  prepare: &kernel_defaults >-
+  prepare: >-
     mkdir -p /etc/sysctl.d;
     printf 'vm.overcommit_memory=1\nkernel.panic=10\nkernel.panic_on_oops=1\n' > /etc/sysctl.d/50-kubelet.conf
   set:
@@ -79,7 +79,6 @@ like Kubespray, with cgroups that its unit makes:
     kubeReserved: {cpu: 200m, memory: 256Mi}
     kubeReservedCgroup: /kube.slice
 hardened:
-  prepare: *kernel_defaults
   set:
     authentication: {anonymous: {enabled: false}}
     enableProfilingHandler: false

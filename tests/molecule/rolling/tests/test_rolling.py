@@ -10,7 +10,6 @@ from lab.cluster import inventory
 from lab.control_plane import kubeconfig
 from lab.demo import NO_POD, STOPS_THE_KUBELET
 from lab.image import POD_IMAGE
-from lab.registry import SlowRegistry
 from lab.support import CHECKOUT, wait_for
 
 ONE_BY_ONE = {**NO_POD, "kubenode_serial": 1, "nfd_worker_state": "absent"}
@@ -109,18 +108,6 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert (second.files(), pid(second)) == untouched
     node.run("flock /run/kubenode.lock true")
     assert node.configz()["maxParallelImagePulls"] == 2
-
-
-@pytest.mark.parametrize(("pulls", "most"), [(1, 1), (3, 3), ("unlimited", 5)])
-@pytest.mark.thorough
-def test_the_pulls_in_flight_reach_the_limit_and_never_exceed_it(direct, lab, node, pulls, most):
-    assert direct.change({**NO_POD, "kubelet_max_parallel_image_pulls": pulls}).get("restarts")
-    registry = SlowRegistry(lab.admin, node)
-    registry.queue_pulls(5)
-    wait_for("the pulls to begin", lambda: registry.call("count")["now"] >= most, 60, 1)
-    registry.finish(seconds_each=1)
-    registry.delete_pods()
-    assert registry.call("count").items() >= {"most": most, "done": 5}.items()
 
 
 @pytest.mark.thorough

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 
 import pytest
 
@@ -30,6 +31,11 @@ def run_of(node, unit):
     return node.run(f"systemctl show --value --property=InvocationID {unit}")
 
 
+def seconds_held(node):
+    found = re.search(r"gone, and held for (\d+)", node.run(f"{WORKER} status"))
+    return int(found[1]) if found else 0
+
+
 @pytest.fixture(scope="module", autouse=True)
 def pristine(lab, node):
     return node.files(), node.configz(), lab.admin.labels(node.name)
@@ -42,18 +48,19 @@ def test_the_first_release_sets_the_node_up(lab, node, tmp_path):
     node.write(f"{FEATURES_DIR}/gfd", f"{HELD}=8")
     wait_for("the GPU label", lambda: HELD in lab.admin.labels(node.name))
     node.run(f"rm {FEATURES_DIR}/gfd")
-    wait_for("the hold", lambda: "gone, and held for" in node.run(f"{WORKER} status"))
+    wait_for("the hold", lambda: seconds_held(node))
 
 
 def test_todays_site_replaces_only_the_worker_and_moves_no_label(play, lab, node):
     reloads = "journalctl --output=cat _PID=1 | grep -c ^Reloading; true"
     before = run_of(node, "kubelet"), node.run(reloads)
-    worker, files = run_of(node, WORKER), node.files()
+    worker, files, held = run_of(node, WORKER), node.files(), seconds_held(node)
     with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch:
         labels = watch.current["metadata"]["labels"]
         outcome = play(JOB)
         assert (outcome.code, outcome.changed) == (0, 1), outcome
-        assert "gone, and held for" in node.run(f"sleep 3; {WORKER} status")
+        node.run("sleep 3")
+        assert 1000 < seconds_held(node) < held
         node.write(f"{FEATURES_DIR}/end", "example.com/end")
         for version in watch:
             assert version["metadata"]["labels"].items() >= labels.items()

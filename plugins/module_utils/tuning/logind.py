@@ -1,0 +1,61 @@
+"""How long systemd-logind lets the kubelet delay a shutdown."""
+
+from __future__ import annotations
+
+import time
+
+from ..engine.actions import Action, command, write
+from ..engine.changes import Change
+from ..host import conf_folders
+from ..host.commands import Runner
+from ..host.errors import ProvisionError
+from ..host.root import Root
+from ..host.units import HEADER
+
+# unattended-upgrades sets 30 s in a file that sorts after the kubelet's own, and before this one.
+FILE = "/etc/systemd/logind.conf.d/zz-kubenode.conf"
+_KEY = "InhibitDelayMaxSec"
+_RELOAD = command("systemctl", "kill", "--signal=HUP", "systemd-logind.service", may_fail=True)
+_ASK = ("busctl", "get-property", "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
+_RELOAD_SECONDS = 20
+
+
+def delay(run: Runner) -> float | None:
+    """Return the seconds, or None if there is no logind. Asking starts one that is only installed."""
+    try:
+        return int(run(*_ASK, "InhibitDelayMaxUSec").split()[-1]) / 1e6
+    except (ProvisionError, ValueError):
+        return None
+
+
+def actions(root: Root, run: Runner, seconds: int) -> list[Action]:
+    """With 0 seconds, our file goes. A delay that is long enough without it gets none."""
+    present = delay(run) if seconds or root.exists(FILE) else None
+    is_needed = bool(seconds) and present is not None and (root.exists(FILE) or present < seconds)
+    text = f"{HEADER}\n[Login]\n{_KEY}={seconds}\n" if is_needed else None
+    written = write(root, FILE, text)
+    if is_needed and (written or (present or 0) < seconds):
+        _check_not_overridden(root.after({FILE: text}), seconds)
+    if not written:
+        return []
+
+    def apply() -> None:
+        written[0].apply()
+        _RELOAD.run_with(run)
+        deadline = time.monotonic() + _RELOAD_SECONDS
+        while is_needed and delay(run) != seconds:
+            if time.monotonic() > deadline:
+                raise ProvisionError(f"systemd-logind did not take {_KEY}={seconds}. See its journal.")
+            time.sleep(0.2)
+
+    change = Change("logind's delay of a shutdown", f"{present or 0:g} s", f"{seconds} s" if is_needed else "its own")
+    return [written[0]._replace(apply=apply, undo=[*written[0].undo, _RELOAD], change=change)]
+
+
+def _check_not_overridden(future: Root, seconds: int) -> None:
+    files = conf_folders.files(future, "systemd/logind.conf.d")
+    for later in files[files.index(FILE) + 1 :]:
+        if any(line.startswith(_KEY) for line in conf_folders.lines(future, later)):
+            raise ProvisionError(
+                f"The kubelet needs {seconds} s at a shutdown, but {later} overrides our {_KEY}. Remove it there."
+            )

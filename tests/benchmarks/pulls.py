@@ -1,0 +1,50 @@
+"""How long pods with images of their own take to run, on containerd 2.1 and a slow registry."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+from lab.cluster import running
+from lab.demo import NO_POD
+from lab.direct import Direct
+from lab.registry import SlowRegistry, new_images
+from lab.support import LabError
+
+from .table import Row
+
+PODS = 16
+LAYERS = 3
+LAYER_SECONDS = 15
+PULLS = {"kubelet_max_parallel_image_pulls": 8}
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    with mock.patch.dict(os.environ, KUBENODE_LAB_SYSTEM="debian13-containerd2"), running(folder, ["node1"]) as lab:
+        direct = Direct(lab.nodes[0])
+        registry = SlowRegistry(lab.admin, lab.nodes[0])
+
+        def seconds(variables: dict[str, object], preloads: bool = False) -> list[float]:
+            images = new_images(PODS, LAYERS)
+            registry.call("pace/0")
+            result = direct.change({**NO_POD, **variables, "image_pulls_preload": images if preloads else []})
+            if "error" in result:
+                raise LabError(result["error"])
+            registry.call(f"pace/{LAYER_SECONDS}")
+            began = time.perf_counter()
+            registry.create_pods(images)
+            registry.wait_until_running()
+            took = time.perf_counter() - began
+            registry.delete_pods()
+            return [took]
+
+        defaults = seconds({})
+        fields_alone = seconds({**PULLS, "image_pulls_max_downloads": "unmanaged"})
+        ours = seconds(PULLS)
+        what = f"{PODS} pods run, with 8 pulls"
+        yield Row(what, "the installer's defaults", "s", ours, defaults)
+        yield Row(what, "the kubelet's fields alone", "s", ours, fields_alone, most_ratio=0.5)
+        yield Row(f"{PODS} pods run, preloaded", "8 pulls", "s", seconds(PULLS, preloads=True), ours)
