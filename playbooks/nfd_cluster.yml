@@ -1,5 +1,5 @@
 ---
-- name: Deploy what the mode nodefeature needs
+- name: Deploy what the workers need in the cluster
   hosts: localhost
   gather_facts: false
   roles:

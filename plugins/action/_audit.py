@@ -4,17 +4,34 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.action import ModuleAction
+from ..module_utils.audit.findings import drift, unchecked
+from ..module_utils.host.errors import ProvisionError
+from ..plugin_utils.action import ModuleAction, Result
 from ..plugin_utils.answer import BEFORE_HOOK
+from ..plugin_utils.cluster_action import ClusterAction
 from ..plugin_utils.inputs import spelling
 from ..plugin_utils.inputs.request import ROLES, Request
 
 
-class ActionModule(ModuleAction):
+class ActionModule(ModuleAction, ClusterAction):
     def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
         self.warnings += spelling.warnings(self.task_vars)
         variables = self.variables()
         expected_gpus = variables.number("kubenode_expected_gpus", 0, 9999)
-        request = Request(variables, ROLES)
-        options = request.module_options(assumes_drained=BEFORE_HOOK in request.hooks)
+        self._request = Request(variables, ROLES)
+        options = self._request.module_options(assumes_drained=BEFORE_HOOK in self._request.hooks)
         return super().module_options({**options, "expected_gpus": expected_gpus})
+
+    def act(self) -> Result:
+        result = super().act()
+        claims = result.get("audit", {}).pop("claims", None)
+        if claims:
+            result["audit"]["findings"] += self._of_node_admin(claims)
+        return result
+
+    def _of_node_admin(self, claims: dict[str, Any]) -> list[dict[str, str]]:
+        try:
+            answer = self.administer(self._request.admin, claims, dry_run=True)
+        except ProvisionError as error:
+            return [unchecked("labels and taints of node_admin", error)._asdict()]
+        return [drift(answer.changes)._asdict()] if answer.changed else []

@@ -51,6 +51,19 @@ ansible_facts:
           description: Each label's full name and its value.
           type: dict
           sample: {feature.node.kubernetes.io/memory-swap: "true"}
+        annotations:
+          description: Those that rules give.
+          type: dict
+          version_added: 0.2.0
+        extended_resources:
+          description: Those that rules give, with their amounts.
+          type: dict
+          version_added: 0.2.0
+        taints:
+          description: Those of the rules that match, as V(key=value:Effect). Only C(node_admin_rule_taints) sets them.
+          type: list
+          elements: str
+          version_added: 0.2.0
         features:
           description: The C(flags), C(attributes) and C(instances), as in the spec of a NodeFeature.
           type: dict

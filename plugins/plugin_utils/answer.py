@@ -28,6 +28,8 @@ class Answer(NamedTuple):
     node_name: str | None = None
     owes_hook: bool = False
     """An earlier run began its hooks and did not finish them."""
+    claims: Mapping[str, Any] = {}
+    """What the role node_admin goes by."""
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> Answer:
@@ -45,6 +47,16 @@ class Answer(NamedTuple):
         fields["labels"] = self.labels._asdict()
         fields["disruption"] = self.disruption.name
         return {"answer": fields}
+
+    def followed_by(self, other: Answer) -> Answer:
+        """Add what the controller does once the node is done."""
+        return self._replace(
+            changed=self.changed or other.changed,
+            changes=[*self.changes, *other.changes],
+            disruption=max(self.disruption, other.disruption),
+            warnings=[*self.warnings, *other.warnings],
+            diff=[*self.diff, *other.diff],
+        )
 
     def hooks_to_run(self, hooks: Collection[str]) -> list[str]:
         """`hooks` are the ones that the user has set."""

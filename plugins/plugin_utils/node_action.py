@@ -11,8 +11,9 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.host.errors import ChangeError, ProvisionError, suggestion
 from . import archive
-from .action import Action, Result
+from .action import Result
 from .answer import Answer
+from .cluster_action import ClusterAction
 from .inputs.argument_specs import module_options
 from .inputs.request import Request
 from .inputs.variables import Variables, plain
@@ -21,14 +22,15 @@ from .inputs.variables import Variables, plain
 _MOST_CALLS = 3
 
 
-class NodeAction(Action):
+class NodeAction(ClusterAction):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         self.facts: dict[str, Any] = {}
         result = super().run(tmp, task_vars)
         return {**result, "ansible_facts": self.facts} if self.facts else result
 
     def plan(self, request: Request, assumes_drained: bool = False, facts: bool = False) -> Answer:
-        return Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained)))
+        answer = Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained)))
+        return answer.followed_by(self.administer(request.admin, answer.claims, dry_run=True))
 
     def change(
         self,
@@ -43,12 +45,20 @@ class NodeAction(Action):
             options = {"supplies": supplies, "most": most.name, "facts": facts, **request.module_options()}
             answer = Answer.from_json(self._call_or_fail("change", **options))
             if not answer.needs:
-                return answer
+                return answer.followed_by(self._administer_after(request, answer))
             supplies.update(request.supplies(answer.needs))
         raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
 
     def set_hook_owed(self, owed: bool) -> None:
         self._call_or_fail("owe_hook" if owed else "settle_hook")
+
+    def _administer_after(self, request: Request, answer: Answer) -> Answer:
+        try:
+            return self.administer(request.admin, answer.claims, dry_run=False)
+        except ProvisionError as error:
+            if answer.changed:
+                raise ChangeError(f"{error} The change on the node itself is kept.") from None
+            raise
 
     def _call_or_fail(self, step: str, **options: object) -> Result:
         """Ansible goes on without an unreachable host. One that we were changing has to fail."""

@@ -62,7 +62,7 @@ def matches_rule(facts: object, rule: object) -> bool:
         rules = custom.checked(plain(rule))
     except ProvisionError as error:
         raise AnsibleError(f"matches_rule: {error}") from None
-    results = engine.run(rules, dict(facts["features"]))
+    results = engine.Engine(rules).run(dict(facts["features"])).values()
     for result in results:
         for problem in result.problems:
             Display().warning(f"matches_rule: Rule {result.rule.name!r}: {problem}")

@@ -55,6 +55,18 @@ class NodeObject:
     def labels(self):
         return self.admin.labels(self.name)
 
+    def given_by_rules(self):
+        """Return its annotations and resources, as their kinds mark them."""
+        node = self.admin.node(self.name)
+        annotations = {f"annotation:{name}": value for name, value in node["metadata"].get("annotations", {}).items()}
+        return {
+            **annotations,
+            **{f"resource:{name}": value for name, value in node["status"].get("capacity", {}).items()},
+        }
+
+    def set_status(self, manager, **status):
+        self.admin.call("PATCH", f"/api/v1/nodes/{self.name}/status?fieldManager={manager}", {"status": status})
+
     def set_labels(self, labels):
         self.admin.set_labels(self.name, labels)
 
@@ -92,9 +104,12 @@ class NodeObject:
 
     def expect(self, labels, timeout=15):
         """Wait for labels to have these values, with None for absent. The 60 s rescan comes too late for this."""
-        wait_for(
-            f"the labels {labels}", lambda: labels == {name: self.labels().get(name) for name in labels}, timeout, 0.01
-        )
+
+        def are_there():
+            found = {**self.labels(), **(self.given_by_rules() if any(":" in name for name in labels) else {})}
+            return labels == {name: found.get(name) for name in labels}
+
+        wait_for(f"the labels {labels}", are_there, timeout, 0.01)
 
 
 @pytest.fixture

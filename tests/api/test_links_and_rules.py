@@ -73,8 +73,8 @@ def test_rules_follow_label_files_and_a_damaged_rule_file_keeps_its_labels(machi
     (machine.features_dir / "a").write_text("# +no-label\nready")
     node.expect({A: "true"})
     worker.wait_for_log(f"{A}=true")
-    path.write_text("- {taints: [a]}")
-    worker.wait_for_log("sub/rules.yaml: Rule 'number 1': It sets taints")
+    path.write_text("- {matchOn: [a]}")
+    worker.wait_for_log("sub/rules.yaml: Rule 'number 1': matchOn is the old format")
     for _ in range(2):
         settle()
         assert node.labels()[A] == "true"

@@ -11,6 +11,7 @@ A = "example.com/a"
 
 @pytest.fixture(autouse=True)
 def running(worker, node):
+    worker.configure(write_burst=0)
     worker.start()
     node.expect({"feature.node.kubernetes.io/kernel-version.major": "6"})
 

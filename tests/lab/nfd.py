@@ -16,6 +16,8 @@ NAMESPACE = "node-feature-discovery"
 LISTED = "nfd.node.kubernetes.io/feature-labels"
 UPSTREAM_CRDS = CHECKOUT.parent / "shared/upstream/nfd/nfd-api-crds.yaml"
 ACCESS = CHECKOUT / "roles/nfd_cluster/files/access.yml"
+RULES = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules"
+TEMPLATE_SAMPLES: dict[str, str] = yaml.safe_load(Path(__file__).with_name("template_samples.yml").read_text())
 
 
 def features_in(namespace: str) -> str:
@@ -53,6 +55,16 @@ def access(namespace: str) -> list[dict[str, Any]]:
 def install_api(admin: Admin) -> None:
     admin.create(*crds(), *access(NAMESPACE))
     wait_for("NFD's API", lambda: admin.call("GET", features_in(NAMESPACE)))
+
+
+def rule_access() -> list[dict[str, Any]]:
+    """Return the objects that we ship for the nodes to read rules."""
+    return list(yaml.safe_load(ACCESS.with_name("rules.yml").read_text())["items"][1:])
+
+
+def rule_object(name: str, *rules: object) -> dict[str, Any]:
+    manifest = {"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureRule", "metadata": {"name": name}}
+    return {**manifest, "spec": {"rules": rules}}
 
 
 def master_deployment(name: str) -> dict[str, Any]:

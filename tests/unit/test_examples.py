@@ -78,9 +78,9 @@ def test_templates_reach_the_node_from_a_file_or_with_unsafe(run_tasks, machine,
     rules:
     - "{{{{ lookup('file', 'rule.yaml') }}}}"{rule.replace("TAG", "!unsafe ").replace("NAME", "inline")}
   register: found
-- debug: {{msg: "{{{{ found.ansible_facts.node_features is kubenode.provision.matches_rule({{'taints': [1]}}) }}}}"}}
+- debug: {{msg: "{{{{ found.ansible_facts.node_features is kubenode.provision.matches_rule({{'matchOn': [1]}}) }}}}"}}
   register: refused
 """)
     labels = results["found"]["ansible_facts"]["node_features"]["labels"]
     assert (labels[f"{NFD}/from-file"], labels[f"{NFD}/inline"]) == ("6", "6")
-    assert "It sets taints" in results["refused"]["msg"]
+    assert "the old format" in results["refused"]["msg"]

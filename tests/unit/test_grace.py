@@ -9,7 +9,7 @@ from plugins.module_utils.labels.options import Options
 from plugins.module_utils.worker import state
 
 
-@pytest.mark.parametrize(("name", "seconds"), [("rack", 1), ("gfd", 120), ("gfd-mig", 7), ("GFD", 1)])
+@pytest.mark.parametrize(("name", "seconds"), [("rack", 1), ("gfd", 120), ("gfd-mig", 7), ("GFD", 1), ("hfd", 180)])
 def test_the_longest_pattern_decides(name, seconds):
     assert Grace({**DEFAULTS, "gfd-m*": 7}, state.EMPTY.holds, "").seconds(name) == seconds
 

@@ -79,7 +79,7 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
     text = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md") if page.name != "architecture.md")
     named = set(
         re.findall(
-            r"\b(?:kubelet|swap|image_pulls|node_tuning|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)",
+            r"\b(?:kubelet|swap|image_pulls|node_tuning|node_admin|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)",
             text,
         )
     )

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lab import planning
+from lab.nfd import TEMPLATE_SAMPLES
 from lab.root_folder import RootFolder
 from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.errors import ProvisionError
@@ -27,9 +29,8 @@ FEATURES = {
 
 
 def run(rules):
-    return {
-        name: value for result in engine.run(custom.checked(rules), FEATURES) for name, value in result.labels.items()
-    }
+    results = engine.Engine(custom.checked(rules)).run(FEATURES).values()
+    return {name: value for result in results for name, value in result.labels.items()}
 
 
 def term(feature, **fields):
@@ -133,6 +134,9 @@ def test_templates_render_as_in_go(text, expected):
         ("a={{ .d.typo }}", "reads .d.typo, but what the rule matched has no typo"),
         ("a", "gave the line 'a'. Make it name=value."),
         ("a={{ `a`" + f' | replace "" "{"x" * 2000}"' * 3 + " }}", "call of replace failed"),
+        ("{{ if true }}{{ $a := 1 }}{{ end }}a={{ $a }}", "which is not declared there"),
+        ('a={{ printf "%d" "1" }}', "call of printf failed"),
+        ("a={{ div 1 0 }}", "divides by zero"),
         ("a={{ gt 1 `0` }}", "call of gt failed"),
         ("{{ range $.d.items }}" * 4 + "a=1" + "{{ end }}" * 4, "takes over 262144 steps"),
     ],
@@ -142,6 +146,12 @@ def test_a_template_that_fails_says_why(text, message):
         Template(text).render({"d": {"items": [{}] * 100}})
 
 
+@pytest.mark.parametrize(("action", "text"), TEMPLATE_SAMPLES.items())
+def test_template_functions_give_what_sprigs_do(action, text):
+    """`make peers` has a stock master render the same samples."""
+    assert Template(f"a={action}").render({}) == {"a": text}
+
+
 def expression(given_expression):
     return {"matchFeatures": [term("values", matchExpressions={"n": given_expression})]}
 
@@ -149,14 +159,17 @@ def expression(given_expression):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"taints": [{"key": "a"}]}, "It sets taints, but a kubelet may not taint its Node."),
-        ({"extendedResources": {"a": "1"}}, "It sets extendedResources"),
-        ({"annotations": {"a": "1"}}, "It sets annotations"),
+        ({"matchOn": [{"usbId": {}}]}, "matchOn is the old format of rules"),
+        ({"extendedResources": {"a": "many"}}, "is no amount"),
+        ({"extendedResources": {"kubernetes.io/a": "1"}}, "a prefix that Kubernetes reserves"),
+        ({"annotations": {"a": "é" * 513}}, "up to 1024 bytes"),
+        ({"annotations": {"nfd.node.kubernetes.io/feature-labels": "a"}}, "a prefix that Kubernetes reserves"),
+        ({"labels": {"node-role.kubernetes.io/worker": ""}}, "with node_admin_labels"),
         (
-            {"labelsTemplate": 'a={{ printf "%d" 1 }}'},
-            "labelsTemplate: The template uses 'printf', which is not supported.",
+            {"labelsTemplate": "a={{ randInt 1 9 }}"},
+            "labelsTemplate: The template uses 'randInt', which is not supported.",
         ),
-        ({"varsTemplate": "{{ range $i, $d := .x.y }}{{ end }}"}, "varsTemplate: The template uses '$i,'"),
+        ({"varsTemplate": "{{ if $i, $d := .x.y }}{{ end }}"}, "varsTemplate: The template cannot declare"),
         ({"labelsTemplate": "{{ range .x.y }}"}, "has no plain {{ end }}"),
         ({"matchFeature": []}, "Did you mean matchFeatures?"),
         ({"labels": {"a": "x" * 64}}, "Shorten it to 63."),
@@ -214,6 +227,44 @@ def test_a_rule_on_an_unread_feature_keeps_only_the_labels_that_it_still_has(mac
     report = collect(Root(str(machine.path)), config_file.parse({"rules": [rule]}, "the test").labels)
     report.keep_last_good({name: Label("true", "rule:r") for name in ("a.b/kept", "a.b/edited-out")})
     assert [name for name in report.labels if name.startswith("a.b/")] == ["a.b/kept"]
+
+
+def report_of(machine, rules, **service):
+    return collect(Root(str(machine.path)), config_file.parse({"rules": rules, "kubenode": service}, "the test").labels)
+
+
+def test_a_rule_gives_annotations_and_resources_and_its_taints_never_refuse_it(machine):
+    rule = {
+        "name": "all",
+        "annotations": {"note": "@kernel.version.major"},
+        "extendedResources": {
+            "a.b/major": "@kernel.version.major",
+            "bytes": "2048Mi",
+            "a.b/none": "@cpu.security.sgx.epc",
+        },
+        "taints": [{"key": "a.b/special", "value": True, "effect": "NoSchedule"}, {"key": "bare"}, 1],
+    }
+    found = report_of(machine, [rule])
+    facts = found.facts()
+    assert [facts[key] for key in ("annotations", "extended_resources", "taints")] == [
+        {full_name("note"): "@kernel.version.major"},
+        {"a.b/major": "6", full_name("bytes"): "2Gi"},
+        ["a.b/special=true:NoSchedule"],
+    ]
+    assert [warning.partition(". ")[0] for warning in found.warnings] == [
+        "rule:all: Its taints are left out",
+        "rule:all: The extended resource a.b/none is left out, because this node has no attribute cpu.security.sgx.epc.",
+    ]
+    assert "left out. To have" not in " ".join(report_of(machine, [rule], rule_taints=True).warnings)
+
+
+def test_a_feature_that_no_source_has_gets_a_warning_with_a_suggestion(machine):
+    rules = [{"name": "r", "matchFeatures": [{"feature": "pci.devices"}, {"feature": "memory.hugepages"}]}]
+    warnings = ["rule:r: No source has the feature pci.devices. Did you mean pci.device?"]
+    assert (report_of(machine, rules).warnings, planning.request({"nfd_worker_rules": rules}).warnings) == (
+        warnings,
+        warnings,
+    )
 
 
 _WORDS = st.sampled_from(

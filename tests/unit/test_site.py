@@ -305,7 +305,7 @@ swap_sise: 1G
     assert (outcome.code, outcome.changed, installed_parts(nodes["a"])) == (
         0,
         4,
-        set(ROLES) - {"image_pulls", "node_tuning"},
+        set(ROLES) - {"image_pulls", "node_tuning", "node_admin"},
     ), outcome
     assert "Did you mean swap_size?" in said(outcome).partition("Configure the kubelet")[0]
     assert nodes["a"].at(DROP_IN).read_text().splitlines()[3:] == [

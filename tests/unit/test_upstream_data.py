@@ -1,8 +1,9 @@
-"""Public data of NFD, ghw and hwloc, in a folder beside the checkout. These tests exist only where it does.
+"""Public data of NFD, ghw and hwloc, in a folder beside the checkout. Without it, these tests are skipped.
 
 The expected values were read from the files, and from NFD's own tests of them.
 """
 
+import re
 import shutil
 import subprocess
 
@@ -16,7 +17,7 @@ from plugins.module_utils.labels.collector import collect
 from plugins.module_utils.worker.config import config_file
 
 UPSTREAM = CHECKOUT.parent / "shared/upstream"
-__test__ = UPSTREAM.is_dir()
+pytestmark = pytest.mark.skipif(not UPSTREAM.is_dir(), reason="../shared/upstream is missing")
 
 
 def report(root, **config):
@@ -84,7 +85,7 @@ def test_nfds_label_files(machine):
     }
     assert labels(found) == {**both, "label-only": "value", "label-only-2": "value"}
     assert found.features["attributes"]["local.feature"]["elements"] == {**both, "foo": "baz"}
-    assert [warning.rpartition("features.d/")[2].partition(",")[0] for warning in found.warnings] == [
+    assert [re.findall(r"features.d/(\w+)", warning)[0] for warning in found.warnings] == [
         "big_file",
         "unparsable_expiry_comment",
     ]
@@ -109,17 +110,12 @@ def test_nfds_custom_rules(machine):
     assert labels(found) == {"kernel-br_netfilter.present": "true", "nodename-rule.matches": "true"}
 
 
-@pytest.mark.parametrize(
-    ("suffix", "refused"),
-    [
-        ("", "extendedResources"),
-        ("-3", "taints"),
-        ("-3-updated", "taints"),
-        ("-4", "extendedResources"),
-        ("-5", "annotations"),
-        ("-6", "taints"),
-    ],
-)
-def test_nfds_rules_that_need_a_master_are_refused(suffix, refused):
-    with pytest.raises(ProvisionError, match=f"^Rule '.+': It sets {refused}"):
+@pytest.mark.parametrize("suffix", ["", "-3", "-3-updated", "-6"])
+def test_nfds_rules_with_taints_and_resources_are_taken(suffix):
+    assert any(rule.taints or rule.resources for rule in custom.checked(rules(f"nodefeaturerule{suffix}")))
+
+
+@pytest.mark.parametrize("suffix", ["-4", "-5"])
+def test_nfds_rules_with_a_name_that_a_master_drops_are_refused_in_an_inventory(suffix):
+    with pytest.raises(ProvisionError, match="has a prefix that Kubernetes reserves"):
         custom.checked(rules(f"nodefeaturerule{suffix}"))

@@ -58,10 +58,10 @@ class Client:
                 raise
             return None
 
-    def watch(self, path: str, seconds: int) -> Iterator[dict[str, Any]]:
-        """Yield an empty event once the watch is open, then the server's, with metadata alone, for `seconds`."""
+    def watch(self, path: str, seconds: int, accept: str = METADATA_ONLY) -> Iterator[dict[str, Any]]:
+        """Yield an empty event once the watch is open, then the server's, for `seconds`."""
         try:
-            response = self._send("GET", f"{path}&watch=1&timeoutSeconds={seconds}", None, {"Accept": METADATA_ONLY})
+            response = self._send("GET", f"{path}&watch=1&timeoutSeconds={seconds}", None, {"Accept": accept})
             with response:
                 if response.status != 200:
                     _answer(response)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, Collection, Mapping
 from urllib.parse import quote
 
 from ..host.errors import ProvisionError
 from ..host.times import parse_time
+from . import kinds
 from .client import METADATA_ONLY, Client
 from .kubeconfig import NODE_USER, Kubeconfig
-from .prefix import full_name
+from .node_metadata import FIELD_MANAGER, NodeMetadata
 
-FIELD_MANAGER = "kubenode-nfd-worker"
 _DRAIN_MANAGER = "kubenode-drain"
 NODES = "/api/v1/nodes"
-# A stock nfd-master lists its labels here. One that runs with -instance puts its name in front.
-_MASTER_ANNOTATION = "nfd.node.kubernetes.io/feature-labels"
-_MASTER = {"manager": "nfd-master", "operation": "Update", "apiVersion": "v1"}
+_APPLY = "application/apply-patch+yaml"
+_MERGE = "application/merge-patch+json"
 
 
 def is_ready(node: dict[str, Any]) -> bool:
@@ -34,50 +32,6 @@ def internal_addresses(node: dict[str, Any]) -> list[str]:
     return [each["address"] for each in node.get("status", {}).get("addresses") or [] if each["type"] == "InternalIP"]
 
 
-class NodeMetadata:
-    def __init__(self, metadata: dict[str, Any]) -> None:
-        self.uid: str = metadata["uid"]
-        self.version: str = metadata["resourceVersion"]
-        self.labels: dict[str, str] = metadata.get("labels") or {}
-        self.managers: list[dict[str, Any]] = metadata.get("managedFields") or []
-        self.master_lists: dict[str, list[str]] = {
-            key: listed.split(",")
-            for key, listed in (metadata.get("annotations") or {}).items()
-            if key.endswith(_MASTER_ANNOTATION) and listed
-        }
-        self.masters = {full_name(name) for listed in self.master_lists.values() for name in listed}
-        """The labels that a stock nfd-master counts as its own."""
-        self.ours: set[str] = set()
-        """The labels that our field manager holds."""
-        self.others: dict[str, str] = {}
-        """For each label that another field manager holds, that manager."""
-        for entry in self.managers:
-            names = [field[2:] for field in _label_fields(entry) if field.startswith("f:")]
-            if entry.get("manager") == FIELD_MANAGER and entry.get("operation") == "Apply":
-                self.ours.update(names)
-            else:
-                self.others.update(dict.fromkeys(names, entry.get("manager", "unknown")))
-
-    def our_labels(self) -> dict[str, str]:
-        return {name: value for name, value in self.labels.items() if name in self.ours}
-
-    def has_same_labels(self, other: NodeMetadata) -> bool:
-        return all(getattr(self, part) == getattr(other, part) for part in ("uid", "labels", "ours", "masters"))
-
-
-def _label_fields(entry: dict[str, Any]) -> dict[str, object]:
-    fields: dict[str, object] = entry.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
-    return fields
-
-
-def _masters_fields(managers: list[dict[str, Any]]) -> Any:
-    entry = next((each for each in managers if each.items() >= _MASTER.items() and not each.get("subresource")), None)
-    if entry is None:
-        entry = {**_MASTER, "fieldsType": "FieldsV1", "fieldsV1": {}}
-        managers.append(entry)
-    return entry["fieldsV1"].setdefault("f:metadata", {}).setdefault("f:labels", {})
-
-
 class NodeApi:
     def __init__(self, kubeconfig: Kubeconfig, name: str | None = None) -> None:
         self.client = Client(kubeconfig)
@@ -85,47 +39,42 @@ class NodeApi:
         self.segment = quote(self.name, safe="")
         self._path = f"{NODES}/{self.segment}"
 
-    def metadata(self) -> NodeMetadata:
-        return NodeMetadata(self.client.request("GET", self._path, accept=METADATA_ONLY)["metadata"])
+    def metadata(self, with_resources: bool = False) -> NodeMetadata:
+        """Only the whole Node has its resources, so that is read only if some are wanted or there."""
+        if not with_resources:
+            seen = NodeMetadata(self.client.request("GET", self._path, accept=METADATA_ONLY)["metadata"])
+            if not seen.has_resources_of_nfd:
+                return seen
+        return _of_whole(self.whole())
 
     def apply_labels(
         self, seen: NodeMetadata, labels: Mapping[str, str], force: bool = False, dry_run: bool = False
     ) -> NodeMetadata:
-        """Make `labels` the whole set that our field manager holds."""
+        """Make `labels` the whole set that our field manager holds.
+
+        Resources go first, so that a pod which a label attracts finds them.
+        """
+        before = seen.our_labels()
+        resources = kinds.only(kinds.RESOURCE, labels)
+        wanted = {"labels": kinds.only(kinds.LABEL, labels), "annotations": kinds.only(kinds.ANNOTATION, labels)}
+        if seen.capacity is not None and resources != kinds.only(kinds.RESOURCE, before):
+            seen = self._apply_resources(seen, resources, dry_run)
+            if seen.our_labels() == labels:
+                return seen
         # Without the uid, applying to a deleted Node would create it.
-        metadata: dict[str, object] = {"name": self.name, "uid": seen.uid}
-        if labels:
-            metadata["labels"] = dict(labels)
+        metadata = {"name": self.name, "uid": seen.uid, **{key: each for key, each in wanted.items() if each}}
         if force and not dry_run:
             # Force covers every label sent, so the Node must still be as the caller saw it.
             metadata["resourceVersion"] = seen.version
-        query = f"&force={str(force).lower()}{'&dryRun=All' if dry_run else ''}"
-        return self._patch({"apiVersion": "v1", "kind": "Node", "metadata": metadata}, "apply-patch+yaml", query)
+        body = {"apiVersion": "v1", "kind": "Node", "metadata": metadata}
+        return self._patch(seen, body, _APPLY, _query(force, dry_run))
 
     def disown(self, seen: NodeMetadata, names: Collection[str], unlist: bool = False) -> NodeMetadata:
         """Leave labels in place with no field manager, so that they can change hands with no gap.
 
         Those that a stock nfd-master lists become its own. With `unlist`, it no longer lists them instead.
         """
-        managers = copy.deepcopy(seen.managers)
-        for entry in managers:
-            for name in names:
-                _label_fields(entry).pop(f"f:{name}", None)
-            if not _label_fields(entry):
-                # An empty set would stand for the labels as a whole.
-                entry.get("fieldsV1", {}).get("f:metadata", {}).pop("f:labels", None)
-        managers = [entry for entry in managers if entry.get("fieldsV1") != {"f:metadata": {}}]
-        inherited = [] if unlist else sorted(seen.masters.intersection(names))
-        if inherited:
-            # With no manager at all, they would go along with the last label that has one.
-            _masters_fields(managers).update({f"f:{name}": {} for name in inherited})
-        metadata: dict[str, object] = {"resourceVersion": seen.version, "managedFields": managers or [{}]}
-        if unlist and seen.master_lists:
-            metadata["annotations"] = {
-                key: ",".join(name for name in listed if full_name(name) not in names) or None
-                for key, listed in seen.master_lists.items()
-            }
-        return self._patch({"metadata": metadata}, "merge-patch+json")
+        return self._patch(seen, {"metadata": seen.disowning(names, unlist)}, _MERGE)
 
     def whole(self) -> Any:
         return self.client.request("GET", self._path)
@@ -144,7 +93,7 @@ class NodeApi:
             **({"spec": {"unschedulable": True}} if claim else {}),
         }
         path = f"{self._path}?fieldManager={_DRAIN_MANAGER}"
-        self.client.request("PATCH", path, body, "application/apply-patch+yaml", METADATA_ONLY)
+        self.client.request("PATCH", path, body, _APPLY, METADATA_ONLY)
 
     def evict(self, pod_metadata: dict[str, Any]) -> None:
         name = pod_metadata["name"]
@@ -166,9 +115,24 @@ class NodeApi:
     def close(self) -> None:
         self.client.close()
 
-    def _patch(self, body: object, kind: str, query: str = "") -> NodeMetadata:
+    def _patch(self, seen: NodeMetadata, body: object, kind: str, query: str = "") -> NodeMetadata:
         path = f"{self._path}?fieldManager={FIELD_MANAGER}{query}"
-        return NodeMetadata(self.client.request("PATCH", path, body, f"application/{kind}", METADATA_ONLY)["metadata"])
+        if seen.capacity is not None:
+            return _of_whole(self.client.request("PATCH", path, body, kind))
+        return NodeMetadata(self.client.request("PATCH", path, body, kind, METADATA_ONLY)["metadata"])
+
+    def _apply_resources(self, seen: NodeMetadata, resources: Mapping[str, str], dry_run: bool) -> NodeMetadata:
+        """The kubelet copies capacity to allocatable, and becomes a manager there. So this is always forced."""
+        path = f"{self._path}/status?fieldManager={FIELD_MANAGER}"
+        metadata = {"name": self.name, "uid": seen.uid, "resourceVersion": seen.version}
+        status = {"status": {"capacity": resources, "allocatable": resources}} if resources else {}
+        body = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, **status}
+        node = self.client.request("PATCH", path + _query(True, dry_run), body, _APPLY)
+        gone = kinds.only(kinds.RESOURCE, seen.our_labels()).keys() - node["status"].get("capacity", {}).keys()
+        lingering = gone & node["status"].get("allocatable", {}).keys()
+        if lingering and not dry_run:
+            node = self.client.request("PATCH", path, {"status": {"allocatable": dict.fromkeys(lingering)}}, _MERGE)
+        return _of_whole(node)
 
     def _ask_name(self, kubeconfig: Kubeconfig) -> str:
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
@@ -182,3 +146,11 @@ class NodeApi:
                 f"{kubeconfig.path} is for {user}, not for a node. Use the kubelet's, or give --node-name."
             )
         return user[len(NODE_USER) :]
+
+
+def _of_whole(node: dict[str, Any]) -> NodeMetadata:
+    return NodeMetadata(node["metadata"], node.get("status", {}).get("capacity", {}))
+
+
+def _query(force: bool, dry_run: bool) -> str:
+    return f"&force={str(force).lower()}{'&dryRun=All' if dry_run else ''}"

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .client import ApiError
-from .node import FIELD_MANAGER, NodeApi
+from .node import NodeApi
+from .node_metadata import FIELD_MANAGER
 
 GROUP = "nfd.k8s-sigs.io/v1alpha1"
 NODE_NAME_LABEL = "nfd.node.kubernetes.io/node-name"

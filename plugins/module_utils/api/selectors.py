@@ -20,7 +20,11 @@ def tolerates(spec: Mapping[str, Any], node: Mapping[str, Any]) -> bool:
     taints = [taint for taint in node["spec"].get("taints") or [] if taint["effect"] != "PreferNoSchedule"]
     if node["spec"].get("unschedulable"):
         taints.append({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"})
-    return all(any(_covers(toleration, taint) for toleration in spec.get("tolerations") or []) for taint in taints)
+    return all(tolerations_of(spec, taint) for taint in taints)
+
+
+def tolerations_of(spec: Mapping[str, Any], taint: Mapping[str, Any]) -> list[Any]:
+    return [toleration for toleration in spec.get("tolerations") or [] if _covers(toleration, taint)]
 
 
 def _covers(toleration: Mapping[str, Any], taint: Mapping[str, Any]) -> bool:

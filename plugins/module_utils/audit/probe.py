@@ -5,7 +5,8 @@ from __future__ import annotations
 import fnmatch
 from typing import Any, Callable
 
-from ..api.node import NodeApi, NodeMetadata
+from ..api.node import NodeApi
+from ..api.node_metadata import NodeMetadata
 from ..host import proc
 from ..host.errors import ProvisionError, some
 from ..host.root import STATE_DIR
@@ -15,15 +16,15 @@ from ..kubelet.config import UNLIMITED
 from ..label_files.folder import FEATURES_DIR
 from ..labels.collector import collect
 from ..labels.report import Report
-from ..parts import hooks
+from ..parts import answers, hooks
 from ..parts.catalog import NodeSpec
 from ..parts.converge import Machine, preview
 from ..swap.size import MEBIBYTE
 from ..worker import service, state
 from ..worker.config import config_file
-from ..worker.publish.prune import is_occupied
+from ..worker.occupancy import is_occupied
+from .findings import RUN_SITE, Finding, drift, unchecked
 
-_RUN_SITE = "Run the playbook kubenode.provision.site."
 _STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
 _GPU_COUNT = "nvidia.com/gpu.count"
 
@@ -34,7 +35,7 @@ class Probe:
         self._root = machine.root
         self._spec = spec
         self._expected_gpus = expected_gpus
-        self._findings: list[dict[str, str]] = []
+        self._findings: list[Finding] = []
         self._row: dict[str, Any] = {"labels": {}, "config": {}}
 
     def look(self) -> dict[str, object]:
@@ -48,21 +49,20 @@ class Probe:
             try:
                 part()
             except (ProvisionError, OSError) as error:
-                self._find("unchecked", f"The {name} cannot be checked. {error}", "Mend that, and audit again.")
-        return {**self._row, "findings": self._findings}
+                self._findings.append(unchecked(name, error))
+        return {**self._row, "findings": [finding._asdict() for finding in self._findings]}
 
     def _find(self, kind: str, problem: str, fix: str) -> None:
-        self._findings.append({"kind": kind, "problem": problem, "fix": fix})
+        self._findings.append(Finding(kind, problem, fix))
 
     def _inventory(self) -> None:
+        self._row["claims"] = answers.claims(self._spec, self._root)
         plan = preview(self._spec, self._machine.look(self._spec, {}))
-        lines = [change.line() for change in plan.changes() + plan.labels.changes()]
         if plan.actions:
-            problem = f"The node differs from the inventory. A run would do this: {some(lines, '; ')}."
-            self._find("drift", problem, _RUN_SITE)
+            self._findings.append(drift(plan.changes() + plan.labels.changes()))
         if hooks.is_owed(self._root):
             problem = "A run did not finish kubelet_after_restart, so the node may still be cordoned."
-            self._find("drift", problem, _RUN_SITE)
+            self._find("drift", problem, RUN_SITE)
 
     def _kubelet(self) -> None:
         root = self._root
@@ -90,7 +90,7 @@ class Probe:
             fix = "Set kubelet_swap_behavior to LimitedSwap, or remove the swap."
             self._find("swap", f"The node has {self._row['swap_mebibytes']}M of swap that no pod may use.", fix)
         elif self._row["swap_mebibytes"] and start.swap == 0:
-            self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", _RUN_SITE)
+            self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", RUN_SITE)
 
     def _note_pull_limits(self, limits: Any) -> None:
         self._row["pull_limits"] = limits
@@ -112,13 +112,13 @@ class Probe:
         report = collect(root, chosen.labels, past)
         is_running = is_occupied(state_dir)
         self._row.update(
-            labels=report.values(),
+            **{key: value for key, value in report.facts().items() if key != "features"},
             worker="running" if is_running else "stopped" if root.exists(service.PROGRAM) else "absent",
         )
         if self._row["worker"] == "stopped":
-            self._find("worker", "The worker is not running.", f"See `systemctl status {WORKER_UNIT}`. {_RUN_SITE}")
+            self._find("worker", "The worker is not running.", f"See `systemctl status {WORKER_UNIT}`. {RUN_SITE}")
         node = NodeApi(layout.kubeconfig(root)).whole()
-        metadata = NodeMetadata(node["metadata"])
+        metadata = NodeMetadata(node["metadata"], node.get("status", {}).get("capacity", {}))
         if self._row["worker"] != "absent" and chosen.service.publish != "none":
             self._compare(report, last, metadata, is_running)
         self._gpus(report, metadata, node.get("status", {}).get("allocatable", {}).get("nvidia.com/gpu", "0"))

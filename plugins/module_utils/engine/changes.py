@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Mapping, NamedTuple
 
+from ..api import kinds
 from ..host.files import diff
 
 UNSET = "unset"
@@ -28,7 +29,7 @@ class Change(NamedTuple):
 
 
 class LabelChanges(NamedTuple):
-    """A label that gets a new value is in both."""
+    """A label that gets a new value is in both. Annotations and resources are among them, named as `kinds` says."""
 
     gained: Mapping[str, str] = {}
     lost: Mapping[str, str] = {}
@@ -40,7 +41,9 @@ class LabelChanges(NamedTuple):
     def changes(self) -> list[Change]:
         """What is lost comes first, since it is what can hurt."""
         names = {**self.lost, **self.gained}
-        return [Change(f"label {name}", self.lost.get(name, UNSET), self.gained.get(name, UNSET)) for name in names]
+        return [
+            Change(" ".join(kinds.split(name)), _value(self.lost, name), _value(self.gained, name)) for name in names
+        ]
 
     def diff(self) -> dict[str, str] | None:
         if not (self.gained or self.lost):
@@ -57,5 +60,9 @@ def shown(value: object) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
+def _value(labels: Mapping[str, str], name: str) -> str:
+    return labels.get(name, UNSET) and shown(labels.get(name))
+
+
 def _label_lines(labels: Mapping[str, str]) -> str:
-    return "".join(f"{name}={value}\n" for name, value in labels.items())
+    return "".join(f"{kinds.pair(name, value)}\n" for name, value in labels.items())

@@ -47,8 +47,10 @@ def _parse_yaml(text: str, origin: str) -> list[object]:
             if size > 100 * len(text) + 1000:
                 raise ProvisionError(f"{origin} grows a hundredfold through its aliases. Use fewer.")
         return list(json.loads("".join(pieces)))
-    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        # PyYAML lets the other errors out for a value that does not fit its tag.
+    except ProvisionError:
+        raise
+    except Exception as error:
+        # PyYAML lets any of Python's errors out, as for a value that does not fit its tag or an escape past Unicode.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
         fix = " ".join(advice for character, advice in _UNSEEN.items() if character in text) or "Mend it."

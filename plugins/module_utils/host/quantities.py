@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 _FACTORS = {
@@ -34,5 +35,16 @@ def threshold(value: object, capacity: float) -> float:
 
 def binary(size: int) -> str:
     """Write bytes with the largest unit that leaves a whole number, as in 2Mi."""
-    unit = next((unit for unit in ("Ti", "Gi", "Mi", "Ki") if size % _FACTORS[unit] == 0), "")
+    unit = next((unit for unit in ("Pi", "Ti", "Gi", "Mi", "Ki") if size % _FACTORS[unit] == 0), "")
     return f"{size // _FACTORS[unit]}{unit}"
+
+
+def canonical(text: str) -> str:
+    """Spell an amount as the API server does, so that 1000 is 1k and 1024Mi is 1Gi."""
+    number = amount(text)
+    if text.endswith("i") and number % 1024 == 0 and number:
+        return binary(int(number))
+    if number % 1:
+        return f"{math.ceil(round(number * 1000, 6))}m"
+    unit = next((unit for unit in "PTGMk" if number and number % _FACTORS[unit] == 0), "")
+    return f"{int(number // _FACTORS[unit])}{unit}"

@@ -105,6 +105,11 @@ class Tracker:
             return True
         return self._process != before
 
+    @property
+    def settled_pid(self) -> int | None:
+        """That of a kubelet which has come up. Until it ends, there is no news."""
+        return self._process.pid if self._process and self._settled else None
+
     def current(self) -> Start:
         """Return the last kubelet that came up, or else what the next one will read."""
         if self._problem:

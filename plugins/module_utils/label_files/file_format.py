@@ -50,8 +50,6 @@ def is_ignored(file_name: str) -> bool:
 
 
 def parse(content: bytes) -> Parsed:
-    if len(content) > MAX_SIZE:
-        return Parsed([], [(1, f"The file is larger than {MAX_SIZE} bytes, so it is ignored. Split it.")])
     parsed = Parsed([], [])
     # An expiry holds for the rest of the file, the other directives for the next entry alone.
     template = Entry(0, "", "")

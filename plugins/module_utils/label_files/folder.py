@@ -35,21 +35,56 @@ class Folder(Generic[T]):
         self._max_size = max_size
         self._subfolders = subfolders
         self._signatures: dict[str, object] = {}
+        self._digests: dict[str, int] = {}
+        self._sizes: dict[str, int] = {}
+        self._changes: dict[str, T | None] = {}
+        self._is_listed = False
         self.files: dict[str, T] = {}
-        """In name order. A file that is busy or failed has what it last held, if we ever read it."""
-        self.busy: set[str] = set()
+        """A file that is busy or failed has what it last held, if we ever read it."""
+        self.busy: dict[str, float] = {}
+        """The files that a writer has open, and since when, on the monotonic clock."""
         self.failed: dict[str, str] = {}
         self.is_steady = True
         """False if files kept being replaced while we read, so that `files` may mix two moments."""
         self.folders: list[str] = [path]
         self.links: list[str] = []
 
-    def read(self, being_written: Collection[str] = ()) -> None:
-        """Read what has changed. `being_written` is heeded where the file system cannot tell us itself."""
+    def read(self, being_written: Collection[str] = (), touched: Collection[str] | None = None) -> None:
+        """Read what has changed. `being_written` is heeded where the file system cannot tell us itself.
+
+        `touched` has the path of every file that may have changed, if that is known. Then no other is looked at.
+        """
+        names = self._plain_files(touched)
+        self._is_listed = False
+        if names is None:
+            self._read_all(being_written)
+        else:
+            self._read_files(names, being_written)
+        self._is_listed = self.is_steady
+
+    def take_changes(self) -> dict[str, T | None]:
+        """Return what is new since the last call, with None for a file that has gone."""
+        changes = self._changes
+        self._changes = {}
+        return changes
+
+    def _plain_files(self, touched: Collection[str] | None) -> list[str] | None:
+        """Return None if the folder has to be listed: a link or a subfolder brings more to watch."""
+        if touched is None or not self._is_listed:
+            return None
+        paths = [path for path in touched if path.startswith(f"{self.path}/")]
+        if any(
+            path in self.links or path in self.folders or os.path.islink(path) or os.path.isdir(path) for path in paths
+        ):
+            return None
+        names = {path[len(self.path) + 1 :] for path in paths}
+        return sorted(names | set(self.busy)) if len(self._sizes) + len(names) <= MAX_FILES else None
+
+    def _read_all(self, being_written: Collection[str]) -> None:
         listing = self._list()
         # A label that moves between files while we read them would seem gone.
         for dummy in range(3):
-            self._read_files(list(listing), being_written)
+            self._read_files([*listing, *({*self._sizes, *self.failed} - listing.keys())], being_written)
             before = listing
             listing = self._list()
             self.is_steady = listing == before
@@ -58,10 +93,10 @@ class Folder(Generic[T]):
 
     def unknown(self) -> set[str]:
         """Name the files whose content we have never seen."""
-        return {*self.busy, *self.failed} - set(self.files)
+        return {name for name in (*self.busy, *self.failed) if name not in self.files}
 
     def _list(self) -> dict[str, object]:
-        """Return the files in order, each with something that differs once it has been replaced."""
+        """Return the files, each with something that differs once it has been replaced."""
         found: dict[str, object] = {}
         self.folders = []
         self.links = []
@@ -83,50 +118,57 @@ class Folder(Generic[T]):
                         raise ProvisionError(
                             f"It holds over {MAX_FILES} files, which is the limit. Merge or remove some."
                         )
-        return {name: found[name] for name in sorted(found, key=lambda name: name.split("/"))}
+        return found
 
     def _read_files(self, names: list[str], being_written: Collection[str]) -> None:
         found = {}
-        failed = {}
         for name in names:
+            self.failed.pop(name, None)
             try:
-                found[name] = os.stat(f"{self.path}/{name}")
+                status = os.stat(f"{self.path}/{name}")
             except (FileNotFoundError, NotADirectoryError):
-                continue  # A dangling link, or removed just now.
+                self._forget(name)  # It has gone, or is a dangling link.
             except OSError as error:
-                failed[name] = f"{error.strerror}."
-        if sum(status.st_size for status in found.values() if status.st_size <= self._max_size) > MAX_BYTES:
+                self.failed[name] = f"{error.strerror}."
+            else:
+                found[name] = status
+                self._sizes[name] = status.st_size if status.st_size <= self._max_size else 0
+        if names and sum(self._sizes.values()) > MAX_BYTES:
             raise ProvisionError(f"Its files hold over {MAX_BYTES} bytes, which is the limit. Remove some.")
-        files = {}
-        signatures = {}
-        busy = set()
-        for name in names:
+        for name, status in found.items():
+            busy_since = self.busy.pop(name, time.monotonic())
             try:
-                if name in found and stat.S_ISREG(found[name].st_mode):
-                    signatures[name], files[name] = self._read_file(name, found[name], being_written)
+                self._read_file(name, status, being_written)
             except FileNotFoundError:
-                continue
+                self._forget(name)
             except _BusyError:
-                busy.add(name)
+                self.busy[name] = busy_since
             except OSError as error:
-                failed[name] = f"{error.strerror}."
+                self.failed[name] = f"{error.strerror}."
             except ProvisionError as error:
-                failed[name] = str(error)
-            if (name in busy or name in failed) and name in self.files:
-                files[name] = self.files[name]
-        self.files = files
-        self._signatures = signatures
-        self.busy = busy
-        self.failed = failed
+                self.failed[name] = str(error)
 
-    def _read_file(self, name: str, status: os.stat_result, being_written: Collection[str]) -> tuple[object, T]:
+    def _read_file(self, name: str, status: os.stat_result, being_written: Collection[str]) -> None:
         signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if self._signatures.get(name) == signature:
-            return signature, self.files[name]
-        trusted = time.time() - status.st_ctime > _RACY_SECONDS
-        path = f"{self.path}/{name}"
-        content = _read_if_closed(path, self._max_size + 1, path in being_written)
-        return signature if trusted else None, self._parse(content)
+        if not stat.S_ISREG(status.st_mode):
+            self._forget(name)
+        elif self._signatures.get(name) != signature:
+            self._signatures.pop(name, None)
+            is_trusted = time.time() - status.st_ctime > _RACY_SECONDS
+            path = f"{self.path}/{name}"
+            content = _read_if_closed(path, self._max_size + 1, path in being_written)
+            if len(content) > self._max_size:
+                raise ProvisionError(f"The file is larger than {self._max_size} bytes. Split it.")
+            if self._digests.get(name) != hash(content):
+                self.files[name] = self._changes[name] = self._parse(content)
+                self._digests[name] = hash(content)
+            self._signatures[name] = signature if is_trusted else None
+
+    def _forget(self, name: str) -> None:
+        if name in self.files:
+            self._changes[name] = None
+        for known in (self.files, self.busy, self._signatures, self._digests, self._sizes):
+            known.pop(name, None)
 
 
 def _target_identity(link: str) -> object:

@@ -1,14 +1,14 @@
-"""Where rules come from, and which of them rest on something that could not be read."""
+"""The rules that a node's own files and config give."""
 
 from __future__ import annotations
 
-from typing import Collection
+from typing import Iterator
 
+from ..api import kinds
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..label_files.folder import Folder
 from ..rules import rule
-from ..rules.engine import BACK_REFERENCES, reference
 from ..rules.rule import Rule
 from ..rules.shapes import within
 from . import names
@@ -18,15 +18,22 @@ MAX_FILE_SIZE = 1 << 20
 
 
 def checked(given: object) -> list[Rule]:
-    """Read rules, and refuse a fixed label that could never be published."""
+    """Read rules, and refuse a fixed label, annotation or resource that could never be published."""
     rules = rule.parse(given)
     for each in rules:
         with within(f"Rule {each.name!r}"):
-            for name, value in each.labels.fixed.items():
-                fault = names.problem(name, "" if value.startswith("@") else value)
-                if fault:
-                    raise ProvisionError(fault)
+            for fault in filter(None, _faults(each)):
+                raise ProvisionError(fault)
     return rules
+
+
+def _faults(each: Rule) -> Iterator[str | None]:
+    for name, value in each.labels.fixed.items():
+        yield names.problem(name, "" if value.startswith("@") else value)
+    for name, value in each.annotations.items():
+        yield names.problem_of(kinds.ANNOTATION, name, value)
+    for name, value in each.resources.items():
+        yield names.problem_of(kinds.RESOURCE, name, "0" if value.startswith("@") else value)
 
 
 def rule_folder(root: Root) -> Folder[list[Rule]]:
@@ -34,8 +41,6 @@ def rule_folder(root: Root) -> Folder[list[Rule]]:
 
 
 def _parse_file(content: bytes) -> list[Rule]:
-    if len(content) > MAX_FILE_SIZE:
-        raise ProvisionError(f"The file is larger than {MAX_FILE_SIZE} bytes. Split it.")
     return checked(content.decode("utf-8-sig", "replace"))
 
 
@@ -53,26 +58,3 @@ BUILT_IN = checked(
         },
     ]
 )
-
-
-def in_doubt(rules: list[Rule], unread: Collection[str], rules_missing: bool) -> list[bool]:
-    """Say for each rule whether it reads an unread feature, itself or through the rules before it."""
-    doubtful_names: set[str] = set()
-    any_name = rules_missing
-    verdicts = []
-    for each in rules:
-        reads = [(term.feature.lower(), None if term.name else set(term.expressions or ())) for term in each.terms()]
-        references = (reference(value) for value in each.labels.fixed.values() if value.startswith("@"))
-        reads += [(feature, {element}) for feature, element in references]
-        doubtful = any(
-            feature in unread
-            or (
-                feature == BACK_REFERENCES and (any_name or doubtful_names & (doubtful_names if keys is None else keys))
-            )
-            for feature, keys in reads
-        )
-        if doubtful:
-            doubtful_names |= {*each.labels.fixed, *each.variables.fixed}
-            any_name = any_name or bool(each.labels.template or each.variables.template)
-        verdicts.append(doubtful)
-    return verdicts

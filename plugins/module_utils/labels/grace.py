@@ -15,7 +15,10 @@ from ..label_files import withdrawal
 from ..label_files.file_format import Entry, Parsed
 from .report import Label, Report
 
-DEFAULTS = {"*": 1.0, "gfd*": 120.0}
+# The producers for NVIDIA's and Gaudi's devices delete their files when they stop. Gaudi's writes 60 s after its start.
+DEFAULTS = {"*": 1.0, "gfd*": 120.0, "hfd*": 180.0}
+_PRODUCERS = {"nvidia.com": "gfd", "habana.ai": "hfd"}
+_OF_RULES = ("custom:", "cluster:", "rule:")
 _FROM_FILE = "local:"
 
 
@@ -43,7 +46,8 @@ class Grace:
             self._files = {name: Remembered(kept.entries) for name, kept in self._files.items()}
             self._labels = {}
         self._is_first = True
-        self._present: Collection[str] = ()
+        self._gone = set(self._files)
+        self._lasting = set(filter(self._lasts, self._files))
         self._ended: set[str] = set()
         self._tokens: set[str] = set()
 
@@ -53,58 +57,63 @@ class Grace:
 
     def stored(self) -> Holds:
         """A file with the default grace need not be kept across a restart: its labels are held as long anyway."""
-        files = {name: kept for name, kept in self._files.items() if self.seconds(name) > self._default}
+        files = {name: self._files[name] for name in self._lasting}
         return Holds(self._boot, files, dict(self._labels))
 
     def withdraw(self, tokens: Collection[str]) -> None:
         self._tokens.update(tokens)
 
-    def add_files(self, found: dict[str, Parsed], report: Report, now: float) -> dict[str, Parsed]:
-        """Return the label files, and those that are held. A file that was emptied counts as gone."""
-        before = self._files
-        self._present = present = {name: parsed for name, parsed in found.items() if parsed.entries}
-        self._files = {name: Remembered(parsed.entries) for name, parsed in present.items()}
-        gone = [name for name in before if name not in present]
-        news = self._news(before) if gone else set()
+    def held_files(self, changes: Mapping[str, Parsed | None], report: Report, now: float) -> dict[str, Parsed]:
+        """Take in the files that have changed, and return those that are held. One that was emptied counts as gone."""
+        news: set[str] = set()
+        for name, parsed in changes.items():
+            if parsed and parsed.entries:
+                news |= self._news(name, parsed.entries)
+                self._files[name] = Remembered(parsed.entries)
+                self._gone.discard(name)
+                self._lasting.update([name] if self._lasts(name) else [])
+            elif name in self._files:
+                self._gone.add(name)
         self._is_first = False
-        for name in gone:
-            entries = [entry for entry in before[name].entries if full_name(entry.name) not in news]
-            until = min(before[name].until, now + self.seconds(name))
+        for name in list(self._gone):
+            kept = self._files[name]
+            entries = [entry for entry in kept.entries if full_name(entry.name) not in news]
+            until = min(kept.until, now + self.seconds(name))
             if report.is_unread(_FROM_FILE + name):
-                self._files[name] = Remembered(entries, before[name].until)
+                self._files[name] = Remembered(entries, kept.until)
             elif entries and now < until and not self._is_withdrawn(name):
                 self._files[name] = Remembered(entries, until)
                 report.next_release = min(report.next_release, until)
             else:
+                self._forget(name)
                 self._ended.add(name)
-        held = {name: Parsed(self._files[name].entries, []) for name in gone if name in self._files}
-        return dict(sorted({**found, **held}.items())) if held else found
+        return {name: Parsed(self._files[name].entries, []) for name in self._gone}
 
     def add_labels(self, previous: Mapping[str, Label], report: Report, now: float) -> None:
-        gone = {name: label for name, label in previous.items() if name not in report.labels}
+        gone = {name: previous[name] for name in sorted(previous.keys() - report.labels.keys())}
         ended = {name for name, label in gone.items() if self._has_ended(name, label, report)}
         holds = {}
         for name, label in gone.items():
             # A rule's label that goes along with others has rested on them.
-            if name in ended or (ended and label.origin.startswith(("custom:", "rule:"))):
+            if name in ended or (ended and label.origin.startswith(_OF_RULES)):
                 continue
             until = min(self._labels.get(name, math.inf), now + self._seconds_of(label))
-            if now < until and report.offer(name, label, label.origin):
+            if now < until and report.offer_again(name, label):
                 holds[name] = until
         self._labels = holds
         self._ended = set()
         if not report.busy:
             self._tokens.clear()
         report.next_release = min([report.next_release, *holds.values()])
-        ends = {_FROM_FILE + name: kept.until for name, kept in self._files.items() if name not in self._present}
+        ends = {_FROM_FILE + name: self._files[name].until for name in self._gone}
         if ends:
             report.held = {name: ends[label.origin] for name, label in report.labels.items() if label.origin in ends}
         report.held.update(holds)
 
     def limit_to(self, published: Mapping[str, str]) -> None:
         """Hold only what is really published. The stored holds may be older than that, or of another Node."""
-        for name in set(self._files) - set(self._present):
-            kept = self._files.pop(name)
+        for name in list(self._gone):
+            kept = self._files[name]
             entries = [
                 entry._replace(value=published[full_name(entry.name)]) if entry.is_label else entry
                 for entry in kept.entries
@@ -112,16 +121,22 @@ class Grace:
             ]
             if entries:
                 self._files[name] = kept._replace(entries=entries)
+            else:
+                self._forget(name)
 
-    def _news(self, before: dict[str, Remembered]) -> set[str]:
+    def _news(self, file_name: str, entries: list[Entry]) -> set[str]:
         """Name the labels that were just written. A held file must not hide those."""
-        news = set()
-        for name, now in self._files.items():
-            old = before[name].entries if name in before else now.entries if self._is_first else []
-            if old is not now.entries:
-                pairs = {(entry.name, entry.value) for entry in old}
-                news |= {full_name(entry.name) for entry in now.entries if (entry.name, entry.value) not in pairs}
-        return news
+        old = self._files[file_name].entries if file_name in self._files else entries if self._is_first else []
+        pairs = {(entry.name, entry.value) for entry in old}
+        return {full_name(entry.name) for entry in entries if (entry.name, entry.value) not in pairs}
+
+    def _lasts(self, file_name: str) -> bool:
+        return self.seconds(file_name) > self._default
+
+    def _forget(self, file_name: str) -> None:
+        del self._files[file_name]
+        self._gone.discard(file_name)
+        self._lasting.discard(file_name)
 
     def _is_withdrawn(self, file_name: str) -> bool:
         return bool(self._tokens) and withdrawal.token(file_name) in self._tokens
@@ -134,12 +149,14 @@ class Grace:
         file_name = _file_of(label)
         if not file_name:
             return self._default
-        return min(self.seconds(file_name), self._default if file_name in self._present else math.inf)
+        is_there = file_name in self._files and file_name not in self._gone
+        return min(self.seconds(file_name), self._default if is_there else math.inf)
 
 
 def unrecorded(name: str, value: str) -> Label:
     """Guess the origin of a published label that the state file does not know."""
-    return Label(value, f"{_FROM_FILE}gfd" if name.startswith("nvidia.com/") else "unknown")
+    producer = _PRODUCERS.get(name.partition("/")[0])
+    return Label(value, f"{_FROM_FILE}{producer}" if producer else "unknown")
 
 
 def _file_of(label: Label) -> str:

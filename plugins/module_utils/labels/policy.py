@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple, Pattern
+from typing import NamedTuple
 
 from ..host.errors import ProvisionError
-from ..rules.patterns import compile_pattern
+from ..rules.patterns import ANYTHING, Regex, compile_pattern
 from ..rules.shapes import mapping, texts, within
+from ..rules.time_limit import TooSlowError
 from . import names
 
 
@@ -16,14 +17,21 @@ class Policy(NamedTuple):
     """Prefixes, or with a leading star, their endings."""
     extra: tuple[str, ...] = ()
     """Prefixes that are allowed even if they are denied or reserved."""
-    allowed: Pattern[str] = re.compile("")
+    allowed: Regex = ANYTHING
 
     def refusal(self, name: str) -> str | None:
         prefix, dummy, word = name.partition("/")
         for entry in self.denied if prefix not in self.extra else ():
             if prefix == entry or (entry.startswith("*") and prefix.endswith(entry[1:])):
                 return f"The label {name} is denied by {entry} in denyLabelNs."
-        return None if self.allowed.search(word) else f"The label {name} does not match labelWhiteList."
+        return None if is_listed(self.allowed, word) else f"The label {name} does not match labelWhiteList."
+
+
+def is_listed(white_list: Regex, word: str) -> bool:
+    try:
+        return white_list.finds(word)
+    except TooSlowError:
+        return False
 
 
 def parse(given: object, where: str) -> Policy:

@@ -6,10 +6,11 @@ from typing import Any, Mapping
 
 from ..engine.plan import Disruption, Plan
 from ..host.errors import ProvisionError
+from ..host.root import Root
 from ..kubelet import facts, layout
 from ..labels.collector import collect
 from ..worker.config import config_file
-from . import hooks, kubelet_restart
+from . import hooks, kubelet_restart, node_admin
 from .catalog import NodeSpec
 from .converge import Machine, converge, preview
 
@@ -20,6 +21,9 @@ def plan(spec: NodeSpec, machine: Machine) -> dict[str, Any]:
     found = node.kubelet.found
     return {
         **_described(made),
+        "claims": claims(
+            spec, machine.root.after({path: text for each in made.actions for path, text in each.leaves.items()})
+        ),
         "is_control_plane": bool(found and found.is_control_plane(machine.root)),
         "node_name": layout.node_name(machine.root) if made.actions or hooks.is_owed(machine.root) else None,
         # A node whose kubelet is down is not ready for the hook, which most often uncordons it.
@@ -28,7 +32,11 @@ def plan(spec: NodeSpec, machine: Machine) -> dict[str, Any]:
 
 
 def change(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption) -> dict[str, Any]:
-    return _described(converge(spec, machine, supplies, most))
+    return {**_described(converge(spec, machine, supplies, most)), "claims": claims(spec, machine.root)}
+
+
+def claims(spec: NodeSpec, future: Root) -> dict[str, Any]:
+    return node_admin.claims(future, spec.admin["rule_taints"])._asdict() if spec.admin else {}
 
 
 def with_facts(answer: dict[str, Any], machine: Machine) -> dict[str, Any]:

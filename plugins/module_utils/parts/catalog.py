@@ -58,6 +58,8 @@ class NodeSpec(NamedTuple):
     kubelet_options: KubeletOptions
     assumes_drained: bool = False
     """True while we only plan, and the node is to be drained before the plan is carried out."""
+    admin: Mapping[str, bool] | None = None
+    """It is given if this run has the role node_admin, and says whether that wants `rule_taints`."""
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any], secrets: str | None) -> NodeSpec:
@@ -65,7 +67,7 @@ class NodeSpec(NamedTuple):
         more = json.loads(secrets or "{}")
         chosen = [name for name in PARTS if name in given["parts"]]
         parts = {name: PARTS[name].Spec(**{**given["parts"][name], **more.get(name, {})}) for name in chosen}
-        return cls(parts, KubeletOptions(**given["kubelet_options"]), given["assumes_drained"])
+        return cls(parts, KubeletOptions(**given["kubelet_options"]), given["assumes_drained"], given["admin"])
 
 
 def plan(spec: NodeSpec, node: Node) -> Plan:

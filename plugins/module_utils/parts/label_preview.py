@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ..api.node import NodeApi, NodeMetadata
+from ..api import kinds, rule_objects
+from ..api.node import NodeApi
+from ..api.node_metadata import NodeMetadata
 from ..engine.changes import LabelChanges
 from ..engine.plan import Disruption, Draft, Plan
 from ..host.errors import ProvisionError, some
@@ -18,7 +20,7 @@ from ..labels.report import Label
 from ..worker import state
 from ..worker.config import config_file
 from ..worker.config.config_file import Config
-from ..worker.publish.node_publisher import belonging_to_others
+from ..worker.publish.node_publisher import belonging_to_others, wants_resources
 from . import kubelet_restart
 from .node import Node
 
@@ -34,18 +36,32 @@ def plan(node: Node, draft: Draft) -> Plan:
     restarted = None
     if kubelet_restart.SERVICE in draft.plans:
         restarted = Start("", Next(future, node.kubelet.layout).config, None, certain=True)
-    labels = label_changes(future, config, restarted)
-    warnings = []
+    specs, warnings = cluster_specs(future, config)
+    labels = label_changes(future, config, restarted, specs)
     if labels.lost and draft.acts("nfd_worker"):
-        lost = some(f"{name}={value}" for name, value in labels.lost.items())
+        lost = some(kinds.pair(name, value) for name, value in labels.lost.items())
         warnings.append(f"The Node loses labels that pods or operators may select: {lost}")
     return Plan(disruption=Disruption.LABELS if labels.lost else Disruption.NONE, labels=labels, warnings=warnings)
 
 
-def label_changes(future: Root, config: Config, kubelet: Start | None = None) -> LabelChanges:
+def cluster_specs(root: Root, config: Config) -> tuple[rule_objects.Specs | None, list[str]]:
+    """Return the cluster's rules if the worker is to follow them, or else a warning."""
+    if not config.service.cluster_rules:
+        return None, []
+    try:
+        return rule_objects.listed(NodeApi(layout.kubeconfig(root)))[0], []
+    except ProvisionError as error:
+        return None, [f"The cluster's rules cannot be read. {error} Run the playbook kubenode.provision.nfd_cluster."]
+
+
+def label_changes(
+    future: Root, config: Config, kubelet: Start | None = None, specs: rule_objects.Specs | None = None
+) -> LabelChanges:
     last = state.load(future.path(STATE_DIR))
-    wanted = {} if config.service.publish == "none" else _wanted(future, config, last, kubelet)
-    published = _node(future) if config.service.publish == "node" and not last.namespace else None
+    wanted = {} if config.service.publish == "none" else _wanted(future, config, last, kubelet, specs)
+    published = (
+        _node(future, wants_resources(wanted)) if config.service.publish == "node" and not last.namespace else None
+    )
     left_out = belonging_to_others(published, wanted, last.own) if published else last.left_out
     after = {name: label.value for name, label in wanted.items() if name not in left_out}
     if not published:
@@ -57,16 +73,20 @@ def label_changes(future: Root, config: Config, kubelet: Start | None = None) ->
     return LabelChanges.between(published.labels, {**theirs, **after})
 
 
-def _wanted(future: Root, config: Config, last: state.State, kubelet: Start | None) -> dict[str, Label]:
+def _wanted(
+    future: Root, config: Config, last: state.State, kubelet: Start | None, specs: rule_objects.Specs | None
+) -> dict[str, Label]:
     """A label in the default grace counts as gone. One that is held for longer, as a GPU's is, stays."""
     past = last.past(future, {**config.service.removal_grace, "*": 0})
     past.grace.withdraw([withdrawal.token(name) for name in future.planned_in(FEATURES_DIR)])
-    return collect(future, config.labels, past, kubelet=kubelet).labels
+    found = collect(future, config.labels, past, kubelet=kubelet, cluster_specs=specs).labels
+    is_direct = config.service.publish == "node"
+    return {name: label for name, label in found.items() if is_direct or kinds.split(name)[0] == kinds.LABEL}
 
 
-def _node(root: Root) -> NodeMetadata | None:
+def _node(root: Root, with_resources: bool) -> NodeMetadata | None:
     """Return None for a node that has not joined, or cannot reach its cluster now."""
     try:
-        return NodeApi(layout.kubeconfig(root)).metadata()
+        return NodeApi(layout.kubeconfig(root)).metadata(with_resources)
     except ProvisionError:
         return None

@@ -20,7 +20,7 @@ from ..host.root import STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet.config import leaves
 from ..label_files.folder import FEATURES_DIR
-from ..labels import custom
+from ..labels import cluster_rules, custom
 from ..labels.options import CUSTOM
 from ..rules.shapes import within
 from ..worker import program, service, state
@@ -90,7 +90,10 @@ def _removal(node: Node) -> Plan:
         *enable(root, WORKER_UNIT, False),
         *write_unit(root, node.run, _UNIT_PATH, None),
     ]
-    leftovers = [FileChange.plan(root.path(f"{STATE_DIR}/{name}"), None) for name in (state.FILE, metrics.FILE)]
+    leftovers = [
+        FileChange.plan(root.path(f"{STATE_DIR}/{name}"), None)
+        for name in (state.FILE, metrics.FILE, cluster_rules.FILE)
+    ]
     if not (files or any(each.changed for each in leftovers) or not node.systemd.is_stopped(WORKER_UNIT)):
         return Plan()
     stopping = worker_service.stopping_and_pruning(node)

@@ -1,154 +1,132 @@
-"""Running rules over a node's features."""
+"""Running rules over a node's features. From one run to the next, only rules whose input has changed run again."""
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterable, List, NamedTuple
+import math
+import time
+from functools import partial
+from typing import Collection, Mapping, NamedTuple, Sequence
 
 from ..host.errors import ProvisionError
-from .expression import Expression
-from .rule import Output, Rule, Term
+from . import time_limit
+from .matching import Features, matches_of, outputs
+from .rule import Rule
 
 BACK_REFERENCES = "rule.matched"
-Features = Dict[str, Dict[str, Any]]
-_Elements = List[Dict[str, str]]
+# A producer could otherwise stall the worker with each new value.
+_SECONDS_AFTER_A_STALL = time_limit.SECONDS / 10
 
 
 class Result(NamedTuple):
     rule: Rule
-    matched: bool
-    labels: dict[str, str]
-    problems: list[str]
+    matched: bool = False
+    labels: Mapping[str, str] = {}
+    variables: Mapping[str, str] = {}
+    resources: Mapping[str, str] = {}
+    problems: Sequence[str] = ()
+    is_known: bool = True
+    """False if the rule was stopped, or has yet to run."""
 
 
-def run(rules: Iterable[Rule], features: Features) -> list[Result]:
-    """Run rules in order. Each sees the labels and vars of those before it as `rule.matched`."""
-    features = {**features, "attributes": dict(features.get("attributes") or {})}
-    earlier: dict[str, str] = {}
-    results = []
-    for rule in rules:
+class Engine:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._results = [Result(rule, is_known=False) for rule in rules]
+        self._due = set(range(len(rules)))
+        self._stalled: set[int] = set()
+        self._readers: dict[str, dict[str | None, set[int]]] = {}
+        for number, rule in enumerate(rules):
+            for feature, elements in reads(rule):
+                keys: Collection[str | None] = elements or (None,)
+                for element in keys:
+                    self._readers.setdefault(feature, {}).setdefault(element, set()).add(number)
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._due
+
+    def note_change(self, feature: str, elements: Collection[str] | None = None, after: int = -1) -> None:
+        """With no `elements`, any of the feature's may have changed."""
+        readers = self._readers.get(feature, {})
+        for element in readers if elements is None else [None, *elements]:
+            self._due.update(number for number in readers.get(element, ()) if number > after)
+
+    def run(self, features: Features, seconds: float = math.inf) -> dict[int, Result]:
+        """Return the rules that match, fail or are unknown, by their numbers.
+
+        Each rule sees the labels and vars of those before it as `rule.matched`. Those that `seconds` do not suffice
+        for keep their last result, and run the next time.
+        """
+        features = {**features, "attributes": dict(features.get("attributes") or {})}
+        deadline = time.monotonic() + seconds
+        earlier: dict[str, str] = {}
+        eventful = {}
+        due = self._due
+        exists = False
+        for number, last in enumerate(self._results):
+            result = self._rerun(number, features) if number in due and time.monotonic() < deadline else last
+            if not (exists or result.problems):
+                exists = True
+                features["attributes"][BACK_REFERENCES] = {"elements": earlier}
+            if result.matched or result.problems or not result.is_known:
+                eventful[number] = result
+                earlier.update(result.labels)
+                earlier.update(result.variables)
+        # As in nfd-master, @ values are looked up last, so they may name the output of any rule.
+        return {number: _resolved(result, features) for number, result in eventful.items()}
+
+    def _rerun(self, number: int, features: Features) -> Result:
+        last = self._results[number]
+        seconds = _SECONDS_AFTER_A_STALL if number in self._stalled else time_limit.SECONDS
         try:
-            matches = _matches(rule, features)
-            labels = _outputs(rule.labels, matches)
-            variables = _outputs(rule.variables, matches)
+            result = time_limit.limited(partial(_result_of, last.rule, features), seconds)
+        except time_limit.TooSlowError as error:
+            self._stalled.add(number)
+            result = Result(last.rule, problems=[str(error)], is_known=False)
         except ProvisionError as error:
-            results.append(Result(rule, False, {}, [str(error)]))
-            continue
-        earlier.update({**labels, **variables})
-        features["attributes"][BACK_REFERENCES] = {"elements": earlier}
-        results.append(Result(rule, matches is not None, labels, []))
-    # As in nfd-master, @ values are looked up last, so they may name the output of any rule.
-    return [_resolved(result, features) for result in results]
+            result = Result(last.rule, problems=[str(error)])
+        self._results[number] = result
+        self._due.discard(number)
+        before, after = ({**each.labels, **each.variables}.items() for each in (last, result))
+        if bool(last.problems) != bool(result.problems):
+            self.note_change(BACK_REFERENCES, after=number)
+        elif before != after:
+            self.note_change(BACK_REFERENCES, [name for name, dummy in before ^ after], after=number)
+        return result
 
 
-def _matches(rule: Rule, features: Features) -> list[dict[str, Any]] | None:
-    """Return the data for each run of the templates, or None if the rule does not match."""
-    has_template = rule.labels.template or rule.variables.template
-    matches = []
-    for terms in rule.any_of:
-        matched = _all_terms(terms, features)
-        if matched is not None:
-            matches.append(matched)
-            if not has_template:
-                break
-    if rule.any_of and not matches:
-        return None
-    if rule.all_of:
-        matched = _all_terms(rule.all_of, features)
-        return None if matched is None else [*matches, matched]
-    return matches
-
-
-def _outputs(output: Output, matches: list[dict[str, Any]] | None) -> dict[str, str]:
-    if matches is None:
-        return {}
-    rendered = [output.template.render(data) for data in matches] if output.template else []
-    return {name: value for pairs in [*rendered, output.fixed] for name, value in pairs.items()}
-
-
-def _all_terms(terms: list[Term], features: Features) -> dict[str, Any] | None:
-    data: dict[str, Any] = {}
-    for term in terms:
-        feature = _Feature(features, term.feature.lower())
-        elements = feature.match(term)
-        if elements is None:
-            return None
-        source, dummy, name = term.feature.partition(".")
-        data.setdefault(source, {}).setdefault(name, []).extend(elements)
-    return data
-
-
-class _Feature:
-    """One name may hold flags, attributes and instances at once, as cpu.cpuid holds two of them."""
-
-    def __init__(self, features: Features, name: str) -> None:
-        found = [(features.get(kind) or {}).get(name) for kind in ("flags", "attributes", "instances")]
-        self._exists = any(entry is not None for entry in found)
-        self._flags, self._values, instances = (
-            None if entry is None else entry.get("elements") or {} for entry in found
-        )
-        self._instances: _Elements = [instance.get("attributes") or {} for instance in instances or []]
-
-    def match(self, term: Term) -> _Elements | None:
-        if not self._exists:
-            return None
-        elements = [] if term.expressions is None else self._by_expressions(term.expressions)
-        if elements is None or term.name is None:
-            return elements
-        named = self._by_name(term.name)
-        return elements + named if named else None
-
-    def _by_expressions(self, expressions: dict[str, Expression]) -> _Elements | None:
-        instances = [
-            attributes
-            for attributes in self._instances
-            if all(test.matches(name in attributes, attributes.get(name)) for name, test in expressions.items())
-        ]
-        keyed = self._keyed(expressions) if self._flags is not None or self._values is not None else None
-        return (keyed or []) + instances if keyed is not None or instances else None
-
-    def _keyed(self, expressions: dict[str, Expression]) -> _Elements | None:
-        elements = []
-        for name, test in sorted(expressions.items()):
-            tried = []
-            if self._flags is not None:
-                tried.append((test.matches(name in self._flags, None), {"Name": name}))
-            if self._values is not None:
-                value = self._values.get(name)
-                tried.append((test.matches(value is not None, value), {"Name": name, "Value": value or ""}))
-            # A name must be missing from both kinds, but needs to be in only one.
-            if not (all if test.op == "DoesNotExist" else any)(matched for matched, dummy in tried):
-                return None
-            elements += [element for matched, element in tried if matched]
-        return elements
-
-    def _by_name(self, test: Expression) -> _Elements:
-        keyed = [{"Name": name} for name in self._flags or {} if test.matches(True, name)]
-        keyed += [
-            {"Name": name, "Value": value} for name, value in (self._values or {}).items() if test.matches(True, name)
-        ]
-        instances = [
-            attributes for attributes in self._instances if any(test.matches(True, name) for name in attributes)
-        ]
-        return sorted(keyed, key=lambda element: element["Name"]) + instances
-
-
-def _resolved(result: Result, features: Features) -> Result:
-    labels = {}
-    problems = list(result.problems)
-    for name, value in result.labels.items():
-        if not value.startswith("@"):
-            labels[name] = value
-            continue
-        feature, element = reference(value)
-        elements = (features["attributes"].get(feature) or {}).get("elements") or {}
-        if element in elements:
-            labels[name] = elements[element]
-        else:
-            problems.append(f"The label {name} is left out, because this node has no attribute {value[1:]}.")
-    return result._replace(labels=labels, problems=problems)
+def reads(rule: Rule) -> list[tuple[str, Collection[str] | None]]:
+    """List each feature that a rule's terms read, with the elements, or None for any."""
+    return [(term.feature.lower(), None if term.name else list(term.expressions or ())) for term in rule.terms()]
 
 
 def reference(value: str) -> tuple[str, str]:
     """Split `@source.feature.element` into the feature and the element."""
     parts = value[1:].split(".", 2)
     return ".".join(parts[:2]), "".join(parts[2:])
+
+
+def _result_of(rule: Rule, features: Features) -> Result:
+    matches = matches_of(rule, features)
+    if matches is None:
+        return Result(rule)
+    return Result(rule, True, outputs(rule.labels, matches), outputs(rule.variables, matches), rule.resources)
+
+
+def _resolved(result: Result, features: Features) -> Result:
+    problems = list(result.problems)
+
+    def resolve(kind: str, pairs: Mapping[str, str]) -> dict[str, str]:
+        found = dict(pairs)
+        for name, value in pairs.items():
+            if value.startswith("@"):
+                feature, element = reference(value)
+                elements = (features["attributes"].get(feature) or {}).get("elements") or {}
+                if element in elements:
+                    found[name] = elements[element]
+                else:
+                    del found[name]
+                    problems.append(f"The {kind} {name} is left out, because this node has no attribute {value[1:]}.")
+        return found
+
+    labels = resolve("label", result.labels)
+    return result._replace(labels=labels, resources=resolve("extended resource", result.resources), problems=problems)

@@ -63,7 +63,7 @@ def parse(given: object) -> Expression:
         raise ProvisionError(f"The op {op} needs a value. Add one.")
     if op == "InRegexp":
         patterns = [compile_pattern(pattern) for pattern in values]
-        return Expression(op, lambda found: any(pattern.search(found) for pattern in patterns))
+        return Expression(op, lambda found: any(pattern.finds(found) for pattern in patterns))
     return Expression(op, lambda found: (found in values) == (op == "In"))
 
 

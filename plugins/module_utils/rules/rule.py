@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, NamedTuple
 
+from ..api.taints import Taint
 from ..host.documents import parse_all
 from ..host.errors import ProvisionError
 from . import expression
@@ -13,12 +14,10 @@ from .shapes import mapping, scalar, sequence, shown, text, within
 from .template import Template
 
 MAX_RULES = 2000
-_KEYS = ("name", "labels", "labelsTemplate", "vars", "varsTemplate", "matchFeatures", "matchAny")
-_REFUSED = {
-    "taints": "a kubelet may not taint its Node",
-    "annotations": "this worker publishes labels only",
-    "extendedResources": "this worker publishes labels only",
-}
+_KEYS = (
+    *("name", "matchFeatures", "matchAny", "labels", "labelsTemplate", "vars", "varsTemplate"),
+    *("annotations", "extendedResources", "taints"),
+)
 
 
 class Term(NamedTuple):
@@ -38,6 +37,9 @@ class Rule(NamedTuple):
     variables: Output
     all_of: list[Term]
     any_of: list[list[Term]]
+    annotations: dict[str, str]
+    resources: dict[str, str]
+    taints: list[Taint]
 
     def terms(self) -> list[Term]:
         return [*self.all_of, *(term for terms in self.any_of for term in terms)]
@@ -58,7 +60,7 @@ def parse(given: object) -> list[Rule]:
     every = plain + [rule for dummy, rules in sorted(manifests, key=lambda manifest: manifest[0]) for rule in rules]
     if len(every) > MAX_RULES:
         raise ProvisionError(f"There are {len(every)} rules, and the limit is {MAX_RULES}. Use fewer.")
-    return [_rule(rule, number) for number, rule in enumerate(every, 1)]
+    return [parse_one(rule, number) for number, rule in enumerate(every, 1)]
 
 
 def _items(given: object, depth: int) -> Iterator[object]:
@@ -86,33 +88,60 @@ def _manifest(given: dict[Any, Any]) -> tuple[str, list[object]]:
         return name, sequence(mapping(given.get("spec"), "spec", ["rules"]).get("rules"), "spec.rules")
 
 
-def _rule(given: object, number: int) -> Rule:
-    name = str(mapping(given, f"Rule {number}").get("name") or f"number {number}")
+def name_of(given: object, number: int) -> str:
+    return str((isinstance(given, dict) and given.get("name")) or f"number {number}")
+
+
+def parse_one(given: object, number: int) -> Rule:
+    name = name_of(mapping(given, f"Rule {number}"), number)
     with within(f"Rule {shown(name)}"):
-        fields = mapping(given, "It", (*_KEYS, *_REFUSED))
-        refused = [f"{key}, but {reason}" for key, reason in _REFUSED.items() if fields.get(key)]
-        if refused:
-            raise ProvisionError(f"It sets {', and '.join(refused)}. Remove that, or leave the rule to an nfd-master.")
+        if "matchOn" in mapping(given, "It"):
+            raise ProvisionError(
+                "matchOn is the old format of rules, which NFD has removed. "
+                "Give the label under labels, and the conditions under matchFeatures."
+            )
+        fields = mapping(given, "It", _KEYS)
         any_of = [
             _terms(mapping(item, "An item of matchAny", ["matchFeatures"]).get("matchFeatures"))
             for item in sequence(fields.get("matchAny"), "matchAny")
         ]
         return Rule(
-            name, _output(fields, "labels"), _output(fields, "vars"), _terms(fields.get("matchFeatures")), any_of
+            name,
+            labels=_output(fields, "labels"),
+            variables=_output(fields, "vars"),
+            all_of=_terms(fields.get("matchFeatures")),
+            any_of=any_of,
+            annotations=_pairs(fields, "annotations"),
+            resources=_pairs(fields, "extendedResources"),
+            taints=list(map(_taint, sequence(fields.get("taints"), "taints"))),
         )
 
 
-def _output(fields: dict[str, Any], key: str) -> Output:
-    fixed = {
+def _pairs(fields: dict[str, Any], key: str) -> dict[str, str]:
+    pairs = {
         scalar(name, f"A name in {key}"): scalar(value, f"The value of {name} in {key}")
         for name, value in mapping(fields.get(key), key).items()
     }
-    for name, value in fixed.items():
-        if key == "labels" and value.startswith("@") and not re.fullmatch(r"@[^.]+\.[^.]+\..+", value):
+    for name, value in pairs.items() if key in ("labels", "extendedResources") else ():
+        if value.startswith("@") and not re.fullmatch(r"@[^.]+\.[^.]+\..+", value):
             raise ProvisionError(f"The value of {name} is {shown(value)}. Write it as in @kernel.version.major.")
+    return pairs
+
+
+def _output(fields: dict[str, Any], key: str) -> Output:
+    fixed = _pairs(fields, key)
     with within(f"{key}Template"):
         source = text(fields.get(f"{key}Template", ""), "It")
         return Output(fixed, Template(source) if source else None)
+
+
+def _taint(given: object) -> Taint:
+    """A taint never refuses its rule. One that is misshapen is found invalid once the rule matches."""
+    fields = given if isinstance(given, dict) else {}
+    values = (fields.get(key) for key in Taint._fields)
+    return Taint(
+        *(str(value).lower() if isinstance(value, bool) else "" if value is None else str(value) for value in values)
+    )
 
 
 def _terms(given: object) -> list[Term]:

@@ -7,6 +7,9 @@ from typing import Any, Collection, Iterator
 
 from ..host.errors import ProvisionError, suggestion
 
+MAX_OUTPUT = 1 << 20
+"""The most characters that a template may give."""
+
 
 @contextlib.contextmanager
 def within(place: str) -> Iterator[None]:

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any, Callable, Iterator, NamedTuple
+from collections import ChainMap
+from typing import Any, Callable, Iterator, MutableMapping, NamedTuple
 
 from ..host.errors import ProvisionError
-from .shapes import shown
-from .template_functions import FUNCTIONS, MAX_OUTPUT
+from .shapes import MAX_OUTPUT, shown
+from .template_functions import FUNCTIONS
 
 MAX_SIZE = 65536
 _MAX_STEPS = 1 << 18
@@ -19,13 +20,15 @@ _MAX_DEPTH = 20
 _STRING = r'"(?:[^"\\\n]|\\.)*"|`[^`]*`'
 _ACTION = re.compile(rf"\{{\{{(-\s)?(/\*.*?\*/|(?:{_STRING}|[^\"`])*?)(\s-)?\}}\}}", re.DOTALL)
 _FIELDS = r"(?:\.[A-Za-z_][A-Za-z0-9_]*)"
-_TOKEN = re.compile(rf"{_STRING}|[$)]{_FIELDS}*(?!\w)|{_FIELDS}+|[(|]|[^\s()|]+")
+_VARIABLE = r"\$\w*"
+_TOKEN = re.compile(rf"{_STRING}|(?:{_VARIABLE}|\)){_FIELDS}*(?!\w)|{_FIELDS}+|:?=|[(|,]|[^\s()|]+")
 _LOGIC = ("and", "or")
 
 
 class _Scope(NamedTuple):
     dot: Any
-    top: Any
+    variables: ChainMap[str, Any]
+    """Each block adds a map of its own, and `$` is in the last."""
     output: list[str]
     spend: Callable[[int], None]
 
@@ -56,7 +59,7 @@ class Template:
                     f"The template gives over {MAX_OUTPUT} characters or takes over {_MAX_STEPS} steps."
                 )
 
-        scope = _Scope(data, data, [], spend)
+        scope = _Scope(data, ChainMap({"$": data}), [], spend)
         self._body(scope)
         pairs = {}
         for line in filter(None, map(str.strip, "".join(scope.output).split("\n"))):
@@ -100,6 +103,8 @@ def _block(pieces: Iterator[str | list[str]], depth: int) -> tuple[_Value, list[
             break
         elif piece[:1] in (["if"], ["range"], ["with"]):
             parts.append(_control(piece, pieces, depth + 1))
+        elif piece[1:2] in ([":="], ["="]):
+            parts.append(_assignment(piece))
         else:
             parts.append(_printing(_whole_pipeline(piece)))
     return lambda scope: [part(scope) for part in parts], ending
@@ -108,7 +113,8 @@ def _block(pieces: Iterator[str | list[str]], depth: int) -> tuple[_Value, list[
 def _control(action: list[str], pieces: Iterator[str | list[str]], depth: int) -> _Value:
     _check_depth(depth)
     keyword = action[0]
-    subject = _whole_pipeline(action[1:])
+    names, rest = _declared(action[1:], 2 if keyword == "range" else 1)
+    subject = _whole_pipeline(rest)
     body, ending = _block(pieces, depth)
     otherwise = _constant(None)
     if keyword == "if" and ending[:2] == ["else", "if"]:
@@ -124,14 +130,51 @@ def _control(action: list[str], pieces: Iterator[str | list[str]], depth: int) -
         if keyword == "range" and not isinstance(value, (list, dict, type(None))):
             raise ProvisionError(f"The template cannot range over {shown(value)}.")
         if not value:
-            otherwise(scope)
+            otherwise(_inside(scope, scope.dot, dict.fromkeys(names, value)))
         elif keyword == "range":
-            for item in value if isinstance(value, list) else [value[key] for key in sorted(value)]:
-                body(scope._replace(dot=item))
+            for key, item in enumerate(value) if isinstance(value, list) else sorted(value.items()):
+                body(_inside(scope, item, dict(zip(reversed(names), (item, key)))))
         else:
-            body(scope._replace(dot=value) if keyword == "with" else scope)
+            body(_inside(scope, value if keyword == "with" else scope.dot, dict.fromkeys(names, value)))
 
     return run
+
+
+def _inside(scope: _Scope, dot: object, declared: dict[str, object]) -> _Scope:
+    return scope._replace(dot=dot, variables=scope.variables.new_child(declared))
+
+
+def _declared(tokens: list[str], most: int) -> tuple[list[str], list[str]]:
+    """Split `$a, $b := rest` into the names and the rest."""
+    if ":=" not in tokens:
+        return [], tokens
+    head = tokens[: tokens.index(":=")]
+    names = head[::2]
+    if (
+        not 0 < len(names) <= most
+        or set(head[1::2]) - {","}
+        or not all(re.fullmatch(_VARIABLE, name) for name in names)
+    ):
+        raise ProvisionError(f"The template cannot declare {shown(' '.join(head))}. Write it as in $name := 1.")
+    return names, tokens[len(head) + 1 :]
+
+
+def _assignment(action: list[str]) -> _Value:
+    (name,), rest = _declared([action[0], ":=", *action[2:]], 1)
+    value = _whole_pipeline(rest)
+
+    def run(scope: _Scope) -> None:
+        scope.spend(0)
+        (scope.variables if action[1] == ":=" else _holder(scope, name))[name] = value(scope)
+
+    return run
+
+
+def _holder(scope: _Scope, name: str) -> MutableMapping[str, Any]:
+    for holder in scope.variables.maps:
+        if name in holder:
+            return holder
+    raise ProvisionError(f"The template uses {name}, which is not declared there. Declare it with :=.")
 
 
 def _printing(value: _Value) -> _Value:
@@ -185,15 +228,18 @@ def _operand(tokens: list[str], depth: int) -> _Value:
         return _fields(inner, tokens.pop()[1:])
     if re.fullmatch(rf"\.|{_FIELDS}+", token):
         return _fields(lambda scope: scope.dot, token)
-    if re.fullmatch(rf"\${_FIELDS}*", token):
-        return _fields(lambda scope: scope.top, token[1:])
+    if re.fullmatch(rf"{_VARIABLE}{_FIELDS}*", token):
+        name = token.partition(".")[0]
+        return _fields(lambda scope: _holder(scope, name)[name], token[len(name) :])
+    if token == "list":
+        return lambda scope: []
     if re.fullmatch(r"`[^`]*`", token):
         return _constant(token[1:-1])
     if re.fullmatch(r'true|false|-?(?:0|[1-9][0-9]{0,17})|"(?:[^"\\\x00-\x1f]|\\["\\nt])*"', token):
         return _constant(json.loads(token))
     raise ProvisionError(
-        f"The template uses {shown(token)}, which is not supported. Use fields, range, if, with, else, pipes, "
-        f"and the functions {', '.join(sorted([*FUNCTIONS, *_LOGIC]))}."
+        f"The template uses {shown(token)}, which is not supported. Use fields, variables, range, if, with, else, "
+        f"pipes, and the functions {', '.join(sorted([*FUNCTIONS, *_LOGIC]))}."
     )
 
 
@@ -227,7 +273,7 @@ def _call(name: str, arguments: list[_Value]) -> _Value:
         scope.spend(len(value) if isinstance(value, str) else 0)
         return value
 
-    if not arguments:
+    if not arguments and name != "list":
         raise ProvisionError(f"The template calls {name} with no argument. Give it one.")
     return logic if name in _LOGIC else call
 

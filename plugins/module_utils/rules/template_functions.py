@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import operator
+import re
 from typing import Any, Callable
 
-MAX_OUTPUT = 1 << 20
+from . import template_patterns
+from .shapes import MAX_OUTPUT
+
+_VERB = re.compile(r"%(-?0?[0-9]{0,2})(.?)", re.DOTALL)
 
 
 def _typed(function: Callable[..., object], *kinds: type) -> Callable[..., object]:
@@ -54,6 +59,94 @@ def _substr(start: int, end: int, text: str) -> str:
     return text[max(start, 0) : stop]
 
 
+def as_text(value: object) -> str:
+    if not isinstance(value, (str, int)):
+        raise TypeError("it takes text or a number")
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def _number(value: object) -> int:
+    """As in Sprig, text that is no number is 0."""
+    text = str(int(value)) if isinstance(value, int) else as_text(value)
+    return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else 0
+
+
+def _arithmetic(function: Callable[[int, int], int]) -> Callable[..., int]:
+    def call(first: object, *others: object) -> int:
+        total = _number(first)
+        for other in others:
+            total = function(total, _number(other))
+            if abs(total) >> 63:
+                raise TypeError("the result is too large")
+        return total
+
+    return call
+
+
+def _divided(left: int, right: int) -> int:
+    """Go rounds towards zero."""
+    if not right:
+        raise TypeError("it divides by zero")
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+def _pieces(separator: str, text: str, most: int = -1) -> list[str]:
+    if not separator:
+        return [*text] if most < 0 or most >= len(text) else [*text[: most - 1], text[most - 1 :]][:most]
+    return text.split(separator, max(most - 1, -1)) if most else []
+
+
+def _numbered(pieces: list[str]) -> dict[str, str]:
+    return {f"_{number}": piece for number, piece in enumerate(pieces)}
+
+
+def _join(separator: str, items: list[object]) -> str:
+    texts = list(map(as_text, items))
+    if sum(map(len, texts)) + len(separator) * len(texts) > MAX_OUTPUT:
+        raise TypeError(f"it would give over {MAX_OUTPUT} characters")
+    return separator.join(texts)
+
+
+def _print(*values: object) -> str:
+    """Go puts a blank between two values if neither is text."""
+    gaps = [not (isinstance(left, str) or isinstance(right, str)) for left, right in zip(("", *values), values)]
+    return _join("", [" " * gap + as_text(value) for gap, value in zip(gaps, values)])
+
+
+def _printf(form: object, *values: object) -> str:
+    rest = list(values)
+
+    def filled(match: re.Match[str]) -> str:
+        width, verb = match.groups()
+        if verb == "%":
+            return "%"
+        kinds = {"s": (str,), "q": (str,), "d": (int,), "x": (int,), "v": (str, int, bool)}.get(verb, ())
+        if not rest or type(rest[0]) not in kinds:
+            raise TypeError("it takes text for %s and %q, a number for %d and %x, and either for %v")
+        value = rest.pop(0)
+        if type(value) is int:
+            return f"%{width}{'x' if verb == 'x' else 'd'}" % value
+        text = json.dumps(value) if verb == "q" else as_text(value)
+        size = abs(int(width.strip("-") or 0))
+        return text.ljust(size) if width.startswith("-") else text.rjust(size, "0" if width.startswith("0") else " ")
+
+    if sum(len(as_text(value)) for value in values) > MAX_OUTPUT:
+        raise TypeError(f"it would give over {MAX_OUTPUT} characters")
+    text = _VERB.sub(filled, as_text(form))
+    if rest:
+        raise TypeError("it has more values than places for them")
+    return text
+
+
+def _unique(items: list[object]) -> list[object]:
+    return [item for number, item in enumerate(items) if item not in items[:number]]
+
+
+def _of_list(function: Callable[..., object]) -> Callable[..., object]:
+    """For the functions that take a list, and then values of any type."""
+    return lambda items, *values: function(_typed(list, list)(items), *values)
+
+
 FUNCTIONS: dict[str, Callable[..., object]] = {
     **{name: _comparing(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "first": _typed(lambda items: items[0] if items else None, list),
@@ -67,4 +160,49 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "replace": _typed(_replace, str, str, str),
     "substr": _typed(_substr, int, int, str),
     "trunc": _typed(lambda count, text: text[:count] if count >= 0 else text[count:], int, str),
+    "contains": _typed(lambda part, text: part in text, str, str),
+    "hasPrefix": _typed(lambda part, text: text.startswith(part), str, str),
+    "hasSuffix": _typed(lambda part, text: text.endswith(part), str, str),
+    "trimPrefix": _typed(lambda part, text: text[len(part) :] if text.startswith(part) else text, str, str),
+    "trimSuffix": _typed(lambda part, text: text[: len(text) - len(part)] if text.endswith(part) else text, str, str),
+    "trimAll": _typed(lambda characters, text: text.strip(characters), str, str),
+    "nospace": _typed(lambda text: "".join(text.split()), str),
+    "toString": as_text,
+    "print": _print,
+    "printf": _printf,
+    "default": lambda fallback, value=None: value or fallback,
+    "empty": operator.not_,
+    "ternary": lambda yes, no, condition: yes if _typed(bool, bool)(condition) else no,
+    "split": _typed(lambda separator, text: _numbered(_pieces(separator, text)), str, str),
+    "splitn": _typed(lambda separator, most, text: _numbered(_pieces(separator, text, most)), str, int, str),
+    "splitList": _typed(_pieces, str, str),
+    "join": _typed(_join, str, list),
+    "list": lambda *items: list(items),
+    "append": _of_list(lambda items, item: [*items, item]),
+    "without": _of_list(lambda items, *unwanted: [item for item in items if item not in unwanted]),
+    "has": lambda item, items: _of_list(operator.contains)(items, item),
+    "rest": _typed(lambda items: items[1:], list),
+    "initial": _typed(lambda items: items[:-1], list),
+    "reverse": _typed(lambda items: items[::-1], list),
+    "compact": _typed(lambda items: list(filter(None, items)), list),
+    "uniq": _typed(_unique, list),
+    "sortAlpha": _typed(lambda items: sorted(map(as_text, items)), list),
+    "atoi": _typed(_number, str),
+    "int": _number,
+    "add": _arithmetic(operator.add),
+    "add1": lambda value: _number(value) + 1,
+    "sub": _arithmetic(operator.sub),
+    "mul": _arithmetic(operator.mul),
+    "div": lambda left, right: _divided(_number(left), _number(right)),
+    "mod": lambda left, right: _number(left) - _number(right) * _divided(_number(left), _number(right)),
+    "max": _arithmetic(max),
+    "min": _arithmetic(min),
+    "regexMatch": _typed(template_patterns.is_found, str, str),
+    "regexFind": _typed(lambda pattern, text: "".join(template_patterns.find_all(pattern, text, 1)), str, str),
+    "regexFindAll": _typed(template_patterns.find_all, str, str, int),
+    "regexSplit": _typed(template_patterns.split, str, str, int),
+    "regexReplaceAll": _typed(template_patterns.replace, str, str, str),
+    "regexReplaceAllLiteral": _typed(
+        lambda pattern, text, new: template_patterns.replace(pattern, text, new.replace("$", "$$")), str, str, str
+    ),
 }

@@ -19,10 +19,11 @@ from ..labels.report import Report
 from . import state
 from .config import config_file, service_options
 from .daemon import Daemon, Setting
+from .occupancy import occupying
 from .output import status
 from .output.journal import Journal
 from .publish.feature_publisher import namespace
-from .publish.prune import occupying, prune
+from .publish.prune import prune
 
 CLEANUP_VARIABLE = "KUBENODE_CLEANUP_ON_EXIT"
 _COMMANDS = {
@@ -88,13 +89,14 @@ class _Commands:
             connect=self._connect,
             node_name=self._node_name,
             read_config=self._config,
+            is_for_this_node=not self._flags.node_name,
         )
         Daemon(setting).run()
 
     def labels(self) -> None:
         report = self._report(self._config()[1])
         Journal().say_once("discovery", report.warnings)
-        sys.stdout.write(json.dumps(report.values(), indent=2) + "\n")
+        sys.stdout.write(json.dumps(report.facts()["labels"], indent=2) + "\n")
 
     def status(self) -> None:
         chosen = self._config()[1]
@@ -104,7 +106,7 @@ class _Commands:
 
     def prune(self) -> None:
         check: bool = self._flags.check
-        with contextlib.nullcontext() if check else occupying(self._state_dir, alone=True):
+        with contextlib.nullcontext() if check else occupying(self._state_dir):
             pruned = prune(self._connect(), self._state_dir, [self._config()[1].service.namespace], check)
         for name in [*pruned.objects, *pruned.labels]:
             sys.stdout.write(f"{'Would remove' if check else 'Removed'} {name}\n")

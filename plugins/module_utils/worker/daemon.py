@@ -9,13 +9,17 @@ from typing import Callable, NamedTuple
 
 from ..api.node import NodeApi
 from ..host.errors import ProvisionError
+from ..host.files import make_folder
 from ..host.lock import is_changing
-from ..host.root import Root
+from ..host.root import STATE_DIR, Root
 from ..kubelet.started import Tracker
 from ..labels.collector import Collector
 from . import service, state
 from .config.config_file import Config
-from .events.loop import Alarm, Loop
+from .events.alarm import Alarm
+from .events.cluster_rules import ClusterRules
+from .events.loop import Loop
+from .occupancy import occupying
 from .output import metrics
 from .output.exporter import Exporter
 from .output.journal import Journal, notify
@@ -23,7 +27,7 @@ from .publish.feature_publisher import FeaturePublisher
 from .publish.labeller import Labeller
 from .publish.node_publisher import NodePublisher
 from .publish.none_publisher import NonePublisher
-from .publish.prune import occupying, prune
+from .publish.prune import prune
 from .publish.publisher import Publisher
 
 
@@ -37,6 +41,7 @@ class Setting(NamedTuple):
     connect: Callable[[], NodeApi]
     node_name: Callable[[], str | None]
     read_config: Callable[[], tuple[str, Config]]
+    is_for_this_node: bool
 
 
 class Daemon:
@@ -49,10 +54,15 @@ class Daemon:
         self._text, self._config = setting.read_config()
 
     def run(self) -> None:
-        signal.set_wakeup_fd(self._alarm.writing)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda *dummy: None)
-        with occupying(self._setting.state_dir, alone=False):
+        setting = self._setting
+        self._alarm.listen_for_signals()
+        with contextlib.suppress(OSError):
+            make_folder(setting.state_dir)
+        # With a state folder of its own, it would still fight the service over the same Node.
+        folders = [setting.state_dir, *([setting.root.path(STATE_DIR)] if setting.is_for_this_node else [])]
+        with contextlib.ExitStack() as held:
+            for folder in set(map(os.path.realpath, folders)):
+                held.enter_context(occupying(folder))
             while self._serve() == {signal.SIGHUP}:
                 self._reload()
         # A playbook that restarts us holds the lock, and an upgrade must move no label.
@@ -65,7 +75,12 @@ class Daemon:
         chosen = self._config.service
         last = state.load(setting.state_dir)
         collector = Collector(
-            setting.root, setting.features_dir, config.labels, self._tracker.current, setting.node_name
+            setting.root,
+            setting.features_dir,
+            config.labels,
+            self._tracker.current,
+            setting.node_name,
+            chosen.write_burst,
         )
         past = last.past(setting.root, chosen.removal_grace)
         labeller = Labeller(
@@ -73,7 +88,9 @@ class Daemon:
         )
         path = chosen.metrics_file or os.path.join(setting.state_dir, metrics.FILE)
         exporter = Exporter(self._metrics, path, chosen.metrics_address, chosen.metrics_port)
-        loop = Loop(setting.root, self._tracker, labeller, exporter, self._journal, self._metrics)
+        follows = chosen.cluster_rules and chosen.publish == "node"
+        cluster = ClusterRules(setting.connect if follows else None, self._alarm.ring, setting.state_dir, collector)
+        loop = Loop(setting.root, self._tracker, labeller, cluster, exporter, self._journal, self._metrics)
         with contextlib.closing(loop):
             signals = loop.run(config.sleep_interval, self._alarm, service.status(setting.revision, self._text))
         exporter.remove_file()

@@ -16,13 +16,13 @@ from ..labels.grace import Grace, Holds, Remembered
 from ..labels.report import Label
 
 FILE = "worker.json"
-FORMAT = 2
+FORMAT = 3
 
 
 class State(NamedTuple):
     node_uid: str
     labels: dict[str, Label]
-    """The labels that we last published."""
+    """The labels, annotations and resources that we last published, named as `kinds` says."""
     own: frozenset[str]
     """Those that no one else had set before us. Only these are ever forced."""
     left_out: dict[str, str]

@@ -1,4 +1,4 @@
-"""Install or remove what the mode nodefeature needs in the cluster."""
+"""Install or remove what the mode nodefeature, or following the cluster's rules, needs in the cluster."""
 
 from __future__ import annotations
 
@@ -24,10 +24,16 @@ class Deployment(NamedTuple):
     """In the order in which to apply them."""
     prune_job: Manifest | None
     timeout: float
+    has_master: bool = True
+    spare_crd: Manifest | None = None
+    """It is applied only if the cluster has none of that name."""
 
 
 def present(objects: Objects, wanted: Deployment, dry_run: bool) -> dict[str, object]:
-    _check(objects, wanted.manifests)
+    if wanted.has_master:
+        _check(objects, wanted.manifests)
+    if wanted.spare_crd and not objects.find(wanted.spare_crd):
+        wanted = wanted._replace(manifests=[wanted.spare_crd, *wanted.manifests])
     found = [(manifest, objects.find(manifest)) for manifest in wanted.manifests]
     versions = [(manifest, _text(old), _text(_tried(objects, manifest, old))) for manifest, old in found]
     changes = [(manifest, before, after) for manifest, before, after in versions if before != after]

@@ -15,6 +15,7 @@ from ...module_utils.worker.config import service_options
 from ..inputs.variables import Variables
 from ..scheduling import placement
 from .deploy import Deployment
+from .objects import Manifest
 
 _FILES = Path(__file__).resolve().parents[3] / "roles/nfd_cluster/files"
 _NAMESPACE = "node-feature-discovery"
@@ -33,6 +34,21 @@ def timeout(variables: Variables) -> int:
 
 def deployment(variables: Variables, is_absent: bool) -> Deployment:
     """What is wrong with a variable goes to `variables`."""
+    crds = []
+    if variables["nfd_cluster_crds"] and not is_absent:
+        with variables.checking():
+            crds = _crds(variables["nfd_cluster_crds"])
+    if not variables["nfd_worker_cluster_rules"]:
+        manifests, job = _with_master(variables)
+        return Deployment(crds + manifests, job if variables["nfd_cluster_prune"] else None, timeout(variables))
+    own_crd, *access = parse_mapping((_FILES / "rules.yml").read_text(encoding="utf-8"), "The role's manifests")[
+        "items"
+    ]
+    return Deployment(crds + access, None, timeout(variables), has_master=False, spare_crd=None if crds else own_crd)
+
+
+def _with_master(variables: Variables) -> tuple[list[Manifest], Manifest]:
+    """Also return the job that prunes."""
     namespace = variables["nfd_cluster_namespace"] or variables["nfd_worker_namespace"] or _NAMESPACE
     with variables.checking():
         service_options.check("namespace", namespace, "nfd_cluster_namespace")
@@ -48,10 +64,7 @@ def deployment(variables: Variables, is_absent: bool) -> Deployment:
         manifests = placement.apply(manifests, variables["kubenode_scheduling"], overrides)
     (job,) = (manifest for manifest in manifests if manifest["kind"] == "Job")
     manifests.remove(job)
-    if variables["nfd_cluster_crds"] and not is_absent:
-        with variables.checking():
-            manifests = _crds(variables["nfd_cluster_crds"]) + manifests
-    return Deployment(manifests, job if variables["nfd_cluster_prune"] else None, timeout(variables))
+    return manifests, job
 
 
 def _fill(spec: dict[str, Any], variables: Variables) -> None:

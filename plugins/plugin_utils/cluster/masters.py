@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from ...module_utils.api.client import METADATA_ONLY
-from ...module_utils.api.node import NODES, NodeMetadata
+from ...module_utils.api.node import NODES
+from ...module_utils.api.node_metadata import NodeMetadata
 from ...module_utils.host.errors import ProvisionError, some
 from .objects import Manifest, Objects, path_of, title
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils.host.errors import ProvisionError
-from ...module_utils.labels import custom
+from ...module_utils.labels import custom, rule_set
 from ...module_utils.worker.config import config_file, service_options
 from .. import archive
 from .variables import Variables
@@ -37,7 +37,10 @@ def _stock_config(variables: Variables) -> dict[str, Any]:
     # The parser stops at the first fault, so it gets the keys one by one.
     for single in _one_key_each({key: value for key, value in config.items() if key not in _ELSEWHERE}):
         with variables.checking():
-            config_file.parse(single, _CONFIG)
+            for rule in config_file.parse(single, _CONFIG).labels.custom_rules:
+                variables.warnings += rule_set.advice(
+                    "custom:sources.custom", rule, variables["node_admin_rule_taints"]
+                )
     return config
 
 
@@ -45,7 +48,8 @@ def _rules(variables: Variables) -> dict[str, Any]:
     rules = variables[_RULES]
     faults = len(variables.problems)
     with variables.checking(_RULES):
-        custom.checked(rules)
+        for rule in custom.checked(rules):
+            variables.warnings += rule_set.advice(rule_set.INVENTORY, rule, variables["node_admin_rule_taints"])
     if len(variables.problems) > faults and isinstance(rules, list):
         variables.problems[faults:] = _faults_of_each(rules) or variables.problems[faults:]
     return {"rules": rules} if rules else {}
@@ -65,7 +69,7 @@ def _service(variables: Variables) -> dict[str, Any]:
     """Leave out what is the worker's default anyway."""
     section = {}
     for key, default in service_options.ServiceOptions()._asdict().items():
-        name = f"nfd_worker_{key}"
+        name = "node_admin_rule_taints" if key == "rule_taints" else f"nfd_worker_{key}"
         value = variables[name]
         for single in _one_key_each(value) if isinstance(value, dict) else []:
             with variables.checking():
@@ -73,6 +77,10 @@ def _service(variables: Variables) -> dict[str, Any]:
         with variables.checking():
             if value is not None and service_options.check(key, value, name) != default:
                 section[key] = value
+    if section.get("cluster_rules") and section.get("publish") == "nodefeature":
+        variables.problems.append(
+            "nfd_worker_cluster_rules is true, but in the mode nodefeature the master runs those rules. Unset one."
+        )
     return {"kubenode": section} if section else {}
 
 

@@ -12,11 +12,12 @@ from ...module_utils.parts.catalog import PARTS
 from ...module_utils.parts.kubelet import DROP_IN
 from ...module_utils.parts.nfd_worker import ARCHIVE
 from .. import archive, drop_in
-from . import feature_files, image_pulls, kubelet, nfd_worker, node_tuning, swap
+from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap
 from .argument_specs import HOOKS, OF_ROLE
 from .variables import Variables
 
-ROLES = tuple(PARTS)
+_ADMIN = "node_admin"
+ROLES = (*PARTS, _ADMIN)
 # For the roles whose variables need more than their argument specs can say.
 _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
     "node_tuning": node_tuning.spec,
@@ -31,9 +32,11 @@ _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
 class Request:
     def __init__(self, variables: Variables, roles: Collection[str]) -> None:
         """Raises ProvisionError with every bad value of these roles."""
-        self.parts = {role: _spec(variables, role) for role in roles}
-        self.may_run_hooks = bool(set(roles) - {"feature_files"})
-        """Label files alone never restart the kubelet, so its hooks and options do not concern them."""
+        self.parts = {role: _spec(variables, role) for role in roles if role in PARTS}
+        self.admin = node_admin.wishes(variables) if _ADMIN in roles else None
+        """What the controller is to set on the Node."""
+        self.may_run_hooks = bool(set(roles) - {"feature_files", _ADMIN})
+        """Labels and taints alone never restart the kubelet, so its hooks and options do not concern them."""
         of_kubelet = variables if self.may_run_hooks else Variables(lambda name: None)
         self.hooks = _hooks(of_kubelet)
         """The names of the hooks that are set."""
@@ -51,7 +54,12 @@ class Request:
         if self._settings:
             parts["kubelet"] = {**parts["kubelet"], "settings": {}}
             secrets = json.dumps({"kubelet": {"settings": self._settings}})
-        spec = {"parts": parts, "kubelet_options": self._kubelet_options, "assumes_drained": assumes_drained}
+        spec: dict[str, Any] = {
+            "parts": parts,
+            "kubelet_options": self._kubelet_options,
+            "assumes_drained": assumes_drained,
+        }
+        spec["admin"] = self.admin and {"rule_taints": self.admin.rule_taints}
         return {"spec": spec, "secrets": secrets}
 
     def supplies(self, needs: Mapping[str, Any]) -> dict[str, str]:

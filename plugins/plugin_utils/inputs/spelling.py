@@ -11,7 +11,15 @@ from typing import Any
 from .argument_specs import VARIABLES
 
 # No one else's variables begin so, and any that we do not know is a slip.
-_OUR_PREFIXES = ("kubenode_", "nfd_worker_", "nfd_cluster_", "feature_files_", "image_pulls_", "node_tuning_")
+_OUR_PREFIXES = (
+    "kubenode_",
+    "nfd_worker_",
+    "nfd_cluster_",
+    "feature_files_",
+    "image_pulls_",
+    "node_tuning_",
+    "node_admin_",
+)
 _FIRST_WORDS = sorted({name.partition("_")[0] for name in VARIABLES})
 _SIMILAR_WORD = 0.65
 _SIMILAR_NAME = 0.83

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
+from ...module_utils.api import kinds
 from . import screen
 from .review import Review, Section, counted
 
@@ -37,8 +38,9 @@ def _section(section: Section) -> list[str]:
 
 
 def _labels(title: str, labels: Mapping[str, str]) -> list[str]:
-    """A label holds no character that would end its code span."""
-    return [title, "\n".join(f"- `{name}={value}`" for name, value in labels.items())] if labels else []
+    """Only an annotation can hold a character that would end its code span."""
+    pairs = (kinds.pair(name, value) for name, value in labels.items())
+    return [title, "\n".join(f"- {_text(pair)}" if "`" in pair else f"- `{pair}`" for pair in pairs)] if labels else []
 
 
 def _hosts(hosts: Sequence[str]) -> str:

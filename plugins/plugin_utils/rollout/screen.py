@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Mapping, Sequence
 
+from ...module_utils.api import kinds
 from ...module_utils.api.prefix import short_name
 from ...module_utils.host.errors import some
 from ..answer import AFTER_HOOK, BEFORE_HOOK
@@ -92,7 +93,7 @@ def _label_lines(title: str, labels: Mapping[str, str]) -> list[str]:
     """Names are short, as in a label file. A CPU has dozens of flags, and they come last, in one bracket."""
     short = {short_name(name): value for name, value in labels.items()}
     flags = [name for name, value in short.items() if name.startswith(_FLAG) and value == "true"]
-    words = [f"{name}={value}" for name, value in short.items() if len(flags) < 2 or name not in flags]
+    words = [kinds.pair(name, value) for name, value in short.items() if len(flags) < 2 or name not in flags]
     if len(flags) >= 2:
         words.append(f"{_FLAG}{{{', '.join(name.removeprefix(_FLAG) for name in flags)}}}=true")
     if not words:

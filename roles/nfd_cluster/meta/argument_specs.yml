@@ -4,6 +4,7 @@ argument_specs:
     short_description: Deploy nfd-master, its garbage collector and the nodes' access to it
     description:
       - Applies what the worker's mode C(nodefeature) needs. It talks to the API server from the controller.
+      - With C(nfd_worker_cluster_rules) true, it applies no master, but only the CRD of NodeFeatureRule and the nodes' read access.
       - It warns about a workload that no node could take.
     author: The kubenode.provision project
     examples: |
@@ -27,7 +28,7 @@ argument_specs:
         description: By default C(nfd_worker_namespace), or else V(node-feature-discovery).
         type: str
       nfd_cluster_crds:
-        description: The path on the controller, or the URL, of NFD's C(nfd-api-crds.yaml). Needed unless the cluster has them.
+        description: The path on the controller, or the URL, of NFD's C(nfd-api-crds.yaml). A master needs them.
         type: str
       nfd_cluster_registry:
         description: The registry that the cluster pulls from.

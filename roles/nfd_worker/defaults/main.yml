@@ -10,4 +10,6 @@ nfd_worker_metrics_port: 0
 nfd_worker_metrics_address: "127.0.0.1"
 nfd_worker_config: {}
 nfd_worker_rules: []
+nfd_worker_cluster_rules: false
+nfd_worker_write_burst: 60
 nfd_worker_state: "present"

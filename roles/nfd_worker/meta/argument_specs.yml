@@ -26,7 +26,7 @@ argument_specs:
         description:
           - For each pattern of file names, how many seconds the labels stay once such a file has gone.
           - The longest pattern that matches decides. V(*) also covers every other label that disappears.
-          - It adds to the defaults, which are 1 for V(*) and 120 for V(gfd*).
+          - It adds to the defaults, which are 1 for V(*), 120 for V(gfd*) and 180 for V(hfd*).
         type: dict
       nfd_worker_cleanup_on_exit:
         description: Remove the labels when the service stops, which includes a shutdown. A playbook's restart does not.
@@ -54,9 +54,21 @@ argument_specs:
         description:
           - NFD rules and whole NodeFeatureRule manifests, as a list, or as YAML text from C(lookup('file')).
           - Put C(!unsafe) before a template that you write in the inventory, so that Ansible does not take it for Jinja.
-          - Taints, annotations and extended resources are refused.
+          - They give labels, annotations and extended resources. Their taints need C(node_admin_rule_taints).
         type: raw
         default: []
+      nfd_worker_cluster_rules:
+        description:
+          - Also follow the cluster's NodeFeatureRule objects.
+          - The playbook C(kubenode.provision.nfd_cluster) then sets up their CRD and the nodes' read access.
+        type: bool
+        default: false
+      nfd_worker_write_burst:
+        description:
+          - How many prompt writes to the Node one file may cause. It gets one back each second.
+          - Past that, the file's changes are joined. V(0) is no limit.
+        type: int
+        default: 60
       nfd_worker_state:
         description: V(absent) removes the worker and the labels that it published. Label files stay.
         type: str

@@ -64,6 +64,8 @@ def parse(document: object, origin: str) -> Config:
             settings=_settings(sources),
             custom_rules=custom_rules,
             rules=custom.checked(top.get("rules")),
+            follows_cluster=service.cluster_rules,
+            sets_taints=service.rule_taints,
         )
         return Config(
             labels=labels,

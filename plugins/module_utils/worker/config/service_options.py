@@ -22,6 +22,9 @@ class ServiceOptions(NamedTuple):
     metrics_file: str = ""
     metrics_address: str = "127.0.0.1"
     metrics_port: int = 0
+    cluster_rules: bool = False
+    write_burst: int = 60
+    rule_taints: bool = False
 
 
 def parse(section: object, where: str) -> ServiceOptions:
@@ -73,6 +76,12 @@ def _port(value: object, where: str) -> int:
     return int(str(value))
 
 
+def _burst(value: object, where: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,6}", str(value)):
+        raise ProvisionError(f"{where} is {shown(value)}. Give a number of writes, or 0 for no limit.")
+    return int(str(value))
+
+
 _CHECKS: dict[str, Callable[[object, str], object]] = {
     "publish": _mode,
     "namespace": _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "Name the namespace in which nfd-master runs."),
@@ -82,4 +91,7 @@ _CHECKS: dict[str, Callable[[object, str], object]] = {
     "metrics_file": _matching(r"/[^\x00-\x1f]+\.prom", "Give an absolute path that ends in .prom."),
     "metrics_address": _matching(r"[0-9.]{7,15}|[0-9a-fA-F:.]*:[0-9a-fA-F:.]+", "Give an IP address, or :: for all."),
     "metrics_port": _port,
+    "cluster_rules": _flag,
+    "write_burst": _burst,
+    "rule_taints": _flag,
 }

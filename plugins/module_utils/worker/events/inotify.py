@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import struct
 from typing import Iterable, Iterator
@@ -26,6 +27,7 @@ _FINISHED = _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _DELETE
 _MASK = _FINISHED | _MODIFY | _ATTRIB | _CREATE | _DELETE_SELF | _MOVE_SELF | _ONLYDIR
 _EVENT = struct.Struct("iIII")
 _EVERY_FILE = "/"
+_USED_UP = "inotify is used up, so label files are read once a second. Raise the limits in fs.inotify."
 
 
 class Watch:
@@ -37,6 +39,24 @@ class Watch:
         self.withdrawals: set[str] = set()
         self.is_complete = False
         """False if the kernel refused a watch, so that some changes give no event."""
+        self.fault = ""
+        self._touched: set[str] | None = None
+        self._looked_at: set[str] = set()
+
+    def take_touched(self) -> set[str] | None:
+        """Return the path of every file that may have changed since the last call, or None if any may have."""
+        touched = self._touched
+        self._touched = set()
+        return touched if self.is_complete else None
+
+    def lose_track(self) -> None:
+        self._touched = None
+
+    def look_at_open_files(self) -> bool:
+        """A file that stays open gives no further event. Return whether there is one that has not been looked at."""
+        new = self.being_written - self._looked_at
+        self._looked_at = set(self.being_written)
+        return bool(new)
 
     def cover(self, folders: Iterable[str], links: Iterable[str]) -> bool:
         """Watch exactly these. Return whether a watch is new, since a change before it gave no event."""
@@ -44,9 +64,8 @@ class Watch:
         for folder in folders:
             wanted += [(folder, _EVERY_FILE)] if os.path.isdir(folder) else _steps(folder)
         wanted += [step for link in links for step in _steps(link)]
-        numbers = {
-            folder: self._libc.inotify_add_watch(self.descriptor, os.fsencode(folder), _MASK) for folder in dict(wanted)
-        }
+        self.fault = ""
+        numbers = {folder: self._add(folder) for folder in dict(wanted)}
         watches: dict[int, tuple[str, set[str]]] = {}
         for folder, name in wanted:
             watches.setdefault(numbers[folder], (folder, set()))[1].add(name)
@@ -55,9 +74,21 @@ class Watch:
             self._libc.inotify_rm_watch(self.descriptor, number)
         previous = self._watches
         self._watches = watches
-        return any(
+        is_new = any(
             number not in previous or not names <= previous[number][1] for number, (dummy, names) in watches.items()
         )
+        if is_new or not self.is_complete:
+            self.lose_track()
+        return is_new
+
+    def _add(self, folder: str) -> int:
+        number: int = self._libc.inotify_add_watch(self.descriptor, os.fsencode(folder), _MASK)
+        cause = ctypes.get_errno()
+        if number < 0 and (self.descriptor < 0 or cause in (errno.ENOSPC, errno.ENOMEM)):
+            self.fault = _USED_UP
+        elif number < 0:
+            self.fault = f"Cannot watch {folder}, so it is read once a second: {os.strerror(cause)}."
+        return number
 
     def close(self) -> None:
         if self.descriptor >= 0:
@@ -78,20 +109,30 @@ class Watch:
             folder, names = self._watches.get(number, ("", set()))
             if mask & _OVERFLOW:
                 self.being_written.clear()
+                self.lose_track()
                 worth_reading = True
             elif mask & (_DELETE_SELF | _MOVE_SELF | _IGNORED):
+                self.lose_track()
                 worth_reading |= bool(names)
             elif name.startswith(withdrawal.PREFIX):
                 self.withdrawals.add(name)
                 worth_reading = True
             elif name in names or (_EVERY_FILE in names and not is_ignored(name)):
-                if mask & _MODIFY:
-                    self.being_written.add(os.path.join(folder, name))
-                    continue
-                worth_reading = True
-                if mask & _FINISHED:
-                    self.being_written.discard(os.path.join(folder, name))
+                worth_reading |= self._note(os.path.join(folder, name), mask, leads_elsewhere=name in names)
         return worth_reading
+
+    def _note(self, path: str, mask: int, leads_elsewhere: bool) -> bool:
+        """Return whether it can be read now."""
+        if leads_elsewhere:
+            self.lose_track()
+        elif self._touched is not None:
+            self._touched.add(path)
+        if mask & _MODIFY:
+            self.being_written.add(path)
+        elif mask & _FINISHED:
+            self.being_written.discard(path)
+            self._looked_at.discard(path)
+        return not mask & _MODIFY
 
 
 def _steps(path: str) -> Iterator[tuple[str, str]]:

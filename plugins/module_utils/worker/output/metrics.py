@@ -13,6 +13,8 @@ _SIMPLE = {
     "labels": "Labels that are published.",
     "labels_held": "Labels that have gone, and stay published until their grace ends.",
     "labels_rejected": "Labels that are invalid, denied, refused by the server or set by someone else.",
+    "files_open": "Files that a producer keeps open for writing, so that their labels may be stale.",
+    "files_throttled": "Files that change so often that their changes are joined.",
     "problems": "Other faults, such as a source or file that cannot be read.",
     "publish_errors_total": "Attempts to publish that failed.",
     "repairs_total": "Labels that were restored after someone changed or removed them.",

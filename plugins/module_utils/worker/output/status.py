@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 
+from ...api import kinds
 from ...labels.report import Label, Report
 from ..state import State
 
@@ -12,7 +13,8 @@ from ..state import State
 def table(report: Report, last: State) -> str:
     rows = [("LABEL", "FROM", "STATE")]
     for name, label in sorted({**last.labels, **report.labels}.items()):
-        rows.append((f"{name}={label.value}", label.origin, _verdict(name, label, report, last)))
+        rows.append((kinds.pair(name, label.value), label.origin, _verdict(name, label, report, last)))
+    rows += [(f"taint:{taint.text()}", "a rule", "only for node_admin_rule_taints") for taint in report.taints.values()]
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     lines = [f"{label:{widths[0]}}  {origin:{widths[1]}}  {verdict}" for label, origin, verdict in rows]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in report.warnings), ""])

@@ -7,9 +7,10 @@ import os
 import time
 from typing import Any, Callable
 
-from ...api import node_feature
+from ...api import kinds, node_feature
 from ...api.client import ApiError
-from ...api.node import NodeApi, NodeMetadata
+from ...api.node import NodeApi
+from ...api.node_metadata import NodeMetadata
 from ...host.errors import ProvisionError
 from ...host.root import Root
 from ...labels.report import Report
@@ -22,6 +23,7 @@ NAMESPACE_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 # How long a master has to take over the labels that we had put on the Node ourselves.
 HAND_OVER_SECONDS = 10
 _OBJECT = "the NodeFeature"
+_ONLY_LABELS = "a NodeFeature holds only labels, so give its rule to the master as a NodeFeatureRule"
 _NOT_ASKED = object()
 
 
@@ -75,7 +77,8 @@ class FeaturePublisher(Publisher):
         self.due = math.inf
         self.repaired = []
         owner = state.node_uid if self._config.owned_by_node else ""
-        rival = self._store(node_feature.build(self._api().name, owner, report.values(), self._features(report)))
+        values = kinds.only(kinds.LABEL, report.values())
+        rival = self._store(node_feature.build(self._api().name, owner, values, self._features(report)))
         if rival:
             why = f"{rival} the NodeFeature, so it is restored less and less often"
             return state._replace(left_out=dict.fromkeys(report.labels, why))
@@ -85,7 +88,9 @@ class FeaturePublisher(Publisher):
             if node_feature.is_ours(former):
                 objects.delete(former)
         self._hand_over()
-        return state._replace(labels=report.labels, own=frozenset(), left_out={}, namespace=self._namespace)
+        labels = {name: label for name, label in report.labels.items() if name in values}
+        left_out = dict.fromkeys(sorted(report.labels.keys() - values.keys()), _ONLY_LABELS)
+        return state._replace(labels=labels, own=frozenset(), left_out=left_out, namespace=self._namespace)
 
     def _store(self, wanted: dict[str, Any]) -> str:
         """Return what a rival does, if that is why we wait."""

@@ -6,6 +6,7 @@ import math
 import time
 from typing import Collection
 
+from ...api import kinds
 from ...api.backoff import Backoff
 from ...host.errors import ProvisionError
 from ...labels.collector import Collector, Past
@@ -15,6 +16,8 @@ from .. import state as stored
 from ..output.journal import Journal
 from ..output.metrics import Metrics
 from .publisher import Published, Publisher
+
+_LONGEST_LIST = 20
 
 
 class Labeller:
@@ -46,16 +49,16 @@ class Labeller:
         """When the next pass must run at the latest, on the monotonic clock."""
         return self.publisher.due if self.publisher and self._retry_at == math.inf else self._retry_at
 
-    def run(self, being_written: Collection[str]) -> Report:
+    def run(self, being_written: Collection[str], touched: Collection[str] | None = None) -> Report:
         began = time.monotonic()
-        report = self._collect(being_written)
+        report = self._collect(being_written, touched)
         if self.publisher and self.past.grace.stored().files.keys() - self._state.holds.files.keys():
             # A kill right after the write must not leave labels on the Node whose grace we would not know.
             self._save(durable=False)
         if self.publisher and (self._retry_at == math.inf or began >= self._retry_at):
             try:
                 if self._meet(self.publisher.look(), report):
-                    report = self._collect(being_written)
+                    report = self._collect(being_written, ())
                 self._publish(self.publisher, report, began)
             except (ProvisionError, OSError) as error:
                 self.publisher.disconnect()
@@ -72,8 +75,8 @@ class Labeller:
         if not self._is_flushed:
             self._save(durable=True)
 
-    def _collect(self, being_written: Collection[str]) -> Report:
-        report = self.collector.report(being_written, self.past)
+    def _collect(self, being_written: Collection[str], touched: Collection[str] | None) -> Report:
+        report = self.collector.report(being_written, self.past, touched)
         self.past = self.past._replace(labels=report.labels)
         return report
 
@@ -118,14 +121,14 @@ class Labeller:
         self._retry_at = self._unpublished_since = math.inf
         self._journal.say_once("publish", _left_out(self._state.left_out))
         after = {name: value for name, value in self._state.values().items() if name not in publisher.repaired}
-        changes = [f"{name}={value}" for name, value in after.items() if before.get(name) != value]
+        changes = [kinds.pair(name, value) for name, value in sorted(after.items() - before.items())]
         changes += [
             f"{name}-" for name in before if name not in self._state.labels and name not in self._state.left_out
         ]
         if changes:
-            self._journal.say(f"Published {' '.join(changes)}")
+            self._journal.say(f"Published {_listed(changes)}")
         if publisher.repaired:
-            self._journal.say(f"Restored {' '.join(publisher.repaired)}, which someone had changed or removed.")
+            self._journal.say(f"Restored {_listed(publisher.repaired)}, which someone had changed or removed.")
 
     def _fail(self, error: Exception) -> None:
         self._retry_at = time.monotonic() + self._backoff.next(error)
@@ -153,13 +156,20 @@ class Labeller:
         # The removal that ends a short hold gets a line a moment later anyway.
         seconds = max(new.values(), default=-math.inf) - time.monotonic()
         if 1 < seconds < math.inf:
-            self._journal.say(f"Holding for up to {seconds:.0f} s, in case they come back: {' '.join(sorted(new))}")
+            self._journal.say(f"Holding for up to {seconds:.0f} s, in case they come back: {_listed(sorted(new))}")
         self._held = report.held
         self._metrics.values.update(
             labels=len(self._state.labels),
+            files_open=report.open_files,
+            files_throttled=report.throttled_files,
             labels_held=len(report.held),
             labels_rejected=len(report.rejected) + len(self._state.left_out),
         )
+
+
+def _listed(words: list[str]) -> str:
+    more = len(words) - _LONGEST_LIST
+    return " ".join(words[:_LONGEST_LIST]) + (f" and {more} more" if more > 0 else "")
 
 
 def _left_out(reasons: dict[str, str]) -> list[str]:
@@ -168,6 +178,6 @@ def _left_out(reasons: dict[str, str]) -> list[str]:
     for name, why in reasons.items():
         names.setdefault(why, []).append(name)
     return [
-        f"The label {first} is left out: {why}." + (f" So are {' '.join(others)}." if others else "")
+        f"The {' '.join(kinds.split(first))} is left out: {why}." + (f" So are {_listed(others)}." if others else "")
         for why, (first, *others) in names.items()
     ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import time
-from typing import Callable
+from typing import Callable, Iterable
 
-from ...api import node_feature
+from ...api import kinds, node_feature
 from ...api.client import ApiError
-from ...api.node import NodeApi, NodeMetadata
+from ...api.node import NodeApi
+from ...api.node_metadata import NodeMetadata
 from ...label_files.managed import NODE_LABELS_FILE
 from ...labels.grace import unrecorded
 from ...labels.report import Label, Report
@@ -56,7 +57,7 @@ class NodePublisher(Publisher):
     def _converge(self, wanted: dict[str, Label], state: State) -> State:
         refusal = ApiError(409, f"The Node {self._api().name} keeps changing.")
         for dummy in range(ATTEMPTS):
-            node = self._node(state.node_uid)
+            node = self._node(state.node_uid, wants_resources(wanted))
             now = time.monotonic()
             # Kubespray sets node_labels too. Its value wins, and once we agree, the label is ours alone to remove.
             shared = [
@@ -85,7 +86,7 @@ class NodePublisher(Publisher):
             if values == node.our_labels():
                 own = [name for name in labels if name in state.own or name not in node.others]
                 return state._replace(labels=labels, own=frozenset(own + waiting), left_out=left_out)
-            force = any(_held_by_other(node, name) and node.labels[name] != values[name] for name in values)
+            force = any(_held_by_other(node, name) for name, dummy in values.items() - node.labels.items())
             try:
                 self._seen = self._api().apply_labels(node, values, force)
             except ApiError as error:
@@ -113,7 +114,7 @@ class NodePublisher(Publisher):
 
     def _sift(self, state: State, values: dict[str, str]) -> bool:
         """Find the changes that the server refuses, by halving in dry runs. Return False if it refuses all writes."""
-        node = self._node(state.node_uid)
+        node = self._node(state.node_uid, wants_resources(values))
         accepted = node.our_labels()
         pending = [[], sorted(name for name in {*values, *accepted} if values.get(name) != accepted.get(name))]
         while pending:
@@ -135,7 +136,14 @@ class NodePublisher(Publisher):
         return True
 
 
+def wants_resources(names: Iterable[str]) -> bool:
+    return any(name.startswith(f"{kinds.RESOURCE}:") for name in names)
+
+
 def _held_by_other(node: NodeMetadata, name: str) -> bool:
+    # A kubelet that registers again sets extended resources to 0, for their owners to set anew.
+    if node.others.get(name) == "kubelet" and node.labels.get(name) == "0" and wants_resources([name]):
+        return False
     return name in node.labels and (name in node.others or name not in node.ours)
 
 

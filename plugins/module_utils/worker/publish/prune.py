@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import os
-from typing import Iterable, Iterator, NamedTuple
+from typing import Iterable, NamedTuple
 
 from ...api import node_feature
 from ...api.client import ApiError
 from ...api.node import NodeApi
-from ...host.errors import ProvisionError
-from ...host.files import make_folder
 from .. import state
 
 
@@ -49,30 +45,3 @@ def prune(api: NodeApi, state_dir: str, namespaces: Iterable[str] = (), dry_run:
         with contextlib.suppress(OSError):
             state.save(state_dir, state.EMPTY)
     return Pruned(dict(sorted(labels.items())), objects, bool(objects or (node and node.ours)))
-
-
-def is_occupied(state_dir: str) -> bool:
-    """Return whether a worker runs."""
-    with contextlib.suppress(ProvisionError), occupying(state_dir, alone=True):
-        return False
-    return True
-
-
-@contextlib.contextmanager
-def occupying(state_dir: str, alone: bool) -> Iterator[None]:
-    """A worker holds its state folder while it runs, because it would undo a prune at once."""
-    with contextlib.ExitStack() as cleanup:
-        try:
-            if not alone:
-                make_folder(state_dir)
-            descriptor = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
-            cleanup.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
-        except BlockingIOError:
-            raise ProvisionError(
-                "The worker is running, and would put its labels back. "
-                "Run `systemctl stop kubenode-nfd-worker` first, or use the prune playbook."
-            ) from None
-        except OSError:
-            pass  # The worker runs without a state folder too.
-        yield

@@ -8,7 +8,8 @@ from typing import Callable, NamedTuple
 
 from ...api.client import ApiError
 from ...api.follower import Follower
-from ...api.node import NODES, NodeApi, NodeMetadata
+from ...api.node import NODES, NodeApi
+from ...api.node_metadata import NodeMetadata
 from ...labels.report import Report
 from ..state import State
 from .contest import Contest
@@ -50,7 +51,7 @@ class Publisher(abc.ABC):
         news = follower.news(before.version if before else None) if follower else None
         if news is None:
             return False
-        self._seen = NodeMetadata(news) if news else None
+        self._seen = before.after(news) if before and news else None
         return not (before and self._seen and before.has_same_labels(self._seen))
 
     def problems(self) -> list[str]:
@@ -76,9 +77,10 @@ class Publisher(abc.ABC):
         self._connected = self._connected or self._connect()
         return self._connected
 
-    def _node(self, uid: str | None = None) -> NodeMetadata:
+    def _node(self, uid: str | None = None, with_resources: bool = False) -> NodeMetadata:
         """With `uid`, fail if the Node is no longer that one."""
-        self._seen = self._seen or self._api().metadata()
+        if not self._seen or (with_resources and self._seen.capacity is None):
+            self._seen = self._api().metadata(with_resources)
         if uid not in (None, self._seen.uid):
             raise ApiError(409, f"The Node {self._api().name} was registered again.")
         self._follow(NODES)

@@ -1,4 +1,4 @@
-"""Make the labels of a stock nfd-master our own, with none missing at any moment."""
+"""Make the labels, annotations and resources of a stock nfd-master our own, with none missing at any moment."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import fnmatch
 import time
 from typing import Sequence
 
+from ...api import kinds
 from ...api.client import ApiError
 from ...api.node import NodeApi
 from ...host.errors import ChangeError, ProvisionError
@@ -14,7 +15,7 @@ from ...host.root import STATE_DIR, Root
 from ...kubelet import layout
 from ...labels.collector import collect
 from ..config import config_file
-from .prune import is_occupied
+from ..occupancy import is_occupied
 
 _SECONDS = 60
 
@@ -29,14 +30,12 @@ def take_over(root: Root, dropped: Sequence[str], dry_run: bool) -> dict[str, ob
     ours = collect(root, chosen.labels).values()
     theirs = {name: node.labels[name] for name in sorted(node.masters) if name in node.labels}
     same = {name for name, value in theirs.items() if ours.get(name) == value}
-    lost = [
-        name for name in theirs if name not in same and not any(fnmatch.fnmatchcase(name, each) for each in dropped)
-    ]
+    lost = [name for name in theirs if name not in same and not _may_go(name, dropped)]
     if lost:
         raise ProvisionError(
-            f"Our worker would not give {' '.join(f'{name}={theirs[name]}' for name in lost)}. Copy the stock worker's "
-            "config and the NodeFeatureRules to nfd_worker_config and nfd_worker_rules, and run site. "
-            "Or list them in kubenode_take_over_drop, to let them go with stock NFD."
+            f"Our worker would not give {' '.join(kinds.pair(name, theirs[name]) for name in lost)}. "
+            "Copy the stock worker's config to nfd_worker_config, set nfd_worker_cluster_rules or nfd_worker_rules, "
+            "and run site. Or list them in kubenode_take_over_drop, to let them go with stock NFD."
         )
     if same and not dry_run:
         _adopt(api, same)
@@ -45,6 +44,10 @@ def take_over(root: Root, dropped: Sequence[str], dry_run: bool) -> dict[str, ob
         *("".join(f"{name}\n" for name in names) for names in (theirs, sorted(set(theirs) - same))),
     )
     return {"changed": bool(same), "diff": shown}
+
+
+def _may_go(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch.fnmatchcase(each, pattern) for pattern in patterns for each in (name, kinds.split(name)[1]))
 
 
 def _adopt(api: NodeApi, names: set[str]) -> None:

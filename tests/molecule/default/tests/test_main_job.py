@@ -106,7 +106,8 @@ def test_the_lab_node_is_as_strict_as_a_real_one(host):
     assert host.check_output("ip route show default") == ""
     read_configz = """
 import http.client, ssl
-tls = ssl.create_default_context(cafile="/etc/kubernetes/pki/ca.crt")
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+tls.load_verify_locations("/etc/kubernetes/pki/ca.crt")
 tls.load_cert_chain("/var/lib/kubelet/pki/kubelet-client-current.pem")
 connection = http.client.HTTPSConnection("127.0.0.1", 10250, context=tls)
 connection.request("GET", "/configz")

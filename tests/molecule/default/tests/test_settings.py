@@ -24,7 +24,7 @@ def test_the_node_has_its_labels(lab, node, host, wait_for_swap_labels):
     assert lab.admin.labels(node.name).items() >= {
         ("example.com/rack", "r12"),
         ("feature.node.kubernetes.io/configuration-complete", "true"),
-        ("feature.node.kubernetes.io/kernel-version.full", host.check_output("uname -r")),
+        ("feature.node.kubernetes.io/kernel-version.full", host.check_output("uname -r").replace("+", "_")),
         ("feature.node.kubernetes.io/system-os_release.ID", "debian"),
         ("feature.node.kubernetes.io/pci-0380_1234.present", "true"),
         ("feature.node.kubernetes.io/storage-nonrotationaldisk", "true"),

@@ -80,7 +80,7 @@ def test_a_second_run_changes_nothing_and_the_audit_shows_the_upgrade(ansible, p
     assert (outcome.code, outcome.changed, "Nothing to change." in outcome.output) == (0, 0, True)
     ansible.run("kubenode.provision.audit", inventory([node], JOB))
     report = json.loads((ansible.folder / "kubenode-audit/audit.json").read_text())
-    assert (report["format"], [finding["kind"] for finding in report["findings"]]) == (1, ["held"])
+    assert (report["format"], [finding["kind"] for finding in report["findings"]]) == (1, ["held", "gpus"])
     (entry,) = report["nodes"][0]["history"]
     assert (entry["outcome"], [change["what"] for change in entry["changes"]]) == (
         "kept",

@@ -1,0 +1,153 @@
+"""The role node_admin: the labels and taints that only an administrator may set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from ...module_utils.api import selectors
+from ...module_utils.api.client import ApiError
+from ...module_utils.api.node import NODES
+from ...module_utils.api.taints import Taint
+from ...module_utils.engine.changes import UNSET, Change
+from ...module_utils.engine.plan import Disruption
+from ...module_utils.host.errors import ChangeError, ProvisionError, some
+from ...module_utils.kubelet.workloads import full_name
+from ...module_utils.labels import names
+from ...module_utils.parts.node_admin import Claims
+from ..answer import Answer
+from ..inputs.node_admin import Wishes
+from .admin_record import ANNOTATION, Record
+from .objects import Objects, wait_for
+
+_FIELD_MANAGER = "kubenode-node-admin"
+_ATTEMPTS = 5
+_TAMPERED = f"The Node's annotation {ANNOTATION} was changed by someone else, so nothing that it lists is removed."
+T = TypeVar("T")
+
+
+def converge(connect: Callable[[], Objects], wishes: Wishes, claims: Claims, wait: float | None) -> Answer:
+    """With `wait` None, only plan. Otherwise it is the seconds that evicted pods have to end."""
+    if not (wishes.labels or wishes.taints or claims.rule_taints or claims.is_sealed):
+        return Answer()
+    objects = connect()
+    path = f"{NODES}/{quote(claims.node_name or '', safe='')}"
+    for dummy in range(_ATTEMPTS):
+        node = objects.client.find(path) if claims.node_name else None
+        if not node:
+            return Answer(
+                warnings=["This host has no Node yet, so node_admin sets nothing. Run again once it has joined."]
+            )
+        edit = _Edit(node, wishes, claims)
+        if not edit.changes:
+            return Answer()
+        doomed = _evicted(objects, node, edit.new_taints)
+        query = f"?fieldManager={_FIELD_MANAGER}{'&dryRun=All' if wait is None else ''}"
+        try:
+            objects.client.request("PATCH", path + query, edit.patch, "application/merge-patch+json")
+        except ApiError as error:
+            if error.status == 409:
+                continue
+            raise
+        if wait is not None and any(doomed.values()):
+            _wait_for_evictions(objects, node, edit.new_taints, wait)
+        evictions = [f"The taint {taint.text()} evicts {some(sorted(pods))}." for taint, pods in doomed.items() if pods]
+        return Answer(
+            changed=True,
+            changes=edit.changes,
+            disruption=Disruption.LABELS if edit.can_disturb else Disruption.NONE,
+            warnings=[*edit.warnings, *evictions],
+            diff=[change.diff() for change in edit.changes],
+        )
+    raise ProvisionError(f"The Node {claims.node_name} keeps changing. Run again.")
+
+
+class _Edit:
+    def __init__(self, node: dict[str, Any], wishes: Wishes, claims: Claims) -> None:
+        metadata = node["metadata"]
+        found = Record.on(metadata)
+        before = found or Record()
+        self.warnings = [] if found else [_TAMPERED]
+        listed = node["spec"].get("taints") or []
+        present = {taint.slot: taint for taint in map(Taint.from_json, listed)}
+        present_labels = metadata.get("labels") or {}
+        of_rules = _of_rules(wishes, claims, before)
+        our_labels, labels = _settle("label", present_labels, before.labels, wishes.labels)
+        our_taints, taints = _settle("taint", present, before.taints, {**of_rules, **wishes.taints})
+        after = Record(our_labels, our_taints, frozenset(our_taints.keys() - wishes.taints.keys()))
+        self.new_taints = [taint for taint in taints.values() if taint]
+        self.can_disturb = bool(self.new_taints or labels.keys() & present_labels.keys())
+        self.changes = [
+            Change(f"label {name}", _shown(present_labels.get(name)), _shown(labels[name])) for name in labels
+        ]
+        self.changes += [Change(f"taint {slot}", _shown(present.get(slot)), _shown(taints[slot])) for slot in taints]
+        if after != found and not self.changes:
+            self.changes.append(Change(f"annotation {ANNOTATION}", "out of date", "rewritten"))
+        record = after.as_patch()
+        record["labels"].update(labels)
+        self.patch: dict[str, object] = {"metadata": {"resourceVersion": metadata["resourceVersion"], **record}}
+        if taints:
+            # The list is replaced whole, which is why the patch names the version that it was made from.
+            staying = [each for each in listed if Taint.from_json(each).slot not in taints]
+            self.patch["spec"] = {"taints": staying + [taint._asdict() for taint in self.new_taints]}
+
+
+def _of_rules(wishes: Wishes, claims: Claims, before: Record) -> dict[str, Taint]:
+    """These are the node's word, so they are checked here too."""
+    if not wishes.rule_taints:
+        return {}
+    kept = {} if claims.knows_taints else {slot: before.taints[slot] for slot in before.of_rules}
+    claimed = map(Taint.from_text, claims.rule_taints)
+    return {**kept, **{taint.slot: taint for taint in claimed if not names.taint_problem(taint, is_from_rule=True)}}
+
+
+def _settle(
+    kind: str, present: Mapping[str, T], ours: Mapping[str, T], wanted: Mapping[str, T]
+) -> tuple[dict[str, T], dict[str, T | None]]:
+    """Return what is ours afterwards, and what has to change. What others have set stays theirs."""
+    theirs = {name: present[name] for name in wanted if name in present and name not in ours}
+    for name, value in theirs.items():
+        if value != wanted[name]:
+            raise ProvisionError(
+                f"node_admin is to set the {kind} {name} to {_shown(wanted[name])}, but someone else has set it to "
+                f"{_shown(value)}. Remove it from the Node, or from the inventory."
+            )
+    leaving = [name for name in ours if name not in wanted and present.get(name) == ours[name]]
+    changing = {name: value for name, value in wanted.items() if present.get(name) != value}
+    return {name: value for name, value in wanted.items() if name not in theirs}, {**dict.fromkeys(leaving), **changing}
+
+
+def _shown(found: object) -> str:
+    return UNSET if found is None else (found.value if isinstance(found, Taint) else str(found)) or "set"
+
+
+def _evicted(objects: Objects, node: dict[str, Any], taints: list[Taint]) -> dict[Taint, dict[str, float]]:
+    """For each taint, name the pods that it evicts, with the seconds for which each tolerates it first."""
+    evicting = [taint for taint in taints if taint.effect == "NoExecute"]
+    path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{quote(node['metadata']['name'], safe='')}"
+    pods = objects.client.request("GET", path)["items"] if evicting else []
+    doomed: dict[Taint, dict[str, float]] = {taint: {} for taint in evicting}
+    for pod in (pod for pod in pods if pod["status"].get("phase") not in ("Succeeded", "Failed")):
+        for taint in evicting:
+            # Kubernetes goes by the first toleration that fits.
+            toleration = next(iter(selectors.tolerations_of(pod["spec"], taint._asdict())), {"tolerationSeconds": 0})
+            seconds = toleration.get("tolerationSeconds")
+            if seconds is not None:
+                doomed[taint][full_name(pod) + (f" (after {seconds} s)" if seconds > 0 else "")] = seconds
+    return doomed
+
+
+def _wait_for_evictions(objects: Objects, node: dict[str, Any], taints: list[Taint], timeout: float) -> None:
+    """Without this, the batches would follow each other before any pod had moved."""
+
+    def lingering() -> list[str]:
+        return [name for pods in _evicted(objects, node, taints).values() for name in pods if pods[name] <= 0]
+
+    try:
+        wait_for("the evictions", lambda: not lingering(), timeout)
+    except ChangeError:
+        raise ChangeError(
+            f"The Node has its taints, but after {timeout:g} s it still runs {some(lingering())}. "
+            "See why with kubectl, or raise kubenode_drain_timeout, and run again to go on."
+        ) from None

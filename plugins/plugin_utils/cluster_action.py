@@ -1,0 +1,42 @@
+"""The base of the action plugins that act in the cluster, with an administrator's credentials."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ..module_utils.host.errors import ProvisionError
+from ..module_utils.parts.node_admin import Claims
+from .action import Action
+from .answer import Answer
+from .cluster import node_admin, objects
+from .inputs.node_admin import Wishes
+from .inputs.variables import Variables
+
+
+class ClusterAction(Action):
+    def connect(self, variables: Variables) -> objects.Objects:
+        paths = variables["kubenode_kubeconfig"] or os.environ.get("KUBECONFIG") or "~/.kube/config"
+        variables.raise_problems()
+        # The keyword `environment` may name a proxy, or serve the kubeconfig's plugin. The task has its own process.
+        environment: dict[str, Any] = {}
+        self._compute_environment_string(environment)
+        os.environ.update({name: str(value) for name, value in environment.items()})
+        return objects.connect(os.path.abspath(os.path.expanduser(paths.partition(os.pathsep)[0])))
+
+    def administer(self, wishes: Wishes | None, claims: Mapping[str, Any], dry_run: bool) -> Answer:
+        """Do the part of the role node_admin, which connects only if it has something to set or remove."""
+        if wishes is None:
+            return Answer()
+        variables = self.variables()
+        wait = variables.number("kubenode_drain_timeout", 1, 999999)
+        connect = partial(self._connect_as_admin, variables)
+        return node_admin.converge(connect, wishes, Claims(**claims), None if dry_run else wait)
+
+    def _connect_as_admin(self, variables: Variables) -> objects.Objects:
+        try:
+            return self.connect(variables)
+        except ProvisionError as error:
+            raise ProvisionError(f"node_admin needs an administrator's kubenode_kubeconfig. {error}") from None

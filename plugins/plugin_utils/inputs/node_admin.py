@@ -1,0 +1,60 @@
+"""The variables of the role node_admin."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ...module_utils.api.taints import Taint
+from ...module_utils.host.errors import ProvisionError
+from ...module_utils.labels import names
+from ...module_utils.parts.node_admin import SEAL
+from .variables import Variables
+
+# The control plane sets and removes these taints as a node's state changes.
+_OF_THE_CONTROL_PLANE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+
+
+class Wishes(NamedTuple):
+    labels: Mapping[str, str] = {}
+    taints: Mapping[str, Taint] = {}
+    """By key and effect."""
+    rule_taints: bool = False
+
+
+def wishes(variables: Variables) -> Wishes:
+    if variables["node_admin_state"] == "absent":
+        return Wishes()
+    labels = {}
+    for name, value in (variables["node_admin_labels"] or {}).items():
+        with variables.checking("node_admin_labels"):
+            labels[str(name)] = _label_value(str(name), value)
+    taints: dict[str, Taint] = {}
+    for text in variables["node_admin_taints"] or []:
+        with variables.checking("node_admin_taints"):
+            taint = _taint(text)
+            if taints.setdefault(taint.slot, taint) != taint:
+                raise ProvisionError(f"{taint.slot} is there with two values. Remove one.")
+    return Wishes(labels, taints, variables["node_admin_rule_taints"])
+
+
+def _label_value(name: str, value: object) -> str:
+    """A role's label has no value, which YAML may also give as null."""
+    if not isinstance(value, (str, int, datetime.date, type(None))):
+        raise ProvisionError(f"{name} is {value!r}, which is not text. Quote it.")
+    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    fault = f"{SEAL} is the role's own. Remove it." if name == SEAL else names.syntax_problem("label", name, text)
+    if fault:
+        raise ProvisionError(fault)
+    return text
+
+
+def _taint(text: str) -> Taint:
+    taint = Taint.from_text(text)
+    fault = names.taint_problem(taint, is_from_rule=False)
+    if fault:
+        raise ProvisionError(f"{fault} Write a taint as key=value:Effect.")
+    if taint.key.startswith(_OF_THE_CONTROL_PLANE):
+        raise ProvisionError(f"The control plane sets and removes {taint.key} itself. Use a key of your own.")
+    return taint

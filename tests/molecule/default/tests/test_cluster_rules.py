@@ -1,0 +1,49 @@
+"""With no stock NFD in the cluster."""
+
+from lab import nfd
+from lab.cluster import inventory
+from lab.demo import MAIN_JOB
+from lab.image import POD_IMAGE
+from lab.support import wait_for
+
+NAME = "example.com/slots"
+RULE = {
+    "name": "slots",
+    "labels": {NAME: "true"},
+    "annotations": {NAME: "from a rule"},
+    "extendedResources": {NAME: "@kernel.version.major"},
+    "taints": [{"key": NAME, "effect": "PreferNoSchedule"}],
+}
+
+
+def test_a_rule_in_the_cluster_gives_a_label_an_annotation_and_a_resource_that_a_pod_gets(ansible, play, lab, node):
+    def given():
+        found = lab.admin.node(node.name)
+        places = (
+            *(found["metadata"][key] for key in ("labels", "annotations")),
+            *(found["status"][key] for key in ("capacity", "allocatable")),
+        )
+        return [place.get(NAME) for place in places]
+
+    variables = {
+        **MAIN_JOB,
+        "nfd_worker_cluster_rules": True,
+        "kubenode_kubeconfig": str(lab.folder / "admin.kubeconfig"),
+    }
+    assert ansible.run("kubenode.provision.nfd_cluster", inventory([node], variables)).code == 0
+    outcome = play({**variables, "node_admin_labels": {"node-role.kubernetes.io/worker": ""}})
+    assert (outcome.code, "node-role.kubernetes.io/worker" in lab.admin.labels(node.name)) == (0, True), outcome
+    container = {"name": "main", "image": POD_IMAGE, "imagePullPolicy": "Never", "resources": {"limits": {NAME: "2"}}}
+    lab.admin.create_pod("slotted", containers=[container])
+    lab.admin.create(nfd.rule_object("vendor", RULE))
+    wait_for("the pod to run", lambda: lab.admin.pod("slotted")["status"]["phase"] == "Running", interval=0.5)
+    assert (given(), lab.admin.node(node.name)["spec"].get("taints")) == (["true", "from a rule", "6", "6"], None)
+    lab.admin.delete_pod("slotted")
+
+    # With its device checkpoint gone, a kubelet takes the node for a new one, and zeroes the extended resources.
+    node.run("systemctl stop kubelet; rm -f /var/lib/kubelet/device-plugins/*; systemctl start kubelet")
+    restored = "journalctl --boot --output=cat --unit=kubenode-nfd-worker | grep '^Restored resource'; true"
+    wait_for("the resource to be restored", lambda: node.run(restored) and given()[2:] == ["6", "6"], 120, 2)
+
+    lab.admin.delete(nfd.rule_object("vendor"))
+    wait_for("all three to go", lambda: given() == [None] * 4, 60, 0.5)
