@@ -26,7 +26,12 @@ class SlowRegistry:
         self._node = node
         self._pods: list[str] = []
         self.authority = Authority(Path(node.folder))
-        node.write("/opt/registry.pem", self.authority.issue("registry", addresses=("127.0.0.1",)).decode())
+        folder = Path(node.folder, "registry-ca")
+        folder.mkdir(exist_ok=True)
+        trusted = Authority(folder)
+        node.write("/etc/ssl/certs/lab-registry.pem", trusted.certificate.read_text())
+        for name, authority in (("registry", trusted), ("mirror", self.authority)):
+            node.write(f"/opt/{name}.pem", authority.issue(name, addresses=("127.0.0.1",)).decode())
         node.write("/opt/registry.py", Path(__file__).with_name("guest").joinpath("registry.py").read_text())
         node.run("systemctl is-active registry || systemd-run --unit=registry python3 /opt/registry.py")
         wait_for("the registry", lambda: node.run("ss -Hltn sport = 5000"), interval=1)

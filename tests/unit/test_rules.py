@@ -253,7 +253,8 @@ def test_a_rule_gives_annotations_and_resources_and_its_taints_never_refuse_it(m
     ]
     assert [warning.partition(". ")[0] for warning in found.warnings] == [
         "rule:all: Its taints are left out",
-        "rule:all: The extended resource a.b/none is left out, because this node has no attribute cpu.security.sgx.epc.",
+        "rule:all: The extended resource a.b/none is left out, "
+        "because this node has no attribute cpu.security.sgx.epc.",
     ]
     assert "left out. To have" not in " ".join(report_of(machine, [rule], rule_taints=True).warnings)
 

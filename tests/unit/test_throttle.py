@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import pytest
 
@@ -15,7 +16,7 @@ def drive(throttle, seconds, changes_at):
 def test_past_its_burst_a_file_passes_ever_more_slowly_and_its_last_value_comes_soon():
     throttle = Throttle(60)
     passes = drive(throttle, 3620, lambda now: {"known": now} if now <= 3600 else {})
-    gaps = [round(later[0] - earlier[0]) for earlier, later in zip(passes[60:], passes[61:], strict=False)]
+    gaps = [round(later[0] - earlier[0]) for earlier, later in pairwise(passes[60:])]
     assert (gaps[:11], len(passes) < 85) == ([1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300], True)
     assert (passes[-1], throttle.throttled(), throttle.due) == ((3605, {"known": 3600}), [], math.inf)
 
@@ -45,7 +46,8 @@ def test_other_files_stay_immediate(abuse):
 
 def test_a_new_name_for_each_change_evades_nothing():
     passes = drive(Throttle(60), 600, lambda now: {str(round(now * 50)): now, str(round(now * 50) - 1): None})
-    assert len(passes) < 60 + 600 / 5 + 10
+    # Every five seconds one name gets through, and may then go at once.
+    assert len(passes) < 60 + 2 * 600 / 5 + 10
 
 
 def test_a_change_that_leaves_the_labels_alone_is_free():
@@ -61,4 +63,4 @@ def test_what_is_about_to_expire_is_replaced_in_time():
 
     throttle = Throttle(60, seconds_left=lambda expiry: math.inf if expiry == "first" else expiry - clock[0])
     moments = [now for now, _ in drive(throttle, 600, changes_at)]
-    assert 9 < max(later - earlier for earlier, later in zip(moments, moments[1:], strict=False)) < 10
+    assert 9 < max(later - earlier for earlier, later in pairwise(moments)) < 10

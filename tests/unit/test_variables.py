@@ -89,7 +89,7 @@ def test_every_bad_value_of_a_host_is_reported_at_once():
         "swap_size": "4X",
         "swap_priority": -1,
         "nfd_worker_config": {"core": {"sleepInterval": 60, "labelSources": ["kernal"]}},
-        "nfd_worker_rules": [{"name": "a", "taints": [1]}, {"name": "good"}, "rules.yaml"],
+        "nfd_worker_rules": [{"name": "a", "matchOn": [1]}, {"name": "good"}, "rules.yaml"],
         "nfd_worker_removal_grace": {"a": "2m", "b": -1},
         "feature_files": {"a": {"labels": {"b": 1.5, "c": None}, "expires": "soon"}, "d": {}},
     }
@@ -218,8 +218,8 @@ def label(value, name="a"):
         ),
         ({"nfd_worker_config": {"sources": {"usb": {"deviceLabelFields": ["vender"]}}}}, "Did you mean vendor?"),
         (
-            {"nfd_worker_config": {"sources": {"custom": [{"taints": [1]}]}}},
-            "sources.custom: Rule 'number 1': It sets taints",
+            {"nfd_worker_config": {"sources": {"custom": [{"matchOn": [1]}]}}},
+            "sources.custom: Rule 'number 1': matchOn is the old format",
         ),
         (
             {"nfd_worker_rules": ["rules.yaml"]},

@@ -117,9 +117,10 @@ class NodeApi:
 
     def _patch(self, seen: NodeMetadata, body: object, kind: str, query: str = "") -> NodeMetadata:
         path = f"{self._path}?fieldManager={FIELD_MANAGER}{query}"
-        if seen.capacity is not None:
+        if seen.capacity is not None and "dryRun" not in query:
             return _of_whole(self.client.request("PATCH", path, body, kind))
-        return NodeMetadata(self.client.request("PATCH", path, body, kind, METADATA_ONLY)["metadata"])
+        # A dry run of the resources has left no trace on the server, so their outcome is carried along.
+        return NodeMetadata(self.client.request("PATCH", path, body, kind, METADATA_ONLY)["metadata"], seen.capacity)
 
     def _apply_resources(self, seen: NodeMetadata, resources: Mapping[str, str], dry_run: bool) -> NodeMetadata:
         """The kubelet copies capacity to allocatable, and becomes a manager there. So this is always forced."""

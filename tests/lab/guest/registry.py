@@ -4,7 +4,8 @@ Each image is the lab's busybox, which the node has, with as many more layers as
 that begins with `missing` is no image, and one that begins with `big` unpacks to 200 MiB.
 
 A layer takes the seconds that were last sent to /pace/SECONDS, and none is served after /hold. /count says how many
-images have a layer in flight, and the most since /hold. Port 5443 serves the same over TLS.
+images have a layer in flight, and the most since /hold. Port 5443 serves the same with a certificate that the node does not trust.
+Both ports take TLS and plain HTTP, because containerd's versions differ in which they try on loopback.
 """
 
 from __future__ import annotations
@@ -15,10 +16,12 @@ import gzip
 import hashlib
 import http.server
 import json
+import socket
 import ssl
 import tarfile
 import threading
 import time
+from typing import Any
 
 KIND = "application/vnd.oci.image"
 lock = threading.Lock()
@@ -103,13 +106,19 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class Server(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
+    def __init__(self, port: int, certificate: str) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(certificate)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        is_handshake = request.recv(1, socket.MSG_PEEK) == b"\x16"
+        with self._tls.wrap_socket(request, server_side=True) if is_handshake else request as connection:
+            super().finish_request(connection, client_address)
+
 
 BASE_CONFIG = from_busybox("config.json")
 BASE_LAYER = stored("layer.v1.tar", from_busybox("layer.tar"))
 released.set()
-tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-tls.load_cert_chain("/opt/registry.pem")
-secure = Server(("127.0.0.1", 5443), Handler)
-secure.socket = tls.wrap_socket(secure.socket, server_side=True)
-threading.Thread(target=secure.serve_forever, daemon=True).start()
-Server(("127.0.0.1", 5000), Handler).serve_forever()
+threading.Thread(target=Server(5443, "/opt/mirror.pem").serve_forever, daemon=True).start()
+Server(5000, "/opt/registry.pem").serve_forever()

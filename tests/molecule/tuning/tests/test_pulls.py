@@ -17,7 +17,7 @@ def registry(lab, node):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def pristine(node):
+def pristine(node, registry):
     return node.files()
 
 

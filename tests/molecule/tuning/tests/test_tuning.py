@@ -69,7 +69,8 @@ def assert_all_holds(lab, node):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def pristine(node):
+def pristine(lab, node):
+    SlowRegistry(lab.admin, node)
     node.write(RIVAL, "[Login]\nInhibitDelayMaxSec=30\n")
     node.run("systemctl restart systemd-logind")
     return state(node)
@@ -101,8 +102,7 @@ def test_a_bad_value_is_refused(direct, bad, says):
         ),
     ],
 )
-def test_a_value_that_fails_in_one_part_undoes_all_the_parts(direct, lab, node, pristine, bad, says):
-    SlowRegistry(lab.admin, node)
+def test_a_value_that_fails_in_one_part_undoes_all_the_parts(direct, node, pristine, bad, says):
     node.run("mkdir -p /opt/frozen; chattr +i /opt/frozen")
     preloaded = new_images(1)
     error = direct.change({**EVERYTHING, **NO_POD, "image_pulls_preload": preloaded, **bad})["error"]
@@ -112,8 +112,7 @@ def test_a_value_that_fails_in_one_part_undoes_all_the_parts(direct, lab, node, 
 
 
 @thorough
-def test_a_power_cut_before_the_restarts_undoes_all_the_parts(direct, lab, node, pristine):
-    SlowRegistry(lab.admin, node)
+def test_a_power_cut_before_the_restarts_undoes_all_the_parts(direct, node, pristine):
     wanted = {**EVERYTHING, **NO_POD, "image_pulls_preload": new_images(1)}
     plan = direct.change(wanted, "check")
     cut = direct.command(wanted, "power", plan["steps"].index("containerd.service"), needs=plan["needs"])

@@ -11,7 +11,7 @@ RULE = {
     "name": "slots",
     "labels": {NAME: "true"},
     "annotations": {NAME: "from a rule"},
-    "extendedResources": {NAME: "@kernel.version.major"},
+    "extendedResources": {NAME: "6"},
     "taints": [{"key": NAME, "effect": "PreferNoSchedule"}],
 }
 
