@@ -9,16 +9,15 @@ short_description: Put one nodeSelector, tolerations and affinity into every pod
 version_added: 0.1.0
 author: The kubenode.provision project (@kubenode)
 description:
-  - Reaches Deployments, StatefulSets, DaemonSets, Jobs, CronJobs, Pods, the items of Lists, custom kinds with a pod
-    template, and operators' kinds such as Prometheus and Alertmanager.
+  - Reaches pod templates at any depth, custom resources whose CRD is among the manifests, and the resources of
+    widespread operators. Any other object that may lead to pods is named in a warning.
   - What a template has already is kept. Required node affinities are combined so that both hold.
-  - A DaemonSet takes only the tolerations, unless an override gives it more.
+  - What runs on every node, such as a DaemonSet, takes only the tolerations, unless an override gives it more.
 positional: scheduling, overrides
 options:
   _input:
-    description: Kubernetes manifests. They are not changed.
-    type: list
-    elements: dict
+    description: A list of Kubernetes manifests, or YAML text, which is read as Helm reads it.
+    type: raw
     required: true
   scheduling:
     description: Any of C(nodeSelector), C(tolerations) and C(affinity), as in a pod's spec.
@@ -28,6 +27,7 @@ options:
     description:
       - Such blocks for single workloads, each under a name, a pattern such as C(*-exporter), or C(Kind/name).
       - Each key replaces the global one. An empty key opts out of it, and an empty block of all three.
+      - Under C(Kind/name), C(path) says where the keys go, such as C(spec.groups.*.placement). It may be a list.
       - One that matches no workload is an error.
     type: dict
     default: {}
@@ -57,16 +57,22 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
+from ansible.utils.display import Display
 
 from ..module_utils.host.errors import ProvisionError
-from ..plugin_utils.scheduling import placement
+from ..plugin_utils.scheduling import helm_yaml, placement
 
 
 def apply_scheduling(objects: object, scheduling: object, overrides: object = None) -> list[Any]:
     try:
-        return placement.apply(list(objects) if isinstance(objects, Iterator) else objects, scheduling, overrides)
+        if isinstance(objects, str):
+            objects = helm_yaml.load(objects)
+        placed = placement.apply(list(objects) if isinstance(objects, Iterator) else objects, scheduling, overrides)
     except ProvisionError as error:
         raise AnsibleFilterError(str(error)) from None
+    for warning in placed.warnings:
+        Display().warning(f"apply_scheduling: {warning}")
+    return placed.objects
 
 
 class FilterModule:

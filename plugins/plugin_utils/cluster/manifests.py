@@ -13,7 +13,7 @@ from ...module_utils.host.documents import parse_all, parse_mapping
 from ...module_utils.host.errors import ProvisionError
 from ...module_utils.worker.config import service_options
 from ..inputs.variables import Variables
-from ..scheduling import placement
+from ..scheduling import paths, placement, templates
 from .deploy import Deployment
 from .objects import Manifest
 
@@ -57,11 +57,12 @@ def _with_master(variables: Variables) -> tuple[list[Manifest], Manifest]:
     manifests = [manifest for each in lists for manifest in each["items"]]
     # The policy goes first, so that no node ever has the right without its limit.
     manifests.sort(key=lambda manifest: not manifest["kind"].startswith(("Namespace", "ValidatingAdmission")))
-    for spec in (spec for manifest in manifests for spec in placement.pod_specs(manifest)):
-        _fill(spec, variables)
+    for manifest in manifests:
+        for path in list(templates.pod_specs(manifest)):
+            _fill(paths.at(manifest, path), variables)
     with variables.checking("kubenode_scheduling"):
         overrides = variables["nfd_cluster_scheduling_overrides"]
-        manifests = placement.apply(manifests, variables["kubenode_scheduling"], overrides)
+        manifests = placement.apply(manifests, variables["kubenode_scheduling"], overrides).objects
     (job,) = (manifest for manifest in manifests if manifest["kind"] == "Job")
     manifests.remove(job)
     return manifests, job

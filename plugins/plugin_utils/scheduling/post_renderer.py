@@ -1,13 +1,11 @@
 """apply_scheduling between two streams of YAML.
 
-Go and Python read some plain words differently, such as y, 1e3 and 0o14. So a document that does not change
-passes as text, and one that does keeps its other values as they were written.
+A document that does not change passes as text, and one that does keeps its other values as they were written.
 """
 
 from __future__ import annotations
 
 import json
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,18 +15,10 @@ import yaml
 
 from ...module_utils.host.documents import parse_mapping
 from ...module_utils.host.errors import ProvisionError
-from . import placement
+from . import helm_yaml, placement
 
 _BLOCK = "kubenode_scheduling"
 _OVERRIDES = "kubenode_scheduling_overrides"
-
-
-class _Loader(yaml.SafeLoader):
-    pass
-
-
-for _tag in ("value", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda dummy, node: node.value)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -38,31 +28,32 @@ def main(arguments: Sequence[str]) -> int:
         settings = parse_mapping(Path(arguments[0]).read_text("utf-8-sig", "replace"), arguments[0])
         if _BLOCK not in settings:
             raise ProvisionError(f"{arguments[0]} has no {_BLOCK}. Put nodeSelector, tolerations or affinity below it.")
-        rendered = render(
-            sys.stdin.buffer.read().decode("utf-8-sig", "replace"), settings[_BLOCK], settings.get(_OVERRIDES)
-        )
+        stream = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+        rendered, warnings = render(stream, settings[_BLOCK], settings.get(_OVERRIDES))
     except (ProvisionError, OSError) as error:
         sys.stderr.write(f"{error}\n")
         return 1
-    sys.stdout.buffer.write(rendered.encode())
+    # Helm hides what a post-renderer that succeeds writes to stderr, but keeps its comments.
+    comments = "".join(f"# WARNING: {' '.join(warning.split())}\n" for warning in warnings)
+    sys.stderr.write(comments)
+    sys.stdout.buffer.write((rendered.rstrip("\n") + "\n" + comments if comments else rendered).encode())
     return 0
 
 
-def render(stream: str, block: object, overrides: object) -> str:
-    texts = re.split(r"(?m)^(?=---(?:\s|$))", stream)
-    try:
-        nodes = [yaml.compose(text, _Loader) for text in texts]
-        before = [node and _Loader("").construct_document(node) for node in nodes]
-    except yaml.YAMLError as error:
-        # The whole message would quote the text, which may be a Secret.
-        raise ProvisionError(f"The manifests are not valid YAML: {getattr(error, 'problem', '')}.") from None
-    after = placement.apply(before, block, overrides)
-    return "".join(
-        text
-        if old == new
-        else yaml.serialize(_edited(node, old, new), explicit_start=True, allow_unicode=True, width=1 << 30)
+def render(stream: str, block: object, overrides: object) -> tuple[str, list[str]]:
+    """Also return the warnings."""
+    texts = helm_yaml.split(stream)
+    nodes, before = helm_yaml.parse(texts)
+    after, warnings = placement.apply(before, block, overrides)
+    documents = (
+        text if old == new else _serialized(_edited(node, old, new))
         for text, node, old, new in zip(texts, nodes, before, after, strict=True)
     )
+    return "".join(documents), warnings
+
+
+def _serialized(node: Any) -> str:
+    return yaml.serialize(node, Dumper=helm_yaml.Dumper, explicit_start=True, allow_unicode=True, width=1 << 30)
 
 
 def _edited(node: Any, old: object, new: object) -> Any:
@@ -80,7 +71,7 @@ def _edited(node: Any, old: object, new: object) -> Any:
 
 def _fresh(value: object) -> Any:
     """JSON is YAML in which every text has quotes."""
-    return yaml.compose(json.dumps(value, ensure_ascii=False), _Loader)
+    return yaml.compose(json.dumps(value, ensure_ascii=False), helm_yaml.Loader)
 
 
 if __name__ == "__main__":
