@@ -81,6 +81,8 @@ kinds:
   postgresql.cnpg.io:
     Cluster: [{path: spec.affinity, layout: cnpg}]
     Pooler: [{path: spec.template.spec, needs: {containers: []}}]
+    ImageCatalog: []
+    ClusterImageCatalog: []
   kafka.strimzi.io:
     Kafka:
       - {path: spec.kafka.template.pod, layout: strimzi}
@@ -95,6 +97,7 @@ kinds:
     KafkaBridge: &strimzi [{path: spec.template.pod, layout: strimzi}]
     KafkaMirrorMaker: *strimzi
     KafkaMirrorMaker2: *strimzi
+    KafkaTopic: []
   ceph.rook.io:
     CephCluster:
       # "all" reaches the OSDs, which run where the disks are.

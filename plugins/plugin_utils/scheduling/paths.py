@@ -53,7 +53,7 @@ def make(manifest: dict[str, Any], path: Path) -> dict[str, Any]:
     for depth, key in enumerate(path):
         if not (isinstance(value, list) and isinstance(key, int)):
             mapping(value, dotted(path[:depth]))
-        if not at(value, (key,)):
+        if at(value, (key,)) in (None, [], ""):
             value[key] = {}
         value = value[key]
     mapping(value, dotted(path))

@@ -4,7 +4,8 @@ Each image is the lab's busybox, which the node has, with as many more layers as
 that begins with `missing` is no image, and one that begins with `big` unpacks to 200 MiB.
 
 A layer takes the seconds that were last sent to /pace/SECONDS, and none is served after /hold. /count says how many
-images have a layer in flight, and the most since /hold. Port 5443 serves the same with a certificate that the node does not trust.
+images have a layer in flight, and the most since /hold. Port 5443 serves the same with a certificate that the node
+does not trust.
 Both ports take TLS and plain HTTP, because containerd's versions differ in which they try on loopback.
 """
 
