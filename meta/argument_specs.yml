@@ -38,6 +38,14 @@ argument_specs:
         description: The folder on the controller for C(audit.json) and C(audit.html).
         type: str
         default: kubenode-audit
+      kubenode_audit_cis:
+        description: Whether to run the node checks of the CIS Kubernetes Benchmark 1.12.
+        type: bool
+        default: false
+      kubenode_audit_cis_skip:
+        description: The numbers of the CIS checks that you accept a failure of, such as V(4.2.7).
+        type: list
+        elements: str
       kubenode_expected_gpus:
         description: How many NVIDIA GPUs the host should have.
         type: int

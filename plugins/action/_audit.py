@@ -4,23 +4,34 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.audit import cis
 from ..module_utils.audit.findings import drift, unchecked
-from ..module_utils.host.errors import ProvisionError
+from ..module_utils.host.errors import ProvisionError, suggestion
 from ..plugin_utils.action import ModuleAction, Result
 from ..plugin_utils.answer import BEFORE_HOOK
+from ..plugin_utils.audit import vaulted
 from ..plugin_utils.cluster_action import ClusterAction
 from ..plugin_utils.inputs import spelling
 from ..plugin_utils.inputs.request import ROLES, Request
 
 
 class ActionModule(ModuleAction, ClusterAction):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
+        result = super().run(tmp, task_vars)
+        hide = vaulted.Hider(vaulted.texts(self.task_vars, self._loader))
+        return {**result, **{key: hide(result[key]) for key in ("audit", "msg", "warnings") if key in result}}
+
     def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
         self.warnings += spelling.warnings(self.task_vars)
         variables = self.variables()
         expected_gpus = variables.number("kubenode_expected_gpus", 0, 9999)
+        skips = variables["kubenode_audit_cis_skip"] or []
+        for check in set(skips) - set(cis.CHECKS):
+            variables.problems.append(f"kubenode_audit_cis_skip has {check!r}. {suggestion(check, cis.CHECKS)}")
+        cis_skips = skips if variables["kubenode_audit_cis"] else None
         self._request = Request(variables, ROLES)
         options = self._request.module_options(assumes_drained=BEFORE_HOOK in self._request.hooks)
-        return super().module_options({**options, "expected_gpus": expected_gpus})
+        return super().module_options({**options, "expected_gpus": expected_gpus, "cis_skips": cis_skips})
 
     def act(self) -> Result:
         result = super().act()

@@ -27,6 +27,6 @@ class ActionModule(Action):
         except OSError as error:
             return {"failed": True, "msg": f"Cannot write in {folder}: {error.strerror}. Mend kubenode_audit_dir."}
         findings = made["findings"]
-        lines = [f"{each['host']}: {each['problem']} Fix: {each['fix']}" for each in findings[:_SHOWN]]
+        lines = report.lines(findings)[:_SHOWN]
         total = f"Nodes: {len(results)}. Findings: {len(findings)}. See {folder / 'audit.html'}."
         return {"changed": False, "lines": [*lines, total], "findings": len(findings)}

@@ -20,6 +20,10 @@ options:
   expected_gpus:
     description: The variable C(kubenode_expected_gpus).
     type: int
+  cis_skips:
+    description: The CIS checks to leave out. Without this option, none is run.
+    type: list
+    elements: str
 """
 
 EXAMPLES = """
@@ -37,14 +41,14 @@ from ..module_utils.host.commands import run
 from ..module_utils.parts.catalog import NodeSpec
 from ..module_utils.parts.converge import Machine
 
-OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}}
+OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}, "cis_skips": {"type": "list", "elements": "str"}}
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     given = module.params
     spec = NodeSpec.from_json(given["spec"], given["secrets"])
-    probe = Probe(Machine.here(run), spec, given["expected_gpus"])
+    probe = Probe(Machine.here(run), spec, given["expected_gpus"], given["cis_skips"])
     answer(module, lambda: {"audit": probe.look()})
 
 

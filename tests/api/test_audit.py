@@ -27,6 +27,7 @@ def audit(machine, node, worker):
     installing = look_at.look(spec, planning.request({}, ROLES).supplies({ARCHIVE: ""}))
     for action in nfd_worker.plan(spec.parts["nfd_worker"], installing, look_at.root).actions:
         action.apply()
+    machine.write("/etc/systemd/system/multi-user.target.wants/kubelet.service", "")
     machine.set_kubelet_config(failSwapOn=False)
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
     machine.write(

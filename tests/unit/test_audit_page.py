@@ -1,12 +1,15 @@
 import json
 import re
+import textwrap
 
 import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
 from playwright.sync_api import sync_playwright
 
 from lab.collection import Ansible
 from lab.support import program
 from plugins.plugin_utils.audit import report
+from plugins.plugin_utils.audit.vaulted import Hider
 
 MARKUP = """</pre></td></table></script><img src=x onerror="window.hit=1"><b id='bold'>{{ 7*7 }}&amp;"""
 
@@ -69,6 +72,54 @@ def test_markup_in_every_text_field_stays_text(open_page):
     assert (page.locator("img, b").count(), page.locator("script").count(), page.evaluate("window.hit")) == (0, 1, None)
     cells = page.locator("#nodes tbody tr:first-child td, #findings tbody tr:first-child td").all_text_contents()
     assert [MARKUP in text for text in cells] == [*[True] * 13, False]
+
+
+def short_of_memory(number):
+    found = {"kind": "reservation", "problem": f"They use {number % 50}Mi.", "fix": "Set `a: <b>`."}
+    return {"audit": {**answer(1)["audit"], "findings": [found]}}
+
+
+@pytest.mark.slow
+def test_a_shared_finding_is_one_row_whose_code_is_code(open_page):
+    page = open_page({f"node-{number}": short_of_memory(number) for number in range(1000)})
+    assert page.locator("#findings summary").all_text_contents() == ["1000 nodes", "50 variants"]
+    assert page.locator("#findings code").all_text_contents() == ["a: <b>"]
+    assert "`" not in page.text_content("#findings")
+
+
+def test_the_console_shows_a_shared_finding_in_three_lines():
+    made = report.build({f"node-{number}": short_of_memory(number) for number in range(1000)}, "now")
+    first, _, last = report.lines(made["findings"])
+    assert (first.startswith("node-0, node-50, "), last.endswith("That also mends 47 more.")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "shown"),
+    [
+        pytest.param("r12", "rack=r12, not r123", "rack=(hidden), not r123", id="a short one only as a word"),
+        pytest.param("correct-horse-battery", "xcorrect-horse-batteryx", "x(hidden)x", id="a long one anywhere"),
+        pytest.param("correct-horse-battery", "is correct-horse-b... now", "is (hidden)... now", id="cut short"),
+        pytest.param("example.com/secret", "example.com/rack", "example.com/rack", id="not what begins alike"),
+        pytest.param('a"b\nsecond', r'"a\"b" second', '"(hidden)" (hidden)', id="each line, also as JSON"),
+    ],
+)
+def test_a_vaulted_text_is_hidden_in_values_and_names(secret, text, shown):
+    assert Hider([secret])({"labels": {text: [text, 5]}}) == {"labels": {shown: [shown, 5]}}
+
+
+def test_no_vaulted_value_reaches_the_report_or_the_console(installed, tmp_path):
+    vault = VaultLib([("default", VaultSecret(b"password"))])
+    inline = textwrap.indent(vault.encrypt("inline-hush").decode(), "  ")
+    (tmp_path / "password").write_text("password")
+    (tmp_path / "group_vars/all").mkdir(parents=True)
+    (tmp_path / "group_vars/all/vault.yml").write_bytes(vault.encrypt("vault_state: filed-hush"))
+    (tmp_path / "group_vars/all/plain.yml").write_text(
+        f"swap_state: '{{{{ vault_state }}}}'\nkubelet_state: in-plain\nswap_size: !vault |\n{inline}"
+    )
+    inventory = json.dumps({"all": {"hosts": {"away": {"ansible_host": "127.0.0.1", "ansible_port": 1}}}})
+    outcome = Ansible(installed, tmp_path).run("kubenode.provision.audit", inventory, "--vault-id=password", "-v")
+    for text in (outcome.output, *(path.read_text() for path in (tmp_path / "kubenode-audit").iterdir())):
+        assert ("hush" in text, "in-plain" in text, text.count("(hidden)") >= 2) == (False, True, True), text
 
 
 def test_only_what_differs_is_listed_with_the_usual_value_first():

@@ -7,7 +7,7 @@ from typing import Iterable, NamedTuple
 from ..engine.changes import Change
 from ..host.errors import some
 
-RUN_SITE = "Run the playbook kubenode.provision.site."
+RUN_SITE = "Run the playbook `kubenode.provision.site`."
 
 
 class Finding(NamedTuple):
@@ -25,3 +25,7 @@ def drift(changes: Iterable[Change]) -> Finding:
 
 def unchecked(what: str, error: Exception) -> Finding:
     return Finding("unchecked", f"The {what} cannot be checked. {error}", "Mend that, and audit again.")
+
+
+def cis_failure(problem: str, fix: str, may_break: str) -> Finding:
+    return Finding("cis", problem, f"{fix} That may break {may_break}.")

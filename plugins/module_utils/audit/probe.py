@@ -23,6 +23,7 @@ from ..swap.size import MEBIBYTE
 from ..worker import service, state
 from ..worker.config import config_file
 from ..worker.occupancy import is_occupied
+from . import cis, memory, reboot
 from .findings import RUN_SITE, Finding, drift, unchecked
 
 _STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
@@ -30,8 +31,13 @@ _GPU_COUNT = "nvidia.com/gpu.count"
 
 
 class Probe:
-    def __init__(self, machine: Machine, spec: NodeSpec, expected_gpus: int | None) -> None:
+    def __init__(
+        self, machine: Machine, spec: NodeSpec, expected_gpus: int | None, cis_skips: list[str] | None = None
+    ) -> None:
+        """With `cis_skips` None, the CIS checks do not run."""
         self._machine = machine
+        self._node = machine.look(spec, {})
+        self._cis_skips = cis_skips
         self._root = machine.root
         self._spec = spec
         self._expected_gpus = expected_gpus
@@ -43,7 +49,10 @@ class Probe:
         parts: dict[str, Callable[[], None]] = {
             "inventory": self._inventory,
             "kubelet": self._kubelet,
+            "next boot": lambda: self._findings.extend(reboot.findings(self._node)),
+            "memory": lambda: self._findings.extend(memory.findings(self._node)),
             "labels": self._labels,
+            "CIS benchmark": self._cis,
         }
         for name, part in parts.items():
             try:
@@ -57,7 +66,7 @@ class Probe:
 
     def _inventory(self) -> None:
         self._row["claims"] = answers.claims(self._spec, self._root)
-        plan = preview(self._spec, self._machine.look(self._spec, {}))
+        plan = preview(self._spec, self._node)
         if plan.actions:
             self._findings.append(drift(plan.changes() + plan.labels.changes()))
         if hooks.is_owed(self._root):
@@ -73,7 +82,7 @@ class Probe:
             self._find("kubelet", warning, "Mend the kubelet's files, or run the site playbook.")
         installed = layout.find(root)
         if not (installed and installed.process):
-            self._find("kubelet", "No kubelet is running.", "Start it, or leave the host out with kubenode_hosts.")
+            self._find("kubelet", "No kubelet is running.", "Start it, or leave the host out with `kubenode_hosts`.")
             return
         start = started.recall(root, root.path(STATE_DIR), installed.process)
         running, files = (
@@ -87,10 +96,16 @@ class Probe:
             problem = f"The kubelet's files changed after it started{f' ({some(edited)})' if edited else ''}."
             self._find("restart", problem, "Revert the edit, or restart the kubelet.")
         if self._row["swap_mebibytes"] and self._row["swap_behavior"] == "NoSwap":
-            fix = "Set kubelet_swap_behavior to LimitedSwap, or remove the swap."
+            fix = "Set `kubelet_swap_behavior: LimitedSwap`, or remove the swap."
             self._find("swap", f"The node has {self._row['swap_mebibytes']}M of swap that no pod may use.", fix)
         elif self._row["swap_mebibytes"] and start.swap == 0:
             self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", RUN_SITE)
+
+    def _cis(self) -> None:
+        if self._cis_skips is not None:
+            result = cis.run(self._node, self._cis_skips)
+            self._row["cis"] = {"benchmark": cis.BENCHMARK, "checks": result.outcomes}
+            self._findings += result.findings
 
     def _note_pull_limits(self, limits: Any) -> None:
         self._row["pull_limits"] = limits
@@ -101,7 +116,7 @@ class Probe:
             problem = f"The kubelet allows {slots} pulls at once, but fails those beyond a burst of {limits['burst']}."
         else:
             problem = f"The kubelet allows {slots} pulls at once, but containerd only {limits['downloads']} downloads."
-        self._find("pulls", problem, "Set kubelet_max_parallel_image_pulls, with image_pulls_max_downloads at auto.")
+        self._find("pulls", problem, "Set `kubelet_max_parallel_image_pulls`, with `image_pulls_max_downloads: auto`.")
 
     def _labels(self) -> None:
         root = self._root
@@ -138,7 +153,7 @@ class Probe:
             self._find("rejected", warning, "Mend or remove what it names.")
         if last.left_out:
             reasons = (f"{name} ({why})" for name, why in last.left_out.items())
-            fix = "Remove them from one of the two sides. For a stock master's, run kubenode.provision.take_over."
+            fix = "Remove them from one of the two sides. For a stock master's, run `kubenode.provision.take_over`."
             self._find("rejected", f"These labels are not published: {some(reasons, '; ')}.", fix)
         if report.held:
             fix = "Check the program that writes their file. They go when the grace ends."
@@ -160,5 +175,5 @@ class Probe:
             fix = "Compare with `nvidia-smi -L`, and check GPU Feature Discovery and the device plugin."
             self._find("gpus", f"{said}{_GPU_COUNT} is {labelled}, and {allocatable} are allocatable.", fix)
         if (has_gpu or expected) and not (node.masters or fnmatch.filter(self._root.names(FEATURES_DIR), "gfd*")):
-            fix = "Run GPU Feature Discovery with USE_NODE_FEATURE_API=false, or use the mode nodefeature."
+            fix = "Run GPU Feature Discovery with `USE_NODE_FEATURE_API=false`, or use the mode `nodefeature`."
             self._find("gfd", "This GPU node has neither a gfd file nor an nfd-master, so it gets no GPU labels.", fix)

@@ -92,7 +92,9 @@ def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644)
 
 def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Action]:
     """A reload can cut containers off from their GPUs, and systemd finds a unit that is new without one."""
-    actions = write(root, path, text)
+    # A hardened node keeps its units from other users, and a run must not take that back.
+    is_private = FileChange.plan(root.path(path), text).mode_before == 0o600
+    actions = write(root, path, text, 0o600 if is_private else 0o644)
     is_new_unit = not root.exists(path) and not path.endswith(".conf")
     if not actions or is_new_unit:
         return actions

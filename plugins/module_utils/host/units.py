@@ -87,10 +87,14 @@ def read_service(root: Root, unit: str) -> Service | None:
 
 
 def texts_of(root: Root, unit: str) -> tuple[str, ...]:
+    return tuple(root.read_optional(path) or "" for path in files_of(root, unit))
+
+
+def files_of(root: Root, unit: str) -> list[str]:
     """Return the unit's file and its drop-ins, in the order in which they apply."""
     main = next((f"{folder}/{unit}" for folder in SEARCH_PATH if root.exists(f"{folder}/{unit}")), None)
     if main is None:
-        return ()
+        return []
     stem, dummy, kind = unit.rpartition(".")
     families = [f"{stem[: place + 1]}.{kind}" for place in reversed(range(len(stem))) if stem[place] == "-"]
     folders = [f"{folder}/{name}.d" for folder in SEARCH_PATH for name in (unit, *families)]
@@ -101,7 +105,7 @@ def texts_of(root: Root, unit: str) -> tuple[str, ...]:
         for name in root.names(folder)
         if name.endswith(".conf") and not name.startswith(".")
     }
-    return tuple(root.read_optional(path) or "" for path in [main, *(drop_ins[name] for name in sorted(drop_ins))])
+    return [main, *(drop_ins[name] for name in sorted(drop_ins))]
 
 
 def values_of(texts: tuple[str, ...], key: str) -> list[str]:

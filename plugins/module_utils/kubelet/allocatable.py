@@ -15,11 +15,11 @@ from . import config
 def of(root: Root, given: dict[str, str], settings: config.Config) -> dict[str, float]:
     """Return cores, and bytes of memory and of each size of huge page."""
     memory = proc.memory(root, "MemTotal")
-    evicts_below = threshold(config.eviction_thresholds(root, given).get("memory.available"), memory)
+    hard_threshold = threshold(config.eviction_thresholds(root, given).get("memory.available"), memory)
     named_cpus = proc.cpus_in(settings.get("reservedSystemCPUs") or "")
     return {
         "cpu": len(proc.online_cpus(root)) - (len(named_cpus) or reserved(settings, "cpu")),
-        "memory": memory - reserved(settings, "memory") - evicts_below - hugepages.total(root),
+        "memory": memory - reserved(settings, "memory") - hard_threshold - hugepages.total(root),
         **{hugepages.resource(size): size * count for size, count in hugepages.counts(root).items()},
     }
 
@@ -32,14 +32,21 @@ def shown(resource: str, quantity: float) -> str:
     return f"{quantity * 1000:.0f}m" if resource == "cpu" else f"{quantity // 2**20:.0f}Mi"
 
 
-def memory_in_use(root: Root, pids: Iterable[int]) -> int:
-    """Add up the working sets of these processes' cgroups. It is 0 without cgroup v2."""
-    groups = set()
+def memory_in_use(root: Root, pids: Iterable[int], slices: Iterable[str] = ()) -> int:
+    """Add up the working sets of these processes' cgroups, and of whole slices. It is 0 without cgroup v2."""
+    groups = set(slices)
     used = 0
     with contextlib.suppress(OSError, KeyError):
         for pid in pids:
             groups.add(root.read(f"/proc/{pid}/cgroup").rpartition("0::")[2].strip())
-        for group in groups:
+        outermost = [group for group in groups if not any(group.startswith(f"{other}/") for other in groups)]
+        for group in outermost:
             details = dict(line.split() for line in root.read(f"/sys/fs/cgroup{group}/memory.stat").splitlines())
             used += int(details["anon"]) + int(details.get("kernel", 0)) + int(details["file_mapped"])
     return used
+
+
+def evicts_below(root: Root, given: dict[str, str], settings: config.Config) -> float:
+    """Return the bytes of available memory below which the kubelet evicts, at once or after a grace."""
+    kinds = (config.eviction_thresholds(root, given), settings.get("evictionSoft") or {})
+    return max(threshold(kind.get("memory.available"), proc.memory(root, "MemTotal")) for kind in kinds)

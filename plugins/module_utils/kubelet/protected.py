@@ -21,15 +21,15 @@ _BUILT_IN = {"CONFIG_PANIC_TIMEOUT": "kernel.panic", "CONFIG_PANIC_ON_OOPS": "ke
 
 def lacking(root: Root, our_file: str) -> dict[str, str]:
     """Return what our file has to set. The running kubelet has set these itself, so the next boot counts too."""
-    at_boot = _at_boot(root.after({our_file: None}))
+    coming = at_boot(root.after({our_file: None}))
     return {
         name: wanted
         for name, wanted in WANTED.items()
-        if at_boot[name] != wanted or sysctls.current(root, name) not in (wanted, None)
+        if coming[name] != wanted or sysctls.current(root, name) not in (wanted, None)
     }
 
 
-def _at_boot(root: Root) -> dict[str, str]:
+def at_boot(root: Root) -> dict[str, str]:
     values = dict(_KERNELS_OWN)
     release = (root.read_optional("/proc/sys/kernel/osrelease") or "").strip()
     built = root.read_optional(f"/boot/config-{release}") or root.read_optional(f"/lib/modules/{release}/config") or ""

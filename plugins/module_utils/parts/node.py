@@ -59,6 +59,11 @@ class Kubelet:
         return bool(self.found and (self.found.unit or self.found.process))
 
     @property
+    def is_known(self) -> bool:
+        """Whether it has a unit, and one of the layouts."""
+        return bool(self.found and self.found.unit and self.found.name != "unknown")
+
+    @property
     def units(self) -> list[str]:
         """Every unit that may start a kubelet here, now or after another installer has run."""
         return sorted({*UNITS, self.found.unit} if self.found and self.found.unit else UNITS)
@@ -97,7 +102,7 @@ class Kubelet:
     @functools.cached_property
     def settings(self) -> config.Config:
         """Those of the running kubelet, or else of the next. A host with no kubelet that we know has none."""
-        if not (self.found and self.found.unit) or self.found.name == "unknown":
+        if not self.is_known:
             return {}
         return self.running.config if self.running else Next(self._root, self.layout).config
 

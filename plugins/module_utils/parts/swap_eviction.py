@@ -42,18 +42,14 @@ def plan(node: Node, future: Root, is_tuned: bool) -> Eviction:
     theirs = Next(future.after(dict.fromkeys(paths)), kubelet.layout)
     files: dict[str, str | None] = {}
     # The static memory manager stops the kubelet unless the threshold adds up to its reservedMemory.
-    if (
-        is_tuned
-        and _evicts_below(theirs, "evictionHard") > highest
-        and theirs.config.get("memoryManagerPolicy") != "Static"
-    ):
+    if is_tuned and _hard_threshold(theirs) > highest and theirs.config.get("memoryManagerPolicy") != "Static":
         lowered = drop_in.plan(future, kubelet.layout, {"evictionHard": {_SIGNAL: binary(highest)}}, drop_in.SWAP_NAME)
-        if _evicts_below(Next(future.after(lowered.files), kubelet.layout), "evictionHard") == highest:
+        if _hard_threshold(Next(future.after(lowered.files), kubelet.layout)) == highest:
             files = {**lowered.files, lowered.path: f"{HEADER}\n{lowered.files[lowered.path]}\n"}
     if is_present and not files:
         files = drop_in.plan(future, kubelet.layout, {}, drop_in.SWAP_NAME).files
     coming = Next(future.after(files), kubelet.layout)
-    evicts_below = max(_evicts_below(coming, field) for field in ("evictionHard", "evictionSoft"))
+    evicts_below = allocatable.evicts_below(coming.root, coming.flags, coming.config)
     made = _changing(node, future, files, coming) if files else Plan()
     if is_tuned and evicts_below > highest:
         warning = (
@@ -64,9 +60,8 @@ def plan(node: Node, future: Root, is_tuned: bool) -> Eviction:
     return Eviction(made, allocatable.reserved(coming.config, "memory") + evicts_below)
 
 
-def _evicts_below(kubelet: Next, field: str) -> float:
-    hard = field == "evictionHard"
-    thresholds = config.eviction_thresholds(kubelet.root, kubelet.flags) if hard else kubelet.config.get(field) or {}
+def _hard_threshold(kubelet: Next) -> float:
+    thresholds = config.eviction_thresholds(kubelet.root, kubelet.flags)
     return threshold(thresholds.get(_SIGNAL), proc.memory(kubelet.root, "MemTotal"))
 
 

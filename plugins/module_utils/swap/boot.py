@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..host import boot_units, units
+from ..host import boot_units, fstab, units
 from ..host.boot_units import BootUnit
 from ..host.root import Root
 from ..host.unit_syntax import escaped
@@ -13,7 +13,6 @@ from . import area
 _SWAP_SERVICES = ("zramswap.service", "zram-config.service", "dphys-swapfile.service")
 _ZRAM_GENERATOR = "/usr/lib/systemd/system-generators/zram-generator"
 _ZRAM_PLACES = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/etc/systemd")
-_LINK_FOLDERS = {"UUID": "by-uuid", "LABEL": "by-label", "PARTUUID": "by-partuuid", "PARTLABEL": "by-partlabel"}
 
 
 def at_boot(root: Root) -> list[str]:
@@ -38,19 +37,8 @@ def _turns_swap_on(name: str, unit: BootUnit) -> bool:
 
 
 def _in_fstab(root: Root) -> list[str]:
-    rows = (line.split() for line in (root.read_optional("/etc/fstab") or "").splitlines())
-    places = [
-        row[0]
-        for row in rows
-        if row[2:3] == ["swap"] and not row[0].startswith("#") and "noauto" not in "".join(row[3:4]).split(",")
-    ]
-    return [f"{place} in /etc/fstab" for place in places if not units.is_masked(root, _unit_of(place))]
-
-
-def _unit_of(place: str) -> str:
-    tag, dummy, value = place.partition("=")
-    path = f"/dev/disk/{_LINK_FOLDERS[tag]}/" + value.strip("\"'") if tag in _LINK_FOLDERS else place
-    return f"{escaped(path)}.swap"
+    areas = [entry for entry in fstab.at_boot(root) if entry.kind == "swap"]
+    return [f"{each.source} in /etc/fstab" for each in areas if not units.is_masked(root, f"{escaped(each.path)}.swap")]
 
 
 def _in_zram_config(root: Root) -> list[str]:

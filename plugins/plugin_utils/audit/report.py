@@ -5,17 +5,21 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup, escape
 
 from ...module_utils.engine.changes import Change
+from ...module_utils.host.errors import some
 from ...module_utils.host.files import put
 from ...module_utils.kubelet import config
 
 FORMAT = 1
+_PROBLEMS_OF_A_GROUP = 3
 _COMPARED = ("layout", "version", "pulls", "swap_mebibytes", "swap_behavior", "worker")
 
 
@@ -40,11 +44,47 @@ def page(report: dict[str, Any]) -> str:
     )
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.globals["history_text"] = _history_text
-    groups: dict[tuple[str, str, str], list[str]] = {}
-    for finding in report["findings"]:
-        groups.setdefault((finding["kind"], finding["problem"], finding["fix"]), []).append(finding["host"])
+    environment.filters["with_code"] = _with_code
+    groups = grouped(report["findings"])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.from_string(template).render(**report, groups=groups, script=script, digest=digest)
+
+
+class Group(NamedTuple):
+    """Findings that one fix mends. Their problems may differ in a figure or a name."""
+
+    kind: str
+    fix: str
+    hosts: list[str]
+    problems: dict[str, list[str]]
+    """The hosts of each problem, the most common first."""
+
+
+def grouped(findings: list[dict[str, str]]) -> list[Group]:
+    by_fix: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for finding in findings:
+        problems = by_fix.setdefault((finding["kind"], finding["fix"]), {})
+        problems.setdefault(finding["problem"], []).append(finding["host"])
+    groups = []
+    for (kind, fix), problems in by_fix.items():
+        hosts = list(dict.fromkeys(host for each in problems.values() for host in each))
+        groups.append(Group(kind, fix, hosts, dict(sorted(problems.items(), key=lambda item: -len(item[1])))))
+    return groups
+
+
+def lines(findings: list[dict[str, str]]) -> list[str]:
+    """Return what the console shows."""
+    shown = []
+    for group in grouped(findings):
+        for problem, hosts in list(group.problems.items())[:_PROBLEMS_OF_A_GROUP]:
+            shown.append(f"{some(hosts)}: {problem} Fix: {group.fix}")
+        if len(group.problems) > _PROBLEMS_OF_A_GROUP:
+            shown[-1] += f" That also mends {len(group.problems) - _PROBLEMS_OF_A_GROUP} more."
+    return shown
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def _history_text(entries: list[dict[str, Any]]) -> str:
@@ -60,7 +100,7 @@ def _history_text(entries: list[dict[str, Any]]) -> str:
 
 def _silent(result: Mapping[str, Any]) -> dict[str, Any]:
     if result.get("unreachable"):
-        finding = {"kind": "unreachable", "fix": "Bring it back, or leave it out with kubenode_hosts."}
+        finding = {"kind": "unreachable", "fix": "Bring it back, or leave it out with `kubenode_hosts`."}
     else:
         finding = {"kind": "unchecked", "fix": "Mend that, and audit again."}
     return {

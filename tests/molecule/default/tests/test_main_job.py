@@ -116,7 +116,7 @@ print(connection.getresponse().status)
     assert host.check_output("python3 -c %s", read_configz) == "403"
 
 
-def test_the_audit_finds_nothing_until_a_fault_is_planted(ansible, node):
+def test_the_audit_only_advises_swap_tune_until_a_fault_is_planted(ansible, node):
     def audit(**more):
         outcome = ansible.run("kubenode.provision.audit", inventory([node], {**MAIN_JOB, **more}))
         report = json.loads((ansible.folder / "kubenode-audit/audit.json").read_text())
@@ -124,8 +124,8 @@ def test_the_audit_finds_nothing_until_a_fault_is_planted(ansible, node):
 
     before = node.files()
     *result, row = audit()
-    assert (*result, row["pulls"], row["swap_mebibytes"], row["worker"]) == (0, 0, [], 5, 512, "running")
-    assert audit(kubenode_expected_gpus=8, swap_size="1G")[:3] == (2, 0, ["drift", "gpus", "gfd"])
+    assert (*result, row["pulls"], row["swap_mebibytes"], row["worker"]) == (2, 0, ["eviction"], 5, 512, "running")
+    assert audit(kubenode_expected_gpus=8, swap_size="1G")[:3] == (2, 0, ["drift", "eviction", "gpus", "gfd"])
     assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
 
 

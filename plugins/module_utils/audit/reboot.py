@@ -1,0 +1,91 @@
+"""What would keep a node that works now from coming back after a reboot."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from ..host import boot_units, fstab
+from ..host.errors import ProvisionError, some
+from ..host.root import Root
+from ..kubelet import checkpoints, checks, protected
+from ..kubelet.outlook import Next
+from ..kubelet.preflight import cgroups, kernel, managers, paths, vetting
+from ..kubelet.preflight.proposal import Proposal
+from ..parts.node import Node
+from ..swap import boot
+from .findings import Finding
+
+_OPTIONAL = {"nofail", "_netdev", "x-systemd.automount"}
+
+
+def findings(node: Node) -> Iterator[Finding]:
+    yield from _missing_disks(node.root)
+    if node.kubelet.is_known and node.kubelet.has_joined:
+        coming = Next(node.root, node.kubelet.layout)
+        yield from _disabled_units(node, coming)
+        yield from _machine_at_boot(coming)
+        yield from _rejected_config(node, coming)
+
+
+def _finding(problem: str, fix: str) -> Finding:
+    return Finding("reboot", f"The node would not come back from a reboot. {problem}", fix)
+
+
+def _missing_disks(root: Root) -> Iterator[Finding]:
+    for entry in fstab.at_boot(root):
+        is_required = entry.kind != "swap" and entry.target != "/" and not _OPTIONAL & set(entry.options)
+        # udev spells other characters in a way of its own.
+        is_plain_device = entry.path.startswith("/dev/") and "\\" not in entry.path
+        if is_required and is_plain_device and not root.exists(entry.path):
+            problem = (
+                f"`/etc/fstab` mounts `{entry.source}`, which is missing, so the boot would end in emergency mode."
+            )
+            yield _finding(problem, "Mend or remove that line, or give it the option `nofail`.")
+
+
+def _disabled_units(node: Node, coming: Next) -> Iterator[Finding]:
+    runtime = node.kubelet.runtime(coming.config)
+    starting = boot_units.find(node.root)
+    for unit in sorted({node.kubelet.layout.unit, runtime.unit if runtime else ""} - {"", *starting}):
+        yield _finding(f"Nothing starts `{unit}` at boot.", f"Run `systemctl enable {unit}`.")
+
+
+def _machine_at_boot(coming: Next) -> Iterator[Finding]:
+    swap = boot.at_boot(coming.root) if coming.config["failSwapOn"] else []
+    if swap:
+        problem = f"Swap comes on at boot ({some(swap)}), and `failSwapOn` is true."
+        yield _finding(problem, "Remove that swap, or set `kubelet_fail_swap_on: false`.")
+    at_boot = protected.at_boot(coming.root) if coming.config.get("protectKernelDefaults") else protected.WANTED
+    lacking = [f"`{name}={wanted}`" for name, wanted in protected.WANTED.items() if at_boot[name] != wanted]
+    if lacking:
+        fix = "Put `protectKernelDefaults: true` in `kubelet_config_extra_args`, which brings its sysctls along."
+        yield _finding(f"`protectKernelDefaults` demands {some(lacking)}, which nothing sets at boot.", fix)
+    for path, field in checkpoints.stale_while_down(coming.root, coming.config, coming.flags, "").items():
+        fix = f"Revert `{field}`. Or drain the node, remove that file and restart the kubelet."
+        yield _finding(f"`{path}` is from another `{field}` than the kubelet's files now name.", fix)
+
+
+def _rejected_config(node: Node, coming: Next) -> Iterator[Finding]:
+    """Judge every field as if it were new."""
+    kubelet = node.kubelet
+    proposal = Proposal(
+        root=coming.root,
+        run=node.run,
+        layout=kubelet.layout,
+        release=checks.release_of(kubelet.version),
+        flags=coming.flags,
+        before={},
+        after=coming.config,
+        ours={},
+        changing=set(coming.config),
+        has_joined=True,
+        workloads=None,
+        runtime=kubelet.runtime(coming.config),
+    )
+    try:
+        vetting.vet(proposal)
+        problems = [problem for check in (paths, cgroups, managers, kernel) for problem in check.problems(proposal)]
+    except ProvisionError as error:
+        problems = [str(error)]
+    for problem in problems:
+        yield _finding(problem, "Mend the setting, or provide what it names, before the kubelet next starts.")

@@ -1,0 +1,28 @@
+"""The lines of /etc/fstab."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .root import Root
+
+_LINK_FOLDERS = {"UUID": "by-uuid", "LABEL": "by-label", "PARTUUID": "by-partuuid", "PARTLABEL": "by-partlabel"}
+
+
+class Entry(NamedTuple):
+    source: str
+    target: str
+    kind: str
+    options: list[str]
+
+    @property
+    def path(self) -> str:
+        """A source such as UUID=... stands for a link that udev makes."""
+        tag, dummy, value = self.source.partition("=")
+        return f"/dev/disk/{_LINK_FOLDERS[tag]}/" + value.strip("\"'") if tag in _LINK_FOLDERS else self.source
+
+
+def at_boot(root: Root) -> list[Entry]:
+    rows = (line.split() for line in (root.read_optional("/etc/fstab") or "").splitlines())
+    entries = (Entry(row[0], row[1], row[2], "".join(row[3:4]).split(",")) for row in rows if row[2:])
+    return [entry for entry in entries if not entry.source.startswith("#") and "noauto" not in entry.options]
