@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import fleet, latency, playbooks, pulls, rollout, scale
-from .table import HEADING, chart
+from . import crowd, fleet, idle, latency, playbooks, pulls, rollout, scale
+from .table import HEADING, Row, chart
 
 CHARTED = (
     "Label file to Node, median",
@@ -25,18 +26,18 @@ def main() -> None:
         "--nfd", type=lambda text: Path(text).absolute(), help="a folder with nfd-worker and nfd-master"
     )
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the main rows in")
-    parser.add_argument(
-        "--only", action="append", choices=["latency", "scale", "fleet", "playbooks", "pulls", "rollout"]
-    )
-    options = parser.parse_args()
-    parts = {
+    parts: dict[str, Callable[[Path], Iterator[Row]]] = {
         "latency": lambda folder: latency.rows(folder, options.nfd),
+        "idle": lambda folder: idle.rows(folder, options.nfd),
+        "crowd": crowd.rows,
         "scale": lambda _: scale.rows(),
         "playbooks": playbooks.rows,
         "pulls": pulls.rows,
         "rollout": rollout.rows,
         "fleet": fleet.rows,
     }
+    parser.add_argument("--only", action="append", choices=parts)
+    options: argparse.Namespace = parser.parse_args()
     print(HEADING, flush=True)
     rows = []
     for name in options.only or parts:

@@ -51,7 +51,7 @@ class Subject:
             for _ in range(STARTS):
                 if self.process:
                     self.process.kill()
-                self.start_ups.append(_timed(watch, run, LABEL, 2.2))
+                self.start_ups.append(timed(watch, run, LABEL, 2.2))
 
     def write(self, value: str) -> None:
         (self.folder / "file").write_text(f"{LABEL}={value}\n")
@@ -63,7 +63,7 @@ class Subject:
 
     def times(self, count: int, pause: float, before: Callable[[str], None] | None = None) -> list[float]:
         with contextlib.closing(Watch(self.plane.admin, "/api/v1/nodes", self.name, timeout=150)) as watch:
-            return [_timed(watch, self.write, LABEL, pause, before) for _ in range(count)]
+            return [timed(watch, self.write, LABEL, pause, before) for _ in range(count)]
 
     def pod_times(self) -> list[float]:
         times = []
@@ -85,12 +85,11 @@ class Subject:
         return {
             "memory": self.process.mebibytes(),
             "files": len(list((folder / "fd").iterdir())),
-            "cpu": self.process.cpu_seconds(),
             "written": int(version) + int(re.findall(r"\nwrite_bytes: (\d+)", (folder / "io").read_text())[0]),
         }
 
 
-def _timed(
+def timed(
     watch: Watch, change: Callable[[str], None], label: str, pause: float, before: Callable[[str], None] | None = None
 ) -> float:
     value = os.urandom(4).hex()
@@ -115,10 +114,10 @@ def _beside_a_patch(ours: Subject) -> Iterator[Row]:
 
     with contextlib.closing(Watch(admin, "/api/v1/nodes", ours.name)) as watch:
         for _ in range(CHANGES):
-            bare.append(_timed(watch, patch, "example.com/bare", 0.01))
+            bare.append(timed(watch, patch, "example.com/bare", 0.01))
             connection.getresponse().read()
-            files.append(_timed(watch, ours.write, LABEL, 0.01))
-    yield Row("Label file to Node, median", "a bare PATCH", "ms", files, bare, most_ratio=1.5)
+            files.append(timed(watch, ours.write, LABEL, 0.01))
+    yield Row("Label file to Node, median", "a bare PATCH", "ms", files, bare, most_ratio=1.25)
     yield Row("Label file to Node, p99", "a bare PATCH", "ms", files, bare, p99, most_ratio=3)
 
 
@@ -128,9 +127,7 @@ def _idle(subjects: list[Subject]) -> Iterator[Row]:
     time.sleep(IDLE_SECONDS)
     after = [subject.usage() for subject in subjects]
     memory = [usage["memory"] for usage in after]
-    load = [(new["cpu"] - old["cpu"]) / IDLE_SECONDS * 100 for old, new in zip(before, after, strict=True)]
     yield Row("Idle memory", "stock nfd-worker", "MiB", memory[:1], memory[1:], most=30, most_ratio=1)
-    yield Row("Idle CPU", "stock nfd-worker", "% of a core", load[:1], load[1:], most=0.1)
     yield Row("Idle writes to disk and Node", "", "", [after[0]["written"] - before[0]["written"]], [], most=0)
 
 
@@ -144,6 +141,9 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
         (folder / "worker").write_bytes(archive.worker())
         credentials = plane.write_kubeconfig("ours", "system:node:ours", "system:nodes")
         flags = ["--kubeconfig", credentials, "--features-dir", ours.folder, "--state-dir", folder / "state"]
+        # One file changes far more often here than a producer is allowed to.
+        (folder / "config").write_text(json.dumps({"kubenode": {"write_burst": 0}}))
+        flags += ["--config", folder / "config"]
         ours.start(*PYTHON, folder / "worker", "run", *flags)
         yield from _beside_a_patch(ours)
         if stock and theirs:

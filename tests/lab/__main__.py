@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, binaries, cluster, collection, compare, conformance, demo, image, role_defaults
+from . import background, binaries, cluster, collection, compare, conformance, demo, image, reference, role_defaults
 from .support import LabError
 
 
@@ -17,7 +17,7 @@ def main() -> None:
     commands.add_parser("build", help="download and build all that the lab needs")
     story = commands.add_parser("demo", help="provision a node, show the result and clean up")
     story.add_argument("log", type=Path)
-    commands.add_parser("defaults", help="write the roles' defaults from their argument specs")
+    commands.add_parser("defaults", help="write the roles' defaults and the reference from the argument specs")
     commands.add_parser("conform", help="run ansible-test sanity, antsibull-docs and galaxy-importer")
     commands.add_parser("python", help="download a Python and print its path").add_argument("version")
     stock = commands.add_parser("compare", help="compare features and labels with those of a stock nfd-worker")
@@ -43,6 +43,7 @@ def main() -> None:
         elif options.command == "defaults":
             for path, text in role_defaults.texts().items():
                 path.write_text(text)
+            reference.PAGE.write_text(reference.text())
         elif options.command == "python":
             print(binaries.python(options.version))
         elif options.command == "compare":

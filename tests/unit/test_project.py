@@ -4,6 +4,7 @@ import re
 import pytest
 import yaml
 
+from lab import reference
 from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
@@ -75,6 +76,10 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
     assert "pycache" not in (folder / "FILES.json").read_text()
 
 
+def test_the_reference_is_that_of_the_argument_specs():
+    assert reference.PAGE.read_text() == reference.text(), "Run `make defaults`."
+
+
 def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_named():
     text = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md") if page.name != "architecture.md")
     named = set(
@@ -85,6 +90,6 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
     )
     others = {
         *("kubelet_config", "kubelet_facts", "nfd_worker_archive", "feature_file"),
-        *("kubelet_node_name", "kubenode_scheduling_overrides", "swap_sise", "swap_behavior"),
+        *("kubelet_node_name", "kubenode_scheduling_overrides", "swap_sise", "swap_behavior", "swap_limit"),
     }
     assert named - others == set(VARIABLES)
