@@ -203,14 +203,14 @@ def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(play, nod
 
 
 def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansible, play, lab, node):
-    rule = {"labelsTemplate": "{{ range .kernel.version }}example.com/major={{ .Value }}{{ end }}"}
-    rule["matchFeatures"] = [{"feature": "kernel.version", "matchExpressions": ["major"]}]
+    rule = {"labelsTemplate": "{{ range .system.osrelease }}example.com/system={{ .Value }}{{ end }}"}
+    rule["matchFeatures"] = [{"feature": "system.osrelease", "matchExpressions": ["ID"]}]
     (ansible.folder / "rule.yaml").write_text(yaml.safe_dump({"kind": "NodeFeatureRule", "spec": {"rules": [rule]}}))
     variables = {
         "nfd_worker_config": {"sources": {"pci": {"deviceLabelFields": ["vendor"]}}},
         "nfd_worker_rules": "{{ lookup('file', 'rule.yaml') }}",
     }
-    lost, gained = f"{NFD}/pci-0380_1234.present=true", {f"{NFD}/pci-1234.present=true", "example.com/major=6"}
+    lost, gained = f"{NFD}/pci-0380_1234.present=true", {f"{NFD}/pci-1234.present=true", "example.com/system=debian"}
 
     def published():
         return {f"{name}={value}" for name, value in lab.admin.labels(node.name).items()}
