@@ -4,8 +4,8 @@ export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
 # Without KVM, these are what fits in an hour on two slow cores.
-SCENARIOS := layouts mistakes
-ALL_SCENARIOS := mistakes crashes changes rolling layouts default swap upgrade pull yours
+SCENARIOS := layouts mistakes upgrade rolling
+ALL_SCENARIOS := mistakes crashes changes rolling layouts default swap tuning recipes upgrade pull yours
 ONE_NODE = $(filter-out rolling,$(SCENARIOS))
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
@@ -13,15 +13,15 @@ PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod o
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-.PHONY: demo test quick lint types unit api slow versions molecule matrix containerd-2 kubelets kubespray
-.PHONY: defaults conform bench compare peers setup lab packages
+.PHONY: demo test quick lint types unit api slow versions molecule matrix containerd-1 containerd-2 kubelets
+.PHONY: kubespray defaults conform bench compare peers setup lab packages
 
 demo:
 	@echo "==> Installing the tools and building a node's image, which takes minutes the first time. Logs go to $(DEMO_LOG)."
 	@$(MAKE) lab >$(DEMO_LOG) 2>&1 || { tail -n 20 $(DEMO_LOG); exit 1; }
 	@$(LAB) demo $(DEMO_LOG)
 
-test: lint types unit api slow versions molecule
+test: lint types unit api slow versions conform molecule
 
 quick: types
 	$(PYTEST) -m "not slow"
@@ -56,7 +56,13 @@ scenario-%:
 
 matrix: setup
 	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="$(ALL_SCENARIOS)"
-	$(MAKE) --jobs=2 --output-sync=target containerd-2 kubelets
+	$(MAKE) --jobs=2 --output-sync=target containerd-1 containerd-2 kubelets
+
+containerd-1:
+	for system in debian12 debian13; do \
+		KUBENODE_THOROUGH=1 KUBENODE_LAB_SYSTEM=$$system PYTEST_ADDOPTS="-k test_pulls" \
+			$(VENV)/bin/molecule test -s tuning || exit; \
+	done
 
 containerd-2:
 	KUBENODE_THOROUGH=1 KUBENODE_LAB_SYSTEM=debian13-containerd2 PYTEST_ADDOPTS="-k 'cgroupDriver or podPidsLimit'" \

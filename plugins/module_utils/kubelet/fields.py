@@ -33,7 +33,7 @@ def _bool_from_text(value: object) -> object:
 
 
 def _text_from_whole(value: object) -> object:
-    return str(value) if type(value) is int else value
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
 class _Type(NamedTuple):

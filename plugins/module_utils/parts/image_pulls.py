@@ -107,7 +107,7 @@ def _configuring(spec: Spec, node: Node, runtime: Runtime, overlay: Overlay, bef
     for_mirrors = mirrors.settings_for(overlay.theirs) if spec.mirrors else {}
     try:
         if for_mirrors:
-            mirrors.check_can_read(node.root, overlay.theirs, before.mirror_files)
+            mirrors.check_can_read(node.root, runtime.values, before.mirror_files)
         settings.update(for_mirrors)
     except UnsafeError as error:
         warnings.append(_left_to_the_user(overlay, for_mirrors, error))

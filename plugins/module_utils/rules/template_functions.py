@@ -124,7 +124,7 @@ def _printf(form: object, *values: object) -> str:
         if not rest or type(rest[0]) not in kinds:
             raise TypeError("it takes text for %s and %q, a number for %d and %x, and either for %v")
         value = rest.pop(0)
-        if type(value) is int:
+        if isinstance(value, int) and not isinstance(value, bool):
             return f"%{width}{'x' if verb == 'x' else 'd'}" % value
         text = json.dumps(value) if verb == "q" else as_text(value)
         size = abs(int(width.strip("-") or 0))

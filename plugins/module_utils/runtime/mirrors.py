@@ -30,7 +30,7 @@ def settings_for(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def check_can_read(root: Root, values: Mapping[str, str], our_files: Sequence[str]) -> None:
-    """containerd's dump shows neither of these."""
+    """containerd's dump shows neither of these. `values` are those in effect now, ours included."""
     if downloads.has_inline(values, "mirrors"):
         raise UnsafeError("it does not start with both that and the mirrors in its config")
     folder = folder_of(values)

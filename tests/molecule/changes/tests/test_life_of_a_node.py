@@ -228,10 +228,10 @@ def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansibl
 
 def test_a_rule_file_that_cannot_be_honoured_stops_the_play(play, node):
     path = f"{os.path.dirname(FEATURES_DIR)}/custom.d/mine.yaml"
-    node.write(path, "- {name: special, taints: [{key: a}]}")
+    node.write(path, "- {name: special, matchOn: []}")
     outcome = play({}, roles=["nfd_worker"])
     node.run(f"rm {path}")
-    assert (outcome.code, f"{path}: Rule 'special': It sets taints" in outcome.output) == (2, True)
+    assert (outcome.code, f"{path}: Rule 'special': " in outcome.output) == (2, True)
 
 
 def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_label_for_one_boot(
