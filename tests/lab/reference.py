@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
-from plugins.plugin_utils.inputs.argument_specs import OF_PLAYBOOKS, OF_ROLE
+import yaml
 
 from .support import CHECKOUT
 
@@ -22,16 +23,17 @@ _TYPES = {"str": "text", "int": "number", "bool": "`true`, `false`", "dict": "ma
 
 
 def text() -> str:
-    sections = [_TOP, _section("The playbooks", "site.md", OF_PLAYBOOKS)]
-    for role, options in OF_ROLE.items():
-        (manual,) = re.findall(r"docs/([\w-]+\.md)", (CHECKOUT / "roles" / role / "README.md").read_text())
-        sections.append(_section(f"The role `{role}`", manual, options))
+    sections = [_TOP, _section("The playbooks", "site.md", CHECKOUT)]
+    for role in sorted((CHECKOUT / "roles").iterdir()):
+        (manual,) = re.findall(r"docs/([\w-]+\.md)", (role / "README.md").read_text())
+        sections.append(_section(f"The role `{role.name}`", manual, role))
     return "\n".join(sections)
 
 
-def _section(title: str, manual: str, options: dict[str, Any]) -> str:
+def _section(title: str, manual: str, folder: Path) -> str:
+    specs = yaml.safe_load((folder / "meta/argument_specs.yml").read_text())["argument_specs"]
     heading = f"## {title}\n\nSee [the manual]({manual}).\n\n"
-    rows = [_row(name, option) for name, option in options.items()]
+    rows = [_row(name, option) for spec in specs.values() for name, option in spec["options"].items()]
     return "".join([heading, "| Variable | Values | Default | Meaning |\n| --- | --- | --- | --- |\n", *rows])
 
 

@@ -2,8 +2,8 @@
 
 from lab import nfd
 from lab.cluster import inventory
-from lab.demo import MAIN_JOB
 from lab.image import POD_IMAGE
+from lab.recipes import RECIPES
 from lab.support import wait_for
 
 NAME = "example.com/slots"
@@ -26,8 +26,7 @@ def test_a_rule_in_the_cluster_gives_a_label_an_annotation_and_a_resource_that_a
         return [place.get(NAME) for place in places]
 
     variables = {
-        **MAIN_JOB,
-        "nfd_worker_cluster_rules": True,
+        **RECIPES["Leaving stock NFD"],
         "kubenode_kubeconfig": str(lab.folder / "admin.kubeconfig"),
     }
     assert ansible.run("kubenode.provision.nfd_cluster", inventory([node], variables)).code == 0
@@ -40,10 +39,10 @@ def test_a_rule_in_the_cluster_gives_a_label_an_annotation_and_a_resource_that_a
     assert (given(), lab.admin.node(node.name)["spec"].get("taints")) == (["true", "from a rule", "6", "6"], None)
     lab.admin.delete_pod("slotted")
 
-    # With its device checkpoint gone, a kubelet takes the node for a new one, and zeroes the extended resources.
-    node.run("systemctl stop kubelet; rm -f /var/lib/kubelet/device-plugins/*; systemctl start kubelet")
-    restored = "journalctl --boot --output=cat --unit=kubenode-nfd-worker | grep '^Restored resource'; true"
-    wait_for("the resource to be restored", lambda: node.run(restored) and given()[2:] == ["6", "6"], 120, 2)
+    # A kubelet that takes its node for a new one does this. Whether it does is a race within the kubelet.
+    zeroed = {"status": {part: {NAME: "0"} for part in ("capacity", "allocatable")}}
+    lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}/status?fieldManager=kubelet", zeroed)
+    wait_for("the resource to be restored", lambda: given()[2:] == ["6", "6"], 120, 1)
 
     lab.admin.delete(nfd.rule_object("vendor"))
     wait_for("all three to go", lambda: given() == [None] * 4, 60, 0.5)
