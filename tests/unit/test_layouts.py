@@ -1,4 +1,6 @@
 import shutil
+import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -6,7 +8,8 @@ from lab import planning
 from plugins.module_utils.api.selectors import selects
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.kubelet import drop_in, facts, layout
+from plugins.module_utils.host.systemd import Systemd
+from plugins.module_utils.kubelet import drop_in, facts, layout, starting
 from plugins.module_utils.kubelet.process import Search
 from plugins.module_utils.labels.collector import collect
 from plugins.module_utils.labels.options import Options
@@ -158,3 +161,27 @@ def test_node_affinity_matches_as_in_kubernetes(terms, fits):
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
     }
     assert selects(spec, {"metadata": {"name": "n1", "labels": {"gpus": "8"}}}) == fits
+
+
+@pytest.mark.parametrize(
+    ("job", "main_pid", "age", "is_awaited"),
+    [
+        pytest.param("42", "0", 900, True, id="queued"),
+        pytest.param("", "7", 1, True, id="before its exec"),
+        pytest.param("", "0", 1, False, id="between two crashes"),
+        pytest.param("", "7", 900, False, id="long without a kubelet"),
+    ],
+)
+def test_a_kubelet_that_systemd_is_starting_is_waited_for(machine, root, monkeypatch, job, main_pid, age, is_awaited):
+    unit(machine, "kubelet.service", "/usr/bin/kubelet")
+    machine.stop_kubelet()
+    started = str(int((time.monotonic() - age) * 1e6))
+    run = Mock(side_effect=planning.runner(Job=job, MainPID=main_pid, ExecMainStartTimestampMonotonic=started))
+
+    def come_up(_seconds):
+        machine.start_kubelet()
+        run.side_effect = planning.runner()
+
+    monkeypatch.setattr(starting.time, "sleep", come_up)
+    found = starting.find_once_started(root, Systemd(run))
+    assert bool(found.process) == is_awaited

@@ -77,6 +77,10 @@ class Systemd:
         """A unit that has failed, or is waiting to be restarted, does not count as stopped."""
         return self.show(unit, "ActiveState") == "inactive"
 
+    def has_job(self, unit: str) -> bool:
+        """Whether systemd is starting or stopping the unit, or is about to."""
+        return bool(self.properties(unit, "Job").get("Job"))
+
     def refresh(self, unit: str) -> None:
         """Make sure that the next start uses the unit's files as they are now."""
         found = self.properties(unit, "NeedDaemonReload", "LoadState")

@@ -21,11 +21,11 @@ from ..host.root import CONFIG_DIR, STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet import layout, started
 from ..kubelet.drain import cordon, evict_all, uncordon
+from ..kubelet.starting import RUNTIME_UNIT
 from . import catalog, drain
 from .catalog import NodeSpec
 from .node import Kubelet, Node
 
-_RUNTIME_UNIT = "containerd.service"
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
 
 
@@ -101,7 +101,7 @@ def _carry_out_drained(spec: NodeSpec, machine: Machine, node: Node) -> Plan:
 def _carry_out_and_tidy(spec: NodeSpec, node: Node, plan: Plan) -> None:
     forgets = False
     try:
-        carry_out(node.root, node.run, plan, [*node.kubelet.units, _RUNTIME_UNIT, WORKER_UNIT])
+        carry_out(node.root, node.run, plan, [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT])
         # A kubelet variable that is merely left out may be a slip, and then the history is what tells of it.
         forgets = "kubelet" not in spec.parts or spec.parts["kubelet"].is_absent
     finally:

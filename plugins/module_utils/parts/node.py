@@ -13,11 +13,12 @@ from ..host.root import Root
 from ..host.systemd import Systemd
 from ..kubelet import checks, config, drop_in, facts
 from ..kubelet.canary import Canary
-from ..kubelet.layout import UNITS, Layout, find
+from ..kubelet.layout import UNITS, Layout
 from ..kubelet.log import Log
 from ..kubelet.outlook import Next, Running
 from ..kubelet.pod_test import PodTest
 from ..kubelet.process import Process
+from ..kubelet.starting import find_once_started
 from ..kubelet.workloads import Workloads
 from ..runtime.settings import DEFAULT_ENDPOINT, Runtime
 from ..runtime.settings import find as find_runtime
@@ -51,7 +52,7 @@ class Kubelet:
 
     @functools.cached_property
     def found(self) -> Layout | None:
-        return find(self._root)
+        return find_once_started(self._root, Systemd(self._run))
 
     @property
     def is_installed(self) -> bool:

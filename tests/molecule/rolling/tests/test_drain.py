@@ -92,7 +92,8 @@ def test_a_later_run_uncordons_a_node_whose_run_was_killed(direct, lab, node):
     variables = {**NO_POD, "kubelet_state": "absent", "kubenode_drain": "needed"}
     node.run(f"{direct.command(variables, 'kill', 0)}; test $? = 137")
     assert lab.admin.is_cordoned(node.name)
-    assert (direct.change(variables).get("restarts"), lab.admin.is_cordoned(node.name)) == (True, False)
+    result = direct.change(variables)
+    assert (result["changes"][0]["after"], lab.admin.is_cordoned(node.name)) == ("drained", False), result
 
 
 @pytest.mark.thorough

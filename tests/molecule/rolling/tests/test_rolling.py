@@ -84,7 +84,7 @@ def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart
     variables = {**ONE_BY_ONE, **example_hooks, "kubenode_serial": "100%", "kubelet_max_parallel_image_pulls": 4}
     outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables))
     assert (outcome.code, "1 control plane one at a time, then 1 in 1 batch" in outcome.output) == (0, True), outcome
-    steps = re.findall(r"TASK \[(\w+) the node\].*\nchanged: \[(\w+)", outcome.output)
+    steps = re.findall(r"(\w+) the node\] \*+\nchanged: \[(\w+)", outcome.output)
     assert steps == [(step, name) for name in ("node2", "node1") for step in ("Drain", "Change", "Uncordon")]
     assert [(each.configz()["maxParallelImagePulls"], lab.admin.is_cordoned(each.name)) for each in lab.nodes] == [
         (4, False)
