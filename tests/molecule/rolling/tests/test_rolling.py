@@ -22,7 +22,8 @@ def pid(node):
 
 @pytest.fixture
 def second(lab):
-    return lab.nodes[1]
+    yield lab.nodes[1]
+    lab.nodes[1].run(f"rm -f {ETCD}")
 
 
 @pytest.fixture
@@ -90,7 +91,6 @@ def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart
         (4, False)
     ] * 2
     assert running_container() == before
-    second.run(f"rm {ETCD}")
 
 
 @pytest.mark.thorough
