@@ -136,3 +136,18 @@ def test_a_node_feature_gets_only_the_labels_and_the_log_says_so(node, worker):
     worker.start("--publish", "nodefeature", "--namespace", NAMESPACE)
     worker.wait_for_log("a NodeFeature holds only labels")
     assert wait_for("the object", node.feature_labels).keys() & ALL.keys() == {"example.com/has-slots"}
+
+
+def test_the_last_resource_leaves_without_what_the_node_registered_with(node, worker, slots):
+    """What a kubelet sends in a new Node's status has no field manager."""
+    own = {"cpu": "2", "memory": "1Gi", "pods": "110"}
+    node.admin.call("DELETE", f"/api/v1/nodes/{node.name}")
+    status = {"capacity": own, "allocatable": own}
+    node.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": node.name, "labels": {"a": "b"}}, "status": status})
+    worker.start()
+    for _ in range(2):
+        slots.write_text("# +no-label\nslots=2000")
+        node.expect(ALL)
+        slots.write_text("other")
+        node.expect(dict.fromkeys(ALL))
+        assert [node.admin.node(node.name)["status"].get(part) for part in status] == [own, own]
