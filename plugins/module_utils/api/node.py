@@ -126,7 +126,7 @@ class NodeApi:
         """The kubelet copies capacity to allocatable, and becomes a manager there. So this is always forced."""
         path = f"{self._path}/status?fieldManager={FIELD_MANAGER}"
         metadata = {"name": self.name, "uid": seen.uid, "resourceVersion": seen.version}
-        # Left out, an empty map would go whole, with the CPUs and memory that the kubelet registered and nobody manages.
+        # A map that is left out goes whole, with the CPUs and memory that the kubelet registered and nobody manages.
         status = {"capacity": resources, "allocatable": resources}
         body = {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
         node = self.client.request("PATCH", path + _query(True, dry_run), body, _APPLY)
