@@ -101,7 +101,7 @@ def test_the_audit_knows_a_node_that_would_not_come_back(audit, node):
     node.run("systemctl disable --no-reload kubelet; cp -p /var/lib/kubelet/config.yaml /opt")
     node.run("echo 'imageGCHighThresholdPercent: 500' >> /var/lib/kubelet/config.yaml; systemctl daemon-reload")
     problems = " ".join(each["problem"] for each in audit()[0] if each["kind"] == "reboot")
-    node.run("cp /opt/config.yaml /var/lib/kubelet; systemctl enable kubelet")
+    node.run("cp /opt/config.yaml /var/lib/kubelet; systemctl add-wants multi-user.target kubelet")
     assert ("Nothing starts `kubelet.service`" in problems, "imageGCHighThresholdPercent" in problems) == (True, True)
 
 
