@@ -175,8 +175,10 @@ def test_a_pod_that_outgrows_memory_swaps_and_lives(direct, lab, node, reservati
 
 def outgrow_memory(lab, node):
     """Hold 1500 MiB on a node of 1536 MiB, and stay through four of the kubelet's rounds."""
-    hold = "/busybox dd if=/dev/zero bs=50M count=1 | /busybox sleep 9999 &"
-    script = f"for step in $(/busybox seq 30); do {hold} /busybox sleep 1; done; /busybox sleep 45; echo held; wait"
+    # From Linux 6.12, the kernel drops huge pages that hold only zeros, and swaps none of them.
+    noise = "/busybox dd if=/dev/urandom of=/noise bs=1M count=50"
+    hold = "/busybox dd if=/noise bs=50M count=1 | /busybox sleep 9999 & /busybox sleep 1"
+    script = f"{noise}; for step in $(/busybox seq 30); do {hold}; done; /busybox sleep 45; echo held; wait"
     container = {"name": "main", "image": POD_IMAGE, "imagePullPolicy": "Never"}
     container.update(command=["/busybox", "sh", "-c", script], resources={"requests": {"memory": "800Mi"}})
     lab.admin.create_pod("hog", containers=[container], restartPolicy="Never")
