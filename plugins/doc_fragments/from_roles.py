@@ -22,5 +22,6 @@ def _documentation(role: str) -> str:
 
 
 class ModuleDocFragment:
-    KUBELET = _documentation("kubelet")
-    SWAP = _documentation("swap")
+    # ansible-test's yamllint crashes on a computed value, unless it is annotated.
+    KUBELET: str = _documentation("kubelet")
+    SWAP: str = _documentation("swap")

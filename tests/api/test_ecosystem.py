@@ -22,7 +22,16 @@ PUBLIC = {
     "module": ["feature_file", "kubelet_config", "kubelet_facts", "nfd_worker_archive", "node_features", "swap"],
     "filter": ["apply_scheduling"],
     "test": ["matches_rule"],
-    "role": ["feature_files", "kubelet", "nfd_cluster", "nfd_worker", "swap"],
+    "role": [
+        "feature_files",
+        "image_pulls",
+        "kubelet",
+        "nfd_cluster",
+        "nfd_worker",
+        "node_admin",
+        "node_tuning",
+        "swap",
+    ],
 }
 CHANGING_A_NODE = ("kubenode.provision.kubelet_config", "kubenode.provision.swap")
 pytestmark = pytest.mark.slow

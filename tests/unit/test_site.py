@@ -22,6 +22,14 @@ PROGRAM = "/usr/local/bin/kubenode-nfd-worker"
 RACK = {"feature_files": {"rack": {"labels": {"example.com/rack": "r12"}}}}
 PULLS = {"kubelet_max_parallel_image_pulls": 5}
 NO_WORKER = {"nfd_worker_state": "absent"}
+# A file of each role that needs neither containerd nor a cluster.
+PLACES = {
+    "kubelet": DROP_IN,
+    "swap": "/etc/sysctl.d/zz-kubenode-swap.conf",
+    "node_tuning": "/etc/sysctl.d/zz-kubenode-tuning.conf",
+    "nfd_worker": PROGRAM,
+    "feature_files": "/etc/kubernetes/node-feature-discovery/features.d/rack",
+}
 # Each of these runs a playbook several times. `make versions` leaves them out, and the lab has ansible-core 2.18.
 slow = pytest.mark.slow
 
@@ -42,9 +50,7 @@ def said(outcome):
 
 
 def installed_parts(node):
-    places = {"kubelet": DROP_IN, "swap": "/etc/sysctl.d/zz-kubenode-swap.conf", "nfd_worker": PROGRAM}
-    places["feature_files"] = "/etc/kubernetes/node-feature-discovery/features.d/rack"
-    return {role for role, path in places.items() if node.at(path).exists()}
+    return {role for role, path in PLACES.items() if node.at(path).exists()}
 
 
 def hooks(nodes, fails_on=""):
@@ -142,15 +148,16 @@ def test_a_bad_value_on_one_host_stops_all_before_any_change(fleet):
 
 
 @slow
-@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize("role", PLACES)
 def test_a_tag_changes_its_role_alone_and_skipping_it_all_the_others(fleet, role):
     nodes = fleet("only", "skipped")
     for node in nodes.nodes.values():
         node.write("/proc/sys/vm/swappiness", "60")
-    variables = {**PULLS, **RACK, "swap_swappiness": 10}
+        node.write("/proc/sys/net/core/somaxconn", "4096")
+    variables = {**PULLS, **RACK, "swap_swappiness": 10, "node_tuning_sysctls": {"net.core.somaxconn": 8192}}
     assert nodes.site(variables, "--limit", "only", "--tags", role).code == 0
     assert nodes.site(variables, "--limit", "skipped", "--skip-tags", role).code == 0
-    assert (installed_parts(nodes["only"]), installed_parts(nodes["skipped"])) == ({role}, set(ROLES) - {role})
+    assert (installed_parts(nodes["only"]), installed_parts(nodes["skipped"])) == ({role}, set(PLACES) - {role})
 
 
 @slow

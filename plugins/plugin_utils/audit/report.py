@@ -84,7 +84,7 @@ def lines(findings: list[dict[str, str]]) -> list[str]:
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _history_text(entries: list[dict[str, Any]]) -> str:
