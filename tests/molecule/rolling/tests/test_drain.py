@@ -93,7 +93,8 @@ def test_a_later_run_uncordons_a_node_whose_run_was_killed(direct, lab, node):
     node.run(f"{direct.command(variables, 'kill', 0)}; test $? = 137")
     assert lab.admin.is_cordoned(node.name)
     result = direct.change(variables)
-    assert (result["changes"][0]["after"], lab.admin.is_cordoned(node.name)) == ("drained", False), result
+    assert (result.get("restarts"), lab.admin.is_cordoned(node.name)) == (True, False), result
+    assert result["changes"][0]["after"] == "drained"
 
 
 @pytest.mark.thorough
