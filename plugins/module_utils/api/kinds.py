@@ -8,7 +8,7 @@ No label's own name can hold a colon.
 from __future__ import annotations
 
 import json
-from typing import Mapping
+from typing import Iterable, Mapping
 
 from .prefix import full_name
 
@@ -28,12 +28,18 @@ def split(name: str) -> tuple[str, str]:
     return (kind, rest) if name.startswith(_MARKS) else (LABEL, name)
 
 
+def has(kind: str, names: Iterable[str]) -> bool:
+    """Return whether one of the names is an annotation, or a resource. One search is quick with thousands too."""
+    return f"{kind}:" in " ".join(names)
+
+
 def only(kind: str, values: Mapping[str, str]) -> dict[str, str]:
     """Return those of one kind, by the names that the Node knows."""
     if kind == LABEL:
         return {name: value for name, value in values.items() if ":" not in name}
     mark = f"{kind}:"
-    return {name[len(mark) :]: value for name, value in values.items() if name.startswith(mark)}
+    names = values if has(kind, values) else ()
+    return {name[len(mark) :]: values[name] for name in names if name.startswith(mark)}
 
 
 def pair(name: str, value: str) -> str:

@@ -54,10 +54,9 @@ class NodeApi:
 
         Resources go first, so that a pod which a label attracts finds them.
         """
-        before = seen.our_labels()
         resources = kinds.only(kinds.RESOURCE, labels)
         wanted = {"labels": kinds.only(kinds.LABEL, labels), "annotations": kinds.only(kinds.ANNOTATION, labels)}
-        if seen.capacity is not None and resources != kinds.only(kinds.RESOURCE, before):
+        if seen.capacity is not None and resources != kinds.only(kinds.RESOURCE, seen.our_labels()):
             seen = self._apply_resources(seen, resources, dry_run)
             if seen.our_labels() == labels:
                 return seen

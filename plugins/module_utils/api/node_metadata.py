@@ -52,19 +52,26 @@ class NodeMetadata:
         """For each that another field manager holds, that manager."""
         self._resource_holders = []
         for entry in self._managers:
-            names = [name for kind in _PLACES for name in _held(entry, kind)]
-            self._resource_holders += [(name, entry.get("manager")) for name in _held(entry, RESOURCE)]
+            resources = _held(entry, RESOURCE)
+            names = _held(entry, LABEL) + _held(entry, ANNOTATION) + resources
+            self._resource_holders += [(name, entry.get("manager")) for name in resources]
             if entry.get("manager") == FIELD_MANAGER and entry.get("operation") == "Apply":
                 self.ours.update(names)
             else:
                 self.others.update(dict.fromkeys(names, entry.get("manager", "unknown")))
+        self._not_ours = self.labels.keys() - self.ours
+        self.foreign = {*self._not_ours, *self.others, *self.masters}
+        """What anyone else has a claim to."""
 
     @property
     def has_resources_of_nfd(self) -> bool:
-        return any(name.startswith(f"{RESOURCE}:") for name in (*self.ours, *self.masters))
+        return kinds.has(RESOURCE, self.ours | self.masters)
 
     def our_labels(self) -> dict[str, str]:
-        return {name: value for name, value in self.labels.items() if name in self.ours}
+        labels = self.labels.copy()
+        for name in self._not_ours:
+            del labels[name]
+        return labels
 
     def has_same_labels(self, other: NodeMetadata) -> bool:
         return all(getattr(self, part) == getattr(other, part) for part in ("uid", "labels", "ours", "masters"))

@@ -110,7 +110,8 @@ class Report:
 
     def keep_within_limits(self, published: Mapping[str, Label]) -> None:
         """What is published already stays, and of the rest, what comes first."""
-        if sum(map(len, self.labels)) + sum(len(label.value) for label in self.labels.values()) <= MAX_ANNOTATION_BYTES:
+        size = sum(map(len, self.labels)) + sum(len(label.value) for label in self.labels.values())
+        if size <= (MAX_ANNOTATION_BYTES if kinds.has(kinds.ANNOTATION, self.labels) else MAX_LABEL_BYTES):
             return
         limits = {"labels": MAX_LABEL_BYTES, "annotations": MAX_ANNOTATION_BYTES}
         room = dict(limits)

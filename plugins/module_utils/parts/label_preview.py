@@ -20,7 +20,7 @@ from ..labels.report import Label
 from ..worker import state
 from ..worker.config import config_file
 from ..worker.config.config_file import Config
-from ..worker.publish.node_publisher import belonging_to_others, wants_resources
+from ..worker.publish.node_publisher import belonging_to_others
 from . import kubelet_restart
 from .node import Node
 
@@ -59,9 +59,8 @@ def label_changes(
 ) -> LabelChanges:
     last = state.load(future.path(STATE_DIR))
     wanted = {} if config.service.publish == "none" else _wanted(future, config, last, kubelet, specs)
-    published = (
-        _node(future, wants_resources(wanted)) if config.service.publish == "node" and not last.namespace else None
-    )
+    is_direct = config.service.publish == "node" and not last.namespace
+    published = _node(future, kinds.has(kinds.RESOURCE, wanted)) if is_direct else None
     left_out = belonging_to_others(published, wanted, last.own) if published else last.left_out
     after = {name: label.value for name, label in wanted.items() if name not in left_out}
     if not published:

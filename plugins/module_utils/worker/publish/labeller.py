@@ -104,7 +104,7 @@ class Labeller:
         return True
 
     def _publish(self, publisher: Publisher, report: Report, began: float) -> None:
-        before = self._state.values()
+        before = self._state.labels
         writes = publisher.writes
         values = self._metrics.values
         self._state = publisher.publish(report, self._state)
@@ -120,11 +120,7 @@ class Labeller:
         self._backoff.reset()
         self._retry_at = self._unpublished_since = math.inf
         self._journal.say_once("publish", _left_out(self._state.left_out))
-        after = {name: value for name, value in self._state.values().items() if name not in publisher.repaired}
-        changes = [kinds.pair(name, value) for name, value in sorted(after.items() - before.items())]
-        changes += [
-            f"{name}-" for name in before if name not in self._state.labels and name not in self._state.left_out
-        ]
+        changes = _changes(before, self._state, publisher.repaired)
         if changes:
             self._journal.say(f"Published {_listed(changes)}")
         if publisher.repaired:
@@ -165,6 +161,16 @@ class Labeller:
             labels_held=len(report.held),
             labels_rejected=len(report.rejected) + len(self._state.left_out),
         )
+
+
+def _changes(before: dict[str, Label], after: stored.State, repaired: Collection[str]) -> list[str]:
+    """Spell them as `kubectl label` does."""
+    new = [(name, label.value) for name, label in after.labels.items() if label != before.get(name)]
+    return [
+        kinds.pair(name, value)
+        for name, value in sorted(new)
+        if name not in repaired and (name not in before or before[name].value != value)
+    ] + [f"{name}-" for name in before if name not in after.labels and name not in after.left_out]
 
 
 def _listed(words: list[str]) -> str:

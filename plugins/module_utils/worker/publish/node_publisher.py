@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from typing import Callable, Iterable
+from typing import Callable
 
 from ...api import kinds, node_feature
 from ...api.client import ApiError
@@ -56,8 +56,9 @@ class NodePublisher(Publisher):
 
     def _converge(self, wanted: dict[str, Label], state: State) -> State:
         refusal = ApiError(409, f"The Node {self._api().name} keeps changing.")
+        has_resources = kinds.has(kinds.RESOURCE, wanted)
         for dummy in range(ATTEMPTS):
-            node = self._node(state.node_uid, wants_resources(wanted))
+            node = self._node(state.node_uid, has_resources)
             now = time.monotonic()
             # Kubespray sets node_labels too. Its value wins, and once we agree, the label is ours alone to remove.
             shared = [
@@ -74,19 +75,23 @@ class NodePublisher(Publisher):
             left_out = belonging_to_others(node, wanted, state.own)
             undone = [
                 name
-                for name in state.own - node.ours - set(left_out)
-                if name in wanted and node.labels.get(name) != wanted[name].value
+                for name in state.own - node.ours
+                if name in wanted and name not in left_out and node.labels.get(name) != wanted[name].value
             ]
             waiting = [name for name in undone if now < self._contest.next_repair(name)]
             self.due = min(map(self._contest.next_repair, waiting), default=math.inf)
             left_out.update({name: _rivalry(node, name) for name in waiting})
-            labels = {name: label for name, label in wanted.items() if name not in left_out}
+            labels = wanted.copy()
+            for name in left_out:
+                del labels[name]
             self._spare_refused(node, labels, left_out)
             values = {name: label.value for name, label in labels.items()}
             if values == node.our_labels():
-                own = [name for name in labels if name in state.own or name not in node.others]
-                return state._replace(labels=labels, own=frozenset(own + waiting), left_out=left_out)
-            force = any(_held_by_other(node, name) for name, dummy in values.items() - node.labels.items())
+                theirs = [name for name in node.others if name not in state.own]
+                own = frozenset([*labels, *waiting]).difference(theirs)
+                return state._replace(labels=labels, own=own, left_out=left_out)
+            contested = (name for name in node.foreign if name in values and values[name] != node.labels.get(name))
+            force = any(_held_by_other(node, name) for name in contested)
             try:
                 self._seen = self._api().apply_labels(node, values, force)
             except ApiError as error:
@@ -114,7 +119,7 @@ class NodePublisher(Publisher):
 
     def _sift(self, state: State, values: dict[str, str]) -> bool:
         """Find the changes that the server refuses, by halving in dry runs. Return False if it refuses all writes."""
-        node = self._node(state.node_uid, wants_resources(values))
+        node = self._node(state.node_uid, kinds.has(kinds.RESOURCE, values))
         accepted = node.our_labels()
         pending = [[], sorted(name for name in {*values, *accepted} if values.get(name) != accepted.get(name))]
         while pending:
@@ -136,23 +141,19 @@ class NodePublisher(Publisher):
         return True
 
 
-def wants_resources(names: Iterable[str]) -> bool:
-    return any(name.startswith(f"{kinds.RESOURCE}:") for name in names)
-
-
 def _held_by_other(node: NodeMetadata, name: str) -> bool:
     # A kubelet that registers again sets extended resources to 0, for their owners to set anew.
-    if node.others.get(name) == "kubelet" and node.labels.get(name) == "0" and wants_resources([name]):
+    if node.others.get(name) == "kubelet" and node.labels.get(name) == "0" and kinds.has(kinds.RESOURCE, [name]):
         return False
     return name in node.labels and (name in node.others or name not in node.ours)
 
 
 def belonging_to_others(node: NodeMetadata, wanted: dict[str, Label], own: frozenset[str]) -> dict[str, str]:
     reasons = {}
-    for name, label in wanted.items():
+    for name in sorted(name for name in node.foreign if name in wanted):
         if name in node.masters:
             reasons[name] = "a stock nfd-master manages it"
-        elif name not in own and _held_by_other(node, name) and node.labels[name] != label.value:
+        elif name not in own and _held_by_other(node, name) and node.labels[name] != wanted[name].value:
             reasons[name] = f"{node.others.get(name, 'someone else')} has set it to {node.labels[name]!r}"
     return reasons
 
