@@ -1,8 +1,11 @@
 """When a plan restarts the kubelet. Carrying plans out is tested on real nodes."""
 
+import json
+
 import pytest
 
 from lab import planning
+from lab.root_folder import KUBELET
 from lab.support import wait_for
 from plugins.module_utils.api.kubeconfig import Kubeconfig
 from plugins.module_utils.api.node import NodeApi
@@ -10,6 +13,7 @@ from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.workloads import Workloads
+from plugins.module_utils.swap.area import DESCRIPTION, Area
 
 
 def restarts_kubelet(made):
@@ -114,6 +118,19 @@ def test_the_plan_has_the_values_in_effect_and_one_restart_with_every_reason(mak
         "kubelet.service: running → restarted, because evictionHard, failSwapOn, maxParallelImagePulls, maxPods, "
         "serializeImagePulls changed; swap changed",
     ]
+
+
+def test_swap_that_moves_under_a_young_kubelet_restarts_it_neither_then_nor_later(machine, make_plan):
+    old = Area("file", 512, "/var/lib/kubenode", encrypted=False, priority=None)
+    machine.write(old.unit_path, DESCRIPTION + json.dumps(old._asdict()))
+    machine.set_swap(old.store)
+    machine.set_kubelet_config(failSwapOn=False, evictionHard={})
+    machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
+    moving = make_plan("{}", swap_size="512M", swap_priority=7)
+    assert not restarts_kubelet(moving)
+    moving.actions[0].apply()
+    machine.write("/proc/uptime", f"{float(machine.at('/proc/uptime').read_text().split()[0]) + 60} 0")
+    assert not restarts_kubelet(make_plan("{}", swap_size="512M", swap_priority=7))
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,14 @@ def request(node: Node, reason: str) -> Restart:
 
 def noting_the_running_kubelet(node: Node, actions: list[Action]) -> list[Action]:
     """Put this before writes to the kubelet's files, which hide what the running kubelet read."""
+    return [*note_of_the_running_kubelet(node), *actions] if actions else []
+
+
+def note_of_the_running_kubelet(node: Node) -> list[Action]:
     running = node.kubelet.running
-    if not (actions and running and running.start.certain):
-        return actions
-    return [Action(partial(started.note, node.root.path(STATE_DIR), running.start)), *actions]
+    if not (running and running.start.certain):
+        return []
+    return [Action(partial(started.note, node.root.path(STATE_DIR), running.start))]
 
 
 def stale_checkpoints(node: Node, coming: Next) -> dict[str, str]:

@@ -53,7 +53,9 @@ def plan(swap: Spec | None, node: Node, draft: Draft) -> Plan:
         warnings.append("The kubelet has not joined a cluster, so it is not restarted, and nothing can be verified.")
     elif kubelet.has_joined and not (kubelet.running or restarting):
         warnings.append(f"The kubelet is not running. {kubelet.last_words}")
-    return Plan(restarts=restarts, warnings=warnings)
+    # With no note of how much swap the kubelet saw, the next run would restart it for swap that is younger than it.
+    noting = kubelet_restart.note_of_the_running_kubelet(node) if moves and not restarting else []
+    return Plan(noting, restarts=restarts, warnings=warnings)
 
 
 def _without_kubelet(now: Root, future: Root, adds_swap: bool) -> Plan:
