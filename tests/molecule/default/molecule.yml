@@ -13,7 +13,7 @@ scenario:
     - create
     - converge
     - idempotence
-    - verify tests/test_settings.py
+    - verify tests/settings  # Molecule finds no test if it is given a file.
     - side_effect
     - verify
     - destroy

@@ -7,7 +7,7 @@ provisioner:
   name: ansible
   inventory:
     links:
-      group_vars: ${KUBENODE_GROUP_VARS:-../default/group_vars}
+      group_vars: ${KUBENODE_GROUP_VARS:-group_vars}
 ansible:
   playbooks:
     side_effect: ../default/side_effect.yml

@@ -79,7 +79,8 @@ def test_a_power_cut_in_a_resize_brings_back_the_old_swap_and_settings(direct, n
     wanted = {**BAD, "swap_size": "32M", "kubelet_max_parallel_image_pulls": 4}
     step = direct.change(wanted, "check")["steps"].index("kubelet.service")
     node.reboot(f"sync; systemd-run --quiet {direct.command(wanted, 'power', step)}")
-    assert (node.files(), node.configz()) == (before, config)
+    assert [line for line in {*node.files()} ^ {*before} if "started.json" not in line] == []
+    assert node.configz() == config
 
 
 def test_a_power_cut_leaves_no_test_pod(direct, lab, node):

@@ -69,8 +69,8 @@ def test_once_kubespray_has_written_the_same_our_drop_in_goes_with_no_restart(ku
 
 
 def test_a_change_through_kubespray_leaves_site_nothing_to_do(kubespray, play, node, assert_serves):
-    variables = {**JOB, "kubelet_max_parallel_image_pulls": 7}
+    variables = {**JOB, "kubelet_max_parallel_image_pulls": 4}
     kubespray(variables)
     outcome = play(variables)
-    assert (outcome.code, outcome.changed, settings(node)) == (0, 0, (7, False, "LimitedSwap")), outcome
+    assert (outcome.code, outcome.changed, settings(node)) == (0, 0, (4, False, "LimitedSwap")), outcome
     assert_serves()

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from lab import installers
 from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
@@ -94,7 +95,8 @@ def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
     wait_for("the worker's warning", lambda: notice in node.run("journalctl --unit=kubenode-nfd-worker"), 40, 2)
     inventory["node_labels"] = {}
     assert (site(**inventory).code, settings(node)) == (0, (7, False, "LimitedSwap"))
-    assert "kubenode" not in node.run("systemctl cat kubelet")
+    ours = yaml.safe_load(node.run("cat /etc/kubenode/kubelet.conf.d/*"))
+    assert ours.keys() - {"apiVersion", "kind"} == {"registryPullQPS", "registryBurst"}, "Kubespray sets no rate."
     assert labels.keys() & lab.admin.labels(node.name).keys() == {"node-role.kubernetes.io/gpu"}
 
     kubespray(inventory)

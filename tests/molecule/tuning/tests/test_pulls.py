@@ -117,6 +117,16 @@ def test_the_kubelet_collects_an_image_that_left_the_list_and_spares_one_that_st
     assert staying in images_on(node)
 
 
+@thorough
+@pytest.mark.usefixtures("registry")
+def test_the_tag_preloads_and_leaves_the_kubelet_alone(play, node):
+    before, images = node.configz(), new_images(1)
+    outcome = play(
+        {**NO_POD, "kubelet_max_parallel_image_pulls": 2, "image_pulls_preload": images}, "--tags=image_pulls"
+    )
+    assert (outcome.code, images[0] in pinned_on(node), node.configz()) == (0, True, before), outcome
+
+
 def test_removal_restores_the_node(direct, node, pristine):
     assert "error" not in direct.change(ABSENT)
     assert (node.files(), [image for image in pinned_on(node) if "/app-" in image]) == (pristine, [])

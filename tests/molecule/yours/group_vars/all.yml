@@ -1,0 +1,1 @@
+../../../lab/main_job.yml
