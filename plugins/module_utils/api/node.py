@@ -154,4 +154,5 @@ def _of_whole(node: dict[str, Any]) -> NodeMetadata:
 
 
 def _query(force: bool, dry_run: bool) -> str:
-    return f"&force={str(force).lower()}{'&dryRun=All' if dry_run else ''}"
+    # Validation parses the body a second time, only to find repeated keys. An unknown field is refused in any case.
+    return f"&force={str(force).lower()}&fieldValidation=Ignore{'&dryRun=All' if dry_run else ''}"
