@@ -18,7 +18,7 @@ from .table import Row
 
 PODS = 16
 LAYERS = 3
-LAYER_SECONDS = 15
+LAYER_SECONDS = 20
 PULLS = {"kubelet_max_parallel_image_pulls": 8}
 
 
