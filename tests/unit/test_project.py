@@ -1,5 +1,7 @@
 import ast
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -38,6 +40,14 @@ def test_imports_point_up_the_layers_and_never_to_ansible():
             package = (found.module or "").partition(".")[0]
             assert package != "ansible", path
             assert found.level < len(path.parts) or LAYERS.index(package) < LAYERS.index(path.parts[0]), path
+
+
+def test_the_facts_module_loads_no_api_client():
+    """A node compiles a module's imports anew for each run, and the client is slow to load."""
+    program = "import sys, plugins.modules.node_features; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=CHECKOUT, text=True).split()
+    assert "plugins.module_utils.labels.collector" in loaded
+    assert "plugins.module_utils.api.client" not in loaded
 
 
 def test_every_link_in_the_docs_leads_to_a_file_and_a_heading():

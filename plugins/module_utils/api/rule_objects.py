@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable
 
 from .client import JSON
 from .node import NodeApi
@@ -10,12 +10,13 @@ from .node_feature import GROUP
 from .watcher import Watcher
 
 COLLECTION = f"/apis/{GROUP}/nodefeaturerules"
-Specs = Dict[str, Any]
-"""The `spec` of each object, by its name."""
 
 
-def listed(api: NodeApi) -> tuple[Specs, str]:
-    """Also return the version from which to watch. A cache could be behind, and take a rule's labels back in time."""
+def listed(api: NodeApi) -> tuple[dict[str, Any], str]:
+    """Return each object's `spec` by its name, and the version from which to watch.
+
+    The server's cache is not used: it could be behind, and take a rule's labels back in time.
+    """
     listing = api.client.request("GET", COLLECTION)
     specs = {item["metadata"]["name"]: item.get("spec") for item in listing["items"]}
     return specs, listing["metadata"]["resourceVersion"]
@@ -23,7 +24,7 @@ def listed(api: NodeApi) -> tuple[Specs, str]:
 
 class RuleFollower(Watcher):
     def __init__(self, connect: Callable[[], NodeApi], wake: Callable[[], None]) -> None:
-        self.specs: Specs | None = None
+        self.specs: dict[str, Any] | None = None
         """None until they have been read. It is replaced, and never changed in place."""
         super().__init__(connect, wake)
 
@@ -46,7 +47,7 @@ class RuleFollower(Watcher):
         finally:
             api.close()
 
-    def _publish(self, specs: Specs) -> None:
+    def _publish(self, specs: dict[str, Any]) -> None:
         if specs != self.specs:
             self.specs = specs
             self._wake()

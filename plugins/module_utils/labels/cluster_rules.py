@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import json
 import os
-from typing import NamedTuple
+from typing import Any, Dict, NamedTuple
 
-from ..api.rule_objects import Specs
 from ..host.errors import ProvisionError
 from ..host.files import put
 from ..rules import rule
@@ -19,6 +18,8 @@ from ..rules.shapes import mapping, sequence
 CLUSTER = "cluster"
 FILE = "cluster-rules.json"
 _FORMAT = 1
+Specs = Dict[str, Any]
+"""The `spec` of each object, by its name."""
 
 
 class RuleObject(NamedTuple):

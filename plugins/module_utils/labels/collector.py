@@ -7,7 +7,6 @@ import time
 from functools import partial
 from typing import Any, Callable, Collection, NamedTuple
 
-from ..api.rule_objects import Specs
 from ..discovery.scanner import Reading, Scanner
 from ..host import proc
 from ..host.errors import ProvisionError
@@ -19,7 +18,7 @@ from ..label_files.file_format import Parsed
 from ..label_files.folder import FEATURES_DIR, Folder
 from ..rules.rule import MAX_RULES, Rule
 from . import cluster_rules, custom
-from .cluster_rules import CLUSTER, RuleObject
+from .cluster_rules import CLUSTER, RuleObject, Specs
 from .file_index import FileIndex
 from .grace import Grace
 from .options import CUSTOM, LOCAL, Options

@@ -15,6 +15,7 @@ from ..kubelet.outlook import Next
 from ..kubelet.started import Start
 from ..label_files import withdrawal
 from ..label_files.folder import FEATURES_DIR
+from ..labels.cluster_rules import Specs
 from ..labels.collector import collect
 from ..labels.report import Label
 from ..worker import state
@@ -44,7 +45,7 @@ def plan(node: Node, draft: Draft) -> Plan:
     return Plan(disruption=Disruption.LABELS if labels.lost else Disruption.NONE, labels=labels, warnings=warnings)
 
 
-def cluster_specs(root: Root, config: Config) -> tuple[rule_objects.Specs | None, list[str]]:
+def cluster_specs(root: Root, config: Config) -> tuple[Specs | None, list[str]]:
     """Return the cluster's rules if the worker is to follow them, or else a warning."""
     if not config.service.cluster_rules:
         return None, []
@@ -55,7 +56,7 @@ def cluster_specs(root: Root, config: Config) -> tuple[rule_objects.Specs | None
 
 
 def label_changes(
-    future: Root, config: Config, kubelet: Start | None = None, specs: rule_objects.Specs | None = None
+    future: Root, config: Config, kubelet: Start | None = None, specs: Specs | None = None
 ) -> LabelChanges:
     last = state.load(future.path(STATE_DIR))
     wanted = {} if config.service.publish == "none" else _wanted(future, config, last, kubelet, specs)
@@ -73,7 +74,7 @@ def label_changes(
 
 
 def _wanted(
-    future: Root, config: Config, last: state.State, kubelet: Start | None, specs: rule_objects.Specs | None
+    future: Root, config: Config, last: state.State, kubelet: Start | None, specs: Specs | None
 ) -> dict[str, Label]:
     """A label in the default grace counts as gone. One that is held for longer, as a GPU's is, stays."""
     past = last.past(future, {**config.service.removal_grace, "*": 0})
