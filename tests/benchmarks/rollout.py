@@ -24,11 +24,12 @@ from .table import Row
 
 SITE = "kubenode.provision.site"
 FEW, MANY, HUGE = 50, 1000, 5000
-_RECORDING_SSH = """#!/bin/sh
+# Ansible sends a module only once it has read sudo's marker, so the output must pass through at once.
+_RECORDING_SSH = """#!/bin/bash
 answer={folder}/$(ls {folder} | wc -l)
-ssh "$@" > $answer
-code=$?
-cat $answer
+ssh "$@" | tee $answer
+code=${{PIPESTATUS[0]}}
+sed -i /^BECOME-SUCCESS-/d $answer
 exit $code
 """
 
