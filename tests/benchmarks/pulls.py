@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 from lab.cluster import running
 from lab.demo import NO_POD
 from lab.direct import Direct
 from lab.registry import SlowRegistry, new_images
 from lab.support import LabError
+from lab.systems import SYSTEMS
 
 from .table import Row
 
@@ -23,7 +22,7 @@ PULLS = {"kubelet_max_parallel_image_pulls": 8}
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    with mock.patch.dict(os.environ, KUBENODE_LAB_SYSTEM="debian13-containerd2"), running(folder, ["node1"]) as lab:
+    with running(folder, ["node1"], SYSTEMS["debian13-containerd2"]) as lab:
         direct = Direct(lab.nodes[0])
         registry = SlowRegistry(lab.admin, lab.nodes[0])
 

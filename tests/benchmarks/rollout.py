@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab.cluster import inventory, running
-from lab.collection import RELEASE, Ansible, install_release, install_tarball
+from lab.collection import FIRST_RELEASE, Ansible, install_commit, install_tarball
 from lab.demo import MAIN_JOB
 from lab.support import LabError
 
@@ -103,13 +103,18 @@ def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
         few, theirs = (replay(each, FEW, **variables) for each in (ours, released))
         cpu, their_cpu = [few.cpu_each], [theirs.cpu_each]
         yield Row(
-            f"{title}, changing {FEW} hosts: controller CPU for each", RELEASE, "s", cpu, their_cpu, most_ratio=0.333
+            f"{title}, changing {FEW} hosts: controller CPU for each",
+            FIRST_RELEASE,
+            "s",
+            cpu,
+            their_cpu,
+            most_ratio=0.333,
         )
         many = replay(ours, MANY, **variables)
         yield Row(f"The same for {MANY:,} hosts", f"{FEW} hosts", "s", [many.cpu_each], cpu, most_ratio=1.25)
         if not variables:
             lines = [few.lines_each], [theirs.lines_each]
-            yield Row(f"Lines of output for each of {FEW} hosts", RELEASE, "", *lines, most=12)
+            yield Row(f"Lines of output for each of {FEW} hosts", FIRST_RELEASE, "", *lines, most=12)
             added = (many.mebibytes - few.mebibytes) / (MANY - FEW)
             yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
     yield from beginning(ours, HUGE)
@@ -117,7 +122,7 @@ def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
 
 def rows(folder: Path) -> Iterator[Row]:
     ours = Ansible(install_tarball(folder / "ours/collections"), folder / "ours")
-    released = Ansible(install_release(folder / "released/collections"), folder / "released")
+    released = Ansible(install_commit(folder / "released/collections", FIRST_RELEASE), folder / "released")
     for ansible in (ours, released):
         record(ansible)
     yield from measure(ours, released)

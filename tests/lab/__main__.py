@@ -7,7 +7,19 @@ import signal
 import sys
 from pathlib import Path
 
-from . import background, binaries, cluster, collection, compare, conformance, demo, image, reference, role_defaults
+from . import (
+    background,
+    binaries,
+    cluster,
+    collection,
+    compare,
+    conformance,
+    demo,
+    image,
+    reference,
+    role_defaults,
+    systems,
+)
 from .support import LabError
 
 
@@ -37,7 +49,7 @@ def main() -> None:
         signal.signal(number, lambda received, _frame: sys.exit(128 + received))
     try:
         if options.command == "build":
-            image.node_image()
+            image.node_image(systems.chosen())
         elif options.command == "demo":
             demo.run(options.log)
         elif options.command == "defaults":

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .image import POD_IMAGE
-from .support import LabError
+from .support import LabError, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
 
@@ -76,9 +76,8 @@ class Admin:
     def is_schedulable(self, name: str) -> bool:
         node = self.node(name)
         conditions = node["status"].get("conditions", []) if node else []
-        return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions) and not node["spec"].get(
-            "taints"
-        )
+        is_ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+        return is_ready and all(taint["effect"] == "PreferNoSchedule" for taint in node["spec"].get("taints", []))
 
     def is_cordoned(self, name: str) -> bool:
         return bool(self.node(name)["spec"].get("unschedulable"))
@@ -91,14 +90,24 @@ class Admin:
             "imagePullPolicy": "Never",
             "resources": {"requests": {"memory": "64Mi"}},
         }
-        fixed = {"hostNetwork": True, "automountServiceAccountToken": False, "terminationGracePeriodSeconds": 1}
+        fixed = {"automountServiceAccountToken": False, "terminationGracePeriodSeconds": 1}
         self.call("POST", PODS, {"metadata": {"name": name}, "spec": {"containers": [container], **fixed, **spec}})
+
+    def start_pod(self, name: str, **spec: object) -> None:
+        """Create a pod, and return once it runs."""
+        self.create_pod(name, **spec)
+        wait_for(f"the pod {name} to run", lambda: self.pod(name)["status"]["phase"] == "Running", interval=0.5)
 
     def pod(self, name: str) -> Any:
         return self.call("GET", f"{PODS}/{name}")
 
     def delete_pod(self, name: str) -> None:
         self.call("DELETE", f"{PODS}/{name}")
+
+    def end_pod(self, name: str) -> None:
+        """Delete a pod, and return once it has gone."""
+        self.delete_pod(name)
+        wait_for(f"the pod {name} to go", lambda: not self.pod(name), interval=0.5)
 
 
 class Watch:

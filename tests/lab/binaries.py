@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from functools import partial
 from pathlib import Path
 
 from .support import CACHE, cached, step
 
 KUBERNETES = "1.34.3"
-KUBELET = os.environ.get("KUBENODE_LAB_KUBELET") or KUBERNETES
 
 
 def binary(name: str) -> Path:
     return _programs(f"kubernetes-server =={KUBERNETES}", "etcd ==3.4.16") / name
 
 
-def kubelet() -> Path:
-    return binary("kubelet") if KUBELET == KUBERNETES else _programs(f"kubernetes-node =={KUBELET}") / "kubelet"
+def kubelet(version: str) -> Path:
+    return binary("kubelet") if version == KUBERNETES else _programs(f"kubernetes-node =={version}") / "kubelet"
 
 
 def client(name: str) -> Path:

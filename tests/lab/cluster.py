@@ -6,7 +6,8 @@ import contextlib
 import dataclasses
 import json
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,15 +15,18 @@ import yaml
 
 from . import machine, systems
 from .admin import Admin
-from .control_plane import ControlPlane
+from .control_plane import GUEST_API_ADDRESS, ControlPlane
 from .image import node_image
 from .node import Node
 from .processes import free_port
-from .support import step, wait_for
+from .support import run, step, wait_for
+from .systems import System
 
 DESCRIPTION = "lab.json"
 # The last three let kubeadm join a node.
 NODE_CONTROLLERS = ("nodelifecycle", "replicaset", "disruption", "csrapproving", "csrsigning", "bootstrapsigner")
+# What a lab takes over from a snapshot, besides its machines.
+_SAVED = ("ca.crt", "ca.key", "etcd", "notes")
 
 
 class Cluster:
@@ -31,6 +35,8 @@ class Cluster:
     def __init__(self, folder: Path) -> None:
         description = json.loads((folder / DESCRIPTION).read_text())
         self.folder = folder
+        self.notes = folder / "notes"
+        """A folder for whatever the maker of a snapshot has to tell the tests that start from it."""
         self.admin = Admin(folder, description["api_port"])
         self.nodes = [Node(**node) for node in description["nodes"]]
 
@@ -41,25 +47,37 @@ def inventory(nodes: list[Node], variables: dict[str, object] | None = None) -> 
 
 
 @contextlib.contextmanager
-def running(folder: Path, names: list[str]) -> Iterator[Cluster]:
-    """Run a lab with one Ready node for each name."""
-    image = node_image()
+def running(
+    folder: Path, names: Sequence[str], system: System | None = None, snapshot: Path | None = None
+) -> Iterator[Cluster]:
+    """Run a lab with one Ready node for each name. With a snapshot, it goes on from there and does not boot."""
+    system = system or systems.chosen()
+    image = node_image(system)
     folder.chmod(0o700)
     shutil.copy(image / "id_ed25519", folder)
+    if snapshot:
+        run("cp", "--archive", "--sparse=always", *(snapshot / name for name in _SAVED), folder)
+    (folder / "notes").mkdir(exist_ok=True)
     with contextlib.ExitStack() as cleanup:
-        control_plane = ControlPlane(folder)
+        control_plane = ControlPlane(folder, system.has_intermediate_ca)
         cleanup.callback(control_plane.stop)
-        nodes = [Node(name, str(folder), free_port(), free_port(), systems.chosen().login) for name in names]
+        nodes = [Node(name, str(folder), free_port(), free_port(), system.login) for name in names]
+        start = partial(machine.resume, saved=snapshot) if snapshot else machine.boot
         machines = []
         for node in nodes:
-            machines.append(machine.boot(node, image, control_plane.port))
+            machines.append(start(node, image, control_plane.port))
             cleanup.callback(machines[-1].kill)
         with step("Starting etcd, the API server and the scheduler"):
             control_plane.start()
             control_plane.start_scheduling(*NODE_CONTROLLERS)
-        with step(f"Booting and joining {', '.join(names)} ({machine.accelerator()})"):
+        with step(f"{'Resuming' if snapshot else 'Booting and joining'} {', '.join(names)} ({machine.accelerator()})"):
             for node, process in zip(nodes, machines, strict=True):
-                machine.join(node, process, control_plane)
+                machine.wait_for_login(node, process)
+                if snapshot:
+                    # Its clock has stood still, and its connections lead to an API server that has ended.
+                    node.run(f"date --set=@{time.time()}; ss --kill dst {GUEST_API_ADDRESS}")
+                else:
+                    machine.join(node, control_plane)
             for name in names:
                 wait_for(f"{name} to be Ready", partial(control_plane.admin.is_schedulable, name), 300, 0.5)
         description = {"api_port": control_plane.port, "nodes": [dataclasses.asdict(node) for node in nodes]}

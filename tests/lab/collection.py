@@ -17,7 +17,8 @@ from .support import CHECKOUT, LabError, run
 
 # Another ansible-core can be tested by naming the folder that holds its programs.
 TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
-RELEASE = "342abc8"
+FIRST_RELEASE = "342abc8"
+SECOND_RELEASE = "fd13d22"
 AS_ROOT = {"hosts": "all", "gather_facts": False, "become": True}
 """The head of a play for lab nodes."""
 
@@ -34,10 +35,10 @@ def install_tarball(collections: Path) -> Path:
     return collections
 
 
-def install_release(collections: Path) -> Path:
-    """Install the first release from this repository's history."""
+def install_commit(collections: Path, commit: str) -> Path:
+    """Install an earlier state from this repository's history."""
     with tempfile.TemporaryDirectory() as scratch:
-        run("git", "-C", CHECKOUT, "archive", "--output", f"{scratch}/release.tar", RELEASE)
+        run("git", "-C", CHECKOUT, "archive", "--output", f"{scratch}/release.tar", commit)
         shutil.unpack_archive(f"{scratch}/release.tar", f"{scratch}/release")
         _install(f"{scratch}/release", collections)
     return collections

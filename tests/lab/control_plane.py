@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -29,9 +28,9 @@ def kubeconfig(cluster: dict[str, str], user: dict[str, str]) -> dict[str, objec
 
 
 class ControlPlane:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, has_intermediate_ca: bool = False) -> None:
         self.folder, self.port = folder, free_port()
-        self.authority = Authority(folder, is_intermediate=bool(os.environ.get("KUBENODE_LAB_INTERMEDIATE_CA")))
+        self.authority = Authority(folder, has_intermediate_ca)
         self.processes: dict[str, Process] = {}
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self.admin_kubeconfig = self.write_kubeconfig("admin", "admin", "system:masters")

@@ -1,4 +1,4 @@
-"""The node image: Debian with systemd, sshd, containerd and a kubelet that has not joined yet."""
+"""The node image: Debian with GRUB, systemd, sshd, containerd and a kubelet that has not joined yet."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ import json
 import shutil
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from . import binaries, debian, systems
+from . import binaries, boot_loader, debian
 from .support import cached, program, run, step
+from .systems import System
 
 FILES = Path(__file__).with_name("rootfs")
 POD_IMAGE = "lab.invalid/busybox:1"
@@ -21,8 +23,9 @@ PACKAGES = [
     *("dbus", "iproute2", "kmod", "linux-image-cloud-amd64", "mount", "systemd", "systemd-sysv", "udev", "util-linux"),
     *("busybox-static", "containerd", "containernetworking-plugins", "openssh-server", "python3", "runc"),
     *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "git", "sudo", "xfsprogs"),
+    *("dnsmasq-base", "grub-pc-bin", "grub2-common", "mawk", "nftables"),
 ]
-UNITS = ["ssh", "containerd", "kubelet", "lab-network"]
+UNITS = ["ssh", "containerd", "kubelet", "lab-network", "lab-dns"]
 # No node needs these, and under emulation they take much of each boot and of each reload of systemd.
 MASKED_UNITS = [
     *("systemd-binfmt.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service"),
@@ -33,16 +36,16 @@ MASKED_UNITS = [
 KEPT_GENERATORS = ["systemd-cryptsetup-generator", "systemd-fstab-generator"]
 
 
-def node_image() -> Path:
-    """Return a folder with `disk.img`, `vmlinuz` and the SSH key `id_ed25519`."""
-    sources = [Path(__file__), Path(debian.__file__), *sorted(p for p in FILES.rglob("*") if p.is_file())]
-    versions = repr((binaries.KUBELET, systems.chosen())).encode()
-    return cached("node", versions + b"".join(p.read_bytes() for p in sources), _build)
+def node_image(system: System) -> Path:
+    """Return a folder with `disk.img`, GRUB's `core.img` and the SSH key `id_ed25519`."""
+    code = [Path(path) for path in (__file__, debian.__file__, boot_loader.__file__)]
+    sources = [*code, *sorted(path for path in FILES.rglob("*") if path.is_file())]
+    inputs = repr(system).encode() + b"".join(path.read_bytes() for path in sources)
+    return cached("node", inputs, partial(_build, system))
 
 
-def _build(folder: Path) -> None:
-    kubelet = binaries.kubelet()
-    system = systems.chosen()
+def _build(system: System, folder: Path) -> None:
+    kubelet = binaries.kubelet(system.kubelet)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         root = Path(scratch, "root")
         with step(f"Downloading Debian {system.release} packages for the node image"):
@@ -57,9 +60,7 @@ def _build(folder: Path) -> None:
             _add_ssh_keys(root, folder / "id_ed25519")
             _add_pod_image(root)
             _compile_python(root)
-            (kernel,) = (root / "boot").glob("vmlinuz-*")
-            run("depmod", "-b", root, kernel.name.removeprefix("vmlinuz-"))
-            shutil.move(kernel, folder / "vmlinuz")
+            boot_loader.install(root, folder / "core.img")
             # Under fakeroot, an ordinary user's files enter the image as root's.
             run("fakeroot", program("mke2fs"), "-q", "-t", "ext4", "-d", root, folder / "disk.img", "8G")
 
@@ -128,9 +129,7 @@ def _tar(files: dict[str, bytes]) -> bytes:
 
 def _compile_python(root: Path) -> None:
     """Compile the standard library with the guest's own Python, which emulation would make slow."""
-    libraries = root / "usr/lib/x86_64-linux-gnu"
     (stdlib,) = (root / "usr/lib").glob("python3.*")
-    python = ["--library-path", libraries, root / "usr/bin" / stdlib.name, "-S"]
-    compile_all = ["-m", "compileall", "-qf", "-x", "sitecustomize", "-s", root, "-p", "/", stdlib]
+    compile_all = ["-S", "-m", "compileall", "-qf", "-x", "sitecustomize", "-s", root, "-p", "/", stdlib]
     compile_all.append(root / "usr/lib/python3/dist-packages")
-    run(libraries / "ld-linux-x86-64.so.2", *python, *compile_all, env={"PYTHONHOME": str(root / "usr")})
+    boot_loader.run_from_image(root, f"/usr/bin/{stdlib.name}", *compile_all, PYTHONHOME=str(root / "usr"))

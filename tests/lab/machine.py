@@ -1,10 +1,12 @@
-"""Boot a node's virtual machine, and join it as kubeadm would."""
+"""Boot, save and resume a node's virtual machine, and join it as kubeadm would."""
 
 from __future__ import annotations
 
 import base64
 import os
 import re
+import shlex
+import socket
 from pathlib import Path
 
 import yaml
@@ -27,6 +29,8 @@ KUBELET_CONFIG = {
     },
     "authorization": {"mode": "Webhook"},
     "cgroupDriver": "systemd",
+    "clusterDNS": ["10.96.0.10"],
+    "clusterDomain": "cluster.local",
     "healthzBindAddress": "127.0.0.1",
     "healthzPort": 10248,
     "makeIPTablesUtilChains": False,
@@ -44,10 +48,34 @@ def accelerator() -> str:
 
 
 def boot(node: Node, image: Path, api_port: int) -> Process:
-    disk = Path(node.folder, f"{node.name}.qcow2")
-    run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image / "disk.img", disk)
-    spare = Path(node.folder, f"{node.name}-spare.qcow2")
-    run("qemu-img", "create", "-q", "-f", "qcow2", spare, "1G")
+    _add_disk(node, "disk", "-F", "raw", "-b", image / "disk.img")
+    _add_disk(node, "spare", "-o", "size=1G")
+    return _start(node, image, api_port)
+
+
+def save(node: Node) -> None:
+    """Write the machine's memory beside its disks, and end it."""
+    with socket.socket(socket.AF_UNIX) as monitor:
+        monitor.connect(f"{node.folder}/{node.name}.monitor")
+        target = shlex.quote(f"{node.folder}/{node.name}.memory")
+        monitor.sendall(f'migrate_set_parameter max-bandwidth 100G\nmigrate "exec:cat > {target}"\nquit\n'.encode())
+        while monitor.recv(4096):
+            pass
+
+
+def resume(node: Node, image: Path, api_port: int, saved: Path) -> Process:
+    """Start a copy of the machine that was saved in that folder."""
+    for name in ("disk", "spare"):
+        _add_disk(node, name, "-F", "qcow2", "-b", saved / f"{node.name}-{name}.qcow2")
+    return _start(node, image, api_port, "-incoming", f"exec:cat {shlex.quote(f'{saved}/{node.name}.memory')}")
+
+
+def _add_disk(node: Node, name: str, *options: object) -> None:
+    run("qemu-img", "create", "-q", "-f", "qcow2", *options, Path(node.folder, f"{node.name}-{name}.qcow2"))
+
+
+def _start(node: Node, image: Path, api_port: int, *more: str) -> Process:
+    files = f"{node.folder}/{node.name}"
     relay = f"{program('socat')} -lf/dev/null - TCP:127.0.0.1:{api_port},,nodelay"
     # restrict=on drops every packet that these three forwards do not carry.
     network = [
@@ -56,34 +84,32 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
         f"hostfwd=tcp:127.0.0.1:{node.kubelet_port}-:10250",
         f"guestfwd=tcp:{GUEST_API_ADDRESS}:6443-cmd:{relay}",
     ]
-    kernel_flags = "root=/dev/nvme0n1 rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable no_timer_check"
-    # On a busy machine, an emulated node can take longer than systemd's 90 s to start the worker.
-    kernel_flags += " systemd.default_timeout_start_sec=600"
     accel = accelerator()
     return Process(
         Path(node.folder, f"{node.name}.log"),
         "qemu-system-x86_64",
         *("-accel", accel, "-cpu", "host" if accel == "kvm" else "Nehalem", "-smp", 2, "-m", 1536),
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
-        *("-kernel", image / "vmlinuz", "-append", kernel_flags),
-        *("-drive", f"file={disk},if=none,id=disk,cache=unsafe", "-device", "nvme,drive=disk,serial=lab"),
-        *(
-            "-drive",
-            f"file={spare},if=none,id=spare,cache=unsafe",
-            "-device",
-            "virtio-blk-pci,drive=spare,serial=spare",
-        ),
+        *("-monitor", f"unix:{files}.monitor,server,nowait", "-kernel", image / "core.img"),
+        *("-drive", f"file={files}-spare.qcow2,if=none,id=spare,cache=unsafe"),
+        *("-device", "virtio-blk-pci,drive=spare,serial=spare"),
+        *("-drive", f"file={files}-disk.qcow2,if=none,id=disk,cache=unsafe"),
+        *("-device", "virtio-blk-pci,drive=disk,bootindex=1"),
         *("-device", "bochs-display,romfile="),  # A PCI class that NFD labels by default.
         *("-netdev", ",".join(network), "-device", "virtio-net-pci,netdev=net,romfile="),
+        *more,
     )
 
 
-def join(node: Node, machine: Process, control_plane: ControlPlane) -> None:
-    def booted() -> str | None:
+def wait_for_login(node: Node, machine: Process) -> None:
+    def answers() -> str | None:
         machine.check()
         return node.boot_id()
 
-    wait_for(f"{node.name} to boot", booted, timeout=300, interval=1)
+    wait_for(f"{node.name} to answer", answers, timeout=300, interval=1)
+
+
+def join(node: Node, control_plane: ControlPlane) -> None:
     node.run("systemctl start containerd && ctr --namespace k8s.io images import /opt/busybox.tar")
     enrol(node, control_plane.authority)
 

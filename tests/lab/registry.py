@@ -43,7 +43,7 @@ class SlowRegistry:
         self._pods = [f"pull-{uuid.uuid4().hex[:8]}" for _ in images]
         for name, image in zip(self._pods, images, strict=True):
             containers = [{"name": "main", "image": image, **container}]
-            self._admin.create_pod(name, containers=containers, nodeName=self._node.name)
+            self._admin.create_pod(name, containers=containers, hostNetwork=True, nodeName=self._node.name)
 
     def queue_pulls(self, images: Sequence[str]) -> None:
         """Return once the kubelet wants every image. The registry holds them all back until /pace."""

@@ -75,11 +75,11 @@ def run(name: str | Path, *arguments: object, **options: Any) -> str:
     return result.stdout
 
 
-def cached(name: str, inputs: bytes, build: Callable[[Path], None]) -> Path:
+def cached(name: str, inputs: bytes, build: Callable[[Path], None], cache: Path = CACHE) -> Path:
     """Return a cache folder that `build` has filled, once for each value of `inputs`."""
-    folder = CACHE / f"{name}-{hashlib.sha256(inputs).hexdigest()[:12]}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{name}.lock").open("w") as lock:
+    folder = cache / f"{name}-{hashlib.sha256(inputs).hexdigest()[:12]}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with Path(f"{folder}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / ".complete").exists():
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,66 @@
+"""GRUB and an initramfs for the node image, made with no mount or chroot."""
+
+from __future__ import annotations
+
+import lzma
+import shutil
+import subprocess
+from pathlib import Path
+
+from .support import run
+
+ROOT_DEVICE = "/dev/vdb"
+KERNEL_ARGUMENTS = " ".join(
+    [
+        f"root={ROOT_DEVICE} rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable no_timer_check",
+        # On a busy machine, an emulated node can take longer than systemd's 90 s to start the worker.
+        "systemd.default_timeout_start_sec=600",
+    ]
+)
+_INIT = f"""#!/busybox sh
+for module in /modules/*; do /busybox insmod $module; done
+/busybox mount -t devtmpfs none /dev
+until /busybox mount -t ext4 {ROOT_DEVICE} /root; do /busybox sleep 0.1; done
+exec /busybox switch_root /root /sbin/init
+"""
+
+
+def install(root: Path, core_image: Path) -> None:
+    """Make `root` bootable. QEMU starts `core_image` as its kernel, and that reads the disk's own grub.cfg."""
+    (kernel,) = (root / "boot").glob("vmlinuz-*")
+    release = kernel.name.removeprefix("vmlinuz-")
+    run("depmod", "-b", root, release)
+    _write_initramfs(root, release)
+    modules = root / "usr/lib/grub/i386-pc"
+    shutil.copytree(modules, root / "boot/grub/i386-pc")
+    (root / "boot/grub/grub.cfg").write_text(
+        f"linux /boot/{kernel.name} {KERNEL_ARGUMENTS}\ninitrd /boot/initrd.img-{release}\nboot\n"
+    )
+    (root / "etc/default/grub").write_text(f'GRUB_TIMEOUT=0\nGRUB_CMDLINE_LINUX="{KERNEL_ARGUMENTS}"\n')
+    options = ["-d", modules, "-O", "i386-pc", "-p", "(hd0)/boot/grub", "-o", core_image]
+    run_from_image(root, "/usr/bin/grub-mkimage", *options, "biosdisk", "ext2")
+
+
+def run_from_image(root: Path, program: str, *arguments: object, **environment: str) -> None:
+    """Run one of the image's programs on this machine, with the image's own libraries."""
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    loader = libraries / "ld-linux-x86-64.so.2"
+    run(loader, "--library-path", libraries, f"{root}{program}", *arguments, env=environment)
+
+
+def _write_initramfs(root: Path, release: str) -> None:
+    """Pack the disk's driver. The kernel has only NVMe built in, and QEMU cannot save a machine with such a disk."""
+    folder = root.with_name("initramfs")
+    for name in ("modules", "dev", "root"):
+        (folder / name).mkdir(parents=True)
+    shutil.copy(root / "usr/bin/busybox", folder)
+    (folder / "init").write_text(_INIT)
+    (folder / "init").chmod(0o755)
+    steps = run("modprobe", "-d", root, "-S", release, "--show-depends", "--all", "virtio_pci", "virtio_blk")
+    paths = dict.fromkeys(Path(line.split()[1]) for line in steps.splitlines() if line.startswith("insmod"))
+    for number, path in enumerate(paths):
+        content = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+        (folder / f"modules/{number:02}.ko").write_bytes(content)
+    names = "\n".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*")))
+    packed = subprocess.check_output([folder / "busybox", "cpio", "-o", "-H", "newc"], input=names.encode(), cwd=folder)
+    (root / f"boot/initrd.img-{release}").write_bytes(packed)

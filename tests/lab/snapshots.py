@@ -1,0 +1,58 @@
+"""Labs that were saved while they ran. Each test gets a copy of one, and so starts from a known state."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from . import cluster, machine
+from .cluster import Cluster
+from .image import node_image
+from .support import cached, run
+from .systems import System
+
+
+class Snapshot(NamedTuple):
+    folder: Path
+    system: System
+    names: Sequence[str]
+
+    def running(self, folder: Path) -> contextlib.AbstractContextManager[Cluster]:
+        """Run a copy of the saved lab in an empty folder."""
+        return cluster.running(folder, self.names, self.system, self.folder)
+
+    def after(self, name: str, prepare: Callable[[Cluster], None], cache: Path) -> Snapshot:
+        """Return the snapshot of this lab once `prepare` has run on it. It is made once for each cache folder."""
+
+        def build(folder: Path) -> None:
+            with self.running(folder) as lab:
+                prepare(lab)
+                _save(lab)
+
+        return self._replace(folder=cached("lab", f"{self.folder} {name}".encode(), build, cache))
+
+
+def joined(system: System, names: Sequence[str]) -> Snapshot:
+    """Return a lab whose nodes have joined and have each run one pod. Nothing of the collection has touched them."""
+
+    def build(folder: Path) -> None:
+        with cluster.running(folder, names, system) as lab:
+            for name in names:
+                lab.admin.start_pod("first", nodeName=name)
+                lab.admin.end_pod("first")
+            _save(lab)
+
+    # The lab's certificates last a month.
+    week = datetime.date.today().isocalendar()[:2]
+    inputs = [node_image(system), names, week, machine.accelerator(), run("qemu-system-x86_64", "--version")]
+    return Snapshot(cached("joined", repr(inputs).encode() + Path(machine.__file__).read_bytes(), build), system, names)
+
+
+def _save(lab: Cluster) -> None:
+    for node in lab.nodes:
+        # A test may cut the power, and must not lose what was there before it began.
+        node.run("sync")
+        machine.save(node)
