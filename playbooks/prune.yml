@@ -8,7 +8,7 @@
   become: true
   tasks:
     - name: Prune
-      kubenode.provision._role:
+      kubenode.provision._change:
         step: prune
       register: __kubenode_pruned
 

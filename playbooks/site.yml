@@ -10,7 +10,7 @@
   any_errors_fatal: true
   tasks:
     - name: Check the node, and plan its change
-      kubenode.provision._rollout:
+      kubenode.provision._change:
         step: plan
       tags: always
 
@@ -30,7 +30,7 @@
       tags: always
       block:
         - name: Change the node, unless your hooks must run
-          kubenode.provision._rollout:
+          kubenode.provision._change:
             step: begin
           register: __kubenode_begun
 
@@ -38,6 +38,8 @@
           ansible.builtin.include_role:
             name: kubenode.provision.kubelet
             tasks_from: between_hooks
+          vars:
+            __kubelet_turn: "{{ __kubenode_begun }}"
           when: __kubenode_begun.hooks is defined
       always:
         - name: Stop if a node of this batch has failed

@@ -1,9 +1,10 @@
 import json
+import os
 
 import pytest
 from hypothesis import settings
 
-from lab.collection import Ansible, install_tarball
+from lab.collection import Ansible, install_commit, install_tarball
 from lab.root_folder import RootFolder
 from lab.worker import PYTHON
 
@@ -24,7 +25,9 @@ def machine(tmp_path):
 
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
-    return install_tarball(tmp_path_factory.mktemp("collections"))
+    """Install the collection. With KUBENODE_TEST_COMMIT it is that commit's, to show that a test fails there."""
+    folder, commit = tmp_path_factory.mktemp("collections"), os.environ.get("KUBENODE_TEST_COMMIT")
+    return install_commit(folder, commit) if commit else install_tarball(folder)
 
 
 @pytest.fixture

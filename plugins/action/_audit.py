@@ -7,8 +7,8 @@ from typing import Any
 from ..module_utils.audit import cis
 from ..module_utils.audit.findings import drift, unchecked
 from ..module_utils.host.errors import ProvisionError, suggestion
+from ..module_utils.run.hooks import BEFORE_HOOK
 from ..plugin_utils.action import ModuleAction, Result
-from ..plugin_utils.answer import BEFORE_HOOK
 from ..plugin_utils.audit import vaulted
 from ..plugin_utils.cluster_action import ClusterAction
 from ..plugin_utils.inputs import spelling
@@ -35,14 +35,14 @@ class ActionModule(ModuleAction, ClusterAction):
 
     def act(self) -> Result:
         result = super().act()
-        claims = result.get("audit", {}).pop("claims", None)
-        if claims:
-            result["audit"]["findings"] += self._of_node_admin(claims)
+        told = result.get("audit", {}).pop("for_controller", None)
+        if told:
+            result["audit"]["findings"] += self._of_controllers_half(told)
         return result
 
-    def _of_node_admin(self, claims: dict[str, Any]) -> list[dict[str, str]]:
+    def _of_controllers_half(self, told: dict[str, Any]) -> list[dict[str, str]]:
         try:
-            answer = self.administer(self._request.admin, claims, dry_run=True)
+            answer = self.do_controllers_half(self._request, told, dry_run=True)
         except ProvisionError as error:
             return [unchecked("labels and taints of node_admin", error)._asdict()]
         return [drift(answer.changes)._asdict()] if answer.changed else []

@@ -9,7 +9,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from .host import memory_file
-from .host.errors import ChangeError, ProvisionError
+from .host.errors import ChangeError, describe
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
@@ -20,6 +20,7 @@ SPEC = {"spec": {"type": "dict"}, "secrets": UNLOGGED}
 
 
 def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
+    """Make the call, and end the module with its result. Once it has changed anything, it raises only ChangeError."""
     # The way to the API server is the kubelet's, not the play's or the login's.
     for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"):
         os.environ.pop(name, None)
@@ -28,9 +29,9 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
             result = call()
     except ChangeError as error:
         module.fail_json(msg=str(error))
-    except (ProvisionError, OSError) as error:
+    except Exception as error:
         hint = " Use become: true." if isinstance(error, PermissionError) or "Permission denied" in str(error) else ""
-        module.fail_json(msg=f"{str(error).rstrip('.')}.{hint} Nothing was changed.")
+        module.fail_json(msg=f"{describe(error).rstrip('.')}.{hint} Nothing was changed.")
     for warning in result.pop("warnings", []):
         module.warn(warning)
     module.exit_json(**result)

@@ -38,8 +38,8 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.audit.probe import Probe
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
-from ..module_utils.parts.catalog import NodeSpec
-from ..module_utils.parts.converge import Machine
+from ..module_utils.run.catalog import NodeSpec
+from ..module_utils.run.converge import Machine
 
 OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}, "cis_skips": {"type": "list", "elements": "str"}}
 
@@ -47,9 +47,12 @@ OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}, "cis_skips": {
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     given = module.params
-    spec = NodeSpec.from_json(given["spec"], given["secrets"])
-    probe = Probe(Machine.here(run), spec, given["expected_gpus"], given["cis_skips"])
-    answer(module, lambda: {"audit": probe.look()})
+
+    def call() -> dict[str, object]:
+        spec = NodeSpec.from_json(given["spec"], given["secrets"])
+        return {"audit": Probe(Machine.here(run), spec, given["expected_gpus"], given["cis_skips"]).look()}
+
+    answer(module, call)
 
 
 if __name__ == "__main__":

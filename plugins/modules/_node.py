@@ -48,9 +48,9 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
-from ..module_utils.parts import answers, hooks
-from ..module_utils.parts.catalog import NodeSpec
-from ..module_utils.parts.converge import Machine
+from ..module_utils.run import hooks, steps
+from ..module_utils.run.catalog import NodeSpec
+from ..module_utils.run.converge import Machine
 
 OPTIONS = {
     **SPEC,
@@ -73,12 +73,12 @@ def main() -> None:
             return {}
         spec = NodeSpec.from_json(given["spec"], given["secrets"])
         if given["step"] == "plan" or module.check_mode:
-            said = answers.plan(spec, machine)
-            is_settled = module.check_mode or not said["changed"]
+            said = steps.plan(spec, machine)
+            is_settled = module.check_mode or not said.changed
         else:
-            said = answers.change(spec, machine, given["supplies"] or {}, Disruption[given["most"]])
-            is_settled = not said["needs"]
-        return answers.with_facts(said, machine) if given["facts"] and is_settled else {"answer": said}
+            said = steps.change(spec, machine, given["supplies"] or {}, Disruption[given["most"]])
+            is_settled = not said.needs
+        return steps.with_facts(said, machine) if given["facts"] and is_settled else {"answer": said.to_json()}
 
     answer(module, call)
 

@@ -19,7 +19,7 @@ options:
   step:
     description: What to do.
     type: str
-    choices: [choose, plan, show, begin, change, finish, sum_up]
+    choices: [choose, show, sum_up]
     required: true
 """
 

@@ -35,7 +35,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
-from ..module_utils.worker.publish.take_over import take_over
+from ..module_utils.nfd.worker.publish.take_over import take_over
 
 OPTIONS = {**LIBRARIES, "drop": {"type": "list", "elements": "str", "required": True}}
 

@@ -83,7 +83,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.engine.transaction import apply_final
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
-from ..module_utils.label_files.folder import FEATURES_DIR
+from ..module_utils.nfd.label_files.folder import FEATURES_DIR
 from ..module_utils.parts.feature_files import Spec, plan_on
 
 OPTIONS = {

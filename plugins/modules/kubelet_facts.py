@@ -76,7 +76,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.commands import run
 from ..module_utils.host.root import Root
-from ..module_utils.kubelet.facts import gather
+from ..module_utils.run.facts import gather
 
 
 def main() -> None:

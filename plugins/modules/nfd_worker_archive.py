@@ -44,7 +44,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import UNLOGGED, answer
 from ..module_utils.host.files import FileChange
-from ..module_utils.worker.program import executable
+from ..module_utils.nfd.worker.program import executable
 
 
 def main() -> None:

@@ -73,10 +73,10 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
-from ..module_utils.labels import custom
-from ..module_utils.labels.collector import collect
-from ..module_utils.rules.shapes import within
-from ..module_utils.worker.config import config_file
+from ..module_utils.nfd.labels import custom
+from ..module_utils.nfd.labels.collector import collect
+from ..module_utils.nfd.rules.shapes import within
+from ..module_utils.nfd.worker.config import config_file
 
 OPTIONS = {
     "root": {"type": "path", "default": "/"},

@@ -44,7 +44,7 @@ restarted:
   returned: success
   type: bool
 checks:
-  description: What was checked after the restart, and what was not. It is empty in check mode, or with no restart.
+  description: What was checked after the change, and what was not. It is empty in check mode, or with nothing to prove.
   returned: success
   type: str
 """

@@ -73,3 +73,8 @@ class ModuleAction(Action, normal.ActionModule):  # type: ignore[misc]
             return dict(normal.ActionModule.run(self, None, self.task_vars))
         finally:
             self._task.args = given
+
+
+def shown(lines: list[str]) -> Result:
+    """Return a result that Ansible prints, as it does that of `debug`."""
+    return {"msg": lines, "_ansible_verbose_always": True}

@@ -14,17 +14,17 @@ from pathlib import Path
 import yaml
 
 from ..module_utils.host.errors import ProvisionError
-from ..module_utils.worker import program
+from ..module_utils.nfd.worker import program
 
 _COLLECTION = Path(__file__).resolve().parents[2]
 _SOURCE = _COLLECTION / "plugins/module_utils"
-_PACKAGES = ("host", "api", "discovery", "rules", "label_files", "labels", "worker")
+_PACKAGES = ("host", "api", "nfd")
 # The worker only reads the kubelet's state. A new check of a kubelet's config is no reason to restart every worker.
 _OF_KUBELET = ("config", "drop_in", "flags", "layout", "process", "rancher", "schema", "started")
 _MAIN = """\
 import sys
 
-from kubenode.worker.cli import main
+from kubenode.nfd.worker.cli import main
 
 sys.exit(main(sys.argv[1:], revision="{revision}"))
 """
@@ -33,12 +33,12 @@ _SYSTEM_LICENCES = ("usr/share/doc/python3-yaml/copyright", "usr/share/licenses/
 
 
 def _own_code() -> dict[str, bytes]:
-    files = {f"{program.PACKAGE}/__init__.py": b""}
+    files = {}
     paths = [path for package in _PACKAGES for path in (_SOURCE / package).rglob("*.py")]
     for path in paths + [_SOURCE / f"kubelet/{name}.py" for name in _OF_KUBELET]:
         name = program.PACKAGE / path.relative_to(_SOURCE)
         files[str(name)] = path.read_bytes()
-        files[str(name.with_name("__init__.py"))] = b""
+        files.update({f"{package}/__init__.py": b"" for package in name.parents[:-1]})
     return files
 
 

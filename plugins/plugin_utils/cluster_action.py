@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from ..module_utils.host.errors import ProvisionError
-from ..module_utils.parts.node_admin import Claims
+from ..module_utils.parts.node_admin import Claims, Spec
+from ..module_utils.run.answer import Answer
 from .action import Action
-from .answer import Answer
 from .cluster import node_admin, objects
-from .inputs.node_admin import Wishes
+from .inputs.request import Request
 from .inputs.variables import Variables
 
 
@@ -26,14 +26,20 @@ class ClusterAction(Action):
         os.environ.update({name: str(value) for name, value in environment.items()})
         return objects.connect(os.path.abspath(os.path.expanduser(paths.partition(os.pathsep)[0])))
 
-    def administer(self, wishes: Wishes | None, claims: Mapping[str, Any], dry_run: bool) -> Answer:
-        """Do the part of the role node_admin, which connects only if it has something to set or remove."""
-        if wishes is None:
-            return Answer()
+    def do_controllers_half(self, request: Request, told: Mapping[str, Mapping[str, Any]], dry_run: bool) -> Answer:
+        """Do what a node may not do itself. `told` is what its parts have said for that."""
+        halves = {"node_admin": self._administer}
+        answer = Answer()
+        for part, said in told.items():
+            answer = answer.followed_by(halves[part](request.parts[part], said, dry_run))
+        return answer
+
+    def _administer(self, spec: Mapping[str, Any], claims: Mapping[str, Any], dry_run: bool) -> Answer:
+        """Set the Node's labels and taints. This connects only if there is something to set or remove."""
         variables = self.variables()
         wait = variables.number("kubenode_drain_timeout", 1, 999999)
         connect = partial(self._connect_as_admin, variables)
-        return node_admin.converge(connect, wishes, Claims(**claims), None if dry_run else wait)
+        return node_admin.converge(connect, Spec(**spec), Claims(**claims), None if dry_run else wait)
 
     def _connect_as_admin(self, variables: Variables) -> objects.Objects:
         try:

@@ -10,9 +10,9 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.host.errors import ChangeError, ProvisionError, suggestion
+from ..module_utils.run.answer import Answer
 from . import archive
 from .action import Result
-from .answer import Answer
 from .cluster_action import ClusterAction
 from .inputs.argument_specs import module_options
 from .inputs.request import Request
@@ -29,8 +29,8 @@ class NodeAction(ClusterAction):
         return {**result, "ansible_facts": self.facts} if self.facts else result
 
     def plan(self, request: Request, assumes_drained: bool = False, facts: bool = False) -> Answer:
-        answer = Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained)))
-        return answer.followed_by(self.administer(request.admin, answer.claims, dry_run=True))
+        answer = Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained))["answer"])
+        return answer.followed_by(self.do_controllers_half(request, answer.for_controller, dry_run=True))
 
     def change(
         self,
@@ -39,29 +39,29 @@ class NodeAction(ClusterAction):
         most: Disruption = Disruption.DRAIN,
         facts: bool = False,
     ) -> Answer:
-        """`needs` are those of an earlier plan, which saves the node asking."""
+        """Change the node. `needs` are those of an earlier plan, which saves the node asking."""
         supplies = request.supplies(needs or {})
         for dummy in range(_MOST_CALLS):
             options = {"supplies": supplies, "most": most.name, "facts": facts, **request.module_options()}
-            answer = Answer.from_json(self._call_or_fail("change", **options))
+            answer = Answer.from_json(self._call_or_fail("change", **options)["answer"])
             if not answer.needs:
-                return answer.followed_by(self._administer_after(request, answer))
+                return answer.followed_by(self._finish_on_controller(request, answer))
             supplies.update(request.supplies(answer.needs))
         raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
 
     def set_hook_owed(self, owed: bool) -> None:
         self._call_or_fail("owe_hook" if owed else "settle_hook")
 
-    def _administer_after(self, request: Request, answer: Answer) -> Answer:
+    def _finish_on_controller(self, request: Request, answer: Answer) -> Answer:
         try:
-            return self.administer(request.admin, answer.claims, dry_run=False)
+            return self.do_controllers_half(request, answer.for_controller, dry_run=False)
         except ProvisionError as error:
             if answer.changed:
                 raise ChangeError(f"{error} The change on the node itself is kept.") from None
             raise
 
     def _call_or_fail(self, step: str, **options: object) -> Result:
-        """Ansible goes on without an unreachable host. One that we were changing has to fail."""
+        """Run the module, and fail if the host is lost. Ansible would go on without it."""
         try:
             return self._call(step, **options)
         except AnsibleConnectionFailure as error:
@@ -78,7 +78,7 @@ class NodeAction(ClusterAction):
         self.warnings += result.get("warnings", [])
         if result.get("failed"):
             output = [str(result[key]).strip() for key in ("msg", "module_stderr", "module_stdout") if result.get(key)]
-            raise ChangeError("\n".join(output))
+            raise ChangeError("\n".join(output) or f"The module ended with no answer: {result.get('exception')}")
         return result
 
 

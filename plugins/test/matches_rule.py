@@ -48,8 +48,8 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ..module_utils.host.errors import ProvisionError
-from ..module_utils.labels import custom
-from ..module_utils.rules import engine
+from ..module_utils.nfd.labels import custom
+from ..module_utils.nfd.rules import engine
 from ..plugin_utils.inputs.variables import plain
 
 

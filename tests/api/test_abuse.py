@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from plugins.module_utils.labels.custom import CUSTOM_DIR
+from plugins.module_utils.nfd.labels.custom import CUSTOM_DIR
 
 A = "example.com/a"
 MAJOR = "feature.node.kubernetes.io/kernel-version.major"

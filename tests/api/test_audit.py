@@ -7,10 +7,10 @@ from lab.root_folder import KUBELET
 from lab.worker import PYTHON
 from plugins.module_utils.audit.probe import Probe
 from plugins.module_utils.host.root import Root
+from plugins.module_utils.nfd.worker import service
 from plugins.module_utils.parts import nfd_worker
-from plugins.module_utils.parts.converge import Machine
 from plugins.module_utils.parts.nfd_worker import ARCHIVE
-from plugins.module_utils.worker import service
+from plugins.module_utils.run.converge import Machine
 from plugins.plugin_utils import archive
 from plugins.plugin_utils.inputs.request import ROLES
 
@@ -25,7 +25,7 @@ def audit(machine, node, worker):
     look_at = Machine(Root(str(machine.path)), planning.runner(MainPID="1", StatusText=status), PYTHON[0])
     spec = planning.node_spec({}, ROLES)
     installing = look_at.look(spec, planning.request({}, ROLES).supplies({ARCHIVE: ""}))
-    for action in nfd_worker.plan(spec.parts["nfd_worker"], installing, look_at.root).actions:
+    for action in nfd_worker.wants(spec.parts["nfd_worker"], installing, look_at.root).own.actions:
         action.apply()
     machine.write("/etc/systemd/system/multi-user.target.wants/kubelet.service", "")
     machine.set_kubelet_config(failSwapOn=False)

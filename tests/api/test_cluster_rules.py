@@ -5,8 +5,8 @@ from lab.collection import Ansible
 from lab.control_plane import ControlPlane
 from lab.support import wait_for
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.worker.config import config_file
 
 A, B = "example.com/a", "example.com/b"
 FIRST = {"name": "first", "labels": {A: "1", "kubernetes.io/bad": "1"}, "extendedResources": {A: "2"}}
@@ -77,7 +77,7 @@ def test_rules_that_cannot_be_read_keep_their_results_through_a_restart(machine,
 @pytest.mark.usefixtures("rules")
 def test_the_plan_has_what_the_clusters_rules_will_give(machine):
     machine.at("/run/systemd/system").mkdir(parents=True)
-    made = planning.plan(machine, planning.node_spec({"nfd_worker_cluster_rules": True}))
+    made = planning.node_plan(machine, planning.node_spec({"nfd_worker_cluster_rules": True}))
     assert made.labels.gained.items() >= GIVEN.items()
 
 

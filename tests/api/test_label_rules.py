@@ -6,7 +6,7 @@ from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.layout import kubeconfig
-from plugins.module_utils.labels.names import problem
+from plugins.module_utils.nfd.labels.names import problem
 
 WORDS = st.text("aZ0-_.", max_size=4) | st.text("aZ0-_./ é\n", max_size=3) | st.sampled_from(["a" * 63, "a" * 64])
 DOMAINS = ["example.com", "k8s.io", "a.k8s.io", "kubernetes.io", "xkubernetes.io", "a.feature.node.kubernetes.io"]

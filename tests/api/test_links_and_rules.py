@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from plugins.module_utils.labels.custom import CUSTOM_DIR
+from plugins.module_utils.nfd.labels.custom import CUSTOM_DIR
 
 A, B = "example.com/a", "example.com/b"
 GPU = "feature.node.kubernetes.io/pci-0302_10de.present"

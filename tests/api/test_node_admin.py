@@ -10,7 +10,7 @@ from lab.stand_ins import StandIns
 from lab.support import wait_for
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.parts.node_admin import SEAL, Claims, claims
+from plugins.module_utils.parts.node_admin import SEAL, Claims, Spec, claims
 from plugins.plugin_utils.cluster import node_admin, objects
 from plugins.plugin_utils.cluster.admin_record import ANNOTATION
 
@@ -28,7 +28,7 @@ def taints(node):
 @pytest.fixture
 def run(control_plane, machine, node):
     def converge(given, wait=0, said=None):
-        wishes = planning.request(given, ["node_admin"]).admin
+        wishes = planning.node_spec(given, ["node_admin"]).parts["node_admin"]
         said = said or claims(Root(str(machine.path)), wishes.rule_taints)
         return node_admin.converge(lambda: objects.connect(str(control_plane.admin_kubeconfig)), wishes, said, wait)
 
@@ -61,9 +61,7 @@ def test_what_leaves_the_inventory_leaves_the_node_even_if_nothing_is_set_any_mo
 
 
 def test_unset_it_needs_no_credentials(machine, node):
-    assert not node_admin.converge(
-        None, planning.request({}, ["node_admin"]).admin, claims(Root(str(machine.path)), False), 0
-    ).changed
+    assert not node_admin.converge(None, Spec(), claims(Root(str(machine.path)), False), 0).changed
 
 
 def test_what_others_have_set_stays_theirs(run, node):

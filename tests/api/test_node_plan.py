@@ -12,6 +12,7 @@ from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
+from plugins.module_utils.kubelet import started
 from plugins.module_utils.kubelet.workloads import Workloads
 from plugins.module_utils.swap.area import DESCRIPTION, Area
 
@@ -128,7 +129,8 @@ def test_swap_that_moves_under_a_young_kubelet_restarts_it_neither_then_nor_late
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
     moving = make_plan("{}", swap_size="512M", swap_priority=7)
     assert not restarts_kubelet(moving)
-    moving.actions[0].apply()
+    (noting,) = (action for action in moving.actions if getattr(action.apply, "func", None) is started.note)
+    noting.apply()
     machine.write("/proc/uptime", f"{float(machine.at('/proc/uptime').read_text().split()[0]) + 60} 0")
     assert not restarts_kubelet(make_plan("{}", swap_size="512M", swap_priority=7))
 

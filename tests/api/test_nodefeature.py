@@ -11,7 +11,7 @@ from plugins.module_utils.api.client import ApiError
 from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.layout import kubeconfig
-from plugins.module_utils.worker.publish.feature_publisher import NAMESPACE_FILE
+from plugins.module_utils.nfd.worker.publish.feature_publisher import NAMESPACE_FILE
 
 A = "example.com/a"
 MODE = ["--publish", "nodefeature", "--namespace", NAMESPACE]

@@ -8,7 +8,7 @@ from lab import planning
 from lab.nfd import NAMESPACE
 from lab.support import wait_for
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.worker.publish.take_over import take_over
+from plugins.module_utils.nfd.worker.publish.take_over import take_over
 
 SLOTS, NATIVE = "example.com/slots", "feature.node.kubernetes.io/bytes"
 NOTE = "annotation:example.com/note"
@@ -108,7 +108,7 @@ def test_prune_removes_them_also_from_what_the_kubelet_has_made_allocatable(node
 
 def test_the_plan_has_them(machine, node, slots):
     machine.at("/run/systemd/system").mkdir(parents=True)
-    made = planning.plan(machine, planning.node_spec({"nfd_worker_rules": [RULE]}))
+    made = planning.node_plan(machine, planning.node_spec({"nfd_worker_rules": [RULE]}))
     assert made.labels.gained.items() >= ALL.items()
     assert f"resource {SLOTS}: unset → 2k" in [change.line() for change in made.labels.changes()]
 

@@ -7,7 +7,7 @@ from lab.nfd import LISTED
 from lab.support import wait_for
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.worker.publish.take_over import take_over
+from plugins.module_utils.nfd.worker.publish.take_over import take_over
 
 A, MAJOR, RULED = "example.com/a", "feature.node.kubernetes.io/kernel-version.major", "vendor.example/by-rule"
 

@@ -18,13 +18,13 @@ from lab.support import wait_for
 from plugins.module_utils.api.kubeconfig import Kubeconfig
 from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.grace import DEFAULTS
-from plugins.module_utils.labels.report import Label, Report
-from plugins.module_utils.worker import state
-from plugins.module_utils.worker.output.journal import Journal
-from plugins.module_utils.worker.output.metrics import Metrics
-from plugins.module_utils.worker.publish.labeller import Labeller
-from plugins.module_utils.worker.publish.node_publisher import NodePublisher
+from plugins.module_utils.nfd.labels.grace import DEFAULTS
+from plugins.module_utils.nfd.labels.report import Label, Report
+from plugins.module_utils.nfd.worker import state
+from plugins.module_utils.nfd.worker.output.journal import Journal
+from plugins.module_utils.nfd.worker.output.metrics import Metrics
+from plugins.module_utils.nfd.worker.publish.labeller import Labeller
+from plugins.module_utils.nfd.worker.publish.node_publisher import NodePublisher
 
 from .table import Row
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from lab.root_folder import RootFolder
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.worker.config import config_file
 
 from .table import Row
 

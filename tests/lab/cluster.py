@@ -7,7 +7,8 @@ import dataclasses
 import json
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import yaml
 from . import machine, systems
 from .admin import Admin
 from .control_plane import GUEST_API_ADDRESS, ControlPlane
-from .image import node_image
+from .image import POD_IMAGE, node_image
 from .node import Node
 from .processes import free_port
 from .support import run, step, wait_for
@@ -39,6 +40,38 @@ class Cluster:
         """A folder for whatever the maker of a snapshot has to tell the tests that start from it."""
         self.admin = Admin(folder, description["api_port"])
         self.nodes = [Node(**node) for node in description["nodes"]]
+        self.kubeconfig = str(folder / "admin.kubeconfig")
+
+    def assert_serves(self, node: Node) -> None:
+        """Have an ordinary pod find the Service `kubernetes` in DNS and connect to it, and read that pod's log."""
+        name = f"ordinary-{uuid.uuid4().hex[:8]}"
+        probe = "/busybox nc -w 5 kubernetes.default 443 </dev/null"
+        script = f"trap exit TERM; until {probe}; do /busybox sleep 1; done; echo {name}; /busybox sleep 999 & wait"
+        container = {"name": "main", "image": POD_IMAGE, "command": ["/busybox", "sh", "-c", script]}
+        self.admin.start_pod(name, containers=[container], nodeSelector={"kubernetes.io/hostname": node.name})
+        wait_for("the pod to reach the Service by its name", lambda: name in node.log_of(name), 60, 0.5)
+        self.admin.delete_pod(name)
+
+    def swap_limit_of(self, pod: str, node: Node) -> int:
+        """Return the bytes of swap that a running pod's container may use."""
+        container = self.admin.pod(pod)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+        return int(node.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*/*{container}.scope/memory.swap.max"))
+
+    def swap_limit_of_a_new_pod(self, node: Node) -> int:
+        name = f"burstable-{uuid.uuid4().hex[:8]}"
+        self.admin.start_pod(name, nodeName=node.name)
+        limit = self.swap_limit_of(name, node)
+        self.admin.delete_pod(name)
+        return limit
+
+    def wait_for_labels(self, node: Node, labels: Mapping[str, str | None]) -> None:
+        """Wait for these values, with None for absent. The worker's rescan, after 60 s, comes too late for this."""
+
+        def are_there() -> bool:
+            found = self.admin.labels(node.name)
+            return all(found.get(name) == value for name, value in labels.items())
+
+        wait_for(f"the labels {labels}", are_there, 40)
 
 
 def inventory(nodes: list[Node], variables: dict[str, object] | None = None) -> str:

@@ -19,6 +19,7 @@ from .support import CHECKOUT, LabError, run
 TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
 FIRST_RELEASE = "342abc8"
 SECOND_RELEASE = "fd13d22"
+SITE = "kubenode.provision.site"
 AS_ROOT = {"hosts": "all", "gather_facts": False, "become": True}
 """The head of a play for lab nodes."""
 
@@ -66,6 +67,19 @@ class Outcome:
     @property
     def changed(self) -> int:
         return sum(map(int, re.findall(r" changed=(\d+) +unreachable", self.output)))
+
+    @property
+    def said(self) -> str:
+        """The output on one line, since ansible-core 2.18 wraps its warnings."""
+        return " ".join(self.output.split())
+
+    def succeeded(self) -> Outcome:
+        assert self.code == 0, self
+        return self
+
+    def failed(self) -> Outcome:
+        assert self.code == 2, self
+        return self
 
     def __repr__(self) -> str:
         return f"ansible-playbook ended with {self.code}:\n{self.output}"

@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from plugins.module_utils.parts.kubelet import DROP_IN
+from plugins.module_utils.resources.kubelet_fields import DROP_IN
 from plugins.plugin_utils import archive
 from plugins.plugin_utils.inputs.request import Request
 from plugins.plugin_utils.inputs.variables import Variables
@@ -23,6 +23,10 @@ from .support import CHECKOUT
 class Direct:
     def __init__(self, node: Node) -> None:
         self._node = node
+
+    def install(self) -> None:
+        """Put the checkout's code on the node."""
+        node = self._node
         packed, source = io.BytesIO(base64.b64decode(archive.LIBRARIES)), CHECKOUT / "plugins/module_utils"
         with zipfile.ZipFile(packed, "a") as files:
             files.write(Path(__file__).with_name("guest") / "change.py", "__main__.py")
@@ -32,9 +36,10 @@ class Direct:
             Path(stream.name).write_bytes(packed.getvalue())
             node.copy(Path(stream.name), "/opt/change.zip")
         node.run("python3 -m zipfile -e /opt/change.zip /opt/change")
+        self.change({}, "check")
 
     def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
-        """The worker is a part too if `nfd_worker_state` is given. It has to be installed already."""
+        """Return the command line of a change. The worker is a part too if `nfd_worker_state` is given, and must be there."""
         roles = [
             "node_tuning",
             "kubelet",
@@ -47,8 +52,20 @@ class Direct:
         options = {**request.module_options(), "supplies": supplies}
         return shlex.join(["python3", "/opt/change", json.dumps(options), *map(str, fault)])
 
+    def keep(self, given: dict[str, object]) -> Any:
+        """Make a change that has to succeed."""
+        answer = self.change(given)
+        assert "error" not in answer, answer["error"]
+        return answer
+
+    def fail(self, given: dict[str, object], *fault: object) -> str:
+        """Return the error of a change that has to fail."""
+        answer = self.change(given, *fault)
+        assert "error" in answer, answer
+        return str(answer["error"])
+
     def change(self, given: dict[str, object], *fault: object) -> Any:
         answer = json.loads(self._node.run(self.command(given, *fault)))
-        if answer.get("needs") and not fault:
-            return json.loads(self._node.run(self.command(given, needs=answer["needs"])))
+        if answer.get("needs") and fault != ("check",):
+            return json.loads(self._node.run(self.command(given, *fault, needs=answer["needs"])))
         return answer

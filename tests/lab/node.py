@@ -19,6 +19,7 @@ CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
 HISTORY = "/var/lib/kubenode/history.json"
 # On a busy machine, an emulated node can take two minutes to start a pod.
 VERIFY_TIMEOUT = 300
+_REBOOT = "systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot"
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",
@@ -73,8 +74,11 @@ class Node:
         except LabError:
             return None
 
-    def reboot(self, cause: str = "systemd-run --quiet --on-active=1 systemctl reboot") -> None:
-        before = self.run(f"cat /proc/sys/kernel/random/boot_id; {cause}")
+    def reboot(self, cause: str = _REBOOT) -> None:
+        self.wait_for_boot_after(self.run(f"cat /proc/sys/kernel/random/boot_id; {cause}"))
+
+    def wait_for_boot_after(self, before: str | None) -> None:
+        """Wait until the node has another boot id than this, and its kubelet answers."""
         with contextlib.suppress(LabError):  # The reboot may have ended the shared connection already.
             run(*self._ssh, f"-oControlPath={self._socket}", "-Oexit")
         wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
@@ -97,6 +101,23 @@ class Node:
             f"find {places} -type f -size -4096k -exec md5sum {{}} + 2>/dev/null | sort; swapon --show=NAME"
         )
         return [line for line in lines.splitlines() if HISTORY not in line]
+
+    def run_of(self, unit: str) -> str:
+        """Return an id that changes whenever the unit starts."""
+        return self.run(f"systemctl show --value --property=InvocationID {unit}").strip()
+
+    def starts_of(self, unit: str) -> int:
+        """Count the unit's starts in this boot."""
+        return self.run("journalctl --boot --output=cat _PID=1").count(f"Started {unit}.service")
+
+    def sysctls(self, *names: str) -> dict[str, str]:
+        """Return the value of each key that the kernel has."""
+        lines = self.run(f"sysctl --ignore {' '.join(names)}").splitlines()
+        return {name: " ".join(value.split()) for name, _, value in (line.partition(" = ") for line in lines)}
+
+    def images(self, only_pinned: bool = False) -> set[str]:
+        selector = """'labels."io.cri-containerd.pinned"==pinned'""" if only_pinned else ""
+        return set(self.run(f"ctr --namespace=k8s.io images list --quiet {selector}").split())
 
     def history(self) -> list[Any]:
         return list(json.loads(self.run(f"cat {HISTORY}"))["entries"])

@@ -6,13 +6,14 @@ import json
 import sys
 from collections.abc import Callable, Collection
 
+from plugins.module_utils.checks import vetting
 from plugins.module_utils.engine.plan import Disruption, Plan
 from plugins.module_utils.host.errors import CommandError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.kubelet.preflight import vetting
-from plugins.module_utils.parts import converge as converging
-from plugins.module_utils.parts.catalog import NodeSpec
-from plugins.module_utils.parts.converge import Machine, preview
+from plugins.module_utils.run import converge as converging
+from plugins.module_utils.run import planner
+from plugins.module_utils.run.catalog import NodeSpec
+from plugins.module_utils.run.converge import Machine
 from plugins.plugin_utils.inputs.request import ROLES, Request
 from plugins.plugin_utils.inputs.variables import Variables
 
@@ -43,16 +44,19 @@ def runner(version: str = "Kubernetes v1.34.3", **properties: str) -> Callable[.
     return run
 
 
+def node_plan(folder: RootFolder, spec: NodeSpec, run: Callable[..., str] | None = None) -> planner.NodePlan:
+    return planner.make(spec, Machine(Root(str(folder.path)), run or runner(), sys.executable).look(spec, {}))
+
+
 def plan(folder: RootFolder, spec: NodeSpec, run: Callable[..., str] | None = None) -> Plan:
-    machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)
-    return preview(spec, machine.look(spec, {}))
+    return node_plan(folder, spec, run).plan
 
 
 def converge(folder: RootFolder, given: dict[str, object], run: Callable[..., str] | None = None) -> Plan:
     spec = node_spec(given)
     supplies = request(given).supplies(plan(folder, spec, run).needs)
     machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)
-    return converging.converge(spec, machine, supplies, Disruption.DRAIN)
+    return converging.converge(spec, machine, supplies, Disruption.DRAIN).plan
 
 
 def lines(made: Plan) -> list[str]:

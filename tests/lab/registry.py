@@ -26,7 +26,7 @@ class SlowRegistry:
         self._node = node
         self._pods: list[str] = []
         self.authority = Authority(Path(node.folder))
-        folder = Path(node.folder, "registry-ca")
+        folder = Path(node.folder, "notes/registry-ca")
         folder.mkdir(exist_ok=True)
         trusted = Authority(folder)
         node.write("/etc/ssl/certs/lab-registry.pem", trusted.certificate.read_text())

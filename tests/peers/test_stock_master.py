@@ -8,9 +8,9 @@ from lab.support import CHECKOUT, wait_for
 from plugins.module_utils.api import node_feature
 from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.labels.options import Options
-from plugins.module_utils.worker.publish.take_over import take_over
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.labels.options import Options
+from plugins.module_utils.nfd.worker.publish.take_over import take_over
 
 A, DERIVED = "nvidia.com/gpu.count", "example.com/by-master"
 MODE = ["--publish", "nodefeature", "--namespace", NAMESPACE]

@@ -10,7 +10,7 @@ from lab import planning
 from lab.root_folder import KUBELET, KUBELET_CONFIG, RootFolder
 from plugins.module_utils.audit import cis, memory, reboot
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.parts.converge import Machine
+from plugins.module_utils.run.converge import Machine
 
 ENABLED = "/etc/systemd/system/multi-user.target.wants/kubelet.service"
 WITH_DROP_INS = [*KUBELET, "--config-dir=/etc/drop-ins"]

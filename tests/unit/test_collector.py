@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from lab.root_folder import RootFolder
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.host.times import format_time
-from plugins.module_utils.labels import custom
-from plugins.module_utils.labels.collector import Collector, collect
-from plugins.module_utils.rules import engine
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.labels import custom
+from plugins.module_utils.nfd.labels.collector import Collector, collect
+from plugins.module_utils.nfd.rules import engine
+from plugins.module_utils.nfd.worker.config import config_file
 
 SLOW = {"op": "InRegexp", "value": ["^([A-Za-z0-9]+-?)+$"]}
 LONG_NAME = "PowerEdge0123456789012345678901234567890123456789.x"
@@ -90,7 +90,7 @@ def test_a_pattern_that_never_ends_fails_alone_and_is_not_tried_again_on_that_va
     assert [name.rpartition("/")[2] for name in report.values()] == ["name", "other"]
     (warning,) = report.warnings
     assert f"rule:slow: The pattern '{SLOW['value'][0]}' takes too long on '{LONG_NAME}'" in warning
-    monkeypatch.setattr("plugins.module_utils.rules.patterns.limited", None)
+    monkeypatch.setattr("plugins.module_utils.nfd.rules.patterns.limited", None)
     (machine.features_dir / "b").write_text("more")
     assert collector.report().warnings == [warning]
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from lab.support import CHECKOUT
-from plugins.module_utils.discovery import architectures, x86
-from plugins.module_utils.discovery.cpuid import Instructions, Registers
-from plugins.module_utils.discovery.x86_flags import ROWS
 from plugins.module_utils.host.root import Root
+from plugins.module_utils.nfd.discovery import architectures, x86
+from plugins.module_utils.nfd.discovery.cpuid import Instructions, Registers
+from plugins.module_utils.nfd.discovery.x86_flags import ROWS
 
 
 def words(text):

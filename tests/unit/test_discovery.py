@@ -3,10 +3,10 @@ import os
 
 import pytest
 
-from plugins.module_utils.discovery.source import MAX_DEVICES
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.discovery.source import MAX_DEVICES
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.worker.config import config_file
 
 
 def report(machine, sources=None, **core):

@@ -11,10 +11,10 @@ from lab.root_folder import RootFolder
 from lab.support import CHECKOUT
 from lab.worker import PYTHON
 from plugins.module_utils.host.root import STATE_DIR, Root
-from plugins.module_utils.labels.report import Label
-from plugins.module_utils.parts.label_preview import label_changes
-from plugins.module_utils.worker import state
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.labelling.preview import label_changes
+from plugins.module_utils.nfd.labels.report import Label
+from plugins.module_utils.nfd.worker import state
+from plugins.module_utils.nfd.worker.config import config_file
 
 EXAMPLES = CHECKOUT / "docs/examples"
 NFD = "feature.node.kubernetes.io"

@@ -3,10 +3,10 @@ import time
 import pytest
 
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.labels.grace import DEFAULTS, Grace
-from plugins.module_utils.labels.options import Options
-from plugins.module_utils.worker import state
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.labels.grace import DEFAULTS, Grace
+from plugins.module_utils.nfd.labels.options import Options
+from plugins.module_utils.nfd.worker import state
 
 
 @pytest.mark.parametrize(("name", "seconds"), [("rack", 1), ("gfd", 120), ("gfd-mig", 7), ("GFD", 1), ("hfd", 180)])

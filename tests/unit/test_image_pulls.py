@@ -8,7 +8,7 @@ from lab.pki import Authority
 from plugins.module_utils.host import commands
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.kubelet import config, pulls
+from plugins.module_utils.kubelet import config, pull_limits
 from plugins.module_utils.runtime import downloads
 from plugins.module_utils.runtime.overlay import Overlay, UnsafeError
 from plugins.module_utils.runtime.settings import Runtime, dump
@@ -50,16 +50,16 @@ def containerd(machine, tmp_path):
 )
 def test_containerd_2_gets_the_limit_in_the_table_that_it_heeds(containerd, text, table):
     runtime, overlay = containerd("forky", text)
-    wanted = downloads.settings_for(runtime.values, None, 8)
+    wanted = downloads.settings_for(runtime.values, 8)
     assert wanted == {f"plugins.io.containerd.{table}.max_concurrent_downloads": 24}
     assert "max_concurrent_downloads = 24" in overlay.files(wanted)["/etc/kubenode/containerd-pulls.toml"]
 
 
 def test_containerd_1_needs_no_limit_and_a_file_that_would_reset_its_table_is_refused(containerd):
     runtime, overlay = containerd("trixie", INSTALLERS)
-    assert downloads.settings_for(runtime.values, None, 8) == {}
+    assert downloads.settings_for(runtime.values, 8) == {}
     with pytest.raises(UnsafeError, match="would also change its BinaryName"):
-        overlay.files(downloads.settings_for(runtime.values, 6, 8))
+        overlay.files({downloads.limit_of(runtime.values).key: 6})
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,9 @@ def test_containerd_1_needs_no_limit_and_a_file_that_would_reset_its_table_is_re
     [("forky", 7, 3, "runtime"), ("forky", 2, 2, "slots"), ("trixie", 7, 7, "slots"), ("trixie", 20, 10, "rate")],
 )
 def test_the_facts_say_what_limits_pulls(containerd, release, slots, at_once, limited_by):
-    found = pulls.limits(config.with_defaults({"maxParallelImagePulls": slots}), containerd(release, INSTALLERS)[0])
+    found = pull_limits.limits(
+        config.with_defaults({"maxParallelImagePulls": slots}), containerd(release, INSTALLERS)[0]
+    )
     assert (found["at_once"], found["limited_by"]) == (at_once, limited_by)
 
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from lab.root_folder import RootFolder
 from plugins.module_utils.host.files import FileChange
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.label_files import managed
-from plugins.module_utils.label_files.folder import FEATURES_DIR, Folder
-from plugins.module_utils.labels import names
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.label_files import managed
+from plugins.module_utils.nfd.label_files.folder import FEATURES_DIR, Folder
+from plugins.module_utils.nfd.labels import names
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.worker.config import config_file
 from plugins.plugin_utils.inputs.feature_files import label_file
 from plugins.plugin_utils.inputs.variables import Variables
 

@@ -9,10 +9,11 @@ from plugins.module_utils.api.selectors import selects
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.host.systemd import Systemd
-from plugins.module_utils.kubelet import drop_in, facts, layout, starting
+from plugins.module_utils.kubelet import drop_in, layout, starting
 from plugins.module_utils.kubelet.process import Search
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.labels.options import Options
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.labels.options import Options
+from plugins.module_utils.run import facts
 
 UNITS = "/etc/systemd/system"
 ONE_POD = planning.node_spec({"kubelet_config_extra_args": {"maxPods": 1}})

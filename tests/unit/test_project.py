@@ -10,28 +10,18 @@ from lab import reference
 from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
-from plugins.plugin_utils.inputs.argument_specs import VARIABLES
+from plugins.module_utils.run.catalog import PARTS
+from plugins.plugin_utils.inputs.argument_specs import OF_ROLE, VARIABLES
 
 LAYERS = [
-    "host",
-    "api",
-    "engine",
-    "runtime",
-    "tuning",
-    "kubelet",
-    "swap",
-    "discovery",
-    "rules",
-    "label_files",
-    "labels",
-    "worker",
-    "parts",
-    "audit",
+    *("host", "api", "runtime", "kubelet", "nfd", "engine", "tuning", "swap", "pulls", "labelling"),
+    *("checks", "proof", "resources", "parts", "run", "audit"),
 ]
+NODE_CODE = CHECKOUT / "plugins/module_utils"
 
 
 def test_imports_point_up_the_layers_and_never_to_ansible():
-    top = CHECKOUT / "plugins/module_utils"
+    top = NODE_CODE
     paths = [path.relative_to(top) for path in top.glob("*/**/*.py")]
     assert {path.parts[0] for path in paths} == set(LAYERS)
     for path in paths:
@@ -42,11 +32,43 @@ def test_imports_point_up_the_layers_and_never_to_ansible():
             assert found.level < len(path.parts) or LAYERS.index(package) < LAYERS.index(path.parts[0]), path
 
 
+def test_parts_are_the_roles_and_name_no_other_part():
+    files = {path.stem: path.read_text() for path in NODE_CODE.glob("parts/*.py")}
+    assert files.keys() == PARTS.keys() == OF_ROLE.keys() - {"nfd_cluster"}
+    for name, text in files.items():
+        nodes = list(ast.walk(ast.parse(text)))
+        assert not [node for node in nodes if isinstance(node, ast.ImportFrom) and node.level == 1], name
+        assert not {node.value for node in nodes if isinstance(node, ast.Constant)} & PARTS.keys() - {name}, name
+
+
+def test_the_engine_knows_only_the_host():
+    text = "".join(path.read_text() for path in NODE_CODE.glob("engine/*.py"))
+    assert set(re.findall(r"from \.\.(\w+)", text)) == {"host"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "places"),
+    [
+        pytest.param(r"time\.sleep\(", {"waiting.py", "exporter.py"}, id="waiting, and the pause of a server's loop"),
+        pytest.param(r"subprocess\.(run|Popen)\(", {"commands.py", "exec_plugin.py", "images.py"}, id="commands"),
+        pytest.param(r'"systemctl", "restart"', {"actions.py"}, id="restarts"),
+        pytest.param(r"json\.load\(stream", {"store.py"}, id="state files"),
+    ],
+)
+def test_there_is_one_way_to_do_each_shared_thing(pattern, places):
+    assert {path.name for path in CHECKOUT.glob("plugins/**/*.py") if re.search(pattern, path.read_text())} == places
+
+
+def test_the_hooks_are_run_by_one_file_of_tasks():
+    files = [*CHECKOUT.glob("roles/*/tasks/*.yml"), *CHECKOUT.glob("playbooks/**/*.yml")]
+    assert [path.name for path in files if "kubelet_before_restart" in path.read_text()] == ["between_hooks.yml"]
+
+
 def test_the_facts_module_loads_no_api_client():
     """A node compiles a module's imports anew for each run, and the client is slow to load."""
     program = "import sys, plugins.modules.node_features; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=CHECKOUT, text=True).split()
-    assert "plugins.module_utils.labels.collector" in loaded
+    assert "plugins.module_utils.nfd.labels.collector" in loaded
     assert "plugins.module_utils.api.client" not in loaded
 
 

@@ -196,8 +196,17 @@ def test_a_field_that_the_kubelet_would_not_take_as_meant_is_refused(machine, te
         pytest.param(
             {}, "memorySwap: {swapBehavior: WorkloadControlledSwap}", "1.38.0", ["is newer"], id="a behaviour of 1.38"
         ),
-        pytest.param({}, PULLS.format(11), "1.34.3", ["More than registryBurst (10)"], id="too many pulls"),
-        pytest.param({}, PULLS.format(10), "1.34.3", [], id="as many as the burst"),
+        pytest.param(
+            {}, PULLS.format(11) + "registryBurst: 10", "1.34.3", ["More than registryBurst (10)"], id="too many pulls"
+        ),
+        pytest.param({}, PULLS.format(11), "1.34.3", [], id="the burst follows"),
+        pytest.param(
+            {KUBELET_CONFIG: "maxParallelImagePulls: 1"},
+            "serializeImagePulls: false",
+            "1.34.3",
+            ["pulls stay one at a time. Set kubelet_max_parallel_image_pulls"],
+            id="the installer's cap stays",
+        ),
         pytest.param({}, PULLS.format(99) + "registryPullQPS: 0", "1.34.3", [], id="no rate limit"),
         pytest.param({}, "evictionHard: {pid.available: 5%}", "1.34.3", [], id="merged with the defaults"),
         pytest.param(
@@ -268,5 +277,5 @@ def test_swap_that_only_a_drain_makes_room_for_waits_for_the_hook(machine):
 
 def test_the_refusals_of_all_parts_come_at_once(machine):
     wanted = {**kubelet("{maxpods: 1, userNamespaces: {idsPerPod: 1}}"), **swap("8M", encrypt=True)}
-    with pytest.raises(ProvisionError, match=r"(?s)Did you mean maxPods.*1\.32 lacks.*systemd-cryptsetup is missing"):
+    with pytest.raises(ProvisionError, match=r"(?s)systemd-cryptsetup is missing.*Did you mean maxPods.*1\.32 lacks"):
         make_plan(machine, {}, wanted, "1.32.3")

@@ -2,10 +2,12 @@
 
 import pytest
 
-from plugins.module_utils.engine.changes import Change, LabelChanges
+from plugins.module_utils.engine.changes import Change
 from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.plugin_utils.answer import AFTER_HOOK, BEFORE_HOOK, Answer
+from plugins.module_utils.labelling.changes import LabelChanges
+from plugins.module_utils.run.answer import Answer
+from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from plugins.plugin_utils.rollout import batches, choice, markdown, screen, tags
 from plugins.plugin_utils.rollout.ledger import Ledger
 from plugins.plugin_utils.rollout.review import review

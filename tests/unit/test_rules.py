@@ -11,12 +11,12 @@ from lab.root_folder import RootFolder
 from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import custom, names
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.labels.report import Label
-from plugins.module_utils.rules import engine
-from plugins.module_utils.rules.template import Template
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.labels import custom, names
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.labels.report import Label
+from plugins.module_utils.nfd.rules import engine
+from plugins.module_utils.nfd.rules.template import Template
+from plugins.module_utils.nfd.worker.config import config_file
 
 FEATURES = {
     "flags": {"x.flags": {"elements": {"a": {}}}, "x.both": {"elements": {"a": {}}}},

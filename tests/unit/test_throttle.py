@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from plugins.module_utils.labels.throttle import Throttle
+from plugins.module_utils.nfd.labels.throttle import Throttle
 
 
 def drive(throttle, seconds, changes_at):

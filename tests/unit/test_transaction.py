@@ -1,15 +1,15 @@
 """The engine, on a folder. Its commands really run, and only systemd's are left out."""
 
-import contextlib
 import os
 import subprocess
 
 import pytest
 
 from plugins.module_utils.engine import history, recovery
-from plugins.module_utils.engine.actions import Action, add_folder, command, enable, restart, set_kernel_value, write
+from plugins.module_utils.engine.actions import Action, add_folder, enable, in_stage, restart, set_kernel_value, write
 from plugins.module_utils.engine.changes import Change
-from plugins.module_utils.engine.plan import Disruption, Draft, Plan, Restart
+from plugins.module_utils.engine.plan import Plan
+from plugins.module_utils.engine.stages import Stage
 from plugins.module_utils.engine.transaction import carry_out
 from plugins.module_utils.host import commands
 from plugins.module_utils.host.errors import ChangeError, ProvisionError
@@ -32,7 +32,7 @@ def die():
 
 
 def run(*words):
-    return "" if words[0].startswith("system") else commands.run(*words)
+    return "NeedDaemonReload=no\nLoadState=loaded" if words[0].startswith("system") else commands.run(*words)
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_a_change_that_works_is_kept_and_recorded_with_its_values(root):
     carry_out(root, run, Plan(every_kind(root)), [])
     assert (every_kind(root), recovery.pending(root), root.exists(recovery.FOLDER)) == ([], [], False)
     (entry,) = history.load(root)
-    assert (entry["outcome"], entry["changes"][-1]) == (
+    assert (entry["outcome"], entry["changes"][-2]) == (
         "kept",
         {"what": "knob", "before": "60", "after": "10", "why": ""},
     )
@@ -120,14 +120,15 @@ def test_services_restart_again_only_once_the_old_files_are_back_and_only_if_the
     seen = []
 
     def restarting(name, works):
-        @contextlib.contextmanager
-        def proof(forward):
-            yield
+        def look(since):
             seen.append((name, root.read("/etc/gone")))
-            if forward and not works:
+
+        def verify(since):
+            look(since)
+            if not works:
                 raise ProvisionError("It died.")
 
-        return restart(run, [command("systemctl", "restart", name)], proof, Change(name, "running", "restarted"))
+        return restart(run, Change(name, "running", "restarted"), verify, look)
 
     actions = [*write(root, "/etc/gone", "new"), restarting("a", True), restarting("b", False), restarting("c", True)]
     with pytest.raises(ChangeError, match="It died"):
@@ -155,21 +156,63 @@ def test_the_history_is_bounded_and_survives_damage(root):
     assert (len(entries[0]["changes"]), entries[0]["more_changes"]) == (100, 50)
 
 
-def test_parts_plan_on_what_earlier_ones_leave_and_share_one_restart(root):
-    def plan_restart(future, reasons):
-        change = Change("service", future.read("/etc/gone"), "restarted", reasons)
-        return Plan([Action(fail, change=change)], disruption=Disruption.RESTART)
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/etc/sysctl.d/a.conf",
+        "/etc/modules-load.d/a.conf",
+        "/etc/modprobe.d/a.conf",
+        "/etc/tmpfiles.d/a.conf",
+        "/etc/udev/rules.d/a.rules",
+        "/etc/default/grub.d/a.cfg",
+        "/etc/systemd/system/multi-user.target.wants/a.swap",
+    ],
+)
+def test_what_a_boot_reads_early_is_written_only_after_the_proof_whatever_the_plan_says(root, path):
+    seen = []
+    proof = Action(lambda: seen.append((root.read("/proc/knob"), root.exists(path))), stage=Stage.PROOF)
+    carry_out(root, run, Plan([*write(root, path, "x"), proof, *set_kernel_value(root, "k", "/proc/knob", "1")]), [])
+    assert seen == [("1\n", False)]
+    assert root.exists(path)
 
-    def part(name):
-        return lambda future: Plan(
-            write(root, "/etc/gone", future.read("/etc/gone") + name), [Restart("service", name, plan_restart)]
-        )
 
-    draft = Draft(root)
-    draft.add_parts({name: part(name) for name in "ab"})
-    draft.add_restarts()
-    whole = draft.merged(["service"])
-    assert (whole.changes()[2:], whole.disruption) == ([("service", "goneab", "restarted", "a; b")], Disruption.RESTART)
+def test_a_sysctl_that_lets_no_process_start_is_taken_back_first_and_with_none(root):
+    def run_unless_starved(*words):
+        if root.read("/proc/knob") == "1\n":
+            raise ProvisionError("Cannot fork.")
+        return run(*words)
+
+    before = snapshot(root)
+    starving = in_stage(Stage.SYSCTLS, set_kernel_value(root, "knob", "/proc/knob", "1"))
+    later = in_stage(Stage.CONFIG, [*write(root, "/etc/old", "new"), Action(fail)])
+    with pytest.raises(ChangeError, match="The change was undone"):
+        carry_out(root, run_unless_starved, Plan([*starving, *later]), [])
+    assert snapshot(root) == before
+
+
+def test_a_key_that_a_module_has_brought_gets_its_first_value_back(root):
+    loading = Action(lambda: put(root.path("/proc/new"), b"7\n"))
+    with pytest.raises(ChangeError):
+        carry_out(root, run, Plan([loading, *set_kernel_value(root, "new", "/proc/new", "1"), Action(fail)]), [])
+    assert root.read("/proc/new") == "7\n"
+
+
+def test_an_error_with_no_text_is_named_by_its_type_and_place(root):
+    with pytest.raises(ChangeError, match=r"StopIteration, in \w+ at transaction.py:\d+.*\nThe change was undone"):
+        carry_out(root, run, Plan([Action(lambda: next(iter([])))]), [])
+
+
+def test_a_command_that_hangs_is_killed(monkeypatch):
+    monkeypatch.setattr(commands, "time_limit", lambda command: 0.1)
+    with pytest.raises(ProvisionError, match=r"`sleep 60` did not end within 0\.1 s"):
+        commands.run("sleep", "60")
+
+
+def test_each_command_of_the_recovery_script_has_a_time_limit(root):
+    with pytest.raises(Killed):
+        carry_out(root, run, Plan([*every_kind(root), Action(die)]), [])
+    lines = [line for line in root.read(recovery.SCRIPT).splitlines() if line.endswith("|| failed=1")]
+    assert {line.split()[0] for line in lines} == {"timeout"}
 
 
 def test_a_file_is_replaced_whole_and_readable_under_any_umask(tmp_path):

@@ -5,7 +5,7 @@ import yaml
 
 from lab import planning
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.module_utils.kubelet import pulls, reservation
+from plugins.module_utils.kubelet import pull_limits, reservation
 from plugins.module_utils.kubelet.config import UNLIMITED
 from plugins.module_utils.tuning.sysctls import path_of
 
@@ -95,7 +95,7 @@ def test_a_kernel_that_keeps_more_memory_for_itself_moves_nothing(machine, befor
     ],
 )
 def test_the_rate_follows_the_slots(slots, others, rate):
-    assert pulls.rate_for(slots, others) == rate
+    assert pull_limits.rate_for(slots, others) == rate
 
 
 @pytest.mark.parametrize(("downloads", "burst"), [("auto", 16), (4, 16), ("unmanaged", None)])

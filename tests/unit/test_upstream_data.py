@@ -12,9 +12,9 @@ import pytest
 from lab.support import CHECKOUT
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.labels import custom
-from plugins.module_utils.labels.collector import collect
-from plugins.module_utils.worker.config import config_file
+from plugins.module_utils.nfd.labels import custom
+from plugins.module_utils.nfd.labels.collector import collect
+from plugins.module_utils.nfd.worker.config import config_file
 
 UPSTREAM = CHECKOUT.parent / "shared/upstream"
 pytestmark = pytest.mark.skipif(not UPSTREAM.is_dir(), reason="../shared/upstream is missing")

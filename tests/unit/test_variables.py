@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lab import planning, role_defaults
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.kubelet.drop_in import holds
-from plugins.module_utils.parts.kubelet import DROP_IN
+from plugins.module_utils.resources.kubelet_fields import DROP_IN
 from plugins.module_utils.swap import size
 from plugins.plugin_utils.inputs import argument_specs, spelling
 from plugins.plugin_utils.inputs.request import ROLES

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Collection, NamedTuple
 
 from ..host.errors import ProvisionError
-from ..parts.node import Node
+from ..resources.node import Node
 from . import cis_files, cis_kubelet
 from .findings import Finding
 

@@ -12,7 +12,7 @@ from ..host.documents import parse_mapping
 from ..host.root import Root
 from ..kubelet import config, flags
 from ..kubelet.layout import Layout
-from ..kubelet.outlook import Running
+from ..kubelet.setup import Setup
 from .findings import Finding, cis_failure
 
 _LOOPBACK = ("127.", "localhost", "[::1]", "::1")
@@ -27,9 +27,9 @@ class Files(NamedTuple):
     loosest_mode: int = 0o600
 
 
-def verdicts(root: Root, layout: Layout, running: Running) -> dict[str, Finding | None]:
+def verdicts(root: Root, layout: Layout, running: Setup) -> dict[str, Finding | None]:
     """None is a pass. A check with no file to look at is left out."""
-    given = flags.parse(running.process.command)
+    given = running.flags
     authority = config.value_at(running.config, ("authentication", "x509", "clientCAFile"))
     proxy = _proxy_settings(root)
     kinds = [

@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple
 
 from ..kubelet import config, flags
 from ..kubelet.layout import Layout
-from ..kubelet.outlook import Running
+from ..kubelet.setup import Setup
 from .findings import Finding, cis_failure
 
 _STRONG_CIPHERS = [
@@ -125,9 +125,9 @@ _CHECKS = {
 }
 
 
-def verdicts(layout: Layout, running: Running) -> dict[str, Finding | None]:
+def verdicts(layout: Layout, running: Setup) -> dict[str, Finding | None]:
     """None is a pass. A check that does not apply is left out."""
-    given = flags.parse(running.process.command)
+    given = running.flags
     settings = running.config
     if not (given.get("config") or layout.is_rancher):
         settings = config.merge({**_WITHOUT_A_FILE, "readOnlyPort": _READ_ONLY_PORT}, settings)

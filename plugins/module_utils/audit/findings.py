@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterable, NamedTuple
 
 from ..engine.changes import Change
-from ..host.errors import some
+from ..host.errors import describe, some
 
 RUN_SITE = "Run the playbook `kubenode.provision.site`."
 
@@ -24,7 +24,7 @@ def drift(changes: Iterable[Change]) -> Finding:
 
 
 def unchecked(what: str, error: Exception) -> Finding:
-    return Finding("unchecked", f"The {what} cannot be checked. {error}", "Mend that, and audit again.")
+    return Finding("unchecked", f"The {what} cannot be checked. {describe(error)}", "Mend that, and audit again.")
 
 
 def cis_failure(problem: str, fix: str, may_break: str) -> Finding:

@@ -13,10 +13,10 @@ from ..host import proc
 from ..host.errors import some
 from ..host.quantities import amount
 from ..host.root import Root
-from ..kubelet import allocatable, config, flags
-from ..kubelet.outlook import Running
+from ..kubelet import allocatable, config
+from ..kubelet.setup import Setup
 from ..kubelet.workloads import full_name
-from ..parts.node import Node
+from ..resources.node import Node
 from ..swap.size import MEBIBYTE
 from .findings import Finding
 
@@ -26,7 +26,7 @@ _SWAP_LIMITS = "kubepods*/*burstable*/*/*/memory.swap.max"
 
 
 def findings(node: Node) -> Iterator[Finding]:
-    running = node.kubelet.running if node.kubelet.is_known else None
+    running = node.kubelet.running
     if not running:
         return
     yield from _small_reservation(node, running)
@@ -35,13 +35,13 @@ def findings(node: Node) -> Iterator[Finding]:
         yield from _stale_limits(node, running)
 
 
-def _small_reservation(node: Node, running: Running) -> Iterator[Finding]:
+def _small_reservation(node: Node, running: Setup) -> Iterator[Finding]:
     """A node that reserves nothing, as kubeadm leaves it, has no reservation to be wrong."""
     reserved = allocatable.reserved(running.config, "memory")
     if not reserved:
         return
     runtime = node.kubelet.runtime(running.config)
-    daemons = [running.process.pid, *([runtime.pid] if runtime else [])]
+    daemons = [each.pid for each in (node.kubelet.process, runtime) if each]
     used = allocatable.memory_in_use(node.root, daemons, ["/system.slice"])
     if used > reserved:
         in_use, set_aside = (allocatable.shown("memory", each) for each in (used, reserved))
@@ -50,17 +50,17 @@ def _small_reservation(node: Node, running: Running) -> Iterator[Finding]:
         yield Finding("reservation", problem, fix)
 
 
-def _early_eviction(root: Root, running: Running) -> Iterator[Finding]:
+def _early_eviction(root: Root, running: Setup) -> Iterator[Finding]:
     pages = re.findall(r"(?m)^\s+low\s+(\d+)", root.read_optional("/proc/zoneinfo") or "")
     swaps_below = sum(map(int, pages)) * os.sysconf("SC_PAGE_SIZE")
-    evicts_below = allocatable.evicts_below(root, flags.parse(running.process.command), running.config)
+    evicts_below = allocatable.evicts_below(running)
     if config.swap_behavior(running.config) == "LimitedSwap" and 0 < swaps_below < evicts_below:
         evicts, swaps = (allocatable.shown("memory", each) for each in (evicts_below, swaps_below))
         problem = f"The kubelet evicts pods when {evicts} of memory is left, but the kernel swaps only below {swaps}."
         yield Finding("eviction", problem, "Set `swap_tune: true`.")
 
 
-def _stale_limits(node: Node, running: Running) -> Iterator[Finding]:
+def _stale_limits(node: Node, running: Setup) -> Iterator[Finding]:
     """A container keeps the limit that it was created with."""
     root = node.root
     limits = _swap_limits(root)

@@ -7,22 +7,22 @@ from typing import Any, Callable
 
 from ..api.node import NodeApi
 from ..api.node_metadata import NodeMetadata
-from ..host import proc
-from ..host.errors import ProvisionError, some
+from ..host import lock, proc
+from ..host.errors import some
 from ..host.root import STATE_DIR
 from ..host.units import WORKER_UNIT
-from ..kubelet import config, facts, layout, started
+from ..kubelet import config, layout, started
 from ..kubelet.config import UNLIMITED
-from ..label_files.folder import FEATURES_DIR
-from ..labels.collector import collect
-from ..labels.report import Report
-from ..parts import answers, hooks
-from ..parts.catalog import NodeSpec
-from ..parts.converge import Machine, preview
+from ..nfd.label_files.folder import FEATURES_DIR
+from ..nfd.labels.collector import collect
+from ..nfd.labels.report import Report
+from ..nfd.worker import service, state
+from ..nfd.worker.config import config_file
+from ..nfd.worker.occupancy import is_occupied
+from ..run import facts, hooks, planner
+from ..run.catalog import NodeSpec
+from ..run.converge import Machine
 from ..swap.size import MEBIBYTE
-from ..worker import service, state
-from ..worker.config import config_file
-from ..worker.occupancy import is_occupied
 from . import cis, memory, reboot
 from .findings import RUN_SITE, Finding, drift, unchecked
 
@@ -45,7 +45,7 @@ class Probe:
         self._row: dict[str, Any] = {"labels": {}, "config": {}}
 
     def look(self) -> dict[str, object]:
-        """A part that cannot be checked is a finding itself, and the other parts still are."""
+        """Return the node's row of the report. What cannot be checked is a finding itself, and the rest still is."""
         parts: dict[str, Callable[[], None]] = {
             "inventory": self._inventory,
             "kubelet": self._kubelet,
@@ -54,21 +54,22 @@ class Probe:
             "labels": self._labels,
             "CIS benchmark": self._cis,
         }
-        for name, part in parts.items():
-            try:
-                part()
-            except (ProvisionError, OSError) as error:
-                self._findings.append(unchecked(name, error))
+        with lock.planning(self._root):
+            for name, part in parts.items():
+                try:
+                    part()
+                except Exception as error:
+                    self._findings.append(unchecked(name, error))
         return {**self._row, "findings": [finding._asdict() for finding in self._findings]}
 
     def _find(self, kind: str, problem: str, fix: str) -> None:
         self._findings.append(Finding(kind, problem, fix))
 
     def _inventory(self) -> None:
-        self._row["claims"] = answers.claims(self._spec, self._root)
-        plan = preview(self._spec, self._node)
-        if plan.actions:
-            self._findings.append(drift(plan.changes() + plan.labels.changes()))
+        self._row["for_controller"] = self._spec.for_controller(self._root)
+        made = planner.make(self._spec, self._node)
+        if made.plan.actions:
+            self._findings.append(drift(made.plan.changes() + made.labels.changes()))
         if hooks.is_owed(self._root):
             problem = "A run did not finish kubelet_after_restart, so the node may still be cordoned."
             self._find("drift", problem, RUN_SITE)

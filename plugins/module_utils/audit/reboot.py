@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from ..checks import cgroups, managers, paths, pod_sysctls, vetting
+from ..checks.proposal import Proposal
 from ..host import boot_units, fstab
 from ..host.errors import ProvisionError, some
 from ..host.root import Root
-from ..kubelet import checkpoints, checks, protected
-from ..kubelet.outlook import Next
-from ..kubelet.preflight import cgroups, kernel, managers, paths, vetting
-from ..kubelet.preflight.proposal import Proposal
-from ..parts.node import Node
+from ..kubelet import checkpoints, version
+from ..kubelet.setup import Setup
+from ..resources.node import Node
 from ..swap import boot
+from ..tuning import protected
 from .findings import Finding
 
 _OPTIONAL = {"nofail", "_netdev", "x-systemd.automount"}
@@ -20,8 +21,8 @@ _OPTIONAL = {"nofail", "_netdev", "x-systemd.automount"}
 
 def findings(node: Node) -> Iterator[Finding]:
     yield from _missing_disks(node.root)
-    if node.kubelet.is_known and node.kubelet.has_joined:
-        coming = Next(node.root, node.kubelet.layout)
+    if node.kubelet.has_joined:
+        coming = node.kubelet.at_next_start(node.root)
         yield from _disabled_units(node, coming)
         yield from _machine_at_boot(coming)
         yield from _rejected_config(node, coming)
@@ -43,14 +44,14 @@ def _missing_disks(root: Root) -> Iterator[Finding]:
             yield _finding(problem, "Mend or remove that line, or give it the option `nofail`.")
 
 
-def _disabled_units(node: Node, coming: Next) -> Iterator[Finding]:
+def _disabled_units(node: Node, coming: Setup) -> Iterator[Finding]:
     runtime = node.kubelet.runtime(coming.config)
     starting = boot_units.find(node.root)
     for unit in sorted({node.kubelet.layout.unit, runtime.unit if runtime else ""} - {"", *starting}):
         yield _finding(f"Nothing starts `{unit}` at boot.", f"Run `systemctl enable {unit}`.")
 
 
-def _machine_at_boot(coming: Next) -> Iterator[Finding]:
+def _machine_at_boot(coming: Setup) -> Iterator[Finding]:
     swap = boot.at_boot(coming.root) if coming.config["failSwapOn"] else []
     if swap:
         problem = f"Swap comes on at boot ({some(swap)}), and `failSwapOn` is true."
@@ -65,14 +66,14 @@ def _machine_at_boot(coming: Next) -> Iterator[Finding]:
         yield _finding(f"`{path}` is from another `{field}` than the kubelet's files now name.", fix)
 
 
-def _rejected_config(node: Node, coming: Next) -> Iterator[Finding]:
+def _rejected_config(node: Node, coming: Setup) -> Iterator[Finding]:
     """Judge every field as if it were new."""
     kubelet = node.kubelet
     proposal = Proposal(
         root=coming.root,
         run=node.run,
         layout=kubelet.layout,
-        release=checks.release_of(kubelet.version),
+        release=version.release(kubelet.version),
         flags=coming.flags,
         before={},
         after=coming.config,
@@ -84,7 +85,8 @@ def _rejected_config(node: Node, coming: Next) -> Iterator[Finding]:
     )
     try:
         vetting.vet(proposal)
-        problems = [problem for check in (paths, cgroups, managers, kernel) for problem in check.problems(proposal)]
+        checks = (paths, cgroups, managers, pod_sysctls)
+        problems = [problem for check in checks for problem in check.problems(proposal)]
     except ProvisionError as error:
         problems = [str(error)]
     for problem in problems:

@@ -8,25 +8,33 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from functools import partial
-from typing import Callable, ContextManager, Mapping, NamedTuple, Sequence
+from typing import Callable, Iterable, Mapping, NamedTuple, Sequence
 
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.files import FileChange, diff, link, make_folder
 from ..host.root import Root
+from ..host.systemd import Systemd
 from ..host.units import UNIT_DIR, WANTS
 from .changes import UNSET, Change
+from .stages import Stage, is_read_early_at_boot
 
 
 class Command(NamedTuple):
     words: tuple[str, ...]
     may_fail: bool = False
+    in_process: Callable[[], None] | None = None
+    """Does the same with no new process. A harmful sysctl may let none start."""
 
     def run_with(self, run: Runner) -> None:
         try:
-            run(*self.words)
-        except ProvisionError:
+            if self.in_process:
+                self.in_process()
+            else:
+                run(*self.words)
+        except (ProvisionError, OSError):
             if not self.may_fail:
                 raise
 
@@ -46,8 +54,8 @@ class Restore(NamedTuple):
     mode: int
 
 
-Proof = Callable[[bool], ContextManager[None]]
-"""Surrounds a restart, and raises unless the service then works. Its argument is false on the way back."""
+Verify = Callable[[float], None]
+"""Raises unless a service works. It gets the time of the monotonic clock from just before the restart."""
 
 
 class Action(NamedTuple):
@@ -58,17 +66,39 @@ class Action(NamedTuple):
     """The action's line in the plan, and its diff unless `text_diff` says more."""
     text_diff: dict[str, str] | None = None
     leaves: Mapping[str, str | None] = {}
-    """The text of each file afterwards, or None if it is gone. Later parts plan on that."""
-    proof: Proof | None = None
-    """Only a restart has one. A restart is undone last, so that the service starts on the old files."""
-    is_final: bool = False
-    """It cannot be undone, so it waits until the rest of the change is kept."""
+    """The text of each file afterwards, or None if it is gone. The rest of the plan is made on that."""
+    stage: Stage = Stage.PREPARE
+    verify_after_undo: Verify | None = None
+    """Only a restart has this. A restart is undone last, so that the service starts on the old files."""
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it cannot be undone, and so waits until the rest of the change is kept."""
+        return self.stage >= Stage.ONE_WAY
+
+    @property
+    def writes_boot_file(self) -> bool:
+        return any(map(is_read_early_at_boot, self.leaves))
+
+    @property
+    def turn(self) -> Stage:
+        """The stage in which it runs. No action writes a boot file before the proof, whatever stage it names."""
+        return max(self.stage, Stage.BOOT_FILES) if self.writes_boot_file else self.stage
 
     def diff(self) -> dict[str, str] | None:
         return self.text_diff or (self.change.diff() if self.change else None)
 
     def final(self) -> Action:
-        return self._replace(undo=(), is_final=True)
+        return self._replace(stage=Stage.FINAL)
+
+
+def in_stage(stage: Stage, actions: Iterable[Action]) -> list[Action]:
+    return [action._replace(stage=stage) for action in actions]
+
+
+def in_order(actions: Iterable[Action]) -> list[Action]:
+    """Sort by stage. Within one stage, the given order stays."""
+    return sorted(actions, key=lambda action: action.turn)
 
 
 def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644) -> list[Action]:
@@ -91,7 +121,7 @@ def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644)
 
 
 def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Action]:
-    """A reload can cut containers off from their GPUs, and systemd finds a unit that is new without one."""
+    """Write a unit file, and reload systemd only if the unit existed. A reload can cut containers off from GPUs."""
     # A hardened node keeps its units from other users, and a run must not take that back.
     is_private = FileChange.plan(root.path(path), text).mode_before == 0o600
     actions = write(root, path, text, 0o600 if is_private else 0o644)
@@ -141,8 +171,9 @@ def add_folder(root: Root, path: str) -> list[Action]:
 
 
 def writing(path: str, value: str) -> Command:
-    """Write to a file of /proc or /sys. It is missing while its module is not loaded."""
-    return command("sh", "-c", 'test ! -e "$2" || printf "%s\\n" "$1" > "$2"', "set", value, path)
+    """Return a command that writes to a file of /proc or /sys. The file is missing while its module is not loaded."""
+    words = ("sh", "-c", 'test ! -e "$2" || printf "%s\\n" "$1" > "$2"', "set", value, path)
+    return Command(words, in_process=partial(_put_kernel_value, path, value))
 
 
 def set_kernel_value(
@@ -152,19 +183,33 @@ def set_kernel_value(
     before = kernel_value(root, path)
     if before == value:
         return []
+    replaced: list[str] = []
 
     def apply() -> None:
-        if not os.path.exists(root.path(path)):
+        present = kernel_value(root.unplanned(), path)
+        if present is None:
             raise ProvisionError(f"This kernel has no {name}, even with its modules loaded. Check the name.")
+        replaced.append(present)
         # A value that the kernel refuses shows below, just as one that it bends.
-        with contextlib.suppress(OSError), open(root.path(path), "w", encoding="utf-8") as stream:
-            stream.write(f"{value}\n")
+        with contextlib.suppress(OSError):
+            _put_kernel_value(root.path(path), value)
         found = kernel_value(root.unplanned(), path)
         if found != value:
             raise ProvisionError(f"{name} was to be {value}, but the kernel has {found}. {fix}")
 
-    undo = [] if before is None else [writing(root.path(path), before)]
-    return [Action(apply, undo, Change(name, UNSET if before is None else before, value), leaves={path: value})]
+    def put_back() -> None:
+        for earlier in replaced:
+            _put_kernel_value(root.path(path), earlier)
+
+    # If a module has yet to bring the file, only this process will know its earlier value.
+    undo = Command(("true",), in_process=put_back) if before is None else writing(root.path(path), before)
+    return [Action(apply, [undo], Change(name, UNSET if before is None else before, value), leaves={path: value})]
+
+
+def _put_kernel_value(path: str, value: str) -> None:
+    if os.path.exists(path):
+        with open(path, "w", encoding="utf-8") as stream:
+            stream.write(f"{value}\n")
 
 
 def kernel_value(root: Root, path: str) -> str | None:
@@ -172,15 +217,31 @@ def kernel_value(root: Root, path: str) -> str | None:
     return None if text is None else " ".join(text.split())
 
 
-def restart(run: Runner, commands: Sequence[Command], proof: Proof, change: Change) -> Action:
-    """The same commands lead forward and back. They must not wait for a start, which at boot waits for them."""
+def restart_commands(unit: str) -> list[Command]:
+    return [
+        # A crash loop may have used up the unit's start limit.
+        command("systemctl", "reset-failed", unit, may_fail=True),
+        command("systemctl", "restart", "--no-block", unit),
+    ]
+
+
+def restart(
+    run: Runner, change: Change, verify: Verify, verify_after_undo: Verify, commands: Sequence[Command] = ()
+) -> Action:
+    """Restart the unit that `change` names, and verify it. The undo restarts it again.
+
+    `commands` take the place of the usual ones. They must not wait for a start, which at boot waits for them.
+    """
+    steps = commands or restart_commands(change.what)
 
     def apply() -> None:
-        with proof(True):
-            for each in commands:
-                each.run_with(run)
+        Systemd(run).refresh(change.what)
+        since = time.monotonic()
+        for each in steps:
+            each.run_with(run)
+        verify(since)
 
-    return Action(apply, commands, change, proof=proof)
+    return Action(apply, steps, change, stage=Stage.RESTARTS, verify_after_undo=verify_after_undo)
 
 
 def with_diff(actions: list[Action], title: str, before: str, after: str) -> list[Action]:

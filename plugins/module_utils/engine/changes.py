@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from typing import Mapping, NamedTuple
+from typing import NamedTuple
 
-from ..api import kinds
 from ..host.files import diff
 
 UNSET = "unset"
@@ -28,29 +27,6 @@ class Change(NamedTuple):
         return f"{self.after}, because {self.why}" if self.why else self.after
 
 
-class LabelChanges(NamedTuple):
-    """A label that gets a new value is in both. Annotations and resources are among them, named as `kinds` says."""
-
-    gained: Mapping[str, str] = {}
-    lost: Mapping[str, str] = {}
-
-    @classmethod
-    def between(cls, before: Mapping[str, str], after: Mapping[str, str]) -> LabelChanges:
-        return cls(dict(sorted(after.items() - before.items())), dict(sorted(before.items() - after.items())))
-
-    def changes(self) -> list[Change]:
-        """What is lost comes first, since it is what can hurt."""
-        names = {**self.lost, **self.gained}
-        return [
-            Change(" ".join(kinds.split(name)), _value(self.lost, name), _value(self.gained, name)) for name in names
-        ]
-
-    def diff(self) -> dict[str, str] | None:
-        if not (self.gained or self.lost):
-            return None
-        return diff("labels on the Node", _label_lines(self.lost), _label_lines(self.gained))
-
-
 def shown(value: object) -> str:
     """Return a setting's value as one short line."""
     if value is None:
@@ -58,11 +34,3 @@ def shown(value: object) -> str:
     is_plain = isinstance(value, str) and value.isprintable() and value != ""
     text = str(value) if is_plain else json.dumps(value, sort_keys=True)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
-
-
-def _value(labels: Mapping[str, str], name: str) -> str:
-    return labels.get(name, UNSET) and shown(labels.get(name))
-
-
-def _label_lines(labels: Mapping[str, str]) -> str:
-    return "".join(f"{kinds.pair(name, value)}\n" for name, value in labels.items())

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from typing import Any, Sequence
 
-from ..host.files import put
 from ..host.root import STATE_DIR, Root
+from ..host.store import Store
 from ..host.times import format_time
 from .changes import Change
 
-FILE = f"{STATE_DIR}/history.json"
-FORMAT = 1
+STORE = Store("history.json", format=1)
+FILE = f"{STATE_DIR}/{STORE.name}"
 MOST_ENTRIES = 20
 MOST_CHANGES = 100
 _LONGEST_ERROR = 500
@@ -25,10 +24,7 @@ INCOMPLETE = "incomplete"
 
 def load(root: Root) -> list[dict[str, Any]]:
     """Return the entries, oldest first. A missing or damaged file counts as empty."""
-    try:
-        return [_checked(entry) for entry in json.loads(root.read(FILE))["entries"]]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        return []
+    return STORE.load(root.path(STATE_DIR), lambda stored: list(map(_checked, stored["entries"]))) or []
 
 
 class Entry:
@@ -40,7 +36,8 @@ class Entry:
         self._time = format_time(now)
         self._changes = changes
 
-    def file_content(self, outcome: str, error: str = "") -> bytes:
+    def history_with(self, outcome: str, error: str = "") -> dict[str, object]:
+        """Return the whole history, with this outcome as its last entry."""
         entry = {
             "time": self._time,
             "outcome": outcome,
@@ -48,12 +45,12 @@ class Entry:
             "changes": [change._asdict() for change in self._changes[:MOST_CHANGES]],
             "more_changes": len(self._changes[MOST_CHANGES:]),
         }
-        return json.dumps({"format": FORMAT, "entries": [*self._earlier, entry]}).encode()
+        return {"entries": [*self._earlier, entry]}
 
     def save(self, outcome: str, error: str = "") -> None:
-        """A disk too full for the record is no reason to fail a change, or to hide why one failed."""
+        """Write the entry if the disk allows. A full disk must not fail a change, or hide why one failed."""
         with contextlib.suppress(OSError):
-            put(self._root.path(FILE), self.file_content(outcome, error))
+            STORE.save(self._root.path(STATE_DIR), self.history_with(outcome, error))
 
 
 def _checked(entry: dict[str, Any]) -> dict[str, Any]:

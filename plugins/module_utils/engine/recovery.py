@@ -12,14 +12,15 @@ import shlex
 import shutil
 from typing import Iterable, NamedTuple, Sequence
 
-from ..host.commands import Runner
+from ..host.commands import Runner, time_limit
 from ..host.errors import ChangeError, ProvisionError
 from ..host.files import link, put
 from ..host.lock import LOCK
 from ..host.root import STATE_DIR, Root
 from ..host.units import HEADER, UNIT_DIR, WANTS
 from . import history
-from .actions import Action, Command, Proof, Restore, command
+from .actions import Action, Command, Restore, Verify, command
+from .stages import Stage
 
 FOLDER = f"{STATE_DIR}/undo"
 SCRIPT = f"{FOLDER}/undo.sh"
@@ -58,12 +59,17 @@ class Undo(NamedTuple):
     """An action's way back, ready to run."""
 
     commands: list[Command]
-    proof: Proof | None
+    stage: Stage
+    verify: Verify | None
 
 
 def in_undo_order(undos: Sequence[Undo]) -> list[Undo]:
-    """The last action is undone first. Then the services restart, in the order in which they did before."""
-    return [undo for undo in reversed(undos) if not undo.proof] + [undo for undo in undos if undo.proof]
+    """Sort the ways back. Sysctls come first, since a harmful one can make any other command fail.
+
+    The rest is undone from the last action to the first. Then the services restart, in the order in which they did.
+    """
+    others = sorted((undo for undo in reversed(undos) if not undo.verify), key=lambda undo: undo.stage != Stage.SYSCTLS)
+    return others + [undo for undo in undos if undo.verify]
 
 
 def pending(root: Root) -> list[str]:
@@ -97,8 +103,8 @@ class Recovery:
 
     def arm(self, actions: Sequence[Action], history_when_undone: bytes) -> list[Undo]:
         """Write the way back to disk, and return it for each action."""
-        undos = [Undo([self._as_command(step) for step in action.undo], action.proof) for action in actions]
-        put(self._root.path(SCRIPT), self._script(undos, self._back_up(history_when_undone, 0o644)), 0o600)
+        undos = [Undo(list(map(self._as_command, each.undo)), each.turn, each.verify_after_undo) for each in actions]
+        put(self._root.path(SCRIPT), self._script(undos, self._back_up(history_when_undone, history.STORE.mode)), 0o600)
         unit = _UNIT.format(header=HEADER, before=" ".join(self._before_units), folder=FOLDER, script=SCRIPT)
         put(self._unit_path, unit.encode())
         link(self._link_path, f"{UNIT_DIR}/{self.unit}")
@@ -129,7 +135,10 @@ class Recovery:
 
     def _script(self, undos: Sequence[Undo], history_when_undone: str) -> bytes:
         commands = [each for undo in in_undo_order(undos) for each in undo.commands]
-        lines = [shlex.join(each.words) + ("" if each.may_fail else " || failed=1") for each in commands]
+        lines = [
+            f"timeout {time_limit(each.words)} {shlex.join(each.words)}{'' if each.may_fail else ' || failed=1'}"
+            for each in commands
+        ]
         paths = {
             "history_when_undone": history_when_undone,
             "history": self._root.path(history.FILE),

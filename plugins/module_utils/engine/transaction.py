@@ -8,18 +8,21 @@ import time
 from typing import Iterable, Iterator, Sequence
 
 from ..host.commands import Runner
-from ..host.errors import ChangeError, ProvisionError, UndoError
+from ..host.errors import ChangeError, ProvisionError, UndoError, describe
 from ..host.root import Root
 from . import history
-from .actions import Action
+from .actions import Action, in_order
 from .plan import Plan
 from .recovery import FOLDER, Recovery, Undo, in_undo_order
 
 
 def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
-    """The caller holds the node's lock. After a power cut, `before_units` start only once the change is undone."""
-    entry = history.Entry(root, plan.changes() + plan.labels.changes(), time.time())
-    undoable = [action for action in plan.actions if not action.is_final]
+    """Run the plan's actions, and record the outcome. The caller holds the node's lock.
+
+    After a power cut, `before_units` start only once the change is undone.
+    """
+    entry = history.Entry(root, plan.changes(), time.time())
+    undoable = [action for action in in_order(plan.actions) if not action.is_final]
     with _uninterrupted():
         if undoable:
             _transact(run, undoable, Recovery(root, run, before_units), entry)
@@ -34,19 +37,20 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
 
 def apply_final(plan: Plan) -> None:
     try:
-        for action in plan.actions:
+        for action in in_order(plan.actions):
             if action.is_final:
                 action.apply()
-    except (OSError, ProvisionError) as error:
+    except Exception as error:
         raise ChangeError(
-            f"{str(error).rstrip('.')}. What came before that is kept, and each file holds its old or its new "
+            f"{describe(error).rstrip('.')}. What came before that is kept, and each file holds its old or its new "
             "content. Mend that, and run again."
         ) from None
 
 
 def _transact(run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry) -> None:
+    when_undone = history.STORE.text(entry.history_with(history.UNDONE, "The change was cut short."))
     try:
-        undos = recovery.arm(actions, entry.file_content(history.UNDONE, "The change was cut short."))
+        undos = recovery.arm(actions, when_undone.encode())
     except OSError as error:
         recovery.disarm()
         raise ProvisionError(f"Cannot write down the way back from this change: {error}. Mend that.") from None
@@ -57,24 +61,29 @@ def _transact(run: Runner, actions: Sequence[Action], recovery: Recovery, entry:
             action.apply()
     except Exception as error:
         outcome, state = _go_back(run, begun, recovery)
-        entry.save(outcome, str(error))
+        entry.save(outcome, describe(error))
         kind = ChangeError if outcome == history.UNDONE else UndoError
-        raise kind(f"{error}\n{state}") from error
+        raise kind(f"{describe(error)}\n{state}") from error
     # If the power fails between these two, the recovery unit also puts the record right.
     entry.save(history.KEPT)
-    recovery.disarm()
+    try:
+        recovery.disarm()
+    except OSError as error:
+        raise UndoError(f"The change cannot be kept: {error}. The node now tries to undo it. Check it.") from None
 
 
 def _go_back(run: Runner, begun: Sequence[Undo], recovery: Recovery) -> tuple[str, str]:
-    """Return the outcome for the history, and the state of the node for the user."""
+    """Undo what was begun. Return the outcome for the history, and the state of the node for the user."""
     failed_commands: list[str] = []
     failed_proofs = []
     for undo in in_undo_order(begun):
+        since = time.monotonic()
+        failed_commands += _try_all(run, undo)
         try:
-            with undo.proof(False) if undo.proof else contextlib.nullcontext():
-                failed_commands += _try_all(run, undo)
+            if undo.verify:
+                undo.verify(since)
         except Exception as error:
-            failed_proofs.append(str(error))
+            failed_proofs.append(describe(error))
     faults = " ".join(failed_commands + failed_proofs)
     if failed_commands:
         return history.UNDO_FAILED, (
@@ -92,8 +101,8 @@ def _try_all(run: Runner, undo: Undo) -> list[str]:
     for each in undo.commands:
         try:
             each.run_with(run)
-        except ProvisionError as error:
-            faults.append(str(error))
+        except Exception as error:
+            faults.append(describe(error))
     return faults
 
 

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import os
 import subprocess
-from typing import Callable
+from typing import Callable, Sequence
 
 from .errors import CommandError, ProvisionError
 
 Runner = Callable[..., str]
+_SECONDS = 300
+# Turning swap off reads all of it back, and a swap unit of ours allows half an hour for that.
+_SECONDS_FOR_SWAP = 2100
+_MAY_WAIT_FOR_SWAP = (("swapoff",), ("systemctl", "stop"), ("systemctl", "start"))
+
+
+def time_limit(command: Sequence[str]) -> int:
+    """Return the seconds after which a command is killed."""
+    is_slow = any(tuple(command[: len(beginning)]) == beginning for beginning in _MAY_WAIT_FOR_SWAP)
+    return _SECONDS_FOR_SWAP if is_slow else _SECONDS
 
 
 def run(*command: str) -> str:
@@ -23,7 +33,10 @@ def run(*command: str) -> str:
             errors="replace",
             env={**os.environ, "PATH": path.lstrip(":"), "LC_ALL": "C"},
             check=False,
+            timeout=time_limit(command),
         )
+    except subprocess.TimeoutExpired as error:
+        raise ProvisionError(f"`{' '.join(command)}` did not end within {error.timeout:g} s.") from None
     except OSError as error:
         raise ProvisionError(f"Cannot run {command[0]}: {error.strerror}.") from None
     if result.returncode:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import os
+import traceback
 from typing import Iterable
 
 _SHOWN = 10
@@ -24,6 +26,17 @@ class CommandError(ProvisionError):
     def __init__(self, message: str, output: str) -> None:
         super().__init__(message)
         self.output = output
+
+
+def describe(error: BaseException) -> str:
+    """Return an error's message. One that we did not foresee also gets its type and place, as it may have no text."""
+    if isinstance(error, (ProvisionError, OSError)):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if "module_utils" in frame.filename] or frames
+    place = f", in {ours[-1].name} at {os.path.basename(ours[-1].filename)}:{ours[-1].lineno}" if ours else ""
+    what = traceback.format_exception_only(type(error), error)[-1].strip()
+    return f"An unexpected error occurred: {what}{place}. Please report it."
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -5,23 +5,31 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import time
 from typing import Iterator
 
 from .errors import ProvisionError
 from .root import Root
+from .waiting import until
 
 LOCK = "/run/kubenode.lock"
+_SECONDS = 600
 
 
 @contextlib.contextmanager
-def changing(root: Root, timeout: float = 600) -> Iterator[None]:
-    deadline = time.monotonic() + timeout
+def changing(root: Root, timeout: float = _SECONDS) -> Iterator[None]:
+    """Hold the lock for a change, which waits for every other change and plan."""
     with os.fdopen(os.open(root.path(LOCK), os.O_RDONLY | os.O_CREAT, 0o600)) as lock:
-        while not _take(lock.fileno(), fcntl.LOCK_EX):
-            if time.monotonic() > deadline:
-                raise ProvisionError(f"Another run has held {LOCK} for {timeout:.0f} s. Let it finish, then run again.")
-            time.sleep(0.1)
+        _wait_for(lock.fileno(), fcntl.LOCK_EX, timeout)
+        yield
+
+
+@contextlib.contextmanager
+def planning(root: Root, timeout: float = _SECONDS) -> Iterator[None]:
+    """Hold the lock beside other plans, so that none sees half of a change. This writes nothing."""
+    with contextlib.ExitStack() as cleanup:
+        # There is no lock before the first change of a boot, and only root may open it.
+        with contextlib.suppress(OSError):
+            _wait_for(cleanup.enter_context(open(root.path(LOCK), "rb")).fileno(), fcntl.LOCK_SH, timeout)
         yield
 
 
@@ -31,6 +39,11 @@ def is_changing(root: Root) -> bool:
             return not _take(lock.fileno(), fcntl.LOCK_SH)
     except OSError:
         return False
+
+
+def _wait_for(descriptor: int, kind: int, timeout: float) -> None:
+    if not until(lambda: _take(descriptor, kind), timeout, 0.1):
+        raise ProvisionError(f"Another run has held {LOCK} for {timeout:.0f} s. Let it finish, then run again.")
 
 
 def _take(descriptor: int, kind: int) -> bool:

@@ -96,10 +96,10 @@ def has_cgroup_v2(root: Root) -> bool:
 
 
 def online_cpus(root: Root) -> set[int]:
-    return cpus_in(root.read_optional("/sys/devices/system/cpu/online") or "")
+    return numbers_in(root.read_optional("/sys/devices/system/cpu/online") or "")
 
 
-def cpus_in(text: str) -> set[int]:
-    """Read a list such as 0-3,8."""
+def numbers_in(text: str) -> set[int]:
+    """Read a list of CPUs or ports, such as 0-3,8."""
     ranges = re.findall(r"(\d{1,5})(?:-(\d{1,5}))?", text)
-    return {cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1)}
+    return {number for first, last in ranges for number in range(int(first), int(last or first) + 1)}

@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from typing import NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence, TypeVar
 
 from . import unit_syntax
 from .commands import Runner
 from .errors import ProvisionError
 from .root import Root
+from .waiting import until
+
+T = TypeVar("T")
+STOPPED_AT_ONCE = "stopped right after it started"
 
 
 def check_is_running(root: Root) -> None:
@@ -74,7 +78,7 @@ class Systemd:
         return time.time() - time.monotonic() + after_boot if after_boot else None
 
     def is_stopped(self, unit: str) -> bool:
-        """A unit that has failed, or is waiting to be restarted, does not count as stopped."""
+        """Return whether the unit is inactive. One that has failed, or waits to be restarted, is not."""
         return self.show(unit, "ActiveState") == "inactive"
 
     def has_job(self, unit: str) -> bool:
@@ -87,25 +91,50 @@ class Systemd:
         if found["NeedDaemonReload"] == "yes" or found["LoadState"] == "not-found":
             self._run("systemctl", "daemon-reload")
 
-    def restart(self, unit: str) -> None:
+    def start(self, unit: str) -> None:
+        """Start a unit from its files as they are now, and return once it is active."""
         self.refresh(unit)
-        # A crash loop may have used up the unit's start limit. A unit not yet loaded has none to reset.
-        self.forget_failure(unit)
-        self._run("systemctl", "restart", unit)
+        self.stop(unit)
+        self._run("systemctl", "start", unit)
+
+    def wait_for_start(
+        self,
+        unit: str,
+        since: float,
+        timeout: float,
+        when_ready: Callable[[Mapping[str, str]], T | None],
+        waits_for_job: bool = False,
+    ) -> T:
+        """Wait for a run of the unit that began after `since`, a time of the monotonic clock.
+
+        Return the first true value that `when_ready` gives for the unit's properties. An error's text goes after the
+        service's name. With `waits_for_job`, a run that a crash loop starts while ours is still queued is passed over.
+        """
+
+        def probe() -> T | None:
+            shown = self.properties(unit, "InactiveExitTimestampMonotonic", "SubState", "MainPID", "StatusText", "Job")
+            if int(shown["InactiveExitTimestampMonotonic"]) / 1e6 < since or (waits_for_job and shown["Job"]):
+                return None
+            if shown["SubState"].startswith(("auto-restart", "failed", "dead")):
+                raise ProvisionError(STOPPED_AT_ONCE)
+            return when_ready(shown)
+
+        ready = until(probe, timeout)
+        if not ready:
+            raise ProvisionError(f"did not start within {timeout:.0f} s")
+        return ready
 
     def stop(self, unit: str) -> None:
         if not self.is_stopped(unit):
             self._run("systemctl", "stop", unit)
-            self.forget_failure(unit)
-
-    def forget_failure(self, unit: str) -> None:
-        with contextlib.suppress(ProvisionError):
-            self._run("systemctl", "reset-failed", unit)
+            with contextlib.suppress(ProvisionError):
+                self._run("systemctl", "reset-failed", unit)
 
     def journal(self, unit: str, since: float) -> list[str]:
-        """Return the unit's last log lines, or none if the journal cannot be read."""
+        """Return the unit's last log lines after a time of the monotonic clock, or none if there is no journal."""
+        moment = time.time() - time.monotonic() + since
         try:
-            text = self._run("journalctl", f"--unit={unit}", f"--since=@{since:.6f}", "--output=cat", "--lines=300")
+            text = self._run("journalctl", f"--unit={unit}", f"--since=@{moment:.6f}", "--output=cat", "--lines=300")
         except ProvisionError:
             return []
         return text.splitlines()

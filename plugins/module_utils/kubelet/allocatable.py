@@ -5,22 +5,23 @@ from __future__ import annotations
 import contextlib
 from typing import Iterable
 
-from ..host import proc
+from ..host import page_pool, proc
 from ..host.quantities import amount, threshold
 from ..host.root import Root
-from ..tuning import hugepages
 from . import config
+from .setup import Setup
 
 
-def of(root: Root, given: dict[str, str], settings: config.Config) -> dict[str, float]:
+def of(setup: Setup) -> dict[str, float]:
     """Return cores, and bytes of memory and of each size of huge page."""
+    root, settings = setup.root, setup.config
     memory = proc.memory(root, "MemTotal")
-    hard_threshold = threshold(config.eviction_thresholds(root, given).get("memory.available"), memory)
-    named_cpus = proc.cpus_in(settings.get("reservedSystemCPUs") or "")
+    hard_threshold = threshold(setup.hard_thresholds().get("memory.available"), memory)
+    named_cpus = proc.numbers_in(settings.get("reservedSystemCPUs") or "")
     return {
         "cpu": len(proc.online_cpus(root)) - (len(named_cpus) or reserved(settings, "cpu")),
-        "memory": memory - reserved(settings, "memory") - hard_threshold - hugepages.total(root),
-        **{hugepages.resource(size): size * count for size, count in hugepages.counts(root).items()},
+        "memory": memory - reserved(settings, "memory") - hard_threshold - page_pool.total(root),
+        **{page_pool.resource(size): size * count for size, count in page_pool.counts(root).items()},
     }
 
 
@@ -46,7 +47,7 @@ def memory_in_use(root: Root, pids: Iterable[int], slices: Iterable[str] = ()) -
     return used
 
 
-def evicts_below(root: Root, given: dict[str, str], settings: config.Config) -> float:
+def evicts_below(setup: Setup) -> float:
     """Return the bytes of available memory below which the kubelet evicts, at once or after a grace."""
-    kinds = (config.eviction_thresholds(root, given), settings.get("evictionSoft") or {})
-    return max(threshold(kind.get("memory.available"), proc.memory(root, "MemTotal")) for kind in kinds)
+    kinds = (setup.hard_thresholds(), setup.config.get("evictionSoft") or {})
+    return max(threshold(kind.get("memory.available"), proc.memory(setup.root, "MemTotal")) for kind in kinds)

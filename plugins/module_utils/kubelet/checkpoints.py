@@ -46,6 +46,11 @@ def stale_while_down(root: Root, after: config.Config, given: dict[str, str], re
     return found
 
 
+def of_static_policies(settings: config.Config, given: dict[str, str]) -> list[str]:
+    """Return the checkpoints that also record the machine's CPUs or memory."""
+    return [_path(file, given) for file, (policy, *dummy) in _MANAGERS.items() if _policy(settings, policy) == "static"]
+
+
 def _recorded_policy(text: str) -> str:
     try:
         return str(json.loads(text)["policyName"]).lower()

@@ -14,6 +14,7 @@ from .flags import apply as apply_flags
 Config = Dict[str, Any]
 
 SECRET_FIELD = "staticPodURLHeader"
+SECRET_FIELDS = (SECRET_FIELD, "staticPodURL")
 HIDDEN = "(hidden)"
 # maxParallelImagePulls is an int32, and before 1.32 a drop-in cannot unset it.
 UNLIMITED = 2147483647

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 from typing import NamedTuple
 
@@ -16,14 +17,14 @@ from . import config, flags
 from .layout import Layout
 
 NAME = "90-kubenode.conf"
-SWAP_NAME = "80-kubenode-swap.conf"
-"""It holds the eviction threshold of swap_tune. The user's own settings come later, and win."""
+"""The drop-in with the user's own fields. It comes after those of other parts, and so wins."""
+_OURS = re.compile(r"90-kubenode\.conf|80-kubenode-\w+\.conf")
 # `kubeadm reset` empties /etc/kubernetes and /var/lib/kubelet, and a missing folder stops the kubelet.
 OWN_FOLDER = f"{CONFIG_DIR}/kubelet.conf.d"
 # The variable of the installer's unit that takes our flag. Kubespray's is one that it expands and never sets.
 _CARRIERS = {"kubeadm": "KUBELET_CONFIG_ARGS", "kubespray": "KUBELET_API_SERVER"}
 _HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
-_PULL_PAIR = {"serializeImagePulls", "maxParallelImagePulls"}
+PULL_PAIR = {"serializeImagePulls", "maxParallelImagePulls"}
 
 
 class DropIns(NamedTuple):
@@ -42,8 +43,10 @@ def unit_drop_in(layout: Layout | None) -> str:
     return f"{UNIT_DIR}/{layout.unit if layout and layout.unit else 'kubelet.service'}.d/{NAME}"
 
 
-def is_present(root: Root, layout: Layout | None) -> bool:
-    return any(map(root.exists, (unit_drop_in(layout), *paths(root, layout))))
+def all_of_ours(root: Root, layout: Layout | None) -> list[str]:
+    """Return each config drop-in of ours that exists, in the order in which the kubelet reads them."""
+    folders = sorted(set(map(os.path.dirname, paths(root, layout))))
+    return [f"{folder}/{name}" for folder in folders for name in root.names(folder) if _OURS.fullmatch(name)]
 
 
 def paths(root: Root, layout: Layout | None, name: str = NAME) -> set[str]:
@@ -62,7 +65,7 @@ def plan(root: Root, layout: Layout | None, settings: config.Config, name: str =
         settings = _without_given(root, theirs, path, settings)
     if not (settings and layout):
         if path == own_path and not theirs.get("config-dir"):
-            if any(root.exists(path_for({}, other)) for other in {NAME, SWAP_NAME} - {name}):
+            if any(other != name and _OURS.fullmatch(other) for other in root.names(OWN_FOLDER)):
                 return DropIns(path, {}, {path: None})
             _refuse_to_orphan(root, unit_path)
         return DropIns(path, {}, {unit_path: None, path: None, own_path: None})
@@ -90,7 +93,7 @@ def holds(text: str | None, settings: config.Config) -> bool:
 
 
 def settings_at(root: Root, path: str) -> config.Config:
-    """A drop-in that is missing or damaged has none. If it is ours, the next change mends it."""
+    """Return a drop-in's fields. One that is missing or damaged has none, and the next change mends it."""
     try:
         found = config.read(root, path)
     except ProvisionError:
@@ -99,8 +102,8 @@ def settings_at(root: Root, path: str) -> config.Config:
 
 
 def with_pull_pair(fields: set[str]) -> set[str]:
-    """The default of each pull field depends on the other."""
-    return fields | _PULL_PAIR if fields & _PULL_PAIR else fields
+    """Add the other pull field to one, since the default of each depends on the other."""
+    return fields | PULL_PAIR if fields & PULL_PAIR else fields
 
 
 def check_not_overridden(future: Root, given: dict[str, str], path: str, settings: config.Config) -> None:
@@ -158,7 +161,7 @@ def _unit_text(layout: Layout, service: Service) -> str:
 
 
 def _without_given(root: Root, theirs: dict[str, str], path: str, ours: config.Config) -> config.Config:
-    """Kubespray reads the same variables. What it has written already needs no copy that could go stale."""
+    """Leave out what Kubespray has written from the same variables. A copy of ours could go stale."""
     given = config.with_defaults(config.effective(root.after({path: None}), theirs))
     needed = with_pull_pair({field for field in ours if config.merge(given, {field: ours[field]}) != given})
     return {field: value for field, value in ours.items() if field in needed}
@@ -170,7 +173,7 @@ def _canonical(document: config.Config) -> str:
 
 
 def _refuse_to_orphan(root: Root, unit_path: str) -> None:
-    others = [name for name in root.names(OWN_FOLDER) if name not in (NAME, SWAP_NAME) and name.endswith(".conf")]
+    others = [name for name in root.names(OWN_FOLDER) if not _OURS.fullmatch(name) and name.endswith(".conf")]
     if others and root.exists(unit_path):
         raise ProvisionError(
             f"{OWN_FOLDER} also holds {', '.join(others)}, which the kubelet would stop reading. "

@@ -12,6 +12,7 @@ from . import flags, rancher
 from .process import Process, find_kubelet
 
 NAMES = ("kubeadm", "kubespray", "k3s", "rke2", "systemd")
+OR_LEAVE_OUT = "or leave the host out with kubenode_hosts."
 _UNIT = "kubelet.service"
 UNITS = (_UNIT, *rancher.UNITS["k3s"], *rancher.UNITS["rke2"])
 _KUBEADM_CONFIG = "/var/lib/kubelet/config.yaml"
@@ -86,6 +87,24 @@ def find(root: Root) -> Layout | None:
     signs.update({"/etc/kubernetes/kubelet.env": "kubespray", _KUBEADM_CONFIG: "kubeadm"})
     name = next((name for path, name in signs.items() if root.exists(path)), "unknown" if process else None)
     return Layout(name, "", process) if name else None
+
+
+def checked(found: Layout | None, expected: str) -> Layout:
+    """Refuse a kubelet that we cannot configure or restart, or whose layout is not the expected one."""
+    if found is None:
+        raise ProvisionError(f"This host has no kubelet. Install it first, {OR_LEAVE_OUT}")
+    if found.name == "unknown" or not found.unit:
+        seen = f"runs as process {found.process.pid}" if found.process else "has left files"
+        how = f"{found.unit} does not start it directly" if found.unit else "no systemd unit for it was found"
+        raise ProvisionError(
+            f"The kubelet's layout is unknown: it {seen}, but {how}. "
+            f"Start it from a unit whose ExecStart is kubelet, k3s or rke2, {OR_LEAVE_OUT}"
+        )
+    if expected not in ("auto", found.name):
+        raise ProvisionError(
+            f"kubelet_layout is {expected}, but {found.unit} has the layout {found.name}. Set it to that, or to auto."
+        )
+    return found
 
 
 def kubeconfig(root: Root, explicit: str | None = None) -> Kubeconfig:

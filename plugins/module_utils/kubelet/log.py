@@ -21,15 +21,15 @@ _LONGEST_LINE = 1000
 
 
 class Log:
-    """What the kubelet logs from now on, or with `seconds_back`, has logged lately."""
+    """What the kubelet logs from now on, or from an earlier time of the monotonic clock."""
 
-    def __init__(self, root: Root, systemd: Systemd, layout: Layout, seconds_back: float = 0) -> None:
+    def __init__(self, root: Root, systemd: Systemd, layout: Layout, since: float | None = None) -> None:
         self._systemd = systemd
         self._unit = layout.unit
-        self._since = time.time() - seconds_back
+        self._since = time.monotonic() if since is None else since
         file = rancher.log_file(root, layout.name, layout.unit) if layout.is_rancher else None
         self._file = root.path(file) if file else ""
-        self._offset = os.path.getsize(self._file) if os.path.isfile(self._file) and not seconds_back else 0
+        self._offset = os.path.getsize(self._file) if os.path.isfile(self._file) and since is None else 0
 
     def lines(self) -> list[str]:
         return self._in_file() + self._systemd.journal(self._unit, self._since)

@@ -7,21 +7,19 @@ either. So we note both while the files still say the same, and keep the note fo
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import time
 from typing import NamedTuple
 
 from ..host import proc
 from ..host.errors import ProvisionError
-from ..host.files import put
 from ..host.lock import is_changing
 from ..host.root import Root
+from ..host.store import Store
 from . import config, drop_in, flags, layout, rancher
 from .process import Process, Search
 
-RECORD = "kubelet-started.json"
-FORMAT = 1
+STORE = Store("kubelet-started.json", format=1, mode=0o600)
 # A kubelet older than this has got through its start-up.
 _START_UP = 30
 # /proc gives times in steps of 10 ms, and no kubelet gets to its config sooner than this.
@@ -38,19 +36,16 @@ class Start(NamedTuple):
 
 
 def load(state_dir: str) -> Start | None:
-    try:
-        with open(os.path.join(state_dir, RECORD), encoding="utf-8") as stream:
-            record = json.load(stream)
-        return Start(record["process"], dict(record["config"]), record["swap"], record["certain"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+    return STORE.load(
+        state_dir, lambda kept: Start(kept["process"], dict(kept["config"]), kept["swap"], kept["certain"])
+    )
 
 
 def note(state_dir: str, start: Start) -> None:
     """Store `start` if the disk allows. Without the note we only fall back on the files."""
     if start != load(state_dir):
         with contextlib.suppress(OSError):
-            put(os.path.join(state_dir, RECORD), json.dumps({"format": FORMAT, **start._asdict()}).encode(), 0o600)
+            STORE.save(state_dir, start._asdict())
 
 
 def recall(root: Root, state_dir: str, process: Process) -> Start:

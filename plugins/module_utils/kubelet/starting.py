@@ -1,4 +1,4 @@
-"""A kubelet that is starting is not down.
+"""Find the kubelet, and wait for one that is starting.
 
 The undo of a killed run only queues its restarts. Taken for down, the kubelet would be changed with no drain and no
 look at its pods.
@@ -12,6 +12,7 @@ import time
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.systemd import Systemd
+from ..host.waiting import until
 from .layout import Layout, find
 
 RUNTIME_UNIT = "containerd.service"
@@ -20,14 +21,13 @@ _SECONDS = 30
 
 
 def find_once_started(root: Root, systemd: Systemd) -> Layout | None:
-    found = find(root)
-    deadline = time.monotonic() + _SECONDS
-    # A host on which systemd does not run is refused later, by name.
-    with contextlib.suppress(ProvisionError):
-        while found and found.unit and _is_starting(root, systemd, found) and time.monotonic() < deadline:
-            time.sleep(0.5)
-            found = find(root)
-    return found
+    def has_settled(found: Layout | None) -> bool:
+        # A host on which systemd does not run is refused later, by name.
+        with contextlib.suppress(ProvisionError):
+            return not (found and found.unit and _is_starting(root, systemd, found))
+        return True
+
+    return until(lambda: find(root), _SECONDS, 0.5, is_done=has_settled)
 
 
 def _is_starting(root: Root, systemd: Systemd, found: Layout) -> bool:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any, Iterable
 
 from ..api.node import NodeApi
-from ..api.selectors import selects
+from ..api.selectors import selects, tolerations_of
 from ..host.errors import some
 from ..host.quantities import amount
-from .canary import is_canary
+
+TEST_POD = "kubenode-canary"
+_CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 
 class Workloads:
@@ -19,7 +21,7 @@ class Workloads:
             pod["metadata"]["uid"]: pod
             for pod in api.pods()
             if pod["status"].get("phase") in ("Pending", "Running") and not pod["metadata"].get("deletionTimestamp")
-            if not is_canary(pod)
+            if not is_test_pod(pod)
         }
 
     def count(self) -> int:
@@ -30,7 +32,7 @@ class Workloads:
         return _names(pod for pod in self._pods.values() if is_evictable(pod) and not _controller(pod))
 
     def endangered(self, max_pods: int | None) -> list[str]:
-        """A kubelet that starts admits every pod anew."""
+        """Say which pods a restart would kill. A kubelet that starts admits every pod anew."""
         risks = []
         misplaced = [pod for pod in self._pods.values() if not selects(pod["spec"], self.node)]
         if misplaced:
@@ -42,14 +44,18 @@ class Workloads:
         return risks
 
     def not_drained(self) -> str:
-        """Say what a drain would still have to do."""
-        staying = list(filter(is_evictable, self._pods.values()))
+        """Say what a drain would still have to do. It cannot keep away a pod that tolerates the cordon."""
+        staying = [pod for pod in self._pods.values() if is_evictable(pod) and not tolerations_of(pod["spec"], _CORDON)]
         if staying:
             return f"it runs {_names(staying)}"
         return "" if self.node["spec"].get("unschedulable") else "it is not cordoned"
 
+    def evictable(self) -> str:
+        """Name the pods that a drain evicts."""
+        return _names(filter(is_evictable, self._pods.values()))
+
     def killed(self) -> str:
-        """A pod that fails by itself has no reason in its status. One that the kubelet turned away does."""
+        """Name the pods that the kubelet has turned away. Unlike one that fails by itself, they have a reason."""
         pods = [
             pod
             for pod in self.api.pods()
@@ -84,10 +90,14 @@ class Workloads:
 
 
 def is_evictable(pod: dict[str, Any]) -> bool:
-    """A DaemonSet's pod would come straight back, and a mirror pod only stands for a file on the node."""
+    """Return whether a drain evicts it. A DaemonSet's pod would come straight back, and a mirror is only a file."""
     is_mirror = "kubernetes.io/config.mirror" in (pod["metadata"].get("annotations") or {})
     has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
     return not (is_mirror or has_ended or _controller(pod) == "DaemonSet")
+
+
+def is_test_pod(pod: dict[str, Any]) -> bool:
+    return bool(pod["metadata"]["namespace"] == "kube-system" and pod["metadata"]["name"].startswith(f"{TEST_POD}-"))
 
 
 def full_name(pod: dict[str, Any]) -> str:

@@ -18,10 +18,11 @@ from ..host import proc
 from ..host.errors import ProvisionError, some
 from ..host.root import Root
 from ..kubelet import layout
-from ..label_files import file_format, managed, withdrawal
-from ..label_files.folder import FEATURES_DIR
-from ..worker.publish.wait import Expected
-from .node import Node
+from ..nfd.label_files import file_format, managed, withdrawal
+from ..nfd.label_files.folder import FEATURES_DIR
+from ..nfd.worker.publish.wait import Expected
+from ..resources.node import Node
+from ..resources.wants import Part, Wants
 
 
 class Spec(NamedTuple):
@@ -38,12 +39,12 @@ def is_installed(root: Root) -> bool:
     return bool(managed.ours_in(root, FEATURES_DIR))
 
 
-def plan(spec: Spec, node: Node, future: Root) -> Plan:
-    return plan_on(spec, node.root)
+def wants(spec: Spec, node: Node, future: Root) -> Wants:
+    return Wants(plan_on(spec, node.root))
 
 
 def plan_on(spec: Spec, root: Root) -> Plan:
-    """The module feature_file uses this too. It needs nothing of the node but the folder."""
+    """Plan the files. This needs nothing of the node but the folder, so the module feature_file uses it too."""
     boot = proc.boot_id(root)
     files = [managed.LabelFile(**file) for file in spec.files]
     contents = managed.contents(root, spec.directory, files, spec.purge, time.time(), boot)
@@ -101,3 +102,6 @@ def _only_in(labels: dict[str, str] | None, other: dict[str, str] | None) -> str
         return "absent"
     differing = sorted(labels.items() - (other or {}).items())
     return some(f"{short_name(name)}={value}" for name, value in differing) or "unset"
+
+
+PART = Part(Spec, wants, is_installed, is_only_labels=True)

@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-import json
 import os
 from functools import partial
 from typing import Mapping, NamedTuple, Sequence
 
-from ..engine.actions import Action, add_folder, write, write_all
-from ..engine.changes import Change, shown
-from ..engine.plan import Disruption, Draft, Plan
+from ..engine.actions import Action, add_folder, write
+from ..engine.plan import Disruption, Plan, merged
 from ..host.errors import ProvisionError, some
 from ..host.files import remove_empty_folders
 from ..host.root import STATE_DIR, Root
-from ..kubelet import config
-from ..kubelet.outlook import Next
-from ..runtime import downloads, mirrors
-from ..runtime.images import Images
-from ..runtime.overlay import Overlay, UnsafeError, as_toml
-from ..runtime.settings import Runtime
-from . import runtime_restart
-from .node import Node
+from ..host.store import Store
+from ..pulls import mirrors
+from ..pulls.images import Images
+from ..resources.node import Node
+from ..resources.wants import Part, Wants
+from ..runtime import downloads
+from ..runtime.overlay import Overlay, UnsafeError
 
-RECORD = f"{STATE_DIR}/image-pulls.json"
-_FORMAT = 1
+STORE = Store("image-pulls.json", format=2)
+_RECORD = f"{STATE_DIR}/{STORE.name}"
 
 
 class Spec(NamedTuple):
     pulls: int | None = None
     """How many the kubelet is to run at once. None unless the runtime's limit is to follow that."""
     max_downloads: int | None = None
+    is_unmanaged: bool = False
     mirrors: Mapping[str, Sequence[Mapping[str, str]]] = {}
     preload: Sequence[str] = ()
 
@@ -37,35 +35,27 @@ class Spec(NamedTuple):
 class Record(NamedTuple):
     """What is ours on the node, among the files and images of others."""
 
-    overlay: Sequence[str] = ()
-    mirror_files: Sequence[str] = ()
-    pinned: Sequence[str] = ()
+    mirror_files: list[str]
+    pinned: list[str]
 
     @classmethod
     def load(cls, root: Root) -> Record:
-        try:
-            found = json.loads(root.read(RECORD))
-            return cls(*(list(found[field]) for field in cls._fields))
-        except (OSError, ValueError, KeyError, TypeError):
-            return cls()
-
-    def text(self) -> str | None:
-        return json.dumps({"format": _FORMAT, **self._asdict()}) if any(self) else None
+        found = STORE.load(root.path(STATE_DIR), lambda stored: cls(*(list(stored[name]) for name in cls._fields)))
+        return found or cls([], [])
 
 
 def is_installed(root: Root) -> bool:
-    return root.exists(RECORD)
+    return root.exists(_RECORD)
 
 
-def plan(spec: Spec, node: Node, future: Root) -> Plan:
+def wants(spec: Spec, node: Node, future: Root) -> Wants:
     if not (any(spec) or is_installed(node.root)):
-        return Plan()
+        return Wants()
     before = Record.load(node.root)
-    runtime = node.kubelet.runtime(node.kubelet.settings)
-    if not (runtime and runtime.is_containerd):
-        return _without_containerd(spec, node, before, runtime)
-    overlay = Overlay(node.root, node.run, runtime)
-    folder = mirrors.folder_of(overlay.theirs)
+    containerd = node.containerd
+    if not containerd:
+        return _without_containerd(spec, node, before)
+    folder = mirrors.folder_of(containerd.theirs)
     if spec.mirrors and node.kubelet.found and node.kubelet.found.is_rancher and "/agent/etc/" in folder:
         name = node.kubelet.found.name
         raise ProvisionError(
@@ -73,78 +63,54 @@ def plan(spec: Spec, node: Node, future: Root) -> Plan:
             "and leave image_pulls_mirrors empty for this host."
         )
     mirror_files = mirrors.files(node.root, folder, spec.mirrors, before.mirror_files)
-    preloading, pinned = _preloading(spec, node, future, runtime, folder, before)
-    steps = Draft(future)
-    steps.add("mirrors", _mirroring(node.root, {**dict.fromkeys(reversed(before.mirror_files)), **mirror_files}))
-    steps.add("images", preloading)
-    steps.add("settings", _configuring(spec, node, runtime, overlay, before))
-    after = Record([path for path in overlay.paths if steps.future.exists(path)], list(mirror_files), pinned)
-    steps.add("record", _recording(node.root, after))
-    return steps.merged([])
+    mirroring = _mirroring(node.root, {**dict.fromkeys(reversed(before.mirror_files)), **mirror_files})
+    settings, warnings = _settings(spec, node, containerd, before)
+    preloading, pinned = _preloading(spec, node, future, containerd, before)
+    recording = _recording(node.root, before, Record(list(mirror_files), pinned))
+    return preloading._replace(
+        own=merged(mirroring, preloading.own, recording, Plan(warnings=warnings)),
+        runtime_settings=settings,
+        parallel_pulls=spec.pulls or 0,
+    )
 
 
-def _without_containerd(spec: Spec, node: Node, before: Record, runtime: Runtime | None) -> Plan:
-    found = f"this node has {runtime.name}" if runtime else "none answers at the kubelet's endpoint"
+def _without_containerd(spec: Spec, node: Node, before: Record) -> Wants:
+    found = f"this node has {node.runtime.name}" if node.runtime else "none answers at the kubelet's endpoint"
     needing = [f"image_pulls_{field}" for field in ("mirrors", "preload") if getattr(spec, field)]
     if needing:
         raise ProvisionError(
             f"{' and '.join(needing)} can be set only for containerd, and {found}. Start it, or unset that."
         )
+    # A containerd that is only down keeps the limit that it has.
+    keeping = Wants(parallel_pulls=spec.pulls or spec.max_downloads or 0)
     if spec.max_downloads:
-        return Plan(warnings=[f"image_pulls_max_downloads can be set only for containerd, and {found}."])
+        warning = f"image_pulls_max_downloads can be set only for containerd, and {found}."
+        return keeping._replace(own=Plan(warnings=[warning]))
     if spec.pulls:
-        return Plan()
-    actions = write_all(node.root, node.run, dict.fromkeys(reversed(before.overlay)))
-    actions += _mirroring(node.root, dict.fromkeys(reversed(before.mirror_files))).actions
+        return keeping
     warnings = [f"{some(before.pinned)} cannot be unpinned, since containerd does not run."] if before.pinned else []
-    return Plan([*actions, *_recording(node.root, Record()).actions], warnings=warnings)
+    mirroring = _mirroring(node.root, dict.fromkeys(reversed(before.mirror_files)))
+    return Wants(merged(mirroring, _recording(node.root, before, Record([], [])), Plan(warnings=warnings)))
 
 
-def _configuring(spec: Spec, node: Node, runtime: Runtime, overlay: Overlay, before: Record) -> Plan:
-    """What cannot be set safely is left to the user, and the run goes on."""
-    settings: dict[str, int | str] = {**downloads.settings_for(overlay.theirs, spec.max_downloads, spec.pulls)}
-    warnings = []
-    for_mirrors = mirrors.settings_for(overlay.theirs) if spec.mirrors else {}
+def _settings(
+    spec: Spec, node: Node, containerd: Overlay, before: Record
+) -> tuple[dict[str, int | str | None], list[str]]:
+    """Return the settings that we want of containerd, and a warning for any that we have to leave to the user."""
+    settings: dict[str, int | str | None] = {}
+    if spec.max_downloads or spec.is_unmanaged:
+        settings[downloads.limit_of(containerd.theirs).key] = spec.max_downloads
+    for_mirrors = mirrors.settings_for(containerd.theirs) if spec.mirrors else {}
     try:
         if for_mirrors:
-            mirrors.check_can_read(node.root, runtime.values, before.mirror_files)
-        settings.update(for_mirrors)
+            mirrors.check_can_read(node.root, containerd.runtime.values, before.mirror_files)
     except UnsafeError as error:
-        warnings.append(_left_to_the_user(overlay, for_mirrors, error))
-    try:
-        actions = write_all(node.root, node.run, overlay.files(settings))
-        if actions:
-            overlay.check_restart()
-    except UnsafeError as error:
-        if not settings:
-            raise ProvisionError(f"Our settings cannot be taken from containerd, because {error}. Mend that.") from None
-        return Plan(warnings=[*warnings, _left_to_the_user(overlay, settings, error)])
-    if not actions:
-        return Plan(warnings=warnings)
-    coming = {**overlay.theirs, **{key: str(value) for key, value in settings.items()}}
-    changes = [
-        Change(f"containerd {key.rpartition('.')[2]}", shown(runtime.values.get(key) or None), shown(value or None))
-        for key, value in coming.items()
-        if key.startswith("plugins.") and value != runtime.values.get(key)
-    ]
-    restart = runtime_restart.request(node, runtime, "its settings changed")
-    return Plan(actions, [restart], summary=changes, warnings=warnings)
-
-
-def _left_to_the_user(overlay: Overlay, settings: Mapping[str, int | str], reason: UnsafeError) -> str:
-    is_generated = "/agent/etc/containerd/" in overlay.their_file
-    place = f"the template of {overlay.their_file}" if is_generated else overlay.their_file
-    effect = (
-        "Pods do not use the mirrors" if any(key.endswith("config_path") for key in settings) else "Its limit stays"
-    )
-    return (
-        f"We cannot change containerd safely, because {reason}. {effect} until you add this to {place} and "
-        f"restart it: {' '.join(as_toml(settings).splitlines())}"
-    )
+        return settings, [containerd.left_to_the_user(for_mirrors, error)]
+    return {**settings, **for_mirrors}, []
 
 
 def _mirroring(root: Root, files: Mapping[str, str | None]) -> Plan:
-    """An empty folder for a registry would hide the settings in `_default`."""
+    """Write and remove the mirrors' files. An empty folder goes too, since it would hide the settings in `_default`."""
     kept = {os.path.dirname(path) for path, text in files.items() if text}
     emptied = {os.path.dirname(path) for path in files} - kept
     actions = [
@@ -159,26 +125,31 @@ def _mirroring(root: Root, files: Mapping[str, str | None]) -> Plan:
     return Plan(actions, disruption=Disruption.TUNING if actions else Disruption.NONE)
 
 
-def _preloading(
-    spec: Spec, node: Node, future: Root, runtime: Runtime, hosts_folder: str, before: Record
-) -> tuple[Plan, list[str]]:
-    """Also return the images whose pin is then ours. One that someone else has pinned stays theirs."""
+def _preloading(spec: Spec, node: Node, future: Root, containerd: Overlay, before: Record) -> tuple[Wants, list[str]]:
+    """Pull, pin and unpin. Also return the images whose pin is then ours: one that others have pinned stays theirs."""
     if not (spec.preload or before.pinned):
-        return Plan(), []
-    images = Images(node.root, node.run, runtime)
-    thresholds: list[object] = [config.EVICTION_DEFAULTS[signal] for signal in config.DISK_SIGNALS]
-    if node.kubelet.is_installed:
-        thresholds = Next(future, node.kubelet.layout).disk_thresholds()
+        return Wants(), []
+    images = Images(node.root, node.run, containerd.runtime)
     unpinned = [image for image in spec.preload if image not in images.pinned]
+    missing = [image for image in unpinned if image not in images.present]
     actions = [images.pinning(image, False) for image in before.pinned if image in images.pinned - {*spec.preload}]
-    for image in unpinned:
-        is_there = image in images.present
-        actions.append(images.pinning(image, True) if is_there else images.pulling(image, hosts_folder, thresholds))
+    actions += [images.pinning(image, True) for image in unpinned if image not in missing]
+    folder = mirrors.folder_of(containerd.theirs)
+    actions += [images.pulling(image, folder, node.kubelet.disk_thresholds(future)) for image in missing]
     warnings = []
     if unpinned and not images.can_pin():
         warnings.append("containerd before 1.6.22 ignores a pin, so the kubelet may remove the preloaded images.")
-    return Plan(actions, warnings=warnings), [image for image in spec.preload if image in (*before.pinned, *unpinned)]
+    disk_bytes = {containerd.runtime.image_folder: images.least_room()} if missing else {}
+    ours = [image for image in spec.preload if image in (*before.pinned, *unpinned)]
+    return Wants(Plan(actions, warnings=warnings), disk_bytes=disk_bytes), ours
 
 
-def _recording(root: Root, record: Record) -> Plan:
-    return Plan([action._replace(change=None, text_diff=None) for action in write(root, RECORD, record.text())])
+def _recording(root: Root, before: Record, after: Record) -> Plan:
+    """Write the record if it has news. One of format 1 that says the same stays as it is."""
+    if any(after) and after == before:
+        return Plan()
+    actions = write(root, _RECORD, STORE.text(after._asdict()) if any(after) else None)
+    return Plan([action._replace(change=None, text_diff=None) for action in actions])
+
+
+PART = Part(Spec, wants, is_installed)

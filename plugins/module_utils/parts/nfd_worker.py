@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import os
 import stat
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from ..engine.actions import Action, add_folder, command, enable, with_diff, write, write_unit
 from ..engine.changes import Change, shown
 from ..engine.plan import Disruption, Plan
+from ..engine.stages import Stage
 from ..host import proc, systemd
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
@@ -19,17 +21,18 @@ from ..host.files import FileChange
 from ..host.root import STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet.config import leaves
-from ..label_files.folder import FEATURES_DIR
-from ..labels import cluster_rules, custom
-from ..labels.options import CUSTOM
-from ..rules.shapes import within
-from ..worker import program, service, state
-from ..worker.config import config_file
-from ..worker.config.config_file import CONFIG_FILE, Config
-from ..worker.output import metrics
-from ..worker.publish.feature_publisher import namespace
-from . import worker_service
-from .node import Node
+from ..labelling import worker_service
+from ..nfd.label_files.folder import FEATURES_DIR
+from ..nfd.labels import cluster_rules, custom
+from ..nfd.labels.options import CUSTOM
+from ..nfd.rules.shapes import within
+from ..nfd.worker import program, service, state
+from ..nfd.worker.config import config_file
+from ..nfd.worker.config.config_file import CONFIG_FILE, Config
+from ..nfd.worker.output import metrics
+from ..nfd.worker.publish.feature_publisher import namespace
+from ..resources.node import Node
+from ..resources.wants import Part, Wants
 
 ARCHIVE = "worker_archive"
 """We ask the controller for this, and get the zipapp in base64."""
@@ -47,18 +50,22 @@ def is_installed(root: Root) -> bool:
     return root.exists(service.PROGRAM)
 
 
-def plan(spec: Spec, node: Node, future: Root) -> Plan:
+def wants(spec: Spec, node: Node, future: Root) -> Wants:
     systemd.check_is_running(node.root)
     if spec.state == "pruned":
-        stopping = worker_service.stopping_and_pruning(node)
-        return stopping._replace(actions=[*stopping.actions, *enable(node.root, WORKER_UNIT, False)])
-    return _removal(node) if spec.state == "absent" else _installation(spec, node)
+        stopping = worker_service.stopping_and_pruning(node.root, node.run)
+        own = stopping._replace(actions=[*stopping.actions, *enable(node.root, WORKER_UNIT, False)])
+    else:
+        own = _removal(node) if spec.state == "absent" else _installation(spec, node, future)
+    actions = [action if action.is_final else action._replace(stage=Stage.WORKER) for action in own.actions]
+    return Wants(own._replace(actions=actions))
 
 
-def _installation(spec: Spec, node: Node) -> Plan:
+def _installation(spec: Spec, node: Node, future: Root) -> Plan:
     root = node.root
     config = config_file.parse(spec.config, "The worker's config")
     _check(root, config)
+    _check_port(node, future, config.service.metrics_port)
     text = json.dumps(spec.config, indent=2, sort_keys=True) + "\n"
     unit = service.unit_text(node.interpreter, config.service.metrics_file, root.read_optional(_UNIT_PATH) or "")
     new_program = _program(spec, node)
@@ -71,12 +78,12 @@ def _installation(spec: Spec, node: Node) -> Plan:
         summary += _config_changes(root, spec.config or {})
     if is_installed(root):
         summary += Plan(folders + new_unit).changes()
+    starting = worker_service.running_with(root, node.run, spec.revision, text, service.mark_of(unit))
     return Plan(
-        folders + ownership + list(new_program.actions) + new_config + new_unit,
-        restarts=worker_service.requests(node, spec.revision, text, service.mark_of(unit)),
+        folders + ownership + list(new_program.actions) + new_config + new_unit + starting,
         # What a new config does to the labels shows for certain only once a worker runs with it.
-        disruption=Disruption.LABELS if new_config else Disruption.NONE,
-        summary=summary,
+        disruption=Disruption.LABELS if new_config or starting else Disruption.NONE,
+        summary=summary + Plan(starting).changes(),
         warnings=_stock_worker(root, config),
         needs=new_program.needs,
     )
@@ -92,18 +99,18 @@ def _removal(node: Node) -> Plan:
     ]
     leftovers = [
         FileChange.plan(root.path(f"{STATE_DIR}/{name}"), None)
-        for name in (state.FILE, metrics.FILE, cluster_rules.FILE)
+        for name in (state.STORE.name, metrics.FILE, cluster_rules.STORE.name)
     ]
     if not (files or any(each.changed for each in leftovers) or not node.systemd.is_stopped(WORKER_UNIT)):
         return Plan()
-    stopping = worker_service.stopping_and_pruning(node)
+    stopping = worker_service.stopping_and_pruning(root, node.run)
     # A worker that still runs may write the leftovers after this plan is made.
     actions = [*stopping.actions, *files, *(Action(each.apply).final() for each in leftovers)]
     return stopping._replace(actions=actions, summary=[Change("worker", "installed", "absent"), *stopping.changes()])
 
 
 def _program(spec: Spec, node: Node) -> Plan:
-    """The controller sends the program only to a node that needs it."""
+    """Write the program. The controller sends it only to a node that needs it."""
     installed = FileChange.plan(node.root.path(service.PROGRAM), None).before
     revision = "absent" if installed is None else program.revision_of(installed) or "damaged"
     if installed and revision == spec.revision:
@@ -145,6 +152,23 @@ def _check(root: Root, config: Config) -> None:
             raise ProvisionError(" ".join(f"{folder.path}/{name}: {why}" for name, why in folder.failed.items()))
 
 
+def _check_port(node: Node, future: Root, port: int) -> None:
+    """Refuse a port that something else has. At a boot the worker starts first, and would take it away."""
+    if not port:
+        return
+    coming = node.kubelet.at_next_start(future).config if node.kubelet.is_known else {}
+    is_the_kubelets = port in (coming.get(field) for field in ("port", "healthzPort", "readOnlyPort"))
+    if is_the_kubelets or port in proc.listening_ports(node.root, 1) - {_present_port(node.root)}:
+        owner = "the kubelet" if is_the_kubelets else "another program"
+        raise ProvisionError(f"nfd_worker_metrics_port is {port}, which {owner} listens on. Choose a free port.")
+
+
+def _present_port(root: Root) -> int:
+    with contextlib.suppress(ProvisionError):
+        return config_file.installed(root).service.metrics_port
+    return 0
+
+
 def _stock_worker(root: Root, config: Config) -> list[str]:
     if config.service.publish == "none" or not proc.is_running(root, "nfd-worker"):
         return []
@@ -158,7 +182,7 @@ def _stock_worker(root: Root, config: Config) -> list[str]:
 
 
 def _ownership(root: Root) -> list[Action]:
-    """Whoever can write these can attract pods. A stock worker or a producer must still be able to read them."""
+    """Make the label folders root's alone to write, since whoever writes there can attract pods."""
     actions = []
     for folder in (os.path.dirname(FEATURES_DIR), FEATURES_DIR, custom.CUSTOM_DIR):
         path = root.path(folder)
@@ -178,3 +202,6 @@ def _ownership(root: Root) -> list[Action]:
 def _take(path: str, mode: int) -> None:
     os.chown(path, os.geteuid(), -1)
     os.chmod(path, mode)
+
+
+PART = Part(Spec, wants, is_installed)

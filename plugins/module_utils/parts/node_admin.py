@@ -1,20 +1,32 @@
-"""What the controller needs to know for the role `node_admin`. A node may not make those changes itself."""
+"""The part `node_admin`: labels and taints that a node may not set itself.
+
+The node only says what the controller needs to know, and the controller sets them once the node's change is kept.
+"""
 
 from __future__ import annotations
 
 import contextlib
-from typing import NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..api.node import NodeApi
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet import layout
-from ..labels.collector import collect
-from ..worker.config import config_file
-from .label_preview import cluster_specs
+from ..labelling.preview import cluster_specs
+from ..nfd.labels.collector import collect
+from ..nfd.worker.config import config_file
+from ..resources.node import Node
+from ..resources.wants import Part, Wants
 
 SEAL = "node-restriction.kubernetes.io/kubenode-admin"
 """A Node has this label while the role has set anything on it."""
+
+
+class Spec(NamedTuple):
+    labels: Mapping[str, str] = {}
+    taints: Sequence[str] = ()
+    """Each is written as key=value:Effect."""
+    rule_taints: bool = False
 
 
 class Claims(NamedTuple):
@@ -39,3 +51,14 @@ def claims(future: Root, wants_rule_taints: bool) -> Claims:
     return found._replace(
         rule_taints=[taint.text() for taint in report.taints.values()], knows_taints=report.knows_taints
     )
+
+
+def wants(spec: Spec, node: Node, future: Root) -> Wants:
+    return Wants()
+
+
+def for_controller(spec: Spec, future: Root) -> dict[str, Any]:
+    return claims(future, spec.rule_taints)._asdict()
+
+
+PART = Part(Spec, wants, for_controller=for_controller, is_only_labels=True)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
-from ..engine.plan import Disruption, Plan, Restart
-from ..host import proc
+from ..engine.plan import Plan
+from ..host import page_pool, proc
 from ..host.errors import ProvisionError
 from ..host.quantities import amount, threshold
 from ..host.root import Root
-from ..kubelet import config, protected
-from ..tuning import hugepages, modules, sysctl_checks, sysctls
-from . import kubelet_restart
-from .node import Node
+from ..kubelet import config
+from ..resources.node import Node
+from ..resources.wants import Part, Wants
+from ..tuning import hugepages, modules, sysctls
 
-_SYSCTL_FILE = sysctls.file_of("tuning")
+_SYSCTL_FILE = sysctls.file_of("node_tuning")
 _LEAST = {"fs.inotify.max_user_instances": 8192, "fs.inotify.max_user_watches": 524288, "vm.max_map_count": 524288}
-_FORWARDING = ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding")
 
 
 class Spec(NamedTuple):
@@ -28,63 +27,35 @@ class Spec(NamedTuple):
 
 
 def is_installed(root: Root) -> bool:
-    return any(map(root.exists, (_SYSCTL_FILE, modules.FILE, hugepages.FILE)))
+    return root.exists(modules.FILE) or root.exists(hugepages.FILE)
 
 
-def plan(spec: Spec, node: Node, future: Root) -> Plan:
-    if not (any(spec) or is_installed(node.root)):
-        return Plan()
+def wants(spec: Spec, node: Node, future: Root) -> Wants:
     pages = {int(amount(size)): count for size, count in spec.hugepages.items()}
-    loading, unloading = modules.actions(future, node.run, spec.modules)
-    for action in loading:
-        future = future.after(action.leaves)
-    problems = list(_problems(spec, node, future, pages))
+    of_modules = [problem for name in spec.modules for problem in modules.problems(future, node.run, name)]
+    problems = [f"node_tuning_modules: {problem}" for problem in of_modules]
+    problems += hugepages.problems(future, pages, _eviction_threshold(node)) if pages else []
     if problems:
         raise ProvisionError("\n".join(problems))
-    values = sysctls.plan(future, _SYSCTL_FILE, {**(_limits(future) if spec.limits else {}), **spec.sysctls})
     paging = hugepages.actions(future, pages)
-    actions = [*loading, *values.actions, *paging, *unloading]
-    for action in paging:
-        future = future.after(action.leaves)
-    return Plan(
-        actions,
-        restarts=_restarts(node, future) if pages or paging else [],
-        disruption=Disruption.TUNING if actions else Disruption.NONE,
-        warnings=[*values.warnings, *(_in_sysctl_conf(future, spec.sysctls) if actions else [])],
+    own = Plan([*modules.actions(future, node.run, spec.modules), *paging])
+    misses_pages = (pages or paging) and _kubelet_misses_pages(node, own.leaves(future))
+    return Wants(
+        own,
+        kubelet_restart="huge pages changed" if misses_pages else "",
+        sysctls={**(_limits(future) if spec.limits else {}), **spec.sysctls},
     )
 
 
-def _problems(spec: Spec, node: Node, future: Root, pages: Mapping[int, int]) -> Iterator[str]:
-    for name in spec.modules:
-        yield from (f"node_tuning_modules: {problem}" for problem in modules.problems(future, node.run, name))
-    loading = [name for name in spec.modules if not modules.is_loaded(future, name)]
-    for name, value in spec.sysctls.items():
-        found = [*sysctl_checks.problems(future, name, value, loading), *_against_kubernetes(future, name, value)]
-        yield from (f"node_tuning_sysctls: {problem}" for problem in found)
-    if pages:
-        settings = node.kubelet.settings
-        kinds = [
-            {**config.EVICTION_DEFAULTS, **(settings.get("evictionHard") or {})},
-            settings.get("evictionSoft") or {},
-        ]
-        memory = proc.memory(future, "MemTotal")
-        yield from hugepages.problems(
-            future, pages, max(threshold(kind.get("memory.available"), memory) for kind in kinds)
-        )
-
-
-def _against_kubernetes(root: Root, name: str, value: str) -> Iterator[str]:
-    if value != protected.WANTED.get(name, value):
-        yield (
-            f"{name} is {value}, but a kubelet sets it to {protected.WANTED[name]} when it starts, or with "
-            "protectKernelDefaults does not start. Remove it."
-        )
-    if name in _FORWARDING and value == "0" and sysctls.current(root, name) == "1":
-        yield f"{name} is 0, which would cut pods off from the network. Remove it."
+def _eviction_threshold(node: Node) -> float:
+    """Return the bytes of available memory below which the kubelet evicts pods."""
+    settings = node.kubelet.config
+    kinds = ({**config.EVICTION_DEFAULTS, **(settings.get("evictionHard") or {})}, settings.get("evictionSoft") or {})
+    return max(threshold(kind.get("memory.available"), proc.memory(node.root, "MemTotal")) for kind in kinds)
 
 
 def _limits(root: Root) -> dict[str, str]:
-    """A limit that is high enough without our file, now and at boot, is left out of it. None is ever lowered."""
+    """Return the limits that are too low without our file, now or at boot. None is ever lowered."""
     others = sysctls.at_boot(root.after({_SYSCTL_FILE: None}))
     ours = sysctls.in_file(root, _SYSCTL_FILE)
     wanted = {}
@@ -96,19 +67,13 @@ def _limits(root: Root) -> dict[str, str]:
     return wanted
 
 
-def _in_sysctl_conf(root: Root, wanted: Mapping[str, str]) -> list[str]:
-    return [
-        f"/etc/sysctl.conf sets {name} to {setting.value}. Ours holds at boot, but `sysctl --system` would undo it."
-        for name, setting in sysctls.in_file(root, "/etc/sysctl.conf").items()
-        if wanted.get(name, setting.value) != setting.value
-    ]
-
-
-def _restarts(node: Node, future: Root) -> list[Restart]:
-    """The kubelet counts huge pages only when it starts."""
+def _kubelet_misses_pages(node: Node, future: Root) -> bool:
+    """Return whether the running kubelet would have another count. It counts huge pages only when it starts."""
     kubelet = node.kubelet
-    if not (kubelet.is_installed and kubelet.running):
-        return []
-    has_changed = hugepages.counts(node.root) != hugepages.counts(future)
-    is_behind = kubelet.workloads and hugepages.not_shown(future, kubelet.workloads.node)
-    return [kubelet_restart.request(node, "huge pages changed")] if has_changed or is_behind else []
+    if not kubelet.running:
+        return False
+    is_behind = kubelet.workloads and page_pool.not_shown(future, kubelet.workloads.node)
+    return page_pool.counts(node.root) != page_pool.counts(future) or bool(is_behind)
+
+
+PART = Part(Spec, wants, is_installed)

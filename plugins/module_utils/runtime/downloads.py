@@ -9,7 +9,7 @@ from .settings import CRI, IMAGES, images_table
 TRANSFER = "plugins.io.containerd.transfer.v1.local"
 _KEY = "max_concurrent_downloads"
 _MODE = f"{IMAGES}.use_local_image_pull"
-_LAYERS_OF_AN_IMAGE = 3
+LAYERS_OF_AN_IMAGE = 3
 # An imported 0, which would mean no limit, counts as unset.
 _MOST = 1024
 # With any other value of these, the CRI plugin pulls by itself. Its dump does not show that.
@@ -48,15 +48,13 @@ def has_inline(values: Mapping[str, str], *tables: str) -> bool:
     return any(key.startswith(beginnings) for key in values)
 
 
-def settings_for(values: Mapping[str, str], wanted: int | None, pulls: int | None) -> dict[str, int]:
-    """Return what must differ from the installer's `values`. Unless a number is `wanted`, limits are only raised."""
+def settings_for(values: Mapping[str, str], pulls: int) -> dict[str, int]:
+    """Return the limits among the installer's `values` that must be raised for this many pulls at once."""
     limit = limit_of(values)
-    needed = min((pulls or 0) * _LAYERS_OF_AN_IMAGE, _MOST)
-    binds = limit.is_shared and 0 < limit.most < needed
-    count = wanted or (needed if binds else limit.most)
-    settings = {limit.key: count} if count != limit.most else {}
+    needed = min(pulls * LAYERS_OF_AN_IMAGE, _MOST)
+    settings = {limit.key: needed} if limit.is_shared and 0 < limit.most < needed else {}
     unpacks = f"{TRANSFER}.max_concurrent_unpacks"
     # Up to 1, each pull unpacks its layers in turn, with no limit for the node. Above, it is one for the node.
-    if pulls and uses_transfer(values) and 1 < int(values.get(unpacks, 0)) < min(pulls, _MOST):
+    if uses_transfer(values) and 1 < int(values.get(unpacks, 0)) < min(pulls, _MOST):
         settings[unpacks] = min(pulls, _MOST)
     return settings

@@ -24,6 +24,7 @@ from .settings import CRI, IMAGES, Runtime, dump, option
 
 _MAIN_FILE = f"{CONFIG_DIR}/containerd.toml"
 _SETTINGS_FILE = f"{CONFIG_DIR}/containerd-pulls.toml"
+_DROP_IN = "90-kubenode.conf"
 _DEFAULT_CONFIG = "/etc/containerd/config.toml"
 
 
@@ -35,8 +36,8 @@ class Overlay:
     def __init__(self, root: Root, run: Runner, runtime: Runtime) -> None:
         self._root = root
         self._run = run
-        self._runtime = runtime
-        self._drop_in = f"{UNIT_DIR}/{runtime.unit}.d/90-kubenode.conf"
+        self.runtime = runtime
+        self._drop_in = f"{UNIT_DIR}/{runtime.unit}.d/{_DROP_IN}"
         self.paths = (_SETTINGS_FILE, _MAIN_FILE, self._drop_in)
         is_in_use = option(runtime.command, "--config", "-c") == _MAIN_FILE
         service = read_service(root.after({self._drop_in: None}), runtime.unit)
@@ -58,14 +59,25 @@ class Overlay:
             _MAIN_FILE: f"{HEADER}\n{self._importing(_SETTINGS_FILE)}",
             self._drop_in: f"{HEADER}\n[Service]\nExecStart=\nExecStart={self._start_on_our_file()}\n",
         }
-        coming = read_service(self._root.after(files), self._runtime.unit)
+        coming = read_service(self._root.after(files), self.runtime.unit)
         if not coming or option(coming.command(), "--config", "-c") != _MAIN_FILE:
-            raise UnsafeError(f"its config file cannot be named in a drop-in for {self._runtime.unit}")
+            raise UnsafeError(f"its config file cannot be named in a drop-in for {self.runtime.unit}")
         return files
 
+    def left_to_the_user(self, settings: Mapping[str, int | str], reason: UnsafeError) -> str:
+        """Return a warning that gives the lines which we cannot add safely."""
+        is_generated = "/agent/etc/containerd/" in self.their_file
+        place = f"the template of {self.their_file}" if is_generated else self.their_file
+        is_for_mirrors = any(key.endswith("config_path") for key in settings)
+        return (
+            f"We cannot change containerd safely, because {reason}. "
+            f"{'Pods do not use the mirrors' if is_for_mirrors else 'Its limit stays'} until you add this to {place} "
+            f"and restart it: {' '.join(as_toml(settings).splitlines())}"
+        )
+
     def check_restart(self) -> None:
-        """A restart must keep the containers, stop nothing else, and apply no one else's edit."""
-        unit = self._runtime.unit
+        """Refuse a restart that would kill containers, stop another unit, or apply someone else's edit."""
+        unit = self.runtime.unit
         systemd = Systemd(self._run)
         shown = systemd.properties(unit, "KillMode", "RequiredBy", "BoundBy", "ConsistsOf")
         if shown.pop("KillMode") != "process":
@@ -76,14 +88,14 @@ class Overlay:
         started = systemd.started_at(unit) or 0
         edited = [path for path in self._their_files() if os.stat(path).st_mtime > started]
         service = read_service(self._root, unit)
-        if service and service.command()[1:] != list(self._runtime.command[1:]):
+        if service and service.command()[1:] != list(self.runtime.command[1:]):
             edited.append(unit)
         if edited:
             raise UnsafeError(f"{some(edited)} changed after it started, and a restart would apply that too")
 
     def _check_has_own_unit(self) -> None:
-        if Systemd(self._run).show(self._runtime.unit, "MainPID") != str(self._runtime.pid):
-            raise UnsafeError(f"{self._runtime.unit} starts it, and writes its config anew each time")
+        if Systemd(self._run).show(self.runtime.unit, "MainPID") != str(self.runtime.pid):
+            raise UnsafeError(f"{self.runtime.unit} starts it, and writes its config anew each time")
 
     def _start_on_our_file(self) -> str:
         """containerd refuses both forms of a flag at once, and takes the last of one form."""
@@ -111,7 +123,7 @@ class Overlay:
             put(f"{folder}/ours.toml", text.encode(), durable=False)
             put(f"{folder}/main.toml", self._importing(f"{folder}/ours.toml").encode(), durable=False)
             try:
-                return dump(self._run, self._runtime.program, f"{folder}/main.toml")
+                return dump(self._run, self.runtime.program, f"{folder}/main.toml")
             except ProvisionError:
                 raise UnsafeError("it does not read a config that imports the installer's") from None
 
@@ -121,8 +133,15 @@ class Overlay:
         return sorted({path for pattern in patterns for path in glob.glob(self._root.path(pattern))})
 
 
+def installed_files(root: Root) -> list[str]:
+    """Return the overlay's files that exist, in an order that is safe to remove them in. containerd need not run."""
+    drop_ins = [f"{UNIT_DIR}/{name}/{_DROP_IN}" for name in root.names(UNIT_DIR) if name.endswith(".service.d")]
+    ours = [path for path in drop_ins if _MAIN_FILE in (root.read_optional(path) or "")]
+    return ours + [path for path in (_MAIN_FILE, _SETTINGS_FILE) if root.exists(path)]
+
+
 def as_toml(settings: Mapping[str, int | str]) -> str:
-    """A key is such as plugins.io.containerd.cri.v1.images.registry.config_path."""
+    """Write settings as TOML. A key is such as plugins.io.containerd.cri.v1.images.registry.config_path."""
     tables: dict[str, list[str]] = {}
     for key, value in settings.items():
         words = key.split(".")

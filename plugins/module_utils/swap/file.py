@@ -5,14 +5,11 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import shutil
 import struct
-from typing import Iterable
 
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.files import make_folder, put, sync_folder
-from ..host.quantities import amount
 from ..host.root import Root
 from .area import CLEAR_BYTES, Area, formatting, signature
 from .size import MEBIBYTE
@@ -30,21 +27,6 @@ def check_is_ours(root: Root, area: Area) -> None:
     path = root.path(area.store)
     if not os.path.isfile(path) or signature(path)[0] != area.label:
         raise ProvisionError(f"{area.store} exists and is not a swap file of ours. Move it away.")
-
-
-def check_room(root: Root, area: Area, thresholds: Iterable[object]) -> None:
-    """`thresholds` are the kubelet's for free disk space, such as 10% or 5Gi."""
-    folder = root.path(area.place)
-    while not os.path.isdir(folder):
-        folder = os.path.dirname(folder)
-    disk = shutil.disk_usage(folder)
-    reserve, threshold = max(((_bytes(str(text), disk.total), str(text)) for text in thresholds), default=(0, "0"))
-    room = max(0, int(disk.free - reserve) // MEBIBYTE)
-    if area.mebibytes > room:
-        raise ProvisionError(
-            f"swap_size is {area.mebibytes}M, which would leave less than {threshold} of the disk of "
-            f"{area.place} free, where the kubelet starts to evict pods. Use at most {room}M, or free some space."
-        )
 
 
 def create(root: Root, run: Runner, area: Area) -> None:
@@ -65,10 +47,3 @@ def create(root: Root, run: Runner, area: Area) -> None:
         sync_folder(os.path.dirname(path))
     finally:
         put(path, None)
-
-
-def _bytes(threshold: str, total: int) -> float:
-    if not threshold.endswith("%"):
-        return amount(threshold)
-    # 100% is how a threshold is turned off.
-    return amount(threshold[:-1]) % 100 * total / 100

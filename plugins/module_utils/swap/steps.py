@@ -6,8 +6,9 @@ import os
 from functools import partial
 from typing import Iterable
 
-from ..engine.actions import Action, Command, command, enable, write_unit
+from ..engine.actions import Action, Command, command, enable, in_stage, write_unit
 from ..engine.changes import Change
+from ..engine.stages import Stage
 from ..host import proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
@@ -24,17 +25,18 @@ _IS_ON = r'''cut -d" " -f1 "$1" | grep -qxF -- "$(realpath -m "$2" | sed 's/ /\\
 
 
 def for_move(root: Root, run: Runner, move: Move, kubelet_units: Iterable[str]) -> list[Action]:
-    """A device has to be free before it is used anew. All else goes only once the new swap is on."""
+    """Return a move's actions. A device is freed before it is used anew. All else goes once the new swap is on."""
     steps = _Steps(root, run, move)
-    actions = []
-    for old in move.replaced:
-        actions += steps.removing(old)
+    creating = steps.creating(move.wanted) if move.wanted and move.wanted.backend == "file" else []
+    switching = [action for old in move.replaced for action in steps.removing(old)]
     if move.wanted:
-        actions += steps.adding(move.wanted, kubelet_units)
+        switching += steps.adding(move.wanted, kubelet_units)
+    erasing = []
     for old in move.unwanted:
         if old not in move.replaced:
-            actions += steps.removing(old) + steps.erasing(old)
-    return actions
+            switching += steps.removing(old)
+            erasing += steps.erasing(old)
+    return creating + in_stage(Stage.SWAP, switching) + erasing
 
 
 class _Steps:
@@ -47,7 +49,6 @@ class _Steps:
         root = self._root
         text = unit.text(root, swap, kubelet_units)
         return [
-            *(self._creating(swap) if swap.backend == "file" else []),
             *(self._formatting(swap) if swap.backend == "device" else []),
             *write_unit(root, self._run, swap.unit_path, text),
             *enable(root, swap.unit, True),
@@ -73,7 +74,7 @@ class _Steps:
             return [Action(wipe, change=Change(swap.store, swap.label, "wiped")).final()]
         return [Action(partial(put, path, None), change=Change(swap.store, "swap file", "absent")).final()]
 
-    def _creating(self, swap: Area) -> list[Action]:
+    def creating(self, swap: Area) -> list[Action]:
         root = self._root
         if root.exists(swap.store):
             file.check_is_ours(root, swap)
@@ -99,7 +100,7 @@ class _Steps:
     def _switching_on(self, swap: Area) -> Action:
         def apply() -> None:
             if not self._is_on(swap):
-                Systemd(self._run).restart(swap.unit)
+                Systemd(self._run).start(swap.unit)
             self._expect(swap, True)
 
         undo = [
@@ -128,7 +129,7 @@ class _Steps:
         return {proc.SWAPS: proc.swaps_text(self._move.areas_afterwards())}
 
     def _checking(self, swap: Area, is_on: bool) -> Command:
-        """A unit stops without an error even if its swap stays on."""
+        """Return a command that checks the area. A unit stops without an error even if its swap stays on."""
         test = _IS_ON if is_on else f"! {_IS_ON}"
         complaint = f'echo "$2 did not turn {"on" if is_on else "off"}." >&2; exit 1'
         return command(

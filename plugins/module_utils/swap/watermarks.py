@@ -13,8 +13,8 @@ from ..host import proc
 from ..host.root import Root
 from ..tuning import sysctls
 from .size import MEBIBYTE
-from .tuning import SYSCTL_FILE
 
+_FILE = sysctls.file_of("swap")
 _MIN_FREE = "vm.min_free_kbytes"
 _SCALE = "vm.watermark_scale_factor"
 _FREE_SHARE = 0.03
@@ -29,7 +29,7 @@ def least_free(root: Root) -> int:
     """Return the bytes that the kernel is to keep free. A size that we have set stays through a kernel update."""
     sizes = [min(max(int(memory * _FREE_SHARE), _LEAST_FREE), _MOST_FREE) for memory in proc.nominal_memory(root)]
     sizes = [max(size // MEBIBYTE * MEBIBYTE, _own(root, _MIN_FREE) * 1024) for size in sizes]
-    ours = sysctls.in_file(root, SYSCTL_FILE).get(_MIN_FREE)
+    ours = sysctls.in_file(root, _FILE).get(_MIN_FREE)
     return next((size for size in sizes if ours and str(size // 1024) == ours.value), sizes[0])
 
 
@@ -38,22 +38,25 @@ def highest_threshold(root: Root) -> int:
 
 
 def values(root: Root, kept_from_pods: float) -> dict[str, str]:
-    """`kept_from_pods` is the reservations and the threshold. The kubelet also evicts once pods use all the rest."""
+    """Return the sysctls that make the kernel swap in time.
+
+    `kept_from_pods` is the reservations and the threshold. The kubelet also evicts once pods use all the rest.
+    """
     free = least_free(root)
     gaps = (max(kept_from_pods - free, 0) / memory for memory in proc.nominal_memory(root))
     scales = [min(_LEAST_SCALE + 100 * math.ceil(100 * gap), _most_scale(root)) for gap in gaps]
     scales = [max(scale, _own(root, _SCALE)) for scale in scales]
-    ours = sysctls.in_file(root, SYSCTL_FILE).get(_SCALE)
+    ours = sysctls.in_file(root, _FILE).get(_SCALE)
     scale = next((scale for scale in scales if ours and str(scale) == ours.value), scales[0])
     return {"vm.swappiness": "60", _MIN_FREE: str(free // 1024), _SCALE: str(scale)}
 
 
 def _own(root: Root, name: str) -> int:
-    """A watermark that the machine has higher by itself is never lowered."""
-    return int(sysctls.without(root, SYSCTL_FILE, name) or 0)
+    """Return the value that the machine has by itself, which we never lower."""
+    return int(sysctls.without(root, _FILE, name) or 0)
 
 
 def _most_scale(root: Root) -> int:
-    """Before Linux 5.17, the kernel takes no more than 1000."""
+    """Return the highest scale that this kernel takes."""
     release = re.findall(r"\d+", root.read("/proc/sys/kernel/osrelease"))
     return 2000 if tuple(map(int, release[:2])) >= (5, 17) else 1000

@@ -3,44 +3,21 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator, Mapping
+from typing import Iterator, Mapping
 
 from ..engine.actions import Action, set_kernel_value, write
 from ..host import proc
-from ..host.quantities import amount, binary
+from ..host.page_pool import counts, path_of, resource
+from ..host.quantities import binary
 from ..host.root import Root
 from ..host.units import HEADER
 
 FILE = "/etc/tmpfiles.d/kubenode-hugepages.conf"
-_FOLDER = "/sys/kernel/mm/hugepages"
 _NOTE = "# Without this file: "
 _WHEN_SHORT = (
     "The kernel found no more free memory in pieces of that size, or pages that were to go are in use. "
     "Ask for another number, or drain and reboot the node first."
 )
-
-
-def counts(root: Root) -> dict[int, int]:
-    """Return how many pages there are of each size that the kernel offers."""
-    sizes = (int(name[len("hugepages-") : -len("kB")]) * 1024 for name in root.names(_FOLDER))
-    return {size: int(root.read(_path(size))) for size in sorted(sizes)}
-
-
-def total(root: Root) -> int:
-    return sum(size * count for size, count in counts(root).items())
-
-
-def resource(size: int) -> str:
-    """Return its name in a Node's capacity."""
-    return f"hugepages-{binary(size)}"
-
-
-def not_shown(root: Root, node: Mapping[str, Any]) -> list[str]:
-    """Name each size of which the Node's capacity has another amount than the kernel."""
-    capacity = node.get("status", {}).get("capacity", {})
-    return [
-        resource(size) for size, count in counts(root).items() if amount(capacity.get(resource(size))) != size * count
-    ]
 
 
 def problems(root: Root, wanted: Mapping[int, int], must_stay_free: float) -> Iterator[str]:
@@ -65,15 +42,11 @@ def actions(root: Root, wanted: Mapping[int, int]) -> list[Action]:
     originals = {int(kibibytes) * 1024: int(count) for count, kibibytes in noted}
     # The largest pages come first, while memory is least broken up.
     lines = [
-        f"{_NOTE}{originals.get(size, present[size])}\nw! {_path(size)} - - - - {wanted[size]}"
+        f"{_NOTE}{originals.get(size, present[size])}\nw! {path_of(size)} - - - - {wanted[size]}"
         for size in sorted(wanted, reverse=True)
     ]
     steps = write(root, FILE, "\n".join([HEADER, *lines, ""]) if wanted else None)
     targets = {size: count for size, count in {**originals, **wanted}.items() if size in present}
     for size in sorted(targets, key=lambda size: (targets[size] > present[size], -size)):
-        steps += set_kernel_value(root, resource(size), _path(size), str(targets[size]), _WHEN_SHORT)
+        steps += set_kernel_value(root, resource(size), path_of(size), str(targets[size]), _WHEN_SHORT)
     return steps
-
-
-def _path(size: int) -> str:
-    return f"{_FOLDER}/hugepages-{size // 1024}kB/nr_hugepages"

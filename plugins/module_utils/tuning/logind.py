@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-
 from ..engine.actions import Action, command, write
 from ..engine.changes import Change
 from ..host import conf_folders
@@ -11,6 +9,7 @@ from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.units import HEADER
+from ..host.waiting import until
 
 # unattended-upgrades sets 30 s in a file that sorts after the kubelet's own, and before this one.
 FILE = "/etc/systemd/logind.conf.d/zz-kubenode.conf"
@@ -29,7 +28,7 @@ def delay(run: Runner) -> float | None:
 
 
 def actions(root: Root, run: Runner, seconds: int) -> list[Action]:
-    """With 0 seconds, our file goes. A delay that is long enough without it gets none."""
+    """Make the delay long enough, if it is not. With 0 seconds, our file goes."""
     present = delay(run) if seconds or root.exists(FILE) else None
     is_needed = bool(seconds) and present is not None and (root.exists(FILE) or present < seconds)
     text = f"{HEADER}\n[Login]\n{_KEY}={seconds}\n" if is_needed else None
@@ -42,11 +41,8 @@ def actions(root: Root, run: Runner, seconds: int) -> list[Action]:
     def apply() -> None:
         written[0].apply()
         _RELOAD.run_with(run)
-        deadline = time.monotonic() + _RELOAD_SECONDS
-        while is_needed and delay(run) != seconds:
-            if time.monotonic() > deadline:
-                raise ProvisionError(f"systemd-logind did not take {_KEY}={seconds}. See its journal.")
-            time.sleep(0.2)
+        if is_needed and not until(lambda: delay(run) == seconds, _RELOAD_SECONDS):
+            raise ProvisionError(f"systemd-logind did not take {_KEY}={seconds}. See its journal.")
 
     change = Change("logind's delay of a shutdown", f"{present or 0:g} s", f"{seconds} s" if is_needed else "its own")
     return [written[0]._replace(apply=apply, undo=[*written[0].undo, _RELOAD], change=change)]

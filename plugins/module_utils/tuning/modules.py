@@ -30,8 +30,13 @@ def is_loaded(root: Root, name: str) -> bool:
     return name in loaded or name in _listed_in(root, "modules.builtin")
 
 
+def yet_to_load(future: Root) -> list[str]:
+    """Return the modules that a plan lists in our file, and that are not loaded now."""
+    return [name for name in conf_folders.lines(future, FILE) if not is_loaded(future, name)]
+
+
 def is_there_at_boot(root: Root, name: str) -> bool:
-    """A module also comes with any that depends on it."""
+    """Return whether a boot loads it, by name or for a module that depends on it."""
     listed = {
         plain(line) for file in conf_folders.files(root, "modules-load.d") for line in conf_folders.lines(root, file)
     }
@@ -41,7 +46,7 @@ def is_there_at_boot(root: Root, name: str) -> bool:
 
 
 def problems(root: Root, run: Runner, name: str) -> Iterator[str]:
-    """At boot, systemd passes over a module that is on a blacklist."""
+    """Say why a boot would not load it. systemd passes over a module that is on a blacklist."""
     try:
         steps = run("modprobe", "--show-depends", "--use-blacklist", "--", name)
     except CommandError:
@@ -56,8 +61,8 @@ def problems(root: Root, run: Runner, name: str) -> Iterator[str]:
         yield f"{name} is an alias. Give the module's own name, {_names(last)[0]}."
 
 
-def actions(root: Root, run: Runner, wanted: Sequence[str]) -> tuple[list[Action], list[Action]]:
-    """Return what must come before the sysctls, and what after. Only a module that we have loaded is unloaded."""
+def actions(root: Root, run: Runner, wanted: Sequence[str]) -> list[Action]:
+    """Load these modules, and unload those that we have loaded and that are no longer wanted."""
     noted = re.search(rf"(?m)^{_NOTE}(.*)", root.read_optional(FILE) or "")
     loaded_by_us = noted[1].split() if noted else []
     missing = [name for name in wanted if not is_loaded(root, name)]
@@ -66,7 +71,7 @@ def actions(root: Root, run: Runner, wanted: Sequence[str]) -> tuple[list[Action
     future = root.after({FILE: text})
     unwanted = [name for name in loaded_by_us if is_loaded(root, name) and not is_there_at_boot(future, name)]
     loading = [_loading(run, name) for name in missing]
-    return write(root, FILE, text) + loading, [_unloading(run, name) for name in reversed(unwanted)]
+    return loading + write(root, FILE, text) + [_unloading(run, name) for name in reversed(unwanted)]
 
 
 def _loading(run: Runner, name: str) -> Action:
@@ -75,7 +80,7 @@ def _loading(run: Runner, name: str) -> Action:
 
 
 def _unloading(run: Runner, name: str) -> Action:
-    """Loading it again would not bring its settings back, so this waits until the change is kept."""
+    """Unload a module once the change is kept. Loading it again would not bring its settings back."""
     remove = command("modprobe", "--remove", "--", name, may_fail=True)
     return Action(
         partial(remove.run_with, run), change=Change(f"module {name}", "loaded", "unloaded, unless in use")

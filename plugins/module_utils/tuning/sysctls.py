@@ -6,8 +6,9 @@ import os
 import re
 from typing import Mapping, NamedTuple
 
-from ..engine.actions import Action, kernel_value, set_kernel_value, write, writing
-from ..engine.plan import Disruption, Plan
+from ..engine.actions import Action, in_stage, kernel_value, set_kernel_value, write, writing
+from ..engine.plan import Plan
+from ..engine.stages import Stage
 from ..host import conf_folders
 from ..host.errors import ProvisionError
 from ..host.files import put
@@ -41,11 +42,17 @@ class Setting(NamedTuple):
 
 
 def file_of(part: str) -> str:
-    return f"{_OURS}{part}.conf"
+    """Return the file with a part's sysctls. That of node_tuning is zz-kubenode-tuning.conf."""
+    return f"{_OURS}{re.sub('^node_', '', part)}.conf"
+
+
+def our_files(root: Root) -> list[str]:
+    folder = os.path.dirname(_OURS)
+    return [path for path in (f"{folder}/{name}" for name in root.names(folder)) if path.startswith(_OURS)]
 
 
 def dotted(name: str) -> str:
-    """net/ipv4/conf/eth0.5/rp_filter is also net.ipv4.conf.eth0/5.rp_filter."""
+    """Spell a key with dots, so that net/ipv4/conf/eth0.5/rp_filter becomes net.ipv4.conf.eth0/5.rp_filter."""
     name = name.strip("/")
     return name.translate(_SEPARATORS) if "/" in name.partition(".")[0] else name
 
@@ -80,13 +87,7 @@ def plan(root: Root, file: str, wanted: Mapping[str, str]) -> Plan:
     if not (wanted or root.exists(file)):
         return Plan()
     notes = _notes(root, file)
-    actions = write(root, file, _text(root, wanted, notes) if wanted else None)
-    if any(current(root, name) is None for name in wanted):
-        # A module has yet to bring these keys, so their earlier values can be noted only then.
-        def write_late() -> None:
-            put(root.path(file), _text(root, wanted, notes).encode())
-
-        actions = [action._replace(apply=write_late) for action in actions]
+    actions = []
     others = at_boot(root.after({file: None}))
     warnings = []
     for name, original in notes.items():
@@ -98,7 +99,7 @@ def plan(root: Root, file: str, wanted: Mapping[str, str]) -> Plan:
         elif original.name not in wanted:
             actions += _setting(root, original.name, original.value)
     actions += [action for name, value in wanted.items() for action in _setting(root, name, value)]
-    return Plan(actions, disruption=Disruption.TUNING if actions else Disruption.NONE, warnings=warnings)
+    return Plan(_with_file(root, file, wanted, notes, actions), warnings=warnings)
 
 
 def check_not_overridden(future: Root) -> None:
@@ -116,13 +117,39 @@ def check_not_overridden(future: Root) -> None:
                 )
 
 
+def _with_file(
+    root: Root, file: str, wanted: Mapping[str, str], notes: Mapping[str, Setting | None], live: list[Action]
+) -> list[Action]:
+    """Add the writing of the file to the actions that set its values. No value gets there before it is live."""
+    originals = {name: _original(root, name, notes) for name in wanted}
+    one_way = {name for name, value in wanted.items() if value == _ONE_WAY.get(name) != current(root, name)}
+    undoable = {name: value for name, value in wanted.items() if name not in one_way}
+
+    def note_originals() -> None:
+        """Note the values of the keys that a module has brought since the plan was made."""
+        originals.update({name: _original(root, name, notes) for name in wanted if not originals[name]})
+
+    def writing_file(before: Root, values: Mapping[str, str]) -> list[Action]:
+        def apply() -> None:
+            put(root.path(file), _text(values, originals).encode() if values else None)
+
+        planned = write(before, file, _text(values, originals) if values else None)
+        return [action._replace(apply=apply) for action in planned]
+
+    noting = [Action(note_originals, stage=Stage.SYSCTLS)] if any(current(root, key) is None for key in wanted) else []
+    first = writing_file(root, undoable)
+    last = writing_file(Plan(first).leaves(root), wanted) if one_way else []
+    return [*noting, *live, *first, *in_stage(Stage.FINAL, last)]
+
+
 def _setting(root: Root, name: str, value: str) -> list[Action]:
     actions = set_kernel_value(root, name, path_of(name), value)
     if value == _ONE_WAY.get(name):
-        return [action.final() for action in actions]
+        return in_stage(Stage.ONE_WAY, actions)
     back = _way_back(root, name)
-    undo = [writing(root.path(path_of(back.name)), back.value)] if back else []
-    return [action._replace(undo=undo) for action in actions]
+    if back:
+        actions = [action._replace(undo=[writing(root.path(path_of(back.name)), back.value)]) for action in actions]
+    return in_stage(Stage.SYSCTLS, actions)
 
 
 def _way_back(root: Root, name: str) -> Setting | None:
@@ -141,18 +168,18 @@ def _notes(root: Root, file: str) -> dict[str, Setting | None]:
     return notes
 
 
-def _text(root: Root, wanted: Mapping[str, str], notes: Mapping[str, Setting | None]) -> str:
+def _text(values: Mapping[str, str], originals: Mapping[str, Setting | None]) -> str:
     lines = [HEADER]
-    for name, value in wanted.items():
-        original = notes[name] if name in notes else _inherited(root, name) or _way_back(root, name)
+    for name, value in values.items():
+        original = originals[name]
         if original:
             lines.append(_NOTE + (original.value if original.name == name else f"{original.name} = {original.value}"))
         lines.append(f"{name} = {value}")
     return "\n".join([*lines, ""])
 
 
-def _inherited(root: Root, name: str) -> Setting | None:
-    """A key may move from one of our files to another."""
-    folder = os.path.dirname(_OURS)
-    files = (f"{folder}/{file}" for file in root.names(folder))
-    return next(filter(None, (_notes(root, file).get(name) for file in files if file.startswith(_OURS))), None)
+def _original(root: Root, name: str, notes: Mapping[str, Setting | None]) -> Setting | None:
+    """Return the setting that takes a key back. The key may have moved here from another file of ours."""
+    if name in notes:
+        return notes[name]
+    return next(filter(None, (_notes(root, file).get(name) for file in our_files(root))), None) or _way_back(root, name)

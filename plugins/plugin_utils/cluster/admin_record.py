@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ...module_utils.api.taints import Taint
+from ...module_utils.host.store import check_format
 from ...module_utils.parts.node_admin import SEAL
 
 ANNOTATION = "kubenode.provision/admin"
@@ -31,6 +32,7 @@ class Record(NamedTuple):
         if (text and _digest(text)) != (metadata.get("labels") or {}).get(SEAL):
             return None
         stored = json.loads(text) if text else {"labels": {}, "taints": [], "of_rules": []}
+        check_format(stored, _FORMAT, f"The Node's annotation {ANNOTATION}")
         taints = {taint.slot: taint for taint in map(Taint.from_text, stored["taints"])}
         return cls(stored["labels"], taints, frozenset(stored["of_rules"]))
 

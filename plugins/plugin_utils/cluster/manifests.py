@@ -11,7 +11,7 @@ from ansible.module_utils.urls import open_url
 
 from ...module_utils.host.documents import parse_all, parse_mapping
 from ...module_utils.host.errors import ProvisionError
-from ...module_utils.worker.config import service_options
+from ...module_utils.nfd.worker.config import service_options
 from ..inputs.variables import Variables
 from ..scheduling import paths, placement, templates
 from .deploy import Deployment

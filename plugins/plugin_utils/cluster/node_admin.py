@@ -14,10 +14,9 @@ from ...module_utils.engine.changes import UNSET, Change
 from ...module_utils.engine.plan import Disruption
 from ...module_utils.host.errors import ChangeError, ProvisionError, some
 from ...module_utils.kubelet.workloads import full_name
-from ...module_utils.labels import names
-from ...module_utils.parts.node_admin import Claims
-from ..answer import Answer
-from ..inputs.node_admin import Wishes
+from ...module_utils.nfd.labels import names
+from ...module_utils.parts.node_admin import Claims, Spec
+from ...module_utils.run.answer import Answer
 from .admin_record import ANNOTATION, Record
 from .objects import Objects, wait_for
 
@@ -27,8 +26,8 @@ _TAMPERED = f"The Node's annotation {ANNOTATION} was changed by someone else, so
 T = TypeVar("T")
 
 
-def converge(connect: Callable[[], Objects], wishes: Wishes, claims: Claims, wait: float | None) -> Answer:
-    """With `wait` None, only plan. Otherwise it is the seconds that evicted pods have to end."""
+def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait: float | None) -> Answer:
+    """Set the Node's labels and taints. `wait` is the seconds that evicted pods have to end, or None to only plan."""
     if not (wishes.labels or wishes.taints or claims.rule_taints or claims.is_sealed):
         return Answer()
     objects = connect()
@@ -64,7 +63,7 @@ def converge(connect: Callable[[], Objects], wishes: Wishes, claims: Claims, wai
 
 
 class _Edit:
-    def __init__(self, node: dict[str, Any], wishes: Wishes, claims: Claims) -> None:
+    def __init__(self, node: dict[str, Any], wishes: Spec, claims: Claims) -> None:
         metadata = node["metadata"]
         found = Record.on(metadata)
         before = found or Record()
@@ -74,8 +73,9 @@ class _Edit:
         present_labels = metadata.get("labels") or {}
         of_rules = _of_rules(wishes, claims, before)
         our_labels, labels = _settle("label", present_labels, before.labels, wishes.labels)
-        our_taints, taints = _settle("taint", present, before.taints, {**of_rules, **wishes.taints})
-        after = Record(our_labels, our_taints, frozenset(our_taints.keys() - wishes.taints.keys()))
+        listed_by_user = {taint.slot: taint for taint in map(Taint.from_text, wishes.taints)}
+        our_taints, taints = _settle("taint", present, before.taints, {**of_rules, **listed_by_user})
+        after = Record(our_labels, our_taints, frozenset(our_taints.keys() - listed_by_user.keys()))
         self.new_taints = [taint for taint in taints.values() if taint]
         self.can_disturb = bool(self.new_taints or labels.keys() & present_labels.keys())
         self.changes = [
@@ -93,7 +93,7 @@ class _Edit:
             self.patch["spec"] = {"taints": staying + [taint._asdict() for taint in self.new_taints]}
 
 
-def _of_rules(wishes: Wishes, claims: Claims, before: Record) -> dict[str, Taint]:
+def _of_rules(wishes: Spec, claims: Claims, before: Record) -> dict[str, Taint]:
     """These are the node's word, so they are checked here too."""
     if not wishes.rule_taints:
         return {}

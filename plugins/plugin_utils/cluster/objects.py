@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +10,7 @@ from ...module_utils.api.client import JSON, Client
 from ...module_utils.api.kubeconfig import Kubeconfig
 from ...module_utils.host.errors import ChangeError
 from ...module_utils.host.root import Root
+from ...module_utils.host.waiting import until
 
 Manifest = dict[str, Any]
 FIELD_MANAGER = "kubenode-provision"
@@ -34,11 +34,8 @@ def path_of(manifest: Manifest) -> str:
 
 
 def wait_for(what: str, is_done: Callable[[], object], timeout: float) -> None:
-    deadline = time.monotonic() + timeout
-    while not is_done():
-        if time.monotonic() > deadline:
-            raise ChangeError(f"Waited {timeout:g} s for {what}. See why with kubectl, and run again to go on.")
-        time.sleep(0.5)
+    if not until(is_done, timeout, 0.5):
+        raise ChangeError(f"Waited {timeout:g} s for {what}. See why with kubectl, and run again to go on.")
 
 
 class Objects:

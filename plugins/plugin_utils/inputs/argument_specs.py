@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from ...module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
+
 _COLLECTION = Path(__file__).resolve().parents[3]
 Options = dict[str, dict[str, Any]]
 
@@ -21,7 +23,7 @@ OF_ROLE = {folder.name: _options_in(folder) for folder in sorted((_COLLECTION / 
 OF_PLAYBOOKS = _options_in(_COLLECTION)
 VARIABLES = {name: option for options in (*OF_ROLE.values(), OF_PLAYBOOKS) for name, option in options.items()}
 
-HOOKS = ("kubelet_before_restart", "kubelet_after_restart")
+HOOKS = (BEFORE_HOOK, AFTER_HOOK)
 # These hold for every part that restarts the kubelet.
 KUBELET_OPTIONS = (
     "kubelet_layout",
@@ -32,7 +34,7 @@ KUBELET_OPTIONS = (
     "kubenode_drain",
     "kubenode_drain_timeout",
 )
-# These decide whether the kubelet's rate of pulls is raised.
+# These decide whether the other limits on pulls are raised with the kubelet's.
 _OF_OTHER_ROLES = {"kubelet": ("image_pulls_max_downloads", "image_pulls_state")}
 
 

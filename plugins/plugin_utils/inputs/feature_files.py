@@ -9,9 +9,9 @@ from typing import Any
 from ...module_utils.api.prefix import full_name
 from ...module_utils.host.errors import ProvisionError, suggestion
 from ...module_utils.host.times import format_time, parse_duration, parse_time
-from ...module_utils.label_files import file_format, managed
-from ...module_utils.label_files.managed import LabelFile
-from ...module_utils.labels import names
+from ...module_utils.nfd.label_files import file_format, managed
+from ...module_utils.nfd.label_files.managed import LabelFile
+from ...module_utils.nfd.labels import names
 from .variables import Variables
 
 _KEYS = ("labels", "expires", "state")

@@ -27,7 +27,8 @@ def spec(variables: Variables) -> dict[str, Any]:
     given: dict[str, Any] = {"mirrors": {}, "preload": []}
     with variables.checking():
         given["max_downloads"] = _max_downloads(variables[_DOWNLOADS])
-    if variables[_DOWNLOADS] != "unmanaged":
+    given["is_unmanaged"] = variables[_DOWNLOADS] == "unmanaged"
+    if not given["is_unmanaged"]:
         slots = kubelet.pull_slots(variables)
         given["pulls"] = slots if slots != 1 else None
     for registry, mirrors in (variables[_MIRRORS] or {}).items():

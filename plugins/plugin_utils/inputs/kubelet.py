@@ -6,8 +6,8 @@ import json
 import re
 from typing import Any
 
+from ...module_utils.checks import fields
 from ...module_utils.host.errors import ProvisionError, suggestion
-from ...module_utils.kubelet import fields
 from ...module_utils.kubelet.config import UNLIMITED, Config, merge, value_at
 from .argument_specs import VARIABLES
 from .variables import Variables
@@ -35,13 +35,13 @@ def spec(variables: Variables) -> dict[str, Any]:
         behavior = variables[_BEHAVIOR]
         if behavior is not None:
             settings = _add(settings, _BEHAVIOR, behavior, {"memorySwap": {"swapBehavior": behavior}})
+    downloads = "unmanaged" if variables["image_pulls_state"] == "absent" else variables["image_pulls_max_downloads"]
     return {
         "settings": settings,
         "says_unlimited": variables[_PULLS] == "unlimited",
         "reservation": variables["kubelet_reservation"],
-        "raises_rate": variables[_PULLS] is not None
-        and variables["image_pulls_state"] != "absent"
-        and variables["image_pulls_max_downloads"] != "unmanaged",
+        "raises_rate": downloads != "unmanaged",
+        "raises_downloads": downloads == "auto",
     }
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils.host.errors import ProvisionError
-from ...module_utils.labels import custom, rule_set
-from ...module_utils.worker.config import config_file, service_options
+from ...module_utils.nfd.labels import custom, rule_set
+from ...module_utils.nfd.worker.config import config_file, service_options
 from .. import archive
 from .variables import Variables
 

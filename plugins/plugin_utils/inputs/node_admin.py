@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any
 
 from ...module_utils.api.taints import Taint
 from ...module_utils.host.errors import ProvisionError
-from ...module_utils.labels import names
+from ...module_utils.nfd.labels import names
 from ...module_utils.parts.node_admin import SEAL
 from .variables import Variables
 
@@ -16,16 +15,9 @@ from .variables import Variables
 _OF_THE_CONTROL_PLANE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 
 
-class Wishes(NamedTuple):
-    labels: Mapping[str, str] = {}
-    taints: Mapping[str, Taint] = {}
-    """By key and effect."""
-    rule_taints: bool = False
-
-
-def wishes(variables: Variables) -> Wishes:
+def spec(variables: Variables) -> dict[str, Any]:
     if variables["node_admin_state"] == "absent":
-        return Wishes()
+        return {}
     labels = {}
     for name, value in (variables["node_admin_labels"] or {}).items():
         with variables.checking("node_admin_labels"):
@@ -36,7 +28,8 @@ def wishes(variables: Variables) -> Wishes:
             taint = _taint(text)
             if taints.setdefault(taint.slot, taint) != taint:
                 raise ProvisionError(f"{taint.slot} is there with two values. Remove one.")
-    return Wishes(labels, taints, variables["node_admin_rule_taints"])
+    texts = [taint.text() for taint in taints.values()]
+    return {"labels": labels, "taints": texts, "rule_taints": variables["node_admin_rule_taints"]}
 
 
 def _label_value(name: str, value: object) -> str:

@@ -8,16 +8,15 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from ...module_utils.parts.catalog import PARTS
-from ...module_utils.parts.kubelet import DROP_IN
 from ...module_utils.parts.nfd_worker import ARCHIVE
+from ...module_utils.resources.kubelet_fields import DROP_IN
+from ...module_utils.run.catalog import PARTS
 from .. import archive, drop_in
 from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap
 from .argument_specs import HOOKS, OF_ROLE
 from .variables import Variables
 
-_ADMIN = "node_admin"
-ROLES = (*PARTS, _ADMIN)
+ROLES = tuple(PARTS)
 # For the roles whose variables need more than their argument specs can say.
 _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
     "node_tuning": node_tuning.spec,
@@ -26,21 +25,19 @@ _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
     "swap": swap.spec,
     "nfd_worker": nfd_worker.spec,
     "feature_files": feature_files.spec,
+    "node_admin": node_admin.spec,
 }
 
 
 class Request:
     def __init__(self, variables: Variables, roles: Collection[str]) -> None:
-        """Raises ProvisionError with every bad value of these roles."""
-        self.parts = {role: _spec(variables, role) for role in roles if role in PARTS}
-        self.admin = node_admin.wishes(variables) if _ADMIN in roles else None
-        """What the controller is to set on the Node."""
-        self.may_run_hooks = bool(set(roles) - {"feature_files", _ADMIN})
-        """Labels and taints alone never restart the kubelet, so its hooks and options do not concern them."""
+        """Read the variables of these roles, and raise ProvisionError with every bad value."""
+        self.parts = {role: _spec(variables, role) for role in roles}
+        self.may_run_hooks = not all(PARTS[role].is_only_labels for role in roles)
         of_kubelet = variables if self.may_run_hooks else Variables(lambda name: None)
         self.hooks = _hooks(of_kubelet)
         """The names of the hooks that are set."""
-        self._kubelet_options = _kubelet_options(of_kubelet)
+        self._options = _options(of_kubelet)
         self._settings = self.parts.get("kubelet", {}).get("settings", {})
         if variables.problems:
             variables.problems += kubelet.unknown_fields(self._settings)
@@ -48,27 +45,21 @@ class Request:
         self.warnings = variables.warnings
 
     def module_options(self, assumes_drained: bool = False) -> dict[str, Any]:
-        """Ansible logs a module's options on the node, so the kubelet's settings travel apart from the rest."""
+        """Return the options of the module. Ansible logs those on the node, so the kubelet's settings travel apart."""
         parts = dict(self.parts)
         secrets = None
         if self._settings:
             parts["kubelet"] = {**parts["kubelet"], "settings": {}}
             secrets = json.dumps({"kubelet": {"settings": self._settings}})
-        spec: dict[str, Any] = {
-            "parts": parts,
-            "kubelet_options": self._kubelet_options,
-            "assumes_drained": assumes_drained,
-        }
-        spec["admin"] = self.admin and {"rule_taints": self.admin.rule_taints}
+        spec = {"parts": parts, "options": self._options, "assumes_drained": assumes_drained}
         return {"spec": spec, "secrets": secrets}
 
     def supplies(self, needs: Mapping[str, Any]) -> dict[str, str]:
         """Make what only the controller can, for a node that has asked for it."""
         made = {}
         if DROP_IN in needs:
-            fields = {
-                field: self._settings[field] if value is None else value for field, value in needs[DROP_IN].items()
-            }
+            asked = sorted(needs[DROP_IN].items())
+            fields = {field: self._settings[field] if value is None else value for field, value in asked}
             made[DROP_IN] = drop_in.render(fields)
         if ARCHIVE in needs:
             made[ARCHIVE] = base64.b64encode(archive.worker()).decode()
@@ -92,7 +83,7 @@ def _hooks(variables: Variables) -> list[str]:
     return names
 
 
-def _kubelet_options(variables: Variables) -> dict[str, Any]:
+def _options(variables: Variables) -> dict[str, Any]:
     return {
         "layout": variables["kubelet_layout"],
         "verify_timeout": variables.number("kubelet_verify_timeout", 20, 999999),

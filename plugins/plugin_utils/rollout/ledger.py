@@ -20,15 +20,18 @@ class Ledger:
         self._folder = folder
 
     @classmethod
-    def of_this_run(cls) -> Ledger:
-        """Ansible makes this folder for one run, for its user alone, and deletes it at the end."""
-        return cls(Path(constants.DEFAULT_LOCAL_TMP, "kubenode"))
+    def of_this_run(cls, role: str = "") -> Ledger:
+        """Return the ledger of the playbooks, or of a role that runs on its own, perhaps in one of their hooks.
+
+        Ansible makes its temporary folder for one run, for its user alone, and deletes it at the end.
+        """
+        return cls(Path(constants.DEFAULT_LOCAL_TMP, f"kubenode-{role}"))
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
-        self._folder.mkdir()
 
     def write(self, topic: str, value: object, host: str = "") -> None:
+        self._folder.mkdir(exist_ok=True)
         self._path(topic, host).write_text(json.dumps(value), encoding="utf-8")
 
     def read(self, topic: str, host: str = "") -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...module_utils.engine.plan import Disruption
-from ..answer import Answer
+from ...module_utils.run.answer import Answer
 from . import batches
 from .ledger import Ledger
 
@@ -67,11 +67,13 @@ class Rollout:
         return list(self._ledger.read("nodes") or [])
 
     def note_plan(self, host: str, plan: HostPlan) -> None:
-        self._ledger.write("plan", {**plan.answer.to_json(), "hooks": plan.hooks, "serial": plan.serial}, host)
+        self._ledger.write("plan", {"answer": _stored(plan.answer), "hooks": plan.hooks, "serial": plan.serial}, host)
 
     def plan_of(self, host: str) -> HostPlan:
         stored = self._ledger.read("plan", host)
-        return HostPlan(Answer.from_json(stored), stored["hooks"], stored["serial"]) if stored else HostPlan(Answer())
+        if not stored:
+            return HostPlan(Answer())
+        return HostPlan(Answer.from_json(stored["answer"]), stored["hooks"], stored["serial"])
 
     def plans(self) -> dict[str, HostPlan]:
         return {host: self.plan_of(host) for host in self.nodes()}
@@ -84,16 +86,14 @@ class Rollout:
         return list(self._ledger.read("batches") or [])
 
     def note_outcome(self, host: str, outcome: Outcome) -> None:
-        answer = outcome.answer.to_json() if outcome.answer else {}
-        self._ledger.write("outcome", {**answer, "state": outcome.state.name, "error": outcome.error}, host)
+        answer = _stored(outcome.answer) if outcome.answer else None
+        self._ledger.write("outcome", {"answer": answer, "state": outcome.state.name, "error": outcome.error}, host)
 
     def outcome_of(self, host: str) -> Outcome:
         stored = self._ledger.read("outcome", host)
         if not stored:
             return Outcome()
-        return Outcome(
-            State[stored["state"]], Answer.from_json(stored) if "answer" in stored else None, stored["error"]
-        )
+        return Outcome(State[stored["state"]], stored["answer"] and Answer.from_json(stored["answer"]), stored["error"])
 
     def stops_after_batch_of(self, host: str) -> bool:
         """Ask once the batch has ended. It goes on only if each of its hosts has said that it is done."""
@@ -110,6 +110,11 @@ class Rollout:
 
     def _unfinished(self, batch: Sequence[str]) -> list[str]:
         return [host for host in batch if self.outcome_of(host).state is not State.DONE]
+
+
+def _stored(answer: Answer) -> dict[str, object]:
+    """Leave the diff out. It is large, and Ansible has shown it."""
+    return answer._replace(diff=()).to_json()
 
 
 def schedule(plans: dict[str, HostPlan]) -> Schedule:
@@ -131,7 +136,7 @@ def schedule(plans: dict[str, HostPlan]) -> Schedule:
 
 
 def most_disruption(plan: HostPlan, hooks_are_set: bool) -> Disruption:
-    """A node is planned again when its turn comes. It must not then need care that its turn does not give it."""
+    """Return the most that the host's turn allows for. It is planned again then, and may have changed."""
     planned = plan.answer.disruption
     if not planned.needs_batches:
         return Disruption.NONE

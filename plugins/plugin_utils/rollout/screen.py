@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from ...module_utils.api import kinds
 from ...module_utils.api.prefix import short_name
 from ...module_utils.host.errors import some
-from ..answer import AFTER_HOOK, BEFORE_HOOK
+from ...module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from .review import Review, counted, hosts_of_each
 from .rollout import HostPlan, Outcome, Rollout, Schedule, State
 

@@ -6,7 +6,8 @@ One task does the work of every role, so that they share a transaction. It runs 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 
 def chosen_roles(
@@ -14,6 +15,10 @@ def chosen_roles(
 ) -> list[str]:
     """`inherited` are the tags that the user has put on `import_playbook`."""
     return [role for role in roles if _runs({role, *inherited}, set(run_tags), set(skip_tags))]
+
+
+def of_task(roles: Sequence[str], inherited: Sequence[str], task_vars: Mapping[str, Any]) -> list[str]:
+    return chosen_roles(roles, inherited, task_vars["ansible_run_tags"], task_vars["ansible_skip_tags"])
 
 
 def _runs(tags: set[str], run_tags: set[str], skip_tags: set[str]) -> bool:

@@ -6,7 +6,7 @@ import fnmatch
 from typing import Any, NamedTuple
 
 from ...module_utils.host.errors import ProvisionError
-from ...module_utils.rules.shapes import mapping, sequence, shown, text, texts
+from ...module_utils.nfd.rules.shapes import mapping, sequence, shown, text, texts
 
 KEYS = ("nodeSelector", "tolerations", "affinity")
 AFFINITIES = ("nodeAffinity", "podAffinity", "podAntiAffinity")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils.rules.shapes import mapping
+from ...module_utils.nfd.rules.shapes import mapping
 
 Path = tuple[Any, ...]
 """Keys of mappings and indexes of lists."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...module_utils.host.errors import ProvisionError, suggestion
-from ...module_utils.rules.shapes import mapping, sequence, shown, within
+from ...module_utils.nfd.rules.shapes import mapping, sequence, shown, within
 from . import schemas
 from .blocks import Block, Override, read_block, read_overrides
 from .finder import Finder, Found

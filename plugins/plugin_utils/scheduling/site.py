@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ...module_utils.rules.shapes import mapping, sequence
+from ...module_utils.nfd.rules.shapes import mapping, sequence
 from .blocks import AFFINITIES, REQUIRED, Block
 from .paths import Path, dotted, make, unshared
 

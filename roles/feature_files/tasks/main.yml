@@ -1,10 +1,10 @@
 ---
-- name: Check the variables
-  kubenode.provision._role:
-    step: check
+- name: Check the variables, and plan the change
+  kubenode.provision._change:
+    step: plan
     role: feature_files
 
 - name: Write the label files
-  kubenode.provision._role:
-    step: change
+  kubenode.provision._change:
+    step: begin
     role: feature_files

@@ -1,21 +1,23 @@
 ---
-# The playbook site runs these. They are in this role so that the hooks see its defaults.
+# The playbook site and the roles all run these. They are in this role so that the hooks see its defaults.
 - name: Run your tasks before the restart
   ansible.builtin.include_tasks: "{{ kubelet_before_restart }}"
   vars:
-    kubelet_node_name: "{{ __kubenode_begun.node_name }}"
-  when: "'kubelet_before_restart' in __kubenode_begun.hooks"
+    kubelet_node_name: "{{ __kubelet_turn.node_name }}"
+  when: "'kubelet_before_restart' in __kubelet_turn.hooks"
 
 - name: Change the node
-  kubenode.provision._rollout:
+  kubenode.provision._change:
     step: change
+    role: "{{ __kubelet_turn.role }}"
 
 - name: Run your tasks after the restart
   ansible.builtin.include_tasks: "{{ kubelet_after_restart }}"
   vars:
-    kubelet_node_name: "{{ __kubenode_begun.node_name }}"
-  when: "'kubelet_after_restart' in __kubenode_begun.hooks"
+    kubelet_node_name: "{{ __kubelet_turn.node_name }}"
+  when: "'kubelet_after_restart' in __kubelet_turn.hooks"
 
 - name: Note that your tasks have run
-  kubenode.provision._rollout:
+  kubenode.provision._change:
     step: finish
+    role: "{{ __kubelet_turn.role }}"

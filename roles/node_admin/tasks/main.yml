@@ -1,12 +1,10 @@
 ---
-- name: Check the variables, and name the pods that a taint would evict
-  kubenode.provision._role:
+- name: Check the variables, and plan the change
+  kubenode.provision._change:
     step: plan
     role: node_admin
-  register: __node_admin_plan
 
 - name: Set the Node's labels and taints
-  kubenode.provision._role:
-    step: change
+  kubenode.provision._change:
+    step: begin
     role: node_admin
-  when: __node_admin_plan.would_change

@@ -1,7 +1,7 @@
 """Runs on a lab node: a transaction, with a fault between two of its actions.
 
 Arguments: the options of the module `_node` as JSON, and optionally a fault and the number of the action that it comes
-before. The fault `check` only plans.
+before. The fault `check` only plans. `unchecked` lets a harmful sysctl past the checks, like one that nobody foresaw.
 """
 
 from __future__ import annotations
@@ -13,13 +13,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from kubenode.checks import sysctl_harm
 from kubenode.engine.actions import Action
-from kubenode.engine.plan import Disruption, Plan
+from kubenode.engine.plan import Disruption
 from kubenode.host.commands import run
 from kubenode.host.errors import ProvisionError
-from kubenode.parts import answers, catalog
-from kubenode.parts.converge import Machine
-from kubenode.parts.node import Node
+from kubenode.resources.node import Node
+from kubenode.run import planner, steps
+from kubenode.run.catalog import NodeSpec
+from kubenode.run.converge import Machine
 
 
 def hang_up() -> None:
@@ -44,32 +46,38 @@ FAULTS = {
     "power": cut_power,
     "full-disk": fill_disk,
 }
-plan_without_faults = catalog.plan
+plan_without_faults = planner.make
 
 
-def plan(spec: catalog.NodeSpec, node: Node) -> Plan:
+def plan(spec: NodeSpec, node: Node) -> planner.NodePlan:
     made = plan_without_faults(spec, node)
-    actions = list(made.actions)
-    if sys.argv[2:3] == ["hang-up"]:
-        actions = [each for action in actions for each in (Action(hang_up), action)]
-    elif sys.argv[2:3] and sys.argv[2] in FAULTS:
-        actions.insert(int(sys.argv[3]), Action(FAULTS[sys.argv[2]]))
-    steps[:] = [action.change and action.change.what for action in actions if not action.is_final]
-    return made._replace(actions=actions)
+    actions = list(made.plan.actions)
+    if fault == "hang-up":
+        actions = [each for action in actions for each in (Action(hang_up, stage=action.turn), action)]
+    elif fault in FAULTS:
+        place = int(sys.argv[3])
+        # After the last step, it still comes before the change is kept.
+        stage = [action.turn for action in actions[: place + 1] if not action.is_final][-1]
+        actions.insert(place, Action(FAULTS[fault], stage=stage))
+    names[:] = [action.change.what if action.change else action.turn.name for action in actions if not action.is_final]
+    return made._replace(plan=made.plan._replace(actions=actions))
 
 
 if os.getpgid(0) != os.getpid():
     os.setpgid(0, 0)
-catalog.plan = plan
-steps: list[str | None] = []
+fault = "".join(sys.argv[2:3])
+names: list[str] = []
+planner.make = plan
+if fault == "unchecked":
+    sysctl_harm.problems = lambda *arguments: iter(())
 options = json.loads(sys.argv[1])
-wanted = catalog.NodeSpec.from_json(options["spec"], options["secrets"])
+wanted = NodeSpec.from_json(options["spec"], options["secrets"])
 machine = Machine.here(run)
 try:
-    if sys.argv[2:] == ["check"]:
-        answer = answers.plan(wanted, machine)
+    if fault == "check":
+        answer = steps.plan(wanted, machine)
     else:
-        answer = answers.change(wanted, machine, options["supplies"], Disruption.DRAIN)
-    print(json.dumps({**answer, "restarts": answer["restarts_kubelet"], "steps": steps}))
+        answer = steps.change(wanted, machine, options["supplies"], Disruption.DRAIN)
+    print(json.dumps({**answer.to_json(), "restarts": answer.restarts_kubelet, "steps": names}))
 except ProvisionError as error:
     print(json.dumps({"error": str(error)}))

@@ -12,6 +12,7 @@ import re
 import runpy
 import subprocess
 import sys
+import time
 import uuid
 import zipfile
 from pathlib import Path
@@ -23,6 +24,7 @@ _CODE = "ansible_collections.kubenode.provision.plugins.module_utils"
 # The way back from a change is made of these. They get only paths below the folder.
 _REAL = ("sh", "rm", "rmdir", "ln", "chmod", "chown")
 _STOPPED = {"MainPID": "0", "ActiveState": "inactive", "SubState": "dead", "StatusText": "", "InvocationID": ""}
+_ALWAYS = {"NeedDaemonReload": "no", "LoadState": "", "Job": "", "InactiveExitTimestampMonotonic": "0"}
 _run_module = runpy.run_module
 
 
@@ -32,7 +34,7 @@ def _code(name: str) -> Any:
 
 def _fake_run(*command: str) -> str:
     if "--exit-on-lock-contention" in command:
-        raise _code("host.errors").CommandError("It is vetted.", _code("kubelet.preflight.vetting").PASSED)
+        raise _code("host.errors").CommandError("It is vetted.", "no lock file specified")
     line = " ".join(command)
     if "show" not in command and "--version" not in command:
         with (FOLDER.parent / "events").open("a") as events:
@@ -54,20 +56,23 @@ def _systemctl(verb: str, unit: str) -> str:
         state = _STOPPED
     elif unit == WORKER and verb in ("start", "restart", "reload"):
         state = {"MainPID": "7", "ActiveState": "active", "SubState": "running", **_started_worker()}
+    if unit == "kubelet.service" and (FOLDER / "proc/100").exists():
+        state = {**state, "MainPID": "100", "ActiveState": "active", "SubState": "running"}
     if unit == WORKER:
         state_file.write_text(json.dumps(state))
-    return "".join(f"{key}={value}\n" for key, value in {**state, "NeedDaemonReload": "no", "LoadState": ""}.items())
+    return "".join(f"{key}={value}\n" for key, value in {**_ALWAYS, **state}.items())
 
 
 def _started_worker() -> dict[str, str]:
-    service = _code("worker.service")
+    (service,) = (module for name, module in sys.modules.items() if name.endswith(".worker.service"))
     (FOLDER / "proc/7").mkdir(exist_ok=True)
     (FOLDER / "proc/7/environ").write_text(service.mark_of((FOLDER / "etc/systemd/system" / WORKER).read_text()))
     (FOLDER / "proc/7/comm").write_text("python3\n")
     main = zipfile.ZipFile(FOLDER / service.PROGRAM[1:]).read("__main__.py").decode()
     config = (FOLDER / "etc/kubenode/nfd-worker.conf").read_text()
     status = service.status(re.findall(r'revision="(\w+)"', main)[0], config)
-    return {"StatusText": status, "InvocationID": uuid.uuid4().hex}
+    started = f"{time.monotonic() * 1e6:.0f}"
+    return {"StatusText": status, "InvocationID": uuid.uuid4().hex, "InactiveExitTimestampMonotonic": started}
 
 
 def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:

@@ -1,0 +1,112 @@
+"""From what the parts want to one plan, through the owner of each shared thing."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Iterator, Mapping, NamedTuple
+
+from ..engine.plan import Plan, merged
+from ..host.errors import ProvisionError
+from ..host.root import Root
+from ..proof import node_health
+from ..proof.evidence import Evidence
+from . import containerd, disk_space, kubelet_fields, kubelet_needs, kubelet_restart, swap_rules, sysctl_files
+from .kubelet_fields import USERS_PART
+from .node import Node
+from .wants import Wants
+
+
+class Refusals:
+    """Collects refusals, so that one does not hide the next."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except ProvisionError as error:
+            self._texts.append(str(error))
+
+    def raise_any(self) -> None:
+        if self._texts:
+            raise ProvisionError("\n".join(dict.fromkeys(self._texts)))
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    restarts_kubelet: bool = False
+
+
+def is_in_use(root: Root) -> bool:
+    """Return whether anything that an owner has written is on the node."""
+    owners = (kubelet_fields.is_in_use, containerd.is_in_use, sysctl_files.is_in_use)
+    return any(map(root.exists, kubelet_needs.FILES)) or any(has_files(root) for has_files in owners)
+
+
+def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: Evidence) -> Planned:
+    """Plan all that these parts want, with its restarts and its proof. `refusals` has those of the parts so far."""
+    plans = [wants.own for wants in wanted.values()]
+    reasons = [wants.kubelet_restart for wants in wanted.values() if wants.kubelet_restart]
+    fields = {part: dict(wants.kubelet_fields) for part, wants in wanted.items()}
+    sysctls = {part: wants.sysctls for part, wants in wanted.items()}
+    config = kubelet_fields.Outcome()
+
+    def future() -> Root:
+        return merged(*plans).leaves(node.root)
+
+    with refusals.collecting():
+        config = kubelet_fields.plan(node, future(), fields)
+        plans.append(config.plan)
+        reasons = [*config.restart_reasons, *reasons]
+        if config.fields or USERS_PART in wanted:
+            needs = kubelet_needs.of(node, future(), kubelet_fields.all_of_ours(node, future(), fields))
+            plans.append(needs.plan)
+            reasons += needs.restart_reasons
+            sysctls[USERS_PART] = needs.sysctls
+    with refusals.collecting():
+        plans.append(sysctl_files.plan(future(), sysctls))
+    with refusals.collecting():
+        wishes = {part: containerd.Wish(wants.runtime_settings, wants.parallel_pulls) for part, wants in wanted.items()}
+        plans.append(containerd.plan(node, wishes))
+    refusals.raise_any()
+
+    manages_swap = any(wants.manages_swap for wants in wanted.values())
+    if node.kubelet.is_installed and (manages_swap or "memorySwap" in config.fields):
+        reasons += swap_rules.restart_reasons(node, future())
+    if node.kubelet.is_installed and (config.fields or (manages_swap and _has_or_moves_our_swap(node, future()))):
+        plans.append(_with_the_kubelet(node, future(), config, bool(reasons)))
+    disk_space.check(node, future(), {part: wants.disk_bytes for part, wants in wanted.items()})
+    if reasons:
+        plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
+    return Planned(proven(node, merged(*plans), evidence, bool(reasons)), bool(reasons))
+
+
+def proven(node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool = False) -> Plan:
+    """Add the proof to a change that needs it. No part has to ask."""
+    if not node_health.is_due(change):
+        return change
+    proof = node_health.Proof(node.kubelet, node.options.verify_timeout, node.options.verify_pod, evidence)
+    return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
+
+
+def _has_or_moves_our_swap(node: Node, future: Root) -> bool:
+    return swap_rules.moves(node.root, future) or swap_rules.has_ours(future)
+
+
+def _with_the_kubelet(node: Node, future: Root, config: kubelet_fields.Outcome, is_restarting: bool) -> Plan:
+    """Check the swap against the next kubelet, and warn if that one does not take the change up."""
+    kubelet = node.kubelet
+    coming = kubelet.at_next_start(future)
+    moves_swap = swap_rules.moves(node.root, future)
+    changes = bool(config.plan.actions) or moves_swap or is_restarting
+    swap_rules.check(coming, config.fields, changes)
+    warnings = swap_rules.advice(node, coming, is_restarting) if changes else []
+    if changes and not kubelet.has_joined:
+        warnings.append("The kubelet has not joined a cluster, so it is not restarted, and no pod is tried.")
+    elif kubelet.has_joined and not (kubelet.running or is_restarting):
+        warnings.append(f"The kubelet is not running. {kubelet.last_words}")
+    # With no note of how much swap the kubelet saw, the next run would restart it for swap that is younger than it.
+    noting = kubelet_restart.noting_the_running_kubelet(node) if moves_swap and not is_restarting else []
+    return Plan(noting, warnings=warnings)

@@ -1,0 +1,95 @@
+"""The rules that tie the machine's swap to the kubelet's fields. They hold whichever of the two a run changes."""
+
+from __future__ import annotations
+
+from typing import Collection
+
+from ..checks import kubelet_setup
+from ..host import proc
+from ..host.errors import ProvisionError
+from ..host.root import Root
+from ..kubelet import config, started
+from ..kubelet.setup import Setup
+from ..swap import area, boot
+from . import kubelet_restart
+from .node import Node
+
+_ORDER_MATTERS = "Set kubelet_fail_swap_on to false, and use the site playbook or run the kubelet role before this one."
+_TOLERATE_OR_REMOVE = (
+    "Set kubelet_fail_swap_on to false and kubelet_state to present, or remove the swap first. "
+    "With swap_state set to absent, the site playbook removes our own swap in the same step."
+)
+
+
+def moves(now: Root, future: Root) -> bool:
+    """Return whether the plan turns swap on or off, now or at boot."""
+    return _paths(now) != _paths(future) or area.with_units(now) != area.with_units(future)
+
+
+def has_ours(root: Root) -> bool:
+    return bool(area.with_units(root))
+
+
+def restart_reasons(node: Node, future: Root) -> list[str]:
+    """Ask for a restart if the kubelet would not see the swap. It sees only what is on when it starts."""
+    kubelet = node.kubelet
+    if not kubelet.running:
+        return [kubelet_restart.NOT_RUNNING] if kubelet.has_joined and moves(node.root, future) else []
+    return ["swap changed"] if _has_missed_swap(node, future) else []
+
+
+def check(coming: Setup, our_fields: Collection[str], changes: bool) -> None:
+    """Refuse swap that would stop the kubelet. With `changes`, that includes swap which the next boot turns on."""
+    swap = _paths(coming.root)
+    if changes and not swap and coming.config["failSwapOn"]:
+        swap = [f"{name}, at the next boot" for name in boot.at_boot(coming.root)]
+    if swap and coming.config["failSwapOn"]:
+        raise ProvisionError(
+            f"The node would have swap ({', '.join(swap)}) while failSwapOn is true, so the kubelet would not start. "
+            f"{_TOLERATE_OR_REMOVE if our_fields else _ORDER_MATTERS}"
+        )
+    if config.swap_behavior(coming.config) == "LimitedSwap" and not proc.has_cgroup_v2(coming.root):
+        raise ProvisionError(
+            "kubelet_swap_behavior is LimitedSwap, but this node uses cgroup v1, so the kubelet would not start. "
+            "Boot it with cgroup v2, or use NoSwap."
+        )
+
+
+def advice(node: Node, coming: Setup, is_restarting: bool) -> list[str]:
+    """Warn of what a change of the swap, or of the pods' share in it, does not do."""
+    kubelet = node.kubelet
+    behavior = config.swap_behavior(coming.config)
+    behaviors = {config.swap_behavior(kubelet.running.config if kubelet.running else {}), behavior}
+    afterwards = _paths(coming.root)
+    warnings = []
+    if has_ours(coming.root) and moves(node.root, coming.root):
+        warnings += kubelet_setup.check_version(kubelet.layout, kubelet.version, {})
+        if behavior == "NoSwap":
+            warnings.append("No pod may use this swap. If pods are to, set kubelet_swap_behavior to LimitedSwap.")
+    if not afterwards or (len(behaviors) == 1 and afterwards == _paths(node.root)):
+        return warnings
+    if is_restarting and "LimitedSwap" in behaviors:
+        warnings.append(
+            "The swap settings apply to new pods. Older pods keep their swap limit until they are recreated."
+        )
+    if kubelet.layout.is_control_plane(node.root):
+        warnings.append(
+            "This is a control plane node, where Kubernetes advises against swap. Set swap_state to absent for it."
+        )
+    return warnings
+
+
+def _has_missed_swap(node: Node, future: Root) -> bool:
+    start, process = node.kubelet.start, node.kubelet.process
+    if start and start.swap is not None:
+        return start.swap != proc.swap_total(future)
+    if _paths(node.root) != _paths(future):
+        return True
+    if not process or process.started is None:
+        return False
+    times = (int(node.systemd.show(ours.unit, "ActiveEnterTimestampMonotonic")) for ours in area.with_units(future))
+    return any(microseconds / 1e6 > process.started + started.CLOCK_SLACK for microseconds in times)
+
+
+def _paths(root: Root) -> list[str]:
+    return sorted(found.path for found in proc.swap_areas(root))

@@ -1,0 +1,43 @@
+"""The seam between parts. A part says what it wants, and one owner for each shared thing plans that."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Mapping, NamedTuple
+
+from ..engine.plan import Plan
+from ..host.root import Root
+from .node import Node
+
+
+class Wants(NamedTuple):
+    """What a part returns. It names no other part. Whatever it wanted before and leaves out now is taken back."""
+
+    own: Plan = Plan()
+    """The actions on things that are this part's alone."""
+    kubelet_fields: Mapping[str, Any] = {}
+    kubelet_restart: str = ""
+    """Why the kubelet has to restart although its fields may stay."""
+    runtime_settings: Mapping[str, int | str | None] = {}
+    """containerd's settings, by their dotted names. None keeps the installer's value."""
+    parallel_pulls: int = 0
+    """How many pulls at once containerd's limits have to allow, unless `runtime_settings` name a limit."""
+    sysctls: Mapping[str, str] = {}
+    disk_bytes: Mapping[str, int] = {}
+    """The free space that its actions need in each folder."""
+    manages_swap: bool = False
+    """Whether it answers for the areas of swap, so that the kubelet has to accept them and see them."""
+
+
+class Part(NamedTuple):
+    """The node's side of one role."""
+
+    spec: Callable[..., Any]
+    """The type that holds the role's variables."""
+    wants: Callable[[Any, Node, Root], Wants]
+    """Gets the spec, the node, and the machine as the earlier parts leave it. It changes nothing, and may refuse."""
+    is_installed: Callable[[Root], bool] = lambda root: False
+    """Whether anything that is this part's alone is on the node."""
+    for_controller: Callable[[Any, Root], Mapping[str, Any]] | None = None
+    """Gives what the controller needs to do its own half of the part."""
+    is_only_labels: bool = False
+    """Such a part never restarts a service, so hooks, drains and the kubelet's options do not concern it."""

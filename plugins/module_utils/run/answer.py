@@ -1,0 +1,70 @@
+"""What a node says that it would do, or has done. The node and the controller both use this type."""
+
+from __future__ import annotations
+
+from typing import Any, Collection, Mapping, NamedTuple, Sequence
+
+from ..engine.changes import Change
+from ..engine.plan import Disruption
+from ..labelling.changes import LabelChanges
+from .hooks import AFTER_HOOK, BEFORE_HOOK
+
+
+class Answer(NamedTuple):
+    changed: bool = False
+    changes: Sequence[Change] = ()
+    labels: LabelChanges = LabelChanges()
+    disruption: Disruption = Disruption.NONE
+    restarts_kubelet: bool = False
+    waits: bool = False
+    """The Node does not show its label files yet, and the user wants to wait until it does."""
+    needs: Mapping[str, Any] = {}
+    proven: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    diff: Sequence[dict[str, str]] = ()
+    is_control_plane: bool = False
+    node_name: str | None = None
+    owes_hook: bool = False
+    """An earlier run began its hooks and did not finish them."""
+    for_controller: Mapping[str, Mapping[str, Any]] = {}
+    """What each part that has a half on the controller tells that half."""
+
+    @classmethod
+    def from_json(cls, given: Mapping[str, Any]) -> Answer:
+        fields = dict(given)
+        fields["changes"] = [Change(**change) for change in fields["changes"]]
+        fields["labels"] = LabelChanges(**fields["labels"])
+        fields["disruption"] = Disruption[fields["disruption"]]
+        return cls(**fields)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        fields["changes"] = [change._asdict() for change in self.changes]
+        fields["labels"] = self.labels._asdict()
+        fields["disruption"] = self.disruption.name
+        return fields
+
+    def followed_by(self, other: Answer) -> Answer:
+        """Add what the controller does once the node is done."""
+        return self._replace(
+            changed=self.changed or other.changed,
+            changes=[*self.changes, *other.changes],
+            disruption=max(self.disruption, other.disruption),
+            warnings=[*self.warnings, *other.warnings],
+            diff=[*self.diff, *other.diff],
+        )
+
+    def hooks_to_run(self, hooks: Collection[str]) -> list[str]:
+        """Return those of the user's hooks that this change calls for."""
+        due = [BEFORE_HOOK, AFTER_HOOK] if self.disruption.needs_hooks else [AFTER_HOOK] if self.owes_hook else []
+        return [hook for hook in due if hook in hooks]
+
+    def result(self) -> dict[str, Any]:
+        """Return it as a task's result."""
+        return {
+            "changed": self.changed,
+            "changes": [change.line() for change in [*self.changes, *self.labels.changes()]],
+            "restarted": self.restarts_kubelet,
+            "checks": " ".join(self.proven),
+            "diff": list(self.diff),
+        }

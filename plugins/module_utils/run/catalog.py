@@ -1,0 +1,48 @@
+"""The parts, and what a run asks of them."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Mapping, NamedTuple
+
+from ..host.root import Root
+from ..parts import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap
+from ..resources.node import Options
+from ..resources.wants import Part
+
+PARTS: dict[str, Part] = {
+    "node_tuning": node_tuning.PART,
+    "kubelet": kubelet.PART,
+    "swap": swap.PART,
+    "image_pulls": image_pulls.PART,
+    "nfd_worker": nfd_worker.PART,
+    "feature_files": feature_files.PART,
+    "node_admin": node_admin.PART,
+}
+"""Each has the name of its role, which is also its tag. A part sees the machine as those before it leave it."""
+
+
+class NodeSpec(NamedTuple):
+    parts: Mapping[str, Any]
+    """The Spec of each part that this run has. Any other part keeps what it has on the node."""
+    options: Options
+    assumes_drained: bool = False
+    """True while we only plan, and the node is to be drained before the plan is carried out."""
+
+    @classmethod
+    def from_json(cls, given: Mapping[str, Any], secrets: str | None) -> NodeSpec:
+        """Read the module's options. `secrets` is JSON with more fields for the parts, which must reach no log."""
+        more = json.loads(secrets or "{}")
+        chosen = [name for name in PARTS if name in given["parts"]]
+        parts = {name: PARTS[name].spec(**{**given["parts"][name], **more.get(name, {})}) for name in chosen}
+        return cls(parts, Options(**given["options"]), given["assumes_drained"])
+
+    @property
+    def is_removal(self) -> bool:
+        """Whether the user asks for the kubelet's settings to go, and has not merely left them out."""
+        return "kubelet" in self.parts and bool(self.parts["kubelet"].is_absent)
+
+    def for_controller(self, future: Root) -> dict[str, Mapping[str, Any]]:
+        """Return what each part that has a half on the controller tells that half."""
+        tellers = {name: PARTS[name].for_controller for name in self.parts}
+        return {name: tell(self.parts[name], future) for name, tell in tellers.items() if tell}

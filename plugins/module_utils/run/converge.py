@@ -1,0 +1,156 @@
+"""Bring a node to its spec: plan it, carry the plan out under the lock, and clear up."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from typing import Mapping, NamedTuple
+
+from ..engine import history, recovery
+from ..engine.plan import Disruption, Plan
+from ..engine.transaction import carry_out
+from ..host import lock
+from ..host.commands import Runner
+from ..host.errors import ChangeError, ProvisionError, UndoError, describe
+from ..host.files import put, remove_empty_folders
+from ..host.root import CONFIG_DIR, STATE_DIR, Root
+from ..host.units import UNIT_DIR, WORKER_UNIT
+from ..host.waiting import until
+from ..kubelet import layout, started
+from ..kubelet.starting import RUNTIME_UNIT
+from ..resources.node import Node
+from . import cordon, drain, planner
+from .catalog import NodeSpec
+from .planner import NodePlan
+
+# systemd restarts the runtime and the kubelet some seconds apart.
+_SECONDS_TO_RECOVER = 60
+
+
+class Machine(NamedTuple):
+    root: Root
+    run: Runner
+    interpreter: str
+
+    def look(self, spec: NodeSpec, supplies: Mapping[str, str], is_drained: bool = False) -> Node:
+        return Node(self.root, self.run, spec.options, self.interpreter, supplies, is_drained)
+
+    @classmethod
+    def here(cls, run: Runner) -> Machine:
+        return cls(Root().live(run), run, _lasting_name(sys.executable))
+
+
+def converge(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption) -> NodePlan:
+    """Return the plan that was carried out. If it has `needs`, it was not, and the controller has to call again."""
+    with lock.changing(machine.root):
+        recovery.finish(machine.root, machine.run)
+        made = _plan_and_change(spec, machine, supplies, most)
+        if made.is_first_aid:
+            made = _go_on_after(made, spec, machine, supplies, most)
+    try:
+        for wait in () if made.plan.needs else made.plan.waits:
+            wait()
+    except Exception as error:
+        raise ChangeError(describe(error)) from None
+    return made
+
+
+def _plan_and_change(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption) -> NodePlan:
+    node = machine.look(spec, supplies)
+    made = planner.make(spec, node)
+    if made.plan.disruption > most:
+        raise ProvisionError(
+            "The node has changed since it was planned, and would now be disrupted more than the rollout allows "
+            f"for: {'; '.join(change.line() for change in made.plan.changes())}. Run again."
+        )
+    if made.plan.needs or not made.plan.actions:
+        return made
+    if drain.is_due(node, made.plan):
+        return _drain_and_change(spec, machine, node)
+    _carry_out_and_tidy(spec, node, made)
+    return made
+
+
+def _go_on_after(
+    first_aid: NodePlan, spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption
+) -> NodePlan:
+    """Give the node time to recover, and then make the rest of the change."""
+
+    def is_well() -> bool:
+        kubelet = machine.look(spec, supplies).kubelet
+        return bool(kubelet.running and not kubelet.api_fault)
+
+    try:
+        until(is_well, _SECONDS_TO_RECOVER, 2)
+        rest = _plan_and_change(spec, machine, supplies, most)
+    except Exception as error:
+        raise ChangeError(f"{describe(error)}\nThe sysctls that are no longer wanted were taken back.") from None
+    both = rest.plan._replace(
+        actions=[*first_aid.plan.actions, *rest.plan.actions], summary=first_aid.plan.changes() + rest.plan.changes()
+    )
+    return rest._replace(plan=both, evidence=rest.evidence if rest.evidence.lines() else first_aid.evidence)
+
+
+def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node) -> NodePlan:
+    """Drain the node, plan anew and change it. It stays cordoned only if it may be broken, or cannot be uncordoned."""
+    api = node.kubelet.connect()
+    try:
+        cordon.cordon(node.root, api)
+        cordon.evict_all(api, spec.options.drain_timeout)
+        drained = spec._replace(options=spec.options._replace(drain="never"), assumes_drained=False)
+        node = machine.look(drained, node.supplies, is_drained=True)
+        made = planner.make(drained, node)
+        made = made._replace(plan=made.plan._replace(summary=[drain.DRAINED, *made.plan.changes()]))
+        if not made.plan.needs:
+            _carry_out_and_tidy(drained, node, made)
+    except UndoError as error:
+        raise UndoError(f"{error}\nThe node stays cordoned until a run finds its kubelet running.") from None
+    except Exception as error:
+        state = "" if isinstance(error, ChangeError) else " No setting was changed."
+        state += " Pods that were evicted stay where they went."
+        try:
+            cordon.uncordon(node.root, api)
+        except (ProvisionError, OSError):
+            state += " The node could not be uncordoned. The next run does that."
+        raise ChangeError(describe(error) + state) from None
+    return made
+
+
+def _carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
+    forgets_history = False
+    recorded = made.plan._replace(summary=made.plan.changes() + made.labels.changes())
+    try:
+        carry_out(node.root, node.run, recorded, [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT])
+        # Keep the history unless the user asked for removal. A variable that is merely left out may be a slip.
+        forgets_history = "kubelet" not in spec.parts or spec.is_removal
+    finally:
+        # When in doubt, an empty folder may stay.
+        with contextlib.suppress(Exception):
+            _tidy(node.root, made.plan, forgets_history)
+
+
+def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:
+    touched = {os.path.dirname(path) for action in plan.actions for path in action.leaves}
+    folders = [folder for folder in sorted(touched) if _is_our_folder(folder)] + [CONFIG_DIR]
+    if not planner.is_in_use(root):
+        started.STORE.save(root.path(STATE_DIR), None)
+        if forgets_history:
+            put(root.path(history.FILE), None)
+        folders.append(STATE_DIR)
+    # A kubelet does not start without the folder that its flag names, even an empty one.
+    found = layout.find(root)
+    kubelet_folder = os.path.normpath(found.next_flags(root).get("config-dir", "") if found else "")
+    remove_empty_folders(*(root.path(folder) for folder in folders if folder != kubelet_folder))
+
+
+def _is_our_folder(folder: str) -> bool:
+    parent = os.path.dirname(folder)
+    is_for_systemd = parent in (UNIT_DIR, os.path.dirname(UNIT_DIR)) and folder.endswith(".d")
+    return parent == CONFIG_DIR or is_for_systemd
+
+
+def _lasting_name(interpreter: str) -> str:
+    """Return the name of this Python that outlasts an upgrade of the system: python3, and not python3.11."""
+    general = os.path.join(os.path.dirname(interpreter), "python3")
+    return general if os.path.exists(general) and os.path.samefile(general, interpreter) else interpreter

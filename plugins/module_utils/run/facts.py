@@ -1,0 +1,47 @@
+"""Facts about the kubelet."""
+
+from __future__ import annotations
+
+from ..engine import history
+from ..host.commands import Runner
+from ..host.errors import ProvisionError
+from ..host.root import STATE_DIR, Root
+from ..kubelet import config, drop_in, layout, pull_limits, started, version
+from ..runtime import settings as runtime
+
+
+def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
+    """Return the facts, and a warning for each that could not be found."""
+    found = layout.find(root)
+    command = found.command(root) if found else []
+    facts: dict[str, object] = {
+        "layout": found.name if found else None,
+        "version": None,
+        "node_name": layout.node_name(root),
+        "config": {},
+        "pulls": None,
+        "history": history.load(root),
+    }
+    warnings = []
+    if found and command:
+        try:
+            facts["version"] = version.of(root, run, found)
+        except ProvisionError as error:
+            warnings.append(str(error))
+        try:
+            facts["config"] = config.without_secrets(config.effective(root, found.present_flags(root)))
+            facts["pulls"] = _pulls(root, run, found)
+            warnings += drop_in.hidden_changes(root, found)
+        except ProvisionError as error:
+            warnings.append(str(error))
+    return facts, warnings
+
+
+def _pulls(root: Root, run: Runner, found: layout.Layout) -> dict[str, object]:
+    """Go by what the running kubelet has read. A copy of a machine has no runtime to ask."""
+    if found.process:
+        settings = started.recall(root, root.path(STATE_DIR), found.process).config
+    else:
+        settings = config.effective(root, found.next_flags(root))
+    endpoint = settings.get("containerRuntimeEndpoint") or runtime.DEFAULT_ENDPOINT
+    return pull_limits.limits(config.with_defaults(settings), runtime.find(root, run, endpoint) if root.run else None)

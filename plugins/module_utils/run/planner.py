@@ -1,0 +1,125 @@
+"""One plan for the whole node. It serves check mode, the audit and the change."""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple
+
+from ..api import kinds
+from ..engine import history, recovery
+from ..engine.actions import Action, write
+from ..engine.changes import Change
+from ..engine.plan import Disruption, Plan, merged
+from ..engine.stages import Stage
+from ..host.errors import ProvisionError, some
+from ..host.root import STATE_DIR, Root
+from ..host.units import WORKER_UNIT, is_enabled
+from ..kubelet import started
+from ..labelling import preview, worker_service
+from ..labelling.changes import LabelChanges
+from ..nfd.labels import cluster_rules
+from ..nfd.worker import state
+from ..proof.evidence import Evidence
+from ..resources import kubelet_fields, owners, sysctl_files
+from ..resources.node import Node
+from ..resources.wants import Wants
+from . import drain, hooks
+from .catalog import PARTS, NodeSpec
+
+_CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
+_FIRST_AID = "This node is not well. The sysctls that are no longer wanted go first, and the rest is planned then."
+
+
+class NodePlan(NamedTuple):
+    plan: Plan
+    evidence: Evidence
+    """It fills as the plan is carried out."""
+    labels: LabelChanges = LabelChanges()
+    restarts_kubelet: bool = False
+    is_first_aid: bool = False
+    """It only takes sysctls back. The rest can be planned once that is done."""
+
+
+def make(spec: NodeSpec, node: Node) -> NodePlan:
+    """Run every check, and change nothing. The caller holds the node's lock."""
+    if recovery.pending(node.root):
+        undoing = Action(lambda: recovery.finish(node.root, node.run), change=_CUT_SHORT)
+        return NodePlan(Plan([undoing], Disruption.RESTART), Evidence())
+    _refuse_newer_formats(node.root)
+    refusals = owners.Refusals()
+    wanted = _ask_parts(spec, node, refusals)
+    try:
+        return _for_all_parts(spec, node, wanted, refusals)
+    except ProvisionError:
+        first_aid = _first_aid(node, wanted)
+        if not first_aid:
+            raise
+        return first_aid
+
+
+def is_in_use(root: Root) -> bool:
+    """Return whether anything of ours is set on the node."""
+    return any(part.is_installed(root) for part in PARTS.values()) or owners.is_in_use(root)
+
+
+def _refuse_newer_formats(root: Root) -> None:
+    """Refuse now what would otherwise be refused in the middle of a change, or by the worker."""
+    for store in (history.STORE, started.STORE, state.STORE, cluster_rules.STORE):
+        store.load(root.path(STATE_DIR), dict)
+
+
+def _ask_parts(spec: NodeSpec, node: Node, refusals: owners.Refusals) -> dict[str, Wants]:
+    wanted = {}
+    future = node.root
+    for name, given in spec.parts.items():
+        with refusals.collecting():
+            wanted[name] = wants = PARTS[name].wants(given, node, future)
+            future = kubelet_fields.foreseen(node, wants.own.leaves(future), {name: dict(wants.kubelet_fields)})
+    return wanted
+
+
+def _for_all_parts(spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refusals: owners.Refusals) -> NodePlan:
+    evidence = Evidence()
+    is_only_labels = all(PARTS[name].is_only_labels for name in spec.parts)
+    if is_only_labels:
+        refusals.raise_any()
+        plan, restarts_kubelet = merged(*(wants.own for wants in wanted.values())), False
+    else:
+        plan, restarts_kubelet = owners.plan(node, wanted, refusals, evidence)
+    labels, of_labels = _labels(node, plan, restarts_kubelet)
+    uncordoning = Plan() if is_only_labels else drain.plan_uncordon(node)
+    plan = merged(plan, hooks.plan_for_reloads(node.root, plan), of_labels, uncordoning)
+    if drain.is_due(node, plan):
+        plan = drain.before(node, plan)
+    elif plan.unless_drained and not spec.assumes_drained:
+        raise ProvisionError(" ".join(plan.unless_drained))
+    if not plan.actions and spec.is_removal and not is_in_use(node.root):
+        # A first change that was undone has left its record.
+        plan = plan._replace(actions=[action.final() for action in write(node.root, history.FILE, None)])
+    return NodePlan(plan, evidence, labels, restarts_kubelet)
+
+
+def _labels(node: Node, plan: Plan, restarts_kubelet: bool) -> tuple[LabelChanges, Plan]:
+    """Return what becomes of the Node's labels, and what follows from that for the plan."""
+    future = plan.leaves(node.root)
+    changes_worker = any(action.stage is Stage.WORKER for action in plan.actions)
+    if not (plan.actions and is_enabled(future, WORKER_UNIT)):
+        return LabelChanges(lost=worker_service.published_labels(node.root) if changes_worker else {}), Plan()
+    new_config = node.kubelet.at_next_start(future).config if restarts_kubelet else None
+    labels, warnings = preview.of_change(future, new_config)
+    if labels.lost and changes_worker:
+        lost = some(kinds.pair(name, value) for name, value in labels.lost.items())
+        warnings.append(f"The Node loses labels that pods or operators may select: {lost}")
+    return labels, Plan(disruption=Disruption.LABELS if labels.lost else Disruption.NONE, warnings=warnings)
+
+
+def _first_aid(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
+    """Plan only to take sysctls back, on a node that is too unwell for the whole plan. One of them may be why."""
+    kubelet = node.kubelet
+    # The owner of the kubelet's fields works out that part's sysctls, and it may be what has refused.
+    sysctls = {name: wants.sysctls for name, wants in wanted.items() if name != kubelet_fields.USERS_PART}
+    taking_back = sysctl_files.taking_back(node.root, sysctls)
+    if not (taking_back.actions and kubelet.has_joined and (kubelet.api_fault or not kubelet.running)):
+        return None
+    evidence = Evidence()
+    plan = merged(owners.proven(node, taking_back, evidence), Plan(warnings=[_FIRST_AID]))
+    return NodePlan(plan, evidence, is_first_aid=True)

@@ -1,0 +1,197 @@
+"""For each part: what to set, what is harmful, and how its effect shows on a lab node.
+
+tests/nodes/test_every_part.py takes each through a change, a harmful value, a power cut, a reboot and removal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .cluster import Cluster
+from .node import Node
+from .registry import PLAIN, SlowRegistry, new_images
+from .support import wait_for
+
+Variables = dict[str, Any]
+_FIELDS = {"protectKernelDefaults": True, "shutdownGracePeriod": "45s", "shutdownGracePeriodCriticalPods": "10s"}
+_SYSCTLS = {"net.bridge.bridge-nf-call-arptables": "0", "net.ipv4.tcp_rmem": "4096 87380 1048576"}
+_PRELOADED = f"{PLAIN}/preloaded-1:1"
+_OTHER_IMAGE = f"{PLAIN}/other-1:1"
+_TAINT = {"key": "example.com/pool", "value": "a", "effect": "PreferNoSchedule"}
+_CHANGE_BY_THEMSELVES = ("kubelet-started.json", "worker.json", "metrics.prom", "lab-registry.pem")
+KERNEL_KEYS = (
+    *_SYSCTLS,
+    *("vm.nr_hugepages", "vm.min_free_kbytes", "vm.watermark_scale_factor", "vm.max_map_count"),
+    "fs.inotify.max_user_instances",
+)
+
+
+class Case(NamedTuple):
+    change: Variables
+    assert_effect: Callable[[Cluster, Node], None]
+    """Fails unless `change` is in effect, and `cut_short` is not."""
+    harmful: Variables
+    says: str
+    """Words of the error that `harmful` gets."""
+    cut_short: Variables
+    """A second change, during which the power fails."""
+    removal: Variables
+
+
+def _kubelet(lab: Cluster, node: Node) -> None:
+    config = node.configz()
+    assert config["maxParallelImagePulls"] == 8
+    assert config["registryBurst"] == 16
+    assert config["kubeReserved"] == {"cpu": "70m", "memory": "384Mi"}
+    assert config["protectKernelDefaults"]
+    wait_for("the kubelet to hold a shutdown back", lambda: "kubelet" in node.run("systemd-inhibit --list"), 60, 1)
+
+
+def _swap(lab: Cluster, node: Node) -> None:
+    assert node.run("swapon --show=NAME --noheadings").split() == ["/var/lib/kubenode/swapfile.64M"]
+    assert node.sysctls("vm.min_free_kbytes") == {"vm.min_free_kbytes": "65536"}
+    assert node.configz()["evictionHard"]["memory.available"] == "48Mi"
+    assert lab.swap_limit_of_a_new_pod(node) > 0
+
+
+def _node_tuning(lab: Cluster, node: Node) -> None:
+    wanted = {**_SYSCTLS, "fs.inotify.max_user_instances": "8192", "vm.nr_hugepages": "16"}
+    assert node.sysctls(*wanted) == wanted
+    assert "dummy" not in node.run("cat /proc/modules")
+    wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "32Mi", 60)
+
+
+def _image_pulls(lab: Cluster, node: Node) -> None:
+    assert _PRELOADED in node.images(only_pinned=True)
+    # After a power cut, an image goes once containerd runs.
+    wait_for("the image of a change that was undone to go", lambda: _OTHER_IMAGE not in node.images(), 60, 1)
+    registry = SlowRegistry(lab.admin, node)
+    registry.create_pods(new_images(1, registry="far.invalid"))
+    registry.wait_until_running()
+    registry.delete_pods()
+
+
+def _nfd_worker(lab: Cluster, node: Node) -> None:
+    lab.admin.set_labels(node.name, {"example.com/by-rule": None})
+    lab.wait_for_labels(node, {"example.com/by-rule": "1"})
+
+
+def _feature_files(lab: Cluster, node: Node) -> None:
+    lab.wait_for_labels(node, {"example.com/rack": "r12"})
+
+
+def _node_admin(lab: Cluster, node: Node) -> None:
+    assert lab.admin.labels(node.name)["node-role.kubernetes.io/gpu"] == "a"
+    assert _TAINT in lab.admin.node(node.name)["spec"]["taints"]
+
+
+CASES = {
+    "kubelet": Case(
+        change={
+            "kubelet_max_parallel_image_pulls": 8,
+            "kubelet_fail_swap_on": False,
+            "kubelet_swap_behavior": "LimitedSwap",
+            "kubelet_reservation": "auto",
+            "kubelet_config_extra_args": _FIELDS,
+        },
+        assert_effect=_kubelet,
+        harmful={"kubelet_config_extra_args": {**_FIELDS, "clusterDNS": ["10.96.0.99"]}},
+        says="A new pod cannot use the cluster's DNS",
+        cut_short={"kubelet_max_parallel_image_pulls": 6},
+        removal={"kubelet_state": "absent"},
+    ),
+    "swap": Case(
+        change={"swap_size": "64M", "swap_tune": True},
+        assert_effect=_swap,
+        harmful={"swap_size": "7G"},
+        says="where the kubelet starts to evict pods",
+        cut_short={"swap_size": "32M"},
+        removal={"swap_state": "absent"},
+    ),
+    "node_tuning": Case(
+        change={
+            "node_tuning_limits": True,
+            "node_tuning_modules": ["br_netfilter"],
+            "node_tuning_sysctls": _SYSCTLS,
+            "node_tuning_hugepages": {"2Mi": 16},
+        },
+        assert_effect=_node_tuning,
+        harmful={"node_tuning_sysctls": {**_SYSCTLS, "user.max_net_namespaces": 0}},
+        says="cannot start a new pod with its own network",
+        cut_short={
+            "node_tuning_modules": ["br_netfilter", "dummy"],
+            "node_tuning_sysctls": {**_SYSCTLS, "net.ipv4.tcp_rmem": "4096 87380 2097152"},
+            "node_tuning_hugepages": {"2Mi": 8},
+        },
+        removal={"node_tuning_state": "absent"},
+    ),
+    "image_pulls": Case(
+        change={"image_pulls_mirrors": {"far.invalid": [f"http://{PLAIN}"]}, "image_pulls_preload": [_PRELOADED]},
+        assert_effect=_image_pulls,
+        harmful={"image_pulls_preload": [_PRELOADED, _OTHER_IMAGE, f"{PLAIN}/missing-1:1"]},
+        says="missing-1:1 cannot be pulled",
+        cut_short={
+            "image_pulls_mirrors": {"far.invalid": ["http://127.0.0.1:1"]},
+            "image_pulls_preload": [_OTHER_IMAGE],
+        },
+        removal={"image_pulls_state": "absent"},
+    ),
+    "nfd_worker": Case(
+        change={"nfd_worker_rules": [{"name": "always", "labels": {"example.com/by-rule": "1"}}]},
+        assert_effect=_nfd_worker,
+        # At the next boot the worker would take this port before the kubelet does.
+        harmful={"nfd_worker_metrics_port": 10250},
+        says="which the kubelet listens on",
+        cut_short={"nfd_worker_rules": [{"name": "always", "labels": {"example.com/by-rule": "2"}}]},
+        removal={"nfd_worker_state": "absent"},
+    ),
+    "feature_files": Case(
+        change={"feature_files": {"rack": {"labels": {"example.com/rack": "r12"}}}},
+        assert_effect=_feature_files,
+        harmful={"feature_files": {"rack": {"labels": {"kubernetes.io/hostname": "other"}}}},
+        says="kubernetes.io/hostname",
+        cut_short={"feature_files": {"rack": {"labels": {"example.com/rack": "r13"}}}},
+        removal={"feature_files": {}, "feature_files_purge": True},
+    ),
+    "node_admin": Case(
+        change={
+            "node_admin_labels": {"node-role.kubernetes.io/gpu": "a"},
+            "node_admin_taints": ["example.com/pool=a:PreferNoSchedule"],
+        },
+        assert_effect=_node_admin,
+        harmful={"node_admin_labels": {"kubernetes.io/hostname": "other"}},
+        says="someone else has set it",
+        cut_short={"node_admin_labels": {"node-role.kubernetes.io/gpu": "b"}},
+        removal={"node_admin_state": "absent"},
+    ),
+}
+
+
+def everything(lab: Cluster, *kinds: str) -> Variables:
+    """Return the change of every part, with their variables of these other kinds on top, such as `removal`."""
+    variables = {"kubenode_kubeconfig": lab.kubeconfig}
+    for kind in ("change", *kinds):
+        for case in CASES.values():
+            variables.update(getattr(case, kind))
+    return variables
+
+
+def assert_every_effect(lab: Cluster, node: Node) -> None:
+    for case in CASES.values():
+        case.assert_effect(lab, node)
+    lab.assert_serves(node)
+
+
+def state_of(lab: Cluster, node: Node) -> dict[str, Any]:
+    """Describe all that a part may change."""
+    found = lab.admin.node(node.name)
+    return {
+        "files": [line for line in node.files() if not any(name in line for name in _CHANGE_BY_THEMSELVES)],
+        "kernel": node.sysctls(*KERNEL_KEYS),
+        "kubelet": node.configz(),
+        "containerd": node.run("pgrep --list-full --exact containerd").split()[1:],
+        "pinned": sorted(image for image in node.images(only_pinned=True) if image.startswith(PLAIN)),
+        "labels": found["metadata"]["labels"],
+        "taints": found["spec"].get("taints"),
+    }

@@ -1,0 +1,45 @@
+"""The states that a lab test may start from, besides a node that has only joined. Each is made once in a test run."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+
+from . import parts
+from .cluster import Cluster, inventory
+from .collection import SITE, Ansible
+from .demo import MAIN_JOB, NO_POD
+from .direct import Direct
+from .registry import SlowRegistry
+
+# As the package unattended-upgrades has it.
+_LOGIND_RIVAL = "/usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf"
+
+
+def warm_up(lab: Cluster, ansible: Ansible) -> None:
+    """Have the nodes compile our code, which takes long under emulation. This changes no setting."""
+    for node in lab.nodes:
+        Direct(node).install()
+    ansible.run(SITE, inventory(lab.nodes), "--check").succeeded()
+
+
+def _main_job(lab: Cluster, ansible: Ansible) -> None:
+    (node,) = lab.nodes
+    (lab.notes / "before.json").write_text(json.dumps(parts.state_of(lab, node)))
+    ansible.run(SITE, inventory([node], {**MAIN_JOB, **NO_POD, "feature_files_wait": True})).succeeded()
+
+
+def _everything(lab: Cluster, ansible: Ansible) -> None:
+    """Change every part in one run, beside a pod that has to live through it."""
+    (node,) = lab.nodes
+    SlowRegistry(lab.admin, node)
+    node.write(_LOGIND_RIVAL, "[Login]\nInhibitDelayMaxSec=30\n")
+    node.run("systemctl restart systemd-logind")
+    lab.admin.start_pod("survivor")
+    before = {**parts.state_of(lab, node), "starts": [node.starts_of(unit) for unit in ("containerd", "kubelet")]}
+    (lab.notes / "before.json").write_text(json.dumps(before))
+    outcome = ansible.run(SITE, inventory([node], {**parts.everything(lab), "feature_files_wait": True}))
+    (lab.notes / "site.log").write_text(outcome.succeeded().output)
+
+
+STATES: dict[str, Callable[[Cluster, Ansible], None]] = {"the main job": _main_job, "everything": _everything}

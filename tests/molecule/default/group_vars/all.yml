@@ -1,1 +1,0 @@
-../../../lab/main_job.yml

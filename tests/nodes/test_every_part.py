@@ -1,0 +1,93 @@
+"""Every part goes through a change, a harmful value, a power cut, a reboot and removal. lab/parts.py has the values."""
+
+import pytest
+
+from lab.cluster import inventory
+from lab.collection import SITE
+from lab.parts import CASES, assert_every_effect, everything, state_of
+from lab.registry import SlowRegistry, new_images
+from lab.support import wait_for
+from plugins.module_utils.run.catalog import PARTS
+from plugins.plugin_utils.inputs.argument_specs import OF_ROLE
+
+pytestmark = pytest.mark.lab(system="debian13-containerd2", after="everything")
+CUT_POWER_IN_THE_PROOF = """
+while [ "$(systemctl show --value --property=InvocationID kubelet)" = {run} ]; do sleep 2; done
+until ls /etc/kubernetes/manifests/*canary*; do sleep 0.2; done
+echo b > /proc/sysrq-trigger
+"""
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_has_values_of_its_own_for_all_five_cases(part):
+    case = CASES[part]
+    for variables in (case.change, case.harmful, case.cut_short, case.removal):
+        assert variables
+        assert variables.keys() <= OF_ROLE[part].keys()
+    assert case.says
+
+
+def test_a_change_takes_effect_with_one_restart_each_and_a_second_run_changes_nothing(play, lab, node, state_before):
+    output = (lab.notes / "site.log").read_text()
+    assert "a new pod, its own network, the Service address, DNS. Not checked: /configz." in output
+    for line in ("allocatable cpu: 2000m → 1930m", "allocatable memory: ", "in use → 384Mi reserved"):
+        assert line in output
+    starts = [node.starts_of(unit) for unit in ("containerd", "kubelet")]
+    assert starts == [count + 1 for count in state_before["starts"]]
+    (survivor,) = lab.admin.pod("survivor")["status"]["containerStatuses"]
+    assert survivor["restartCount"] == 0
+    assert "running" in survivor["state"]
+    assert_every_effect(lab, node)
+    assert play(everything(lab)).succeeded().changed == 0
+
+
+def test_eight_pulls_are_in_flight_and_no_more(lab, node):
+    registry = SlowRegistry(lab.admin, node)
+    registry.queue_pulls(new_images(9, layers=3))
+    wait_for("the pulls to begin", lambda: registry.call("count")["now"] >= 8, 120, 1)
+    registry.finish(seconds_each=1)
+    assert registry.call("count").items() >= {"most": 8, "layers": 27}.items()
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_harmful_value_is_refused_or_undone(play, lab, node, part):
+    before = state_of(lab, node)
+    outcome = play({**everything(lab), **CASES[part].harmful}).failed()
+    assert CASES[part].says in outcome.said
+    assert "Nothing was changed." in outcome.said or "The change was undone." in outcome.said
+    assert state_of(lab, node) == before
+    CASES[part].assert_effect(lab, node)
+    lab.assert_serves(node)
+
+
+def test_after_a_power_cut_in_a_change_the_node_boots_as_it_was(ansible, lab, node):
+    before, boot = state_of(lab, node), node.boot_id()
+    node.write("/opt/cut", CUT_POWER_IN_THE_PROOF.format(run=node.run_of("kubelet")))
+    node.run("sync; systemd-run --quiet sh /opt/cut")
+    outcome = ansible.run(SITE, inventory([node], everything(lab, "cut_short"))).failed()
+    assert "The connection was lost" in outcome.output
+    node.wait_for_boot_after(boot)
+    assert node.history()[-1]["outcome"] == "undone"
+    assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
+    assert_every_effect(lab, node)
+    assert state_of(lab, node) == before
+
+
+def test_all_of_it_holds_after_a_reboot_and_the_audit_sees_later_drift(play, audit, lab, node):
+    node.reboot()
+    assert_every_effect(lab, node)
+    assert play(everything(lab)).succeeded().changed == 0
+    node.run("sysctl vm.max_map_count=65530")
+    report = audit(everything(lab))
+    assert "vm.max_map_count: 65530 → " in report["findings"][0]["problem"]
+    assert report["nodes"][0]["pull_limits"].items() >= {("at_once", 8), ("limited_by", "slots")}
+
+
+def test_removal_gives_the_node_back_as_it_was(play, lab, node, state_before):
+    play(everything(lab, "removal")).succeeded()
+    del state_before["starts"]
+    assert state_of(lab, node) == state_before
+    assert "kubenode" not in node.run("ls /etc /var/lib")
+    assert lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "0"
+    lab.assert_serves(node)
+    assert play(everything(lab, "removal")).succeeded().changed == 0
