@@ -3,100 +3,82 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-# Without KVM, these are what fits in an hour on two slow cores.
-SCENARIOS := layouts mistakes upgrade rolling
-ALL_SCENARIOS := mistakes crashes changes rolling layouts default swap tuning recipes upgrade pull yours
-ONE_NODE = $(filter-out rolling,$(SCENARIOS))
+# More than two emulated nodes at once make tests fail falsely.
+ON_NODES := $(VENV)/bin/pytest --numprocesses=2 --dist=worksteal --durations=10
+MAIN_JOB := tests/nodes/test_main_job.py
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
 	qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 
-.PHONY: demo test quick lint types unit api slow versions molecule matrix containerd-1 containerd-2 kubelets
+.PHONY: help demo test test-nodes quick lint types unit api slow versions matrix
 .PHONY: kubespray defaults conform bench compare peers setup lab packages
 
-demo:
+help: ## List these targets
+	@sed -n 's/^\([a-z -]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "%-12s %s\n", $$1, $$2 }'
+
+demo: ## Boot a node, provision it, show the result and clean up
 	@echo "==> Installing the tools and building a node's image, which takes minutes the first time. Logs go to $(DEMO_LOG)."
 	@$(MAKE) lab >$(DEMO_LOG) 2>&1 || { tail -n 20 $(DEMO_LOG); exit 1; }
 	@$(LAB) demo $(DEMO_LOG)
 
-test: lint types unit api slow versions conform molecule
+test: lint quick lab ## Lint, types, the unit and API tests, and the README's job on one node
+	$(ON_NODES) $(MAIN_JOB)
 
-quick: types
+test-nodes: setup ## Every part through a change, a harmful value, a power cut, a reboot and removal; the upgrades
+	$(ON_NODES) -m "not thorough" --ignore=$(MAIN_JOB) tests/nodes
+
+quick: types ## Types, and the unit and API tests
 	$(PYTEST) -m "not slow"
 
-lint: $(VENV)/installed
+lint: $(VENV)/installed ## ruff and ansible-lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ansible-lint
 
-types: $(VENV)/installed
+types: $(VENV)/installed ## mypy
 	$(VENV)/bin/mypy
 
-unit api: $(VENV)/installed
+unit api: $(VENV)/installed ## One of the quick tiers
 	$(PYTEST) -m "not slow" tests/$@
 
-slow: $(VENV)/installed
+slow: $(VENV)/installed ## The unit and API tests that wait, repeat or need a browser
 	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
 
-# The oldest ansible-core with the oldest Python for nodes, and the newest with the newest.
-versions: .venv-2.18/installed .venv-2.22/installed
-	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "not slow"
-	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "not slow"
+versions: .venv-2.18/installed .venv-2.22/installed ## Some quick tests with the oldest and newest Ansible and Python
+	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "portable and not slow"
+	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "portable and not slow"
 
-# Two nodes at a time, and rolling has two of its own. The others print when they have ended.
-molecule: setup
-	$(if $(filter rolling,$(SCENARIOS)),$(MAKE) scenario-rolling)
-	$(if $(ONE_NODE),$(MAKE) --jobs=2 --output-sync=target $(ONE_NODE:%=scenario-%))
+matrix: setup ## Every lab test that CI has no time for, which takes hours without KVM
+	$(ON_NODES) -m "thorough and not two_nodes and not kubespray" tests/nodes
+	$(VENV)/bin/pytest -m two_nodes tests/nodes
+	$(VENV)/bin/molecule test -s yours
 
-scenario-%:
-	$(VENV)/bin/molecule test -s $*
-
-matrix: setup
-	KUBENODE_THOROUGH=1 $(MAKE) molecule SCENARIOS="$(ALL_SCENARIOS)"
-	$(MAKE) --jobs=2 --output-sync=target containerd-1 containerd-2 kubelets
-
-containerd-1:
-	for system in debian12 debian13; do \
-		KUBENODE_THOROUGH=1 KUBENODE_LAB_SYSTEM=$$system PYTEST_ADDOPTS="-k test_pulls" \
-			$(VENV)/bin/molecule test -s tuning || exit; \
-	done
-
-containerd-2:
-	KUBENODE_THOROUGH=1 KUBENODE_LAB_SYSTEM=debian13-containerd2 PYTEST_ADDOPTS="-k 'cgroupDriver or podPidsLimit'" \
-		$(VENV)/bin/molecule test -s mistakes
-
-kubelets:
-	for version in 1.31.4 1.32.3 1.33.4; do \
-		KUBENODE_THOROUGH=1 KUBENODE_LAB_KUBELET=$$version PYTEST_ADDOPTS="-k systemd" \
-			$(VENV)/bin/molecule test -s layouts || exit; \
-	done
-
-kubespray: lab
+kubespray: lab ## Take turns with the checkout of Kubespray at KUBESPRAY=
 	$(VENV)/bin/python -m venv .venv-kubespray
 	.venv-kubespray/bin/pip install --quiet --requirement \
 		$(or $(KUBESPRAY),$(error Give a checkout of Kubespray: make kubespray KUBESPRAY=...))/requirements.txt
-	KUBENODE_KUBESPRAY=$(abspath $(KUBESPRAY)) $(VENV)/bin/molecule test -s kubespray
+	KUBENODE_KUBESPRAY=$(abspath $(KUBESPRAY)) $(VENV)/bin/pytest -m kubespray tests/nodes
 
-defaults: $(VENV)/installed
+defaults: $(VENV)/installed ## Write the roles' defaults and the reference from the argument specs
 	$(LAB) defaults
 
-conform: $(VENV)/installed
+conform: $(VENV)/installed ## ansible-test sanity, antsibull-docs and galaxy-importer
 	$(LAB) conform
 
-bench: lab
+bench: lab ## Measure the figures
 	PYTHONPATH=.:tests $(VENV)/bin/python -m benchmarks $(if $(NFD),--nfd=$(NFD)) $(BENCH_FLAGS)
 
-compare: lab
+compare: lab ## Compare labels with those of a stock nfd-worker, at NFD_WORKER=
 	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))
 
-peers: $(VENV)/installed
+peers: $(VENV)/installed ## Test beside stock NFD's programs, in the folder NFD=
 	KUBENODE_NFD=$(or $(NFD),$(error Give a folder with a stock nfd-master and nfd-worker: make peers NFD=...)) \
 		$(VENV)/bin/pytest tests/peers
 
-setup: lab .venv-2.18/installed .venv-2.22/installed
+setup: lab .venv-2.18/installed .venv-2.22/installed ## Install all that the tests need
 
 lab: $(VENV)/installed
 	$(LAB) build

@@ -168,3 +168,21 @@ def test_a_reservation_shows_what_stays_allocatable_and_is_refused_if_the_pods_w
     assert lines[2:4] == ["allocatable cpu: 2000m → 1930m", "allocatable memory: 3996Mi → 2972Mi"]
     with pytest.raises(ProvisionError, match="pods request 2048Mi of memory, but only 1948Mi would be allocatable"):
         make_plan("systemReserved: {memory: 1Gi}", kubelet_reservation="auto")
+
+
+def test_a_restart_with_no_api_server_goes_ahead_if_the_user_accepts_the_risk(node, make_plan):
+    node.delete()
+    assert restarts_kubelet(make_plan("maxPods: 60", kubelet_allow_pod_loss=True))
+
+
+def test_a_node_that_is_cut_off_first_gets_its_old_sysctls_back(machine, make_plan, proxy):
+    key = "net.ipv4.ip_local_reserved_ports"
+    machine.write(f"/proc/sys/{key.replace('.', '/')}", "30000-65535")
+    machine.write("/etc/sysctl.d/zz-kubenode-tuning.conf", f"# Without this file: 1\n{key} = 30000-65535\n")
+    proxy.refusal = (0, {})
+    for fields in ("{}", "maxPods: 60"):
+        made = make_plan(fields, node_tuning_state="absent")
+        assert planning.lines(made)[0] == f"{key}: 30000-65535 → 1"
+        assert not restarts_kubelet(made)
+    with pytest.raises(ProvisionError, match="could not be verified now"):
+        make_plan("maxPods: 60")

@@ -39,7 +39,7 @@ class Direct:
         self.change({}, "check")
 
     def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
-        """Return the command line of a change. The worker is a part too if `nfd_worker_state` is given, and must be there."""
+        """Return the command line of a change. With `nfd_worker_state`, a worker that is installed is a part too."""
         roles = [
             "node_tuning",
             "kubelet",

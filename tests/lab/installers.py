@@ -91,3 +91,9 @@ def write_kubespray_config(node: Node, variables: dict[str, object]) -> None:
     if not fields["failSwapOn"]:
         fields["memorySwap"] = {"swapBehavior": variables.get("kubelet_swap_behavior", "LimitedSwap")}
     node.write(KUBESPRAY_CONFIG, yaml.safe_dump({**KUBELET_CONFIG, **fields}))
+
+
+def settings(node: Node) -> tuple[object, ...]:
+    """Return the running kubelet's values of the fields that both we and an installer may set."""
+    config = node.configz()
+    return config.get("maxParallelImagePulls"), config["serializeImagePulls"], config["memorySwap"].get("swapBehavior")

@@ -19,7 +19,7 @@ CUSTOM_DIR = "/etc/kubernetes/node-feature-discovery/custom.d"
 HISTORY = "/var/lib/kubenode/history.json"
 # On a busy machine, an emulated node can take two minutes to start a pod.
 VERIFY_TIMEOUT = 300
-_REBOOT = "systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot"
+REBOOT = "systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot"
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",
@@ -74,7 +74,7 @@ class Node:
         except LabError:
             return None
 
-    def reboot(self, cause: str = _REBOOT) -> None:
+    def reboot(self, cause: str = REBOOT) -> None:
         self.wait_for_boot_after(self.run(f"cat /proc/sys/kernel/random/boot_id; {cause}"))
 
     def wait_for_boot_after(self, before: str | None) -> None:

@@ -52,9 +52,11 @@ def plan(folder: RootFolder, spec: NodeSpec, run: Callable[..., str] | None = No
     return node_plan(folder, spec, run).plan
 
 
-def converge(folder: RootFolder, given: dict[str, object], run: Callable[..., str] | None = None) -> Plan:
-    spec = node_spec(given)
-    supplies = request(given).supplies(plan(folder, spec, run).needs)
+def converge(
+    folder: RootFolder, given: dict[str, object], run: Callable[..., str] | None = None, roles: Collection[str] = ()
+) -> Plan:
+    spec = node_spec(given, roles)
+    supplies = request(given, roles).supplies(plan(folder, spec, run).needs)
     machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)
     return converging.converge(spec, machine, supplies, Disruption.DRAIN).plan
 

@@ -30,9 +30,9 @@ def lab_options(request):
 
 
 @pytest.fixture
-def lab(lab_options, installed, tmp_path_factory, worker_id):
+def lab(request, lab_options, installed, tmp_path_factory, worker_id):
     system = systems.chosen(lab_options.get("system", systems.DEFAULT), lab_options.get("kubelet", ""))
-    names = [f"node{number + 1}" for number in range(lab_options.get("nodes", 1))]
+    names = ["node1", "node2"] if request.node.get_closest_marker("two_nodes") else ["node1"]
     # All the processes of one test run share its snapshots.
     cache = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
     ansible = Ansible(installed, tmp_path_factory.mktemp("ansible"))

@@ -1,11 +1,10 @@
 ---
-# Plausible mistakes in kubelet_config_extra_args, by what becomes of them. `says` is a part of the message, and `make test`
-# takes those with `sample`.
+# Plausible mistakes in kubelet_config_extra_args, by what becomes of them. `says` is a part of the message.
 refused:
   # The kubelet's own verdict.
   - {set: {featureGates: {EphemeralContainers: true}}, says: "unrecognized feature gate: EphemeralContainers"}
   - {set: {featureGates: {NodeSwap: false}}, says: locked to true}
-  - {set: {imageGCHighThresholdPercent: 65}, says: must be less than imageGCHighThresholdPercent, sample: true}
+  - {set: {imageGCHighThresholdPercent: 65}, says: must be less than imageGCHighThresholdPercent}
   - {set: {imageMaximumGCAge: 1m, imageMinimumGCAge: 5m}, says: greater than imageMinimumGCAge}
   - {set: {maxPods: -1}, says: must not be a negative number}
   - {set: {eventRecordQPS: -1}, says: must not be a negative number}
@@ -26,7 +25,7 @@ refused:
   - {set: {tracing: {samplingRatePerMillion: 2000000}}, says: sampling rate}
   - {set: {registerWithTaints: [{key: gpu, effect: NoScheduling}]}, says: invalid taint}
   # What it would find out only later.
-  - {set: {resolvConf: /run/systemd/resolve/resolv.conf}, says: no file on this node, sample: true}
+  - {set: {resolvConf: /run/systemd/resolve/resolv.conf}, says: no file on this node}
   - {set: {resolvConf: /run/pods.conf}, prepare: cp /etc/resolv.conf /run/pods.conf, says: gone after the next boot}
   - {set: {tlsCertFile: /etc/kubernetes/pki/ca.crt}, says: no certificate and its key}
   - {set: {authentication: {x509: {clientCAFile: /etc/kubernetes/ssl/ca.crt}}}, says: no file on this node}
@@ -48,7 +47,7 @@ refused:
   - {set: {evictionHard: {memory.free: 100Mi}}, says: no eviction signal}
   - {set: {evictionHard: {nodefs.available: 95%}}, says: would evict pods at once}
   - {set: {evictionSoft: {memory.available: 200Mi}}, says: no grace period}
-  - {set: {address: 127.0.0.1}, says: would stop working, sample: true}
+  - {set: {address: 127.0.0.1}, says: would stop working}
   - {set: {enableDebuggingHandlers: false}, says: would stop working}
   - {set: {enableServer: false}, says: would stop working}
   - {set: {authorization: {mode: RBAC}}, says: "Use one of: Webhook"}
@@ -58,15 +57,16 @@ refused:
   - {set: {containerLogMaxSize: 50MB}, says: Write it as 50Mi}
   - {set: {nodeLeaseDurationSeconds: 600}, says: take the node for lost}
   # With containerd 2, the kubelet ignores this one.
-  - {set: {cgroupDriver: cgroupfs}, says: containerd uses systemd, sample: true, needs_containerd: 1}
+  - {set: {cgroupDriver: cgroupfs}, says: containerd uses systemd, system: debian13}
+  - {set: {clusterDNS: [127.0.0.53]}, says: is the pod itself}
 warned of, with no restart:
-  - {set: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}, says: only when a node registers, sample: true}
+  - {set: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}, says: only when a node registers}
   - {set: {evictionHard: {}}, says: clears nothing}
 undone:
-  - {set: {podPidsLimit: 1}, says: cannot start a new pod, sample: true}
+  - {set: {podPidsLimit: 1}, says: cannot start a new pod}
   - {set: {runtimeRequestTimeout: 1ms}, says: The kubelet}
   - {set: {topologyManagerPolicy: restricted, topologyManagerPolicyOptions: {prefer-closest: "true"}}, says: prefer-closest}
 kept:
-  - {set: {cgroupDriver: cgroupfs}, says: cgroupDriver does nothing here, needs_containerd: 2}
+  - {set: {cgroupDriver: cgroupfs}, says: cgroupDriver does nothing here, system: debian13-containerd2}
   - {set: {evictionMaxPodGracePeriod: 60}, says: does nothing without evictionSoft}
   - {set: {kubeReserved: {memory: 512m}}, says: less than a mebibyte}

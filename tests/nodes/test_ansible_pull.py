@@ -1,17 +1,22 @@
+"""A node that provisions itself with ansible-pull."""
+
 import shutil
 import sysconfig
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from lab.demo import MAIN_JOB_FILE
 from lab.support import CHECKOUT, run
 
+pytestmark = pytest.mark.thorough
 LIBRARIES = ("ansible", "ansible_core-*", "jinja2*", "markupsafe*", "packaging", "resolvelib", "yaml", "pyyaml-*")
 
 
-def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(ephemeral, lab, node, tmp_path):
+def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(installed, lab, node, tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ephemeral / "collections/ansible_collections", source / "collections/ansible_collections")
+    shutil.copytree(installed / "ansible_collections", source / "collections/ansible_collections")
     shutil.copy(CHECKOUT / "docs/examples/local.yml", source)
     (source / "group_vars").mkdir()
     shutil.copy(MAIN_JOB_FILE, source / "group_vars/all.yml")

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 UNIT = r"""
 [Service]
 Type=oneshot
@@ -37,6 +35,7 @@ from kubenode.host.commands import run
 from kubenode.host.root import Root
 from kubenode.host.units import read_service
 
+pytestmark = pytest.mark.thorough
 services = [read_service(root, "probe.service") for root in (Root(), Root().live(run))]
 print(json.dumps([[service.command()[2:], service.environment] for service in services]))
 """
@@ -47,7 +46,6 @@ mkdir -p $3/swap.target.wants; ln -s ../dev-vda.swap $3/swap.target.wants/
 """
 
 
-@pytest.mark.usefixtures("direct")
 def test_a_units_command_and_environment_are_what_its_process_gets(node):
     files = {"probe": ENVIRONMENT, "b.env": "MORE=b", "a.env": "MORE=a", "show.py": SHOW}
     for name, text in files.items():
@@ -63,7 +61,6 @@ def test_a_units_command_and_environment_are_what_its_process_gets(node):
     assert compared(*from_systemd) == compared(*real)
 
 
-@pytest.mark.thorough
 def test_swap_that_a_generator_turns_on_at_boot_counts_until_it_is_masked(direct, node):
     generators = "/run/systemd/system-generators"
     node.write(f"{generators}/swap", GENERATOR)
@@ -72,6 +69,5 @@ def test_swap_that_a_generator_turns_on_at_boot_counts_until_it_is_masked(direct
     found = direct.change(variables, "check")
     node.run("systemctl mask dev-vda.swap 2>&1")
     masked = direct.change(variables, "check")
-    node.run(f"rm -r {generators}; systemctl unmask dev-vda.swap 2>&1")
     assert "dev-vda.swap, at the next boot" in found["error"]
     assert masked.get("error") is None

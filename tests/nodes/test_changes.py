@@ -1,4 +1,4 @@
-"""These run in order on one node, because each state costs a kubelet restart to reach."""
+"""Bad input, failed and interrupted changes, and each order of roles, on the oldest system that the lab has."""
 
 import contextlib
 import os
@@ -10,12 +10,15 @@ import yaml
 
 from lab.admin import Watch
 from lab.cluster import inventory
-from lab.collection import AS_ROOT, install_from_git
+from lab.collection import AS_ROOT
 from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.node import FEATURES_DIR
+from lab.parts import state_of
 from lab.support import wait_for
 from plugins.module_utils.kubelet.config import EVICTION_DEFAULTS
 
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.18")]
+after_the_main_job = pytest.mark.lab(after="the main job")
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 WORKER = "kubenode-nfd-worker"
 NFD = "feature.node.kubernetes.io"
@@ -32,7 +35,7 @@ def assert_healthy(lab, node):
     assert lab.admin.is_schedulable(node.name)
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture
 def pristine(node):
     return node.files(), node.configz(), kubelet_pid(node)
 
@@ -94,34 +97,7 @@ def test_a_setting_that_the_kubelet_has_already_needs_no_restart(play, node):
     assert yaml.safe_load(node.run(f"cat {DROP_IN}"))["maxParallelImagePulls"] == 1
 
 
-def test_the_main_job_runs_from_a_git_install_with_one_restart_and_as_planned(
-    ansible, play, lab, node, start_pod, tmp_path
-):
-    older_pod = start_pod()
-    ansible.collections = install_from_git(tmp_path / "from-git")
-    starts = "journalctl --unit=kubelet --output=cat | grep -c '^Started kubelet.service'"
-    before = int(node.run(starts))
-    labels = lab.admin.labels(node.name)
-    plan = play({**MAIN_JOB, "kubenode_plan_file": "plan.md"}, "--check").output
-    assert len(plan.splitlines()) <= 60, plan
-    for words in ("maxParallelImagePulls: 1 → 5", "swap: none → 512M", "kubelet.service: running → restarted, because"):
-        assert words in plan
-    outcome = play({**MAIN_JOB, "feature_files_wait": True})
-    assert outcome.code == 0
-    planned = re.findall(r"(?m)^- `(.*)=(.*)`$", (ansible.folder / "plan.md").read_text())
-    assert lab.admin.labels(node.name) == labels | dict(planned)
-    assert [entry["outcome"] for entry in node.history()] == ["undone", "kept", "kept"]
-    assert lab.admin.labels(node.name).items() >= {("example.com/rack", "r12"), (BEHAVIOR, "LimitedSwap")}
-    assert int(node.run(starts)) == before + 1
-    assert node.configz()["maxParallelImagePulls"] == 5
-    checked = "new process, /healthz, its port, Lease, Ready, no new pressure, pods and devices, a new pod"
-    assert f"Checked: {checked} on the host's network. Not checked: /configz." in outcome.output
-    assert "canary" not in node.run("ls /etc/kubernetes/manifests") + str(lab.admin.call("GET", "/api/v1/pods"))
-    assert "Older pods keep their swap limit" in " ".join(outcome.output.split())
-    assert older_pod() == 0
-    assert start_pod()() > 0
-
-
+@after_the_main_job
 @pytest.mark.parametrize(
     "variables",
     [
@@ -136,6 +112,7 @@ def test_the_kubelet_may_not_stop_tolerating_swap_that_is_on(play, node, variabl
     assert (outcome.code, node.files(), kubelet_pid(node)) == (2, *before)
 
 
+@after_the_main_job
 def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
     extra = {**STOPS_THE_KUBELET, "staticPodURLHeader": {"Authorization": ["hunter2"]}}
     before = node.run(f"cat {DROP_IN}")
@@ -163,6 +140,7 @@ def test_a_failed_change_moves_no_label_and_shows_no_secret(play, lab, node):
     assert_healthy(lab, node)
 
 
+@after_the_main_job
 def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
     before = node.run(f"cat {DROP_IN}")
     playbook = [{**AS_ROOT, "roles": ["kubenode.provision.kubelet"]}]
@@ -186,7 +164,6 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
     assert_healthy(lab, node)
 
 
-@pytest.mark.thorough
 def test_a_partial_eviction_hard_keeps_the_other_thresholds_as_we_expect(play, node):
     extra = {"evictionHard": {"memory.available": "50Mi"}}
     outcome = play({**MAIN_JOB, "kubelet_config_extra_args": extra}, roles=["kubelet"])
@@ -194,14 +171,16 @@ def test_a_partial_eviction_hard_keeps_the_other_thresholds_as_we_expect(play, n
     assert node.configz()["evictionHard"] == {**EVICTION_DEFAULTS, **extra["evictionHard"]}
 
 
-def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(play, node, wait_for_swap_labels):
+@after_the_main_job
+def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(lab, node):
     node.run(f"sed -i s/LimitedSwap/NoSwap/ {DROP_IN} && systemctl restart kubenode-nfd-worker")
     assert f'"{BEHAVIOR}": "LimitedSwap"' in node.run("kubenode-nfd-worker labels")
-    wait_for_swap_labels("true", "LimitedSwap")
+    lab.wait_for_labels(node, {BEHAVIOR: "LimitedSwap"})
     node.run("systemctl restart kubelet")
-    wait_for_swap_labels("true", "NoSwap")
+    lab.wait_for_labels(node, {BEHAVIOR: "NoSwap"})
 
 
+@after_the_main_job
 def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansible, play, lab, node):
     rule = {"labelsTemplate": "{{ range .system.osrelease }}example.com/system={{ .Value }}{{ end }}"}
     rule["matchFeatures"] = [{"feature": "system.osrelease", "matchExpressions": ["ID"]}]
@@ -230,13 +209,11 @@ def test_a_rule_file_that_cannot_be_honoured_stops_the_play(play, node):
     path = f"{os.path.dirname(FEATURES_DIR)}/custom.d/mine.yaml"
     node.write(path, "- {name: special, matchOn: []}")
     outcome = play({}, roles=["nfd_worker"])
-    node.run(f"rm {path}")
     assert (outcome.code, f"{path}: Rule 'special': " in outcome.output) == (2, True)
 
 
-def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_label_for_one_boot(
-    play, lab, node, start_pod
-):
+@after_the_main_job
+def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_label_for_one_boot(play, lab, node):
     variables = {
         **NO_POD,
         "kubelet_max_parallel_image_pulls": "unlimited",
@@ -246,7 +223,7 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
         "feature_files_wait": True,
     }
     assert play(variables).code == 0
-    assert start_pod()() == 0
+    assert lab.swap_limit_of_a_new_pod(node) == 0
     with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch:
         before, boot = watch.current["metadata"]["labels"], watch.current["status"]["nodeInfo"]["bootID"]
         after = {name: value for name, value in before.items() if name != "example.com/boot"}
@@ -266,29 +243,27 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
     swap_files = node.run("swapon --show=NAME --noheadings; ls /var/lib/kubenode/swapfile*").split()
     assert swap_files == 2 * ["/var/lib/kubenode/swapfile.256M"]
     wait_for("the node", lambda: lab.admin.is_schedulable(node.name))
-    assert start_pod()() == 0
+    assert lab.swap_limit_of_a_new_pod(node) == 0
     assert lab.admin.labels(node.name) == after
     outcome = play(variables, roles=["kubelet", "swap", "nfd_worker"])
     assert (outcome.code, outcome.changed) == (0, 0)
 
 
-def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, node, start_pod):
-    variables = {**NO_POD, "kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "256M"}
+@after_the_main_job
+def test_swap_that_came_on_after_the_kubelet_started_gets_it_restarted(play, lab, node):
+    variables = {**NO_POD, "kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap", "swap_size": "512M"}
     node.run("swapoff --all")
     outcome = play(variables, "--diff", roles=["kubelet", "swap"])
     assert outcome.code == 0
     assert "+restarted, because swap changed" in outcome.output
-    assert start_pod()() > 0
+    assert lab.swap_limit_of_a_new_pod(node) > 0
 
 
-def test_absent_returns_the_node_to_what_it_was(play, lab, node, pristine):
+@after_the_main_job
+def test_absent_returns_the_node_to_what_it_was(play, lab, node, state_before):
     variables = {**ABSENT, **NO_POD, "nfd_worker_state": "absent", "feature_files_purge": True}
-    assert play(variables).code == 0
-    assert_healthy(lab, node)
-    assert (node.files(), node.configz()) == pristine[:2]
+    play(variables).succeeded()
+    assert state_of(lab, node) == state_before
     assert node.run(f"ls -A {FEATURES_DIR}; ls -d /var/lib/kubenode 2>/dev/null; true") == ""
-    assert [name for name in lab.admin.labels(node.name) if "kubernetes.io/" not in name[:19]] == [
-        "example.com/end-of-test"
-    ]
     outcome = play(variables, roles=["kubelet", "swap", "nfd_worker", "feature_files"])
     assert (outcome.code, outcome.changed) == (0, 0)

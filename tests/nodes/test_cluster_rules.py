@@ -1,11 +1,14 @@
 """With no stock NFD in the cluster."""
 
+import pytest
+
 from lab import nfd
 from lab.cluster import inventory
 from lab.image import POD_IMAGE
 from lab.recipes import RECIPES
 from lab.support import wait_for
 
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 NAME = "example.com/slots"
 RULE = {
     "name": "slots",
@@ -27,7 +30,7 @@ def test_a_rule_in_the_cluster_gives_a_label_an_annotation_and_a_resource_that_a
 
     variables = {
         **RECIPES["Leaving stock NFD"],
-        "kubenode_kubeconfig": str(lab.folder / "admin.kubeconfig"),
+        "kubenode_kubeconfig": lab.kubeconfig,
     }
     assert ansible.run("kubenode.provision.nfd_cluster", inventory([node], variables)).code == 0
     outcome = play({**variables, "node_admin_labels": {"node-role.kubernetes.io/worker": ""}})

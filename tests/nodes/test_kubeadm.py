@@ -1,4 +1,4 @@
-"""These run in order, in a cluster whose CA is an intermediate. `site` runs before and after each step of kubeadm."""
+"""`site` before and after each step of the real kubeadm, in a cluster whose CA is an intermediate."""
 
 import pytest
 
@@ -6,10 +6,11 @@ from lab.demo import MAIN_JOB
 from lab.kubeadm import Kubeadm
 from lab.support import wait_for
 
+pytestmark = pytest.mark.thorough
 JOB = {**MAIN_JOB, "swap_size": "16M"}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def kubeadm(lab, node):
     return Kubeadm(lab, node)
 
@@ -23,36 +24,27 @@ def assert_settled(play, lab, node):
     assert (outcome.code, outcome.changed) == (0, 0), outcome
 
 
-def test_a_node_that_has_not_joined_is_vetted_and_prepared(kubeadm, direct, play, node):
+def test_a_node_is_vetted_and_prepared_before_it_joins_and_joins_with_the_settings(kubeadm, direct, play, lab, node):
     kubeadm.reset()
-    error = direct.change({"kubelet_config_extra_args": {"imageGCHighThresholdPercent": 65}})["error"]
+    error = direct.fail({"kubelet_config_extra_args": {"imageGCHighThresholdPercent": 65}})
     assert "must be less than imageGCHighThresholdPercent" in error
-    outcome = play(JOB)
-    assert (outcome.code, "has not joined a cluster" in " ".join(outcome.output.split())) == (0, True), outcome
+    outcome = play(JOB).succeeded()
+    assert "has not joined a cluster" in outcome.said
     assert "cannot vet" not in outcome.output
     assert node.run("systemctl show --value --property=ActiveState kubelet") == "inactive\n"
-
-
-def test_it_joins_with_the_settings(kubeadm, play, lab, node):
     kubeadm.join()
     assert_settled(play, lab, node)
 
+    absent = dict.fromkeys(("kubelet_state", "swap_state", "nfd_worker_state"), "absent")
+    outcome = play({**absent, "feature_files_purge": True}).succeeded()
+    assert "Not checked: /configz." in outcome.output, "The credentials that kubeadm got are enough for the proof."
 
-def test_an_upgrade_keeps_them(kubeadm, play, lab, node):
+
+@pytest.mark.lab(after="the main job")
+def test_a_reset_a_join_and_an_upgrade_keep_the_settings(kubeadm, play, lab, node):
+    kubeadm.reset()
+    play(JOB).succeeded()
+    kubeadm.join()
     kubeadm.upgrade({"serializeImagePulls": True, "failSwapOn": True, "maxPods": 99})
     assert node.configz()["maxPods"] == 99
     assert_settled(play, lab, node)
-
-
-@pytest.mark.thorough
-def test_after_a_reset_it_joins_again(kubeadm, play, lab, node):
-    kubeadm.reset()
-    assert play(JOB).code == 0
-    kubeadm.join()
-    assert_settled(play, lab, node)
-
-
-def test_a_restart_is_verified_with_the_credentials_that_kubeadm_got(play):
-    absent = dict.fromkeys(("kubelet_state", "swap_state", "nfd_worker_state"), "absent")
-    outcome = play({**absent, "feature_files_purge": True})
-    assert (outcome.code, "Not checked: /configz." in outcome.output) == (0, True), outcome

@@ -1,4 +1,4 @@
-"""These run in order, and both tools read one inventory."""
+"""Kubespray's own kubelet tasks, in turn with `site` and from one inventory. `make kubespray` names the checkout."""
 
 import os
 from pathlib import Path
@@ -12,6 +12,7 @@ from lab.demo import MAIN_JOB
 from lab.machine import SERVING_CERTIFICATE
 from lab.support import CHECKOUT
 
+pytestmark = [pytest.mark.thorough, pytest.mark.kubespray]
 KUBELET_TASKS = [
     {"import_role": {"name": "kubernetes/node", "tasks_from": name}} for name in ("facts.yml", "kubelet.yml")
 ]
@@ -21,6 +22,9 @@ CLUSTER = {
     "kube_version": "1.34.3",
     "main_ip": "10.0.2.15",
     "main_ips": ["10.0.2.15"],
+    "dns_mode": "manual",
+    "manual_dns_server": "10.96.0.10",
+    "enable_nodelocaldns": False,
     "kube_cert_dir": "/etc/kubernetes/pki",
     "kubelet_protect_kernel_defaults": False,
     "kubelet_make_iptables_util_chains": False,
@@ -46,31 +50,23 @@ def kubespray(node, tmp_path):
     return run
 
 
-def settings(node):
-    config = node.configz()
-    return config["maxParallelImagePulls"], config["serializeImagePulls"], config["memorySwap"].get("swapBehavior")
-
-
-def test_site_changes_a_node_that_kubespray_has_set_up(kubespray, play, node, assert_serves):
+def test_site_and_kubespray_take_turns(kubespray, play, lab, node):
     installers.clear(node)
     node.run("ln -s /usr/bin/kubelet /usr/local/bin/kubelet")
     kubespray(CLUSTER)
-    outcome = play({**JOB, "kubelet_layout": "kubespray"})
-    assert (outcome.code, settings(node)) == (0, (5, False, "LimitedSwap")), outcome
-    assert_serves()
+    play({**JOB, "kubelet_layout": "kubespray"}).succeeded()
+    assert installers.settings(node) == (5, False, "LimitedSwap")
+    lab.assert_serves(node)
 
-
-def test_once_kubespray_has_written_the_same_our_drop_in_goes_with_no_restart(kubespray, play, node):
+    # Once Kubespray has written the same, our drop-in goes with no restart.
     kubespray(JOB)
-    before = node.run("systemctl show --property=InvocationID kubelet")
-    assert (play(JOB).code, settings(node)) == (0, (5, False, "LimitedSwap"))
-    assert node.run("systemctl show --property=InvocationID kubelet") == before
+    before = node.run_of("kubelet")
+    play(JOB).succeeded()
+    assert node.run_of("kubelet") == before
     assert "kubenode" not in node.run("systemctl cat kubelet")
 
-
-def test_a_change_through_kubespray_leaves_site_nothing_to_do(kubespray, play, node, assert_serves):
     variables = {**JOB, "kubelet_max_parallel_image_pulls": 4}
     kubespray(variables)
-    outcome = play(variables)
-    assert (outcome.code, outcome.changed, settings(node)) == (0, 0, (4, False, "LimitedSwap")), outcome
-    assert_serves()
+    assert play(variables).succeeded().changed == 0
+    assert installers.settings(node) == (4, False, "LimitedSwap")
+    lab.assert_serves(node)

@@ -1,4 +1,4 @@
-"""Each of these lays the node out anew, so they come after kubeadm's."""
+"""A node that is laid out as each other installer does it."""
 
 import json
 
@@ -7,15 +7,12 @@ import yaml
 
 from lab import installers
 from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
+from lab.installers import settings
 from lab.support import wait_for
 
+pytestmark = pytest.mark.thorough
 JOB = {name: value for name, value in MAIN_JOB.items() if name != "feature_files"} | {"swap_size": "16M"}
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
-
-
-def settings(node):
-    config = node.configz()
-    return config.get("maxParallelImagePulls"), config["serializeImagePulls"], config["memorySwap"].get("swapBehavior")
 
 
 def assert_no_restart_onto_an_edit(direct, node, config):
@@ -26,13 +23,21 @@ def assert_no_restart_onto_an_edit(direct, node, config):
         assert words in result["error"]
 
 
-@pytest.mark.parametrize("layout", ["k3s", "rke2", "systemd"])
-@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *("k3s", "rke2", "systemd"),
+        *(
+            pytest.param("systemd", marks=pytest.mark.lab(kubelet=version), id=f"kubelet {version}")
+            for version in ("1.31.4", "1.32.3", "1.33.4")
+        ),
+    ],
+)
 def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     installers.install(node, layout)
     before = node.files(), node.configz()
     result = direct.change({**JOB, "kubelet_layout": layout})
-    assert "a new pod on the host's network" in str(result), result
+    assert "its own network, the Service address, DNS." in str(result), result
     assert ("cannot vet" in str(result["warnings"])) == (layout == "k3s")
     assert settings(node) == (5, False, "LimitedSwap")
     assert direct.change(JOB)["changed"] is False
@@ -72,7 +77,6 @@ def site(ansible, node):
     return run
 
 
-@pytest.mark.thorough
 def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
     def kubespray(variables):
         installers.write_kubespray_config(node, variables)

@@ -1,110 +1,14 @@
-import contextlib
-import json
+"""The README's job, as a new user runs it. `make test` runs this file."""
 
-import ansible_runner
-import pytest
-import yaml
+import re
 
-from lab.admin import Watch
-from lab.cluster import inventory
-from lab.collection import AS_ROOT
+from lab.collection import install_from_git
 from lab.demo import MAIN_JOB, schedule_by_label
-from lab.node import CUSTOM_DIR, FEATURES_DIR
-from lab.support import wait_for
-from plugins.module_utils.nfd.discovery.catalog import SOURCES
 
+NFD = "feature.node.kubernetes.io"
 SWAP_FILE = "/var/lib/kubenode/swapfile.512M"
 WORKER = "kubenode-nfd-worker"
-
-
-def test_the_worker_is_a_sandboxed_service_that_has_not_crashed(host):
-    assert host.service(WORKER).is_enabled
-    assert host.check_output(f"systemctl show --property=NRestarts,SubState {WORKER}").split() == [
-        "NRestarts=0",
-        "SubState=running",
-    ]
-    assert host.run(f"systemd-analyze security --threshold=30 {WORKER}").rc == 0
-
-
-@pytest.fixture
-def rules_on_every_feature(lab, node):
-    """Label the size of each feature, to show any that the service's sandbox hides from the worker."""
-    features = sorted({f"{source}.{feature.name}" for source in set(SOURCES) - {"fake"} for feature in SOURCES[source]})
-    rules = [
-        {
-            "labelsTemplate": f"example.com/{feature}={{{{ len .{feature} }}}}",
-            "matchFeatures": [{"feature": feature, "matchName": {"op": "Exists"}}],
-        }
-        for feature in features
-    ]
-    # Pods may have loaded kernel modules since the last rescan.
-    node.run(f"systemctl restart {WORKER}")
-    node.write(f"{CUSTOM_DIR}/sizes", json.dumps(rules))
-    wait_for("the rules' labels", lambda: "example.com/kernel.enabledmodule" in lab.admin.labels(node.name), 30)
-    yield
-    node.run(f"rm -r {CUSTOM_DIR}")
-
-
-@pytest.mark.usefixtures("rules_on_every_feature")
-def test_facts_equal_what_is_published(ansible, lab, node):
-    tasks = [
-        {"kubenode.provision.node_features": None},
-        {"kubenode.provision.kubelet_facts": None},
-        {
-            "copy": {"content": "{{ ansible_facts | to_json }}", "dest": "facts.json"},
-            "delegate_to": "localhost",
-            "become": False,
-        },
-    ]
-    outcome = ansible.run([{**AS_ROOT, "tasks": tasks}], inventory([node]))
-    assert outcome.code == 0
-    assert "WARNING" not in outcome.output
-    facts = json.loads((ansible.folder / "facts.json").read_text())
-    published = {
-        name: value for name, value in lab.admin.labels(node.name).items() if "kubernetes.io/" not in name[:19]
-    }
-    assert facts["node_features"]["labels"] == published
-    kubelet, running = facts["kubelet"], node.configz()
-    version = lab.admin.node(node.name)["status"]["nodeInfo"]["kubeletVersion"]
-    assert (kubelet["layout"], f"v{kubelet['version']}", kubelet["node_name"]) == ("kubeadm", version, node.name)
-    for field in ("maxParallelImagePulls", "memorySwap", "failSwapOn", "cgroupDriver"):
-        assert kubelet["config"][field] == running[field]
-
-
-def test_swap_labels_follow_swapoff_and_swapon(node, wait_for_swap_labels):
-    node.run(f"swapoff {SWAP_FILE}")
-    wait_for_swap_labels(None, None)
-    node.run(f"swapon {SWAP_FILE}")
-    wait_for_swap_labels("true", "LimitedSwap")
-
-
-def test_ten_bursts_each_end_with_the_last_value_and_never_drop_the_label(lab, node):
-    node.run(f"echo example.com/burst=start > {FEATURES_DIR}/burst")
-    wait_for("the first value", lambda: "example.com/burst" in lab.admin.labels(node.name))
-    with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name)) as watch, node.shell() as shell:
-        for burst in range(10):
-            shell(f"for n in $(seq 50); do echo example.com/burst={burst}-$n > {FEATURES_DIR}/burst; done")
-            values = (version["metadata"]["labels"].get("example.com/burst") for version in watch)
-            assert next(value for value in values if value in (None, f"{burst}-50")) == f"{burst}-50"
-    node.run(f"rm {FEATURES_DIR}/burst")
-    wait_for("the label to go", lambda: "example.com/burst" not in lab.admin.labels(node.name))
-
-
-def test_a_label_file_gets_a_pending_pod_scheduled(lab, node):
-    name = f"selective-{node.boot_id()[:8]}"
-    schedule_by_label(lab.admin, node, name)
-    assert lab.admin.pod(name)["spec"]["nodeName"] == node.name
-    lab.admin.delete_pod(name)
-    node.run(f"rm {FEATURES_DIR}/{name}")
-    wait_for("the label to go", lambda: "example.com/demo" not in lab.admin.labels(node.name))
-
-
-@pytest.mark.usefixtures("node")
-def test_the_lab_node_is_as_strict_as_a_real_one(host):
-    """Otherwise the tests above would pass for the wrong reasons."""
-    assert host.run("python3 -c 'import yaml'").rc == 1
-    assert host.check_output("ip route show default") == ""
-    read_configz = """
+READ_CONFIGZ = """
 import http.client, ssl
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 tls.load_verify_locations("/etc/kubernetes/pki/ca.crt")
@@ -113,38 +17,66 @@ connection = http.client.HTTPSConnection("127.0.0.1", 10250, context=tls)
 connection.request("GET", "/configz")
 print(connection.getresponse().status)
 """
-    assert host.check_output("python3 -c %s", read_configz) == "403"
 
 
-def test_the_audit_only_advises_swap_tune_until_a_fault_is_planted(ansible, node):
-    def audit(**more):
-        outcome = ansible.run("kubenode.provision.audit", inventory([node], {**MAIN_JOB, **more}))
-        report = json.loads((ansible.folder / "kubenode-audit/audit.json").read_text())
-        return outcome.code, outcome.changed, [finding["kind"] for finding in report["findings"]], report["nodes"][0]
+def test_the_job_does_what_its_plan_says_and_a_second_run_changes_nothing(ansible, play, lab, node, tmp_path):
+    ansible.collections = install_from_git(tmp_path / "from-git")
+    lab.admin.start_pod("older")
+    files, labels, starts = node.files(), lab.admin.labels(node.name), node.starts_of("kubelet")
 
-    before = node.files()
-    *result, row = audit()
-    assert (*result, row["pulls"], row["swap_mebibytes"], row["worker"]) == (2, 0, ["eviction"], 5, 512, "running")
-    assert audit(kubenode_expected_gpus=8, swap_size="1G")[:3] == (2, 0, ["drift", "eviction", "gpus", "gfd"])
-    assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
+    plan = play({**MAIN_JOB, "kubenode_plan_file": "plan.md"}, "--check").succeeded().output
+    assert len(plan.splitlines()) <= 60
+    for words in ("maxParallelImagePulls: 1 → 5", "swap: none → 512M", "kubelet.service: running → restarted, because"):
+        assert words in plan
+    assert node.files() == files
+
+    outcome = play({**MAIN_JOB, "feature_files_wait": True}).succeeded()
+    assert "a new pod, its own network, the Service address, DNS. Not checked: /configz." in outcome.output
+    assert "Older pods keep their swap limit" in outcome.said
+    assert node.starts_of("kubelet") == starts + 1
+    assert "canary" not in node.run("ls /etc/kubernetes/manifests") + str(lab.admin.call("GET", "/api/v1/pods"))
+    planned = re.findall(r"(?m)^- `(.*)=(.*)`$", (ansible.folder / "plan.md").read_text())
+    assert lab.admin.labels(node.name) == labels | dict(planned)
+    assert_has_the_settings(lab, node)
+    assert_has_the_labels(lab, node)
+    assert lab.swap_limit_of("older", node) == 0
+    assert play(MAIN_JOB).succeeded().changed == 0
+
+    schedule_by_label(lab.admin, node, "selective")
+    assert node.run(f"systemctl show --value --property=NRestarts {WORKER}") == "0\n"
+    node.run(f"systemctl is-enabled {WORKER} && systemd-analyze security --threshold=30 {WORKER}")
 
 
-@pytest.mark.thorough
-@pytest.mark.parametrize("more", [{}, {"kubenode_gather_facts": False}], ids=["by default", "unless they are off"])
-def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible, node, more):
-    environment = {"ANSIBLE_COLLECTIONS_PATH": str(ansible.collections)}
-    hosts = yaml.safe_load(inventory([node], MAIN_JOB | more))
-    result = ansible_runner.run(
-        private_data_dir=str(ansible.folder),
-        playbook="kubenode.provision.site",
-        inventory=hosts,
-        envvars=environment,
-        quiet=True,
-    )
-    assert (result.status, result.stats["changed"], list(result.stats["ok"])) == ("successful", {}, [node.name])
-    assert result.stats["ok"][node.name] == 3, "Choosing, planning, and showing the plan."
-    facts = [
-        event["event_data"]["res"].get("ansible_facts") for event in result.events if event["event"] == "runner_on_ok"
+def assert_has_the_settings(lab, node):
+    config = node.configz()
+    assert config["maxParallelImagePulls"] == 5
+    assert config["serializeImagePulls"] is False
+    assert config["memorySwap"] == {"swapBehavior": "LimitedSwap"}
+    assert node.run(f"swapon --show=NAME --noheadings; stat -c '%s %a' {SWAP_FILE}").split() == [
+        SWAP_FILE,
+        str(512 * 2**20),
+        "600",
     ]
-    names = [found["kubelet"]["node_name"] for found in facts if found and "kubelet" in found]
-    assert names == ([] if more else [node.name])
+    memory = int(lab.admin.node(node.name)["status"]["capacity"]["memory"].removesuffix("Ki")) * 1024
+    assert abs(lab.swap_limit_of_a_new_pod(node) - 64 * 2**20 / memory * 512 * 2**20) < 2**20
+
+
+def assert_has_the_labels(lab, node):
+    assert lab.admin.labels(node.name).items() >= {
+        ("example.com/rack", "r12"),
+        (f"{NFD}/configuration-complete", "true"),
+        (f"{NFD}/memory-swap.behavior", "LimitedSwap"),
+        (f"{NFD}/kernel-version.full", node.run("uname -r").strip().replace("+", "_")),
+        (f"{NFD}/system-os_release.ID", "debian"),
+        (f"{NFD}/pci-0380_1234.present", "true"),
+        (f"{NFD}/cpu-cpuid.X86_64_V2", "true"),
+    }
+
+
+def test_the_lab_node_is_as_strict_as_a_real_one(lab, node):
+    """Otherwise the other tests would pass for the wrong reasons."""
+    assert node.run("python3 -c 'import yaml' 2>/dev/null; echo $?") == "1\n"
+    assert node.run("ip route show default") == ""
+    assert node.run("python3", READ_CONFIGZ) == "403\n"
+    assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
+    lab.assert_serves(node)

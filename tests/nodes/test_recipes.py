@@ -1,10 +1,7 @@
-"""These run in order on one node. `make peers` follows the recipe for leaving stock NFD."""
-
-import json
+"""The recipes of the manual, read from their page. `make peers` follows the one for leaving stock NFD."""
 
 import pytest
 
-from lab.admin import PODS
 from lab.cluster import inventory
 from lab.image import POD_IMAGE
 from lab.node import FEATURES_DIR
@@ -13,10 +10,12 @@ from lab.registry import PLAIN, SlowRegistry, new_images
 from lab.support import CHECKOUT, wait_for
 from plugins.module_utils.kubelet.config import merge
 
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture
 def variables(lab):
-    return {"kubenode_kubeconfig": str(lab.folder / "admin.kubeconfig")}
+    return {"kubenode_kubeconfig": lab.kubeconfig}
 
 
 @pytest.fixture
@@ -30,10 +29,9 @@ def follow(play, variables):
 
 
 @pytest.fixture
-def audit(ansible, node, variables):
+def audit(audit, variables):
     def run():
-        ansible.run("kubenode.provision.audit", inventory([node], variables))
-        report = json.loads((ansible.folder / "kubenode-audit/audit.json").read_text())
+        report = audit(variables)
         return report["findings"], report["nodes"][0]
 
     return run
@@ -45,12 +43,8 @@ def output_of(lab, node):
 
     def run(command, **limits):
         container = {"name": "main", "image": POD_IMAGE, "imagePullPolicy": "Never", "resources": {"limits": limits}}
-        lab.admin.create_pod("probe", containers=[{**container, "command": ["/busybox", *command.split()]}])
-        wait_for("the pod to start", lambda: lab.admin.pod("probe")["status"]["phase"] == "Running", interval=0.5)
-        output = wait_for("its log", lambda: node.log_of("probe"), 60, 0.5)
-        lab.admin.delete_pod("probe")
-        wait_for("the pod to go", lambda: not lab.admin.pod("probe"), interval=1)
-        return output
+        lab.admin.start_pod("probe", containers=[{**container, "command": ["/busybox", *command.split()]}])
+        return wait_for("its log", lambda: node.log_of("probe"), 60, 0.5)
 
     return run
 
@@ -67,16 +61,15 @@ def test_fast_pulls(follow, audit, lab, node):
     assert (findings, row["pull_limits"]["at_once"], row["pull_limits"]["limited_by"]) == ([], 8, "slots")
 
 
-def test_swap_reaches_a_new_pod_and_the_audit_names_an_older_one(follow, audit, lab, start_pod):
-    older = start_pod()
-    (name,) = (pod["metadata"]["name"] for pod in lab.admin.call("GET", PODS)["items"])
+def test_swap_reaches_a_new_pod_and_the_audit_names_an_older_one(follow, audit, lab, node):
+    lab.admin.start_pod("older")
     follow("Swap")
-    assert (older(), start_pod()() >> 20) in ((0, 31), (0, 32))
-    assert [(each["kind"], each["problem"].split()[-1]) for each in audit()[0]] == [("swap_limit", f"default/{name}.")]
+    assert lab.swap_limit_of("older", node) == 0
+    assert lab.swap_limit_of_a_new_pod(node) >> 20 in (31, 32)
+    assert [(each["kind"], each["problem"].split()[-1]) for each in audit()[0]] == [("swap_limit", "default/older.")]
 
 
 def test_a_guaranteed_pod_gets_a_core_of_its_own_and_huge_pages(follow, output_of, lab, node):
-    wait_for("the earlier pods to go", lambda: not lab.admin.call("GET", PODS)["items"])
     follow("A latency-sensitive node")
     limits = {"cpu": "1", "memory": "64Mi", "hugepages-2Mi": "128Mi"}
     assert output_of("cat /sys/fs/cgroup/cpuset.cpus.effective", **limits).split() == ["1"]
@@ -84,7 +77,7 @@ def test_a_guaranteed_pod_gets_a_core_of_its_own_and_huge_pages(follow, output_o
 
 
 def test_a_hardened_node_passes_the_audit_and_serves_pods_after_a_reboot(
-    follow, audit, ansible, play, node, variables, output_of, assert_serves
+    follow, audit, ansible, play, lab, node, variables, output_of
 ):
     variables["kubenode_audit_cis"] = True
     failed = {check for check, outcome in audit()[1]["cis"]["checks"].items() if outcome == "failed"}
@@ -92,16 +85,15 @@ def test_a_hardened_node_passes_the_audit_and_serves_pods_after_a_reboot(
     follow("Hardening")
     assert ansible.run(str(CHECKOUT / "docs/examples/private-files.yml"), inventory([node])).code == 0
     node.reboot()
-    assert_serves()
+    lab.assert_serves(node)
     assert output_of("grep Seccomp: /proc/self/status").split() == ["Seccomp:", "2"]
     assert (audit()[0], play(variables).changed) == ([], 0)
 
 
 def test_the_audit_knows_a_node_that_would_not_come_back(audit, node):
-    node.run("systemctl disable --no-reload kubelet; cp -p /var/lib/kubelet/config.yaml /opt")
+    node.run("systemctl disable --no-reload kubelet")
     node.run("echo 'imageGCHighThresholdPercent: 500' >> /var/lib/kubelet/config.yaml; systemctl daemon-reload")
     problems = " ".join(each["problem"] for each in audit()[0] if each["kind"] == "reboot")
-    node.run("cp /opt/config.yaml /var/lib/kubelet; systemctl add-wants multi-user.target kubelet")
     assert ("Nothing starts `kubelet.service`" in problems, "imageGCHighThresholdPercent" in problems) == (True, True)
 
 

@@ -1,3 +1,5 @@
+"""Batches, hooks, and restarts beside workloads."""
+
 import json
 import os
 import re
@@ -12,6 +14,7 @@ from lab.demo import NO_POD, STOPS_THE_KUBELET
 from lab.image import POD_IMAGE
 from lab.support import CHECKOUT, wait_for
 
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.22")]
 ONE_BY_ONE = {**NO_POD, "kubenode_serial": 1, "nfd_worker_state": "absent"}
 ETCD = "/etc/kubernetes/manifests/etcd.yaml"
 
@@ -22,13 +25,12 @@ def pid(node):
 
 @pytest.fixture
 def second(lab):
-    yield lab.nodes[1]
-    lab.nodes[1].run(f"rm -f {ETCD}")
+    return lab.nodes[1]
 
 
 @pytest.fixture
 def example_hooks(lab, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(lab.folder / "admin.kubeconfig"))
+    monkeypatch.setenv("KUBECONFIG", lab.kubeconfig)
     monkeypatch.setenv("PATH", f"{client('kubectl').parent}:{os.environ['PATH']}")
     return {
         "kubelet_before_restart": str(CHECKOUT / "docs/examples/drain.yml"),
@@ -39,21 +41,15 @@ def example_hooks(lab, monkeypatch):
 @pytest.fixture
 def pod(lab, node):
     """Start a pod on the first node, and give its name."""
-    names = []
 
     def start(name, **spec):
-        names.append(name)
-        lab.admin.create_pod(name, nodeName=node.name, **spec)
-        wait_for("the pod to run", lambda: lab.admin.pod(name)["status"]["phase"] == "Running", interval=0.5)
+        lab.admin.start_pod(name, nodeName=node.name, **spec)
         return name
 
-    yield start
-    for name in names:
-        lab.admin.delete_pod(name)
-    wait_for("the pods to go", lambda: not any(map(lab.admin.pod, names)), interval=0.5)
+    return start
 
 
-@pytest.mark.thorough
+@pytest.mark.two_nodes
 def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_node(
     ansible, lab, node, second, example_hooks
 ):
@@ -69,6 +65,7 @@ def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_nod
     assert (outcome.code, node.files(), lab.admin.is_cordoned(node.name)) == (0, before, False), outcome
 
 
+@pytest.mark.two_nodes
 def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart(
     ansible, lab, node, second, example_hooks
 ):
@@ -93,7 +90,7 @@ def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart
     assert running_container() == before
 
 
-@pytest.mark.thorough
+@pytest.mark.two_nodes
 def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, second):
     untouched = second.files(), pid(second)
     variables = {**ONE_BY_ONE, "kubelet_max_parallel_image_pulls": 2, "ansible_ssh_args": "-oControlMaster=no"}
@@ -110,7 +107,6 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert node.configz()["maxParallelImagePulls"] == 2
 
 
-@pytest.mark.thorough
 def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowed(direct, lab, node, pod):
     lab.admin.set_labels(node.name, {"example.com/pool": "a"})
     pod("picky", nodeSelector={"example.com/pool": "a"})
@@ -122,16 +118,14 @@ def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowe
     wait_for("the pod to fail", lambda: lab.admin.pod("picky")["status"].get("reason") == "NodeAffinity", 30)
 
 
-@pytest.mark.thorough
 def test_a_pod_that_the_new_config_turns_away_fails_the_change(direct, node, pod):
-    """The test before this one has allowed the sysctl."""
+    direct.keep({**NO_POD, "kubelet_config_extra_args": {"allowedUnsafeSysctls": ["kernel.msgmax"]}})
     pod("tuned", securityContext={"sysctls": [{"name": "kernel.msgmax", "value": "9000"}]})
     before = node.configz()
     assert "killed default/tuned (SysctlForbidden)" in direct.change({"kubelet_state": "absent"})["error"]
     assert node.configz() == before
 
 
-@pytest.mark.thorough
 def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
     def act_as_device_plugin(count):
         status = {part: {"example.com/gpu": count} for part in ("capacity", "allocatable")}
@@ -148,7 +142,6 @@ def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
     assert "got back only 1 of 2 example.com/gpu" in result.result()["error"]
 
 
-@pytest.mark.thorough
 def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
     play, direct, lab, node, pod, example_hooks
 ):
@@ -162,6 +155,6 @@ def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
     node.write("/opt/admin.conf", json.dumps(kubeconfig({}, user)))
     more = {"kubelet_verify_kubeconfig": "/opt/admin.conf", "kubelet_verify_pod": True}
     outcome = play({**ONE_BY_ONE, **variables, **example_hooks, **more})
-    assert (outcome.code, "/configz. Not checked: nothing." in outcome.output) == (0, True)
+    assert (outcome.code, "DNS. Not checked: nothing." in outcome.output) == (0, True)
     assert '"policyName":"static"' in node.run("cat /var/lib/kubelet/cpu_manager_state")
     assert (lab.admin.pod("web"), lab.admin.node(node.name)["spec"].get("unschedulable")) == (None, None)

@@ -1,9 +1,10 @@
-"""These run in order. Each backend takes the place of the one before, as in a resize."""
+"""Each backend and file system, through a reboot and removal, and each refusal that needs a real device."""
 
 import pytest
 
 from lab.demo import NO_POD
 
+pytestmark = pytest.mark.thorough
 DEVICE = "/dev/disk/by-id/virtio-spare"
 MOUNT = "/srv/100% $wap"
 TOLERANT = {**NO_POD, "kubelet_fail_swap_on": False}
@@ -29,32 +30,38 @@ def assert_on_before_the_kubelet_after_a_reboot(node):
     assert 0 < max(map(int, times[:-1])) <= int(times[-1])
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(autouse=True)
 def pristine(node):
     return node.files(), node.run("cat /proc/sys/vm/swappiness")
 
 
+def assert_removal_leaves_nothing(direct, node, pristine):
+    direct.keep({**NO_POD, "kubelet_state": "absent", "swap_state": "absent"})
+    assert (node.files(), node.run("cat /proc/sys/vm/swappiness")) == pristine
+    left = "zramctl; losetup; dmsetup ls | grep kubenode; systemctl --failed --plain --no-legend | grep -i swap; true"
+    assert node.run(f"wipefs {DEVICE}; {left}") == ""
+    assert node.run("cat /sys/fs/cgroup/system.slice/memory.swap.max") == "max\n"
+
+
 @pytest.mark.parametrize(
-    ("prepare", "undo", "words"),
+    ("prepare", "words"),
     [
-        pytest.param("mkfs.ext4 -qF $D", "", "signature of ext4", id="a file system"),
-        pytest.param("echo 'label: gpt' | sfdisk -q $D", "", "signature of PMBR and gpt", id="a partition table"),
-        pytest.param("mkswap -q $D", "", "signature of swap", id="another's swap"),
-        pytest.param(
-            'dmsetup create held --table "0 8 linear $D 0"', "dmsetup remove --retry held;", "is in use", id="in use"
-        ),
+        pytest.param("mkfs.ext4 -qF $D", "signature of ext4", id="a file system"),
+        pytest.param("echo 'label: gpt' | sfdisk -q $D", "signature of PMBR and gpt", id="a partition table"),
+        pytest.param("mkswap -q $D", "signature of swap", id="another's swap"),
+        pytest.param('dmsetup create held --table "0 8 linear $D 0"', "is in use", id="in use"),
     ],
 )
-def test_a_device_that_is_not_empty_is_refused(direct, node, pristine, prepare, undo, words):
+def test_a_device_that_is_not_empty_is_refused(direct, node, pristine, prepare, words):
     checksum = f"udevadm settle; head -c 1M {DEVICE} | md5sum"
     before = node.run(f"D={DEVICE}; {prepare} >&2; {checksum}")
     result = direct.change({**TOLERANT, "swap_backend": "device", "swap_device": DEVICE})
-    assert node.run(f"{checksum}; {undo} wipefs -qa {DEVICE} >&2; udevadm settle") == before
+    assert node.run(checksum) == before
     assert words in result["error"]
     assert node.files() == pristine[0]
 
 
-def test_zram_with_a_priority_and_the_tuning(direct, lab, node):
+def test_zram_with_a_priority_and_the_tuning(direct, lab, node, pristine):
     variables = {
         **TOLERANT,
         "swap_backend": "zram",
@@ -64,18 +71,19 @@ def test_zram_with_a_priority_and_the_tuning(direct, lab, node):
         "swap_protect_system": True,
         "swap_system_io_latency": "50ms",
     }
-    assert "error" not in direct.change(variables)
+    direct.keep(variables)
     assert (swap(node), capacity(lab, node)) == ([("/dev/zram0", 128, 100)], 128)
     assert_on_before_the_kubelet_after_a_reboot(node)
     assert node.run("cat /proc/sys/vm/swappiness /sys/fs/cgroup/system.slice/memory.swap.max").split() == ["10", "0"]
     assert "/var/lib 50ms" in node.run("systemctl show --property=IODeviceLatencyTargetUSec system.slice")
     assert direct.change(variables)["changed"] is False
+    assert_removal_leaves_nothing(direct, node, pristine)
 
 
-@pytest.mark.parametrize("encrypt", [pytest.param(False, marks=pytest.mark.thorough), True], ids=["plain", "encrypted"])
-def test_a_device(direct, lab, node, encrypt):
+@pytest.mark.parametrize("encrypt", [False, True], ids=["plain", "encrypted"])
+def test_a_device(direct, lab, node, pristine, encrypt):
     variables = {**TOLERANT, "swap_backend": "device", "swap_device": DEVICE, "swap_encrypt": encrypt}
-    assert "error" not in direct.change(variables)
+    direct.keep(variables)
     assert [row[:2] for row in swap(node)] == [("/dev/dm-0", 1023) if encrypt else ("/dev/vda", 1024)]
     assert capacity(lab, node) == swap(node)[0][1]
     ciphertext = f"dd if={DEVICE} bs=4k skip=256 count=1 iflag=direct status=none | md5sum"
@@ -84,51 +92,39 @@ def test_a_device(direct, lab, node, encrypt):
     assert_on_before_the_kubelet_after_a_reboot(node)
     assert (node.run(ciphertext) != before, node.run("dmsetup table --showkeys") != key) == (encrypt, encrypt)
     assert direct.change(variables)["changed"] is False
+    assert_removal_leaves_nothing(direct, node, pristine)
 
 
-@pytest.mark.thorough
-def test_an_encrypted_file(direct, node):
+def test_an_encrypted_file_takes_the_place_of_a_device(direct, node, pristine):
+    direct.keep({**TOLERANT, "swap_backend": "device", "swap_device": DEVICE})
     variables = {**TOLERANT, "swap_size": "64M", "swap_encrypt": True, "swap_priority": 5}
-    assert "error" not in direct.change(variables)
+    direct.keep(variables)
     assert node.run(f"wipefs {DEVICE}") == ""
     assert [row[1:] for row in swap(node)] == [(64, 5)]
     assert "crypt aes-xts-plain64" in node.run("dmsetup table")
     node.reboot()
     assert swap(node) == [("/dev/dm-0", 64, 5)]
     assert direct.change(variables)["changed"] is False
+    assert_removal_leaves_nothing(direct, node, pristine)
 
 
 @pytest.mark.parametrize("system", ["xfs", "btrfs"])
 def test_a_file_on_another_file_system_needs_no_restart_if_the_size_stays(direct, node, system):
     variables = {**TOLERANT, "swap_size": "64M", "swap_priority": 7}
-    assert "error" not in direct.change(variables)
+    direct.keep(variables)
     assert node.run(f"wipefs {DEVICE}") == ""
     node.run(f"mkfs.{system} -qf {DEVICE} && mkdir -p '{MOUNT}' && mount {DEVICE} '{MOUNT}'")
-    try:
-        assert direct.change({**variables, "swap_directory": MOUNT}).get("restarts") is False
-        assert swap(node) == [("/srv/100%\\x20$wap/swapfile.64M.p7", 64, 7)]
-        assert (
-            "where the kubelet starts to evict pods"
-            in direct.change({**variables, "swap_directory": MOUNT, "swap_size": "900M"})["error"]
-        )
-        assert direct.change(variables)["restarts"] is False
-        assert node.run(f"ls -A '{MOUNT}'") == ""
-    finally:
-        node.run(f"umount '{MOUNT}'; wipefs -qa {DEVICE}")
+    assert direct.keep({**variables, "swap_directory": MOUNT})["restarts"] is False
+    assert swap(node) == [("/srv/100%\\x20$wap/swapfile.64M.p7", 64, 7)]
+    assert "starts to evict pods" in direct.fail({**variables, "swap_directory": MOUNT, "swap_size": "900M"})
+    assert direct.keep(variables)["restarts"] is False
+    assert node.run(f"ls -A '{MOUNT}'") == ""
 
 
 def test_a_resize_is_never_without_swap_and_leaves_that_of_others_alone(direct, node):
+    direct.keep({**TOLERANT, "swap_size": "64M"})
     node.run("fallocate -l 8M /opt/theirs; chmod 600 /opt/theirs; mkswap -q /opt/theirs; swapon /opt/theirs")
     watch = "while sleep 0.2; do grep -c swapfile /proc/swaps; done > /run/counts & trap 'kill $!' EXIT"
     node.run(f"{watch}; {direct.command({**TOLERANT, 'swap_size': '32M'})}")
     assert set(node.run("cat /run/counts").split()) - {"2"} == {"1"}
     assert sorted(row[:2] for row in swap(node)) == [("/opt/theirs", 8), ("/var/lib/kubenode/swapfile.32M", 32)]
-    node.run("swapoff /opt/theirs")
-
-
-def test_absent_leaves_nothing_of_any_backend(direct, node, pristine):
-    assert "error" not in direct.change({**NO_POD, "kubelet_state": "absent", "swap_state": "absent"})
-    assert (node.files(), node.run("cat /proc/sys/vm/swappiness")) == pristine
-    left = "zramctl; losetup; dmsetup ls | grep kubenode; systemctl --failed --plain --no-legend | grep -i swap; true"
-    assert node.run(left) == ""
-    assert node.run("cat /sys/fs/cgroup/system.slice/memory.swap.max") == "max\n"

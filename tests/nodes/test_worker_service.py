@@ -11,22 +11,14 @@ from lab.nfd import LISTED, NAMESPACE, features_in, install_api, master_deployme
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
 
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(after="the main job")]
 WORKER = "kubenode-nfd-worker"
 COUNT, DISPLAY = "nvidia.com/gpu.count", "feature.node.kubernetes.io/pci-0380_1234.present"
 
 
 @pytest.fixture
 def expect(lab, node):
-    def wait(name, value):
-        # Less than the rescan takes, on average.
-        wait_for(f"{name} to be {value}", lambda: lab.admin.labels(node.name).get(name) == value, 25)
-
-    return wait
-
-
-def test_a_label_that_someone_removes_is_restored(lab, node, expect):
-    lab.admin.set_labels(node.name, {"example.com/rack": None})
-    expect("example.com/rack", "r12")
+    return lambda name, value: lab.wait_for_labels(node, {name: value})
 
 
 def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
@@ -36,7 +28,6 @@ def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
     expect(DISPLAY, "true")
 
 
-@pytest.mark.thorough
 def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     node.write(f"{FEATURES_DIR}/gfd", f"{COUNT}=8")
     expect(COUNT, "8")
@@ -52,7 +43,6 @@ def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     expect(COUNT, None)
 
 
-@pytest.mark.thorough
 def test_the_watchdog_is_fed_and_replaces_a_worker_that_hangs(node):
     def pid():
         return node.run(f"systemctl show --value --property=MainPID {WORKER}").strip()
@@ -65,10 +55,8 @@ def test_the_watchdog_is_fed_and_replaces_a_worker_that_hangs(node):
     assert pid() == first
     node.run(f"kill -STOP {first}")
     wait_for("a new worker", lambda: pid() not in (first, "0"), 40, 1)
-    node.run(f"rm -r {folder}; systemctl daemon-reload; systemctl restart {WORKER}")
 
 
-@pytest.mark.thorough
 def test_nodefeature_mode_metrics_and_the_prune_playbook(ansible, play, lab, node, expect):
     def published():
         return lab.admin.call("GET", f"{features_in(NAMESPACE)}/{node.name}")
@@ -96,12 +84,11 @@ def test_nodefeature_mode_metrics_and_the_prune_playbook(ansible, play, lab, nod
     expect("example.com/rack", "r12")
 
 
-@pytest.mark.thorough
 def test_the_take_over_playbook_stops_the_master_and_adopts_its_labels(ansible, lab, node):
     lab.admin.create(master_deployment("stock"))
     lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}", {"metadata": {"annotations": {LISTED: "example.com/rack"}}})
     wait_for("the worker to let go", lambda: "master manages it" in node.run(f"{WORKER} status"))
-    hosts = inventory([node], {"kubenode_kubeconfig": str(lab.folder / "admin.kubeconfig")})
+    hosts = inventory([node], {"kubenode_kubeconfig": lab.kubeconfig})
     outcome = ansible.run("kubenode.provision.take_over", hosts)
     assert (outcome.code, outcome.changed, "You can uninstall stock NFD." in outcome.output) == (0, 2, True)
     assert lab.admin.call("GET", "/apis/apps/v1/namespaces/default/deployments/stock")["spec"]["replicas"] == 0

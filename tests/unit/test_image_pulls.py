@@ -1,19 +1,26 @@
 """What the real containerd programs make of our files. Pulls themselves are tested on lab nodes."""
 
+import re
+from types import SimpleNamespace
+
 import pytest
 
 from lab import debian, planning
 from lab.image import FILES
 from lab.pki import Authority
+from plugins.module_utils.engine.stages import Stage
 from plugins.module_utils.host import commands
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import config, pull_limits
+from plugins.module_utils.resources import containerd as owner
+from plugins.module_utils.resources.containerd import Wish
 from plugins.module_utils.runtime import downloads
 from plugins.module_utils.runtime.overlay import Overlay, UnsafeError
 from plugins.module_utils.runtime.settings import Runtime, dump
 
 DIGEST = f"sha256:{'a' * 64}"
+LIMIT = f"{downloads.TRANSFER}.max_concurrent_downloads"
 INSTALLERS = (FILES / "etc/containerd/config.toml").read_text()
 VERSION_3 = "version = 3\n[plugins.'io.containerd.cri.v1.images']\n"
 
@@ -60,6 +67,60 @@ def test_containerd_1_needs_no_limit_and_a_file_that_would_reset_its_table_is_re
     assert downloads.settings_for(runtime.values, 8) == {}
     with pytest.raises(UnsafeError, match="would also change its BinaryName"):
         overlay.files({downloads.limit_of(runtime.values).key: 6})
+
+
+@pytest.fixture
+def settle(containerd, machine):
+    """Carry out the owner's plan for these parts' wishes, but for the restart. Give the limit that containerd gets."""
+    runtime, theirs = containerd("forky", INSTALLERS)
+    ours = machine.at("/etc/kubenode/containerd-pulls.toml")
+
+    def limit():
+        return int(re.findall(r"downloads = (\d+)", ours.read_text())[0]) if ours.exists() else 3
+
+    def run(**wanted):
+        theirs.runtime = runtime._replace(values={**runtime.values, LIMIT: str(limit())})
+        theirs.check_restart = lambda: None
+        node = SimpleNamespace(root=Root(str(machine.path)), run=planning.runner(), containerd=theirs)
+        for action in owner.plan(node, wanted).actions:
+            if action.stage is not Stage.RESTARTS:
+                action.apply()
+        return limit()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param(
+            [({"kubelet": Wish({}, 8)}, 24), ({"image_pulls": Wish()}, 24), ({"kubelet": Wish()}, 3)], id="auto"
+        ),
+        pytest.param(
+            [({"image_pulls": Wish({LIMIT: 6})}, 6), ({"kubelet": Wish({}, 8)}, 6), ({"image_pulls": Wish()}, 24)],
+            id="a number wins",
+        ),
+        pytest.param(
+            [({"kubelet": Wish({}, 8)}, 24), ({"image_pulls": Wish({LIMIT: None})}, 3), ({"kubelet": Wish({}, 8)}, 3)],
+            id="unmanaged wins",
+        ),
+    ],
+)
+def test_a_part_that_a_run_leaves_out_keeps_its_share_of_containerds_settings(settle, machine, steps):
+    assert [settle(**wanted) for wanted, _ in steps] == [limit for _, limit in steps]
+    assert settle(kubelet=Wish(), image_pulls=Wish()) == 3
+    assert not owner.is_in_use(Root(str(machine.path)))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "afterwards"),
+    [pytest.param(Wish({}, 8), 48, id="worked out"), pytest.param(Wish({LIMIT: 7}), 7, id="the user's number")],
+)
+def test_an_overlay_from_before_there_was_a_record_is_kept_as_what_it_was(settle, machine, earlier, afterwards):
+    before = settle(image_pulls=earlier)
+    machine.at("/var/lib/kubenode/containerd.json").unlink()
+    assert settle(kubelet=Wish()) == before
+    assert settle(kubelet=Wish({}, 16)) == afterwards
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,26 @@
 """Whole playbooks, through ansible-playbook, on nodes that are folders."""
 
+import contextlib
+import glob
 import json
 import re
 import shutil
-import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import yaml
 
-from lab.collection import Ansible
+from lab.collection import SITE, Ansible
 from lab.demo import MAIN_JOB
+from lab.example_part import VARIABLES, with_example_part
 from lab.stand_ins import StandIns
+from lab.support import wait_for
 from plugins.module_utils.engine import history
+from plugins.module_utils.host import lock
 from plugins.module_utils.host.root import Root
 from plugins.plugin_utils.inputs.request import ROLES
 
-SITE = "kubenode.provision.site"
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 PROGRAM = "/usr/local/bin/kubenode-nfd-worker"
 RACK = {"feature_files": {"rack": {"labels": {"example.com/rack": "r12"}}}}
@@ -30,7 +34,7 @@ PLACES = {
     "nfd_worker": PROGRAM,
     "feature_files": "/etc/kubernetes/node-feature-discovery/features.d/rack",
 }
-# Each of these runs a playbook several times. `make versions` leaves them out, and the lab has ansible-core 2.18.
+# Each of these runs a playbook several times.
 slow = pytest.mark.slow
 
 
@@ -42,11 +46,6 @@ def fleet(installed, tmp_path):
 def recap(outcome, column):
     rows = re.findall(rf"(?m)^(\S+) +: ok=.* {column}=(\d+)", outcome.output)
     return {host: int(count) for host, count in rows if count != "0"}
-
-
-def said(outcome):
-    """ansible-core 2.18 wraps its warnings."""
-    return " ".join(outcome.output.split())
 
 
 def installed_parts(node):
@@ -95,7 +94,7 @@ def test_site_chooses_its_nodes(installed, tmp_path, inventory, options, chosen)
     """With a tag that is not ours, it connects to none of them."""
     outcome = Ansible(installed, tmp_path).run(SITE, json.dumps(inventory), "--tags", "feature_file", *options)
     assert (outcome.code, "".join(recap(outcome, "skipped"))) == (0, chosen), outcome
-    assert "site has no tag feature_file. Did you mean feature_files?" in said(outcome)
+    assert "site has no tag feature_file. Did you mean feature_files?" in outcome.said
 
 
 def test_check_mode_shows_a_short_plan_with_values_and_labels_and_changes_nothing(fleet):
@@ -110,7 +109,7 @@ def test_check_mode_shows_a_short_plan_with_values_and_labels_and_changes_nothin
     assert len(outcome.output.splitlines()) <= 60
     written = (nodes.ansible.folder / "review/plan.md").read_text()
     for words in ("1 → 5", "unset → 200", "none → 8M", "memory-swap.behavior=LimitedSwap", "Did you mean swap_size?"):
-        assert words in said(outcome)
+        assert words in outcome.said
         assert words in written
     assert "- `example.com/rack=r12`" in written
     assert installed_parts(nodes["a"]) == set()
@@ -144,7 +143,7 @@ def test_a_bad_value_on_one_host_stops_all_before_any_change(fleet):
     outcome = nodes.site({**RACK, "b": {"swap_size": "4X", "kubelet_state": "gone", "swap_sise": 1}})
     assert (outcome.code, recap(outcome, "failed"), installed_parts(nodes["a"])) == (2, {"b": 1}, set())
     for words in ("b: kubelet_state is 'gone'", "swap_size is '4X'", "Did you mean swap_size?", "Nothing was changed."):
-        assert words in said(outcome)
+        assert words in outcome.said
 
 
 @slow
@@ -157,7 +156,8 @@ def test_a_tag_changes_its_role_alone_and_skipping_it_all_the_others(fleet, role
     variables = {**PULLS, **RACK, "swap_swappiness": 10, "node_tuning_sysctls": {"net.core.somaxconn": 8192}}
     assert nodes.site(variables, "--limit", "only", "--tags", role).code == 0
     assert nodes.site(variables, "--limit", "skipped", "--skip-tags", role).code == 0
-    assert (installed_parts(nodes["only"]), installed_parts(nodes["skipped"])) == ({role}, set(PLACES) - {role})
+    assert installed_parts(nodes["only"]) == {role}
+    assert installed_parts(nodes["skipped"]) == set(PLACES) - {role}
 
 
 @slow
@@ -218,7 +218,7 @@ def test_a_config_that_drops_labels_is_announced_first_and_goes_in_batches(fleet
     for node in nodes.nodes.values():
         node.write("/var/lib/kubenode/worker.json", json.dumps({"node_uid": "1", "labels": published, "left_out": {}}))
     outcome = nodes.site({"nfd_worker_config": {"core": {"labelSources": ["cpu"]}}})
-    before, *batches = said(outcome).split("PLAY [Change a batch")
+    before, *batches = outcome.said.split("PLAY [Change a batch")
     assert "All 2 nodes: The Node loses labels that pods or operators may select: feature.node" in before
     assert [re.findall(r"changed: \[(\w+)\]", batch) for batch in batches] == [["a"], ["b"]]
 
@@ -314,7 +314,7 @@ swap_sise: 1G
         4,
         set(ROLES) - {"image_pulls", "node_tuning", "node_admin"},
     ), outcome
-    assert "Did you mean swap_size?" in said(outcome).partition("Configure the kubelet")[0]
+    assert "Did you mean swap_size?" in outcome.said.partition("Tune the node")[0]
     assert nodes["a"].at(DROP_IN).read_text().splitlines()[3:] == [
         "failSwapOn: false",
         "maxParallelImagePulls: 5",
@@ -335,27 +335,92 @@ def test_fifty_nodes_print_at_most_twelve_lines_each(fleet):
 
 
 @slow
-def test_the_part_that_the_architecture_page_adds_works(installed, tmp_path):
-    collections = shutil.copytree(installed, tmp_path / "collections")
-    top = collections / "ansible_collections/kubenode/provision"
-    page = (top / "docs/architecture.md").read_text()
-    for path, text in re.findall(
-        r"(?ms)^\d\. [^\n]*`([\w/]+/[\w.]+)`.*?```\w+\n(.*?)   ```", page.partition("## Adding")[2]
-    ):
-        (top / path).parent.mkdir(parents=True, exist_ok=True)
-        (top / path).write_text(textwrap.dedent(text))
-    catalog = top / "plugins/module_utils/parts/catalog.py"
-    text = catalog.read_text().replace("from . import (", "from . import (login_notice,")
-    catalog.write_text(text.replace("Part] = {", 'Part] = {"login_notice": login_notice,'))
-    nodes = StandIns(Ansible(collections, tmp_path), "a")
-    notice = nodes["a"].at("/etc/motd.d/kubenode")
-    variables = {"login_notice_text": "Keep out.", "login_notice_txt": ""}
+def test_the_part_that_the_architecture_page_adds_is_vetted_proven_and_undone_without_asking(installed, tmp_path):
+    nodes = StandIns(Ansible(with_example_part(installed, tmp_path / "collections"), tmp_path), "a")
+    threads = nodes["a"].write("/proc/sys/kernel/threads-max", "11000\n")
+    drop_in = nodes["a"].at("/etc/kubenode/kubelet.conf.d/80-kubenode-pod_limits.conf")
+    boot_file = nodes["a"].at("/etc/sysctl.d/zz-kubenode-pod_limits.conf")
+
+    def has():
+        return threads.read_text(), drop_in.exists(), boot_file.exists()
+
+    rival = {"kubelet_config_extra_args": {"podPidsLimit": 9}}
+    output = nodes.site({**VARIABLES, **rival, "pod_limits_node_processes": 20}).failed().output
+    assert "kernel.threads-max is 20, which would starve" in output
+    assert "give the kubelet's podPidsLimit different values" in output
 
     nodes["a"].write("/faults", "systemctl start")
-    assert ("The change was undone." in nodes.site(variables).output, notice.exists()) == (True, False)
-    outcome = nodes.site(variables, "--tags", "login_notice")
-    assert (outcome.code, notice.read_text(), installed_parts(nodes["a"])) == (0, "Keep out.", set())
-    for words in ("/etc/motd.d/kubenode: absent → written", "Did you mean login_notice_text?"):
-        assert words in said(outcome)
-    playbook = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.login_notice"]}]
-    assert (nodes.ansible.run(playbook, nodes.inventory({})).changed, notice.exists()) == (1, False)
+    assert "The change was undone." in nodes.site(VARIABLES).failed().output
+    assert has() == ("11000\n", False, False)
+
+    outcome = nodes.site({**VARIABLES, "pod_limits_proceses": 1}, "--tags", "pod_limits").succeeded()
+    assert has() == ("100000\n", True, True)
+    for words in (
+        "kubelet podPidsLimit: unset → 4096",
+        "Checked: a new connection",
+        "Did you mean pod_limits_processes?",
+    ):
+        assert words in outcome.said
+
+    playbook = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.pod_limits"]}]
+    assert nodes.ansible.run(playbook, nodes.inventory({})).succeeded().changed == 1
+    assert has() == ("11000\n", False, False)
+
+
+def test_an_undo_restarts_a_service_even_if_systemd_cannot_be_asked_about_it(fleet):
+    nodes = fleet("a")
+    nodes.site({}).succeeded()
+    nodes["a"].write("/proc/7/environ", "")
+    nodes["a"].write("/faults", "NeedDaemonReload")
+    nodes.log.write_text("")
+    assert "a planted fault" in nodes.site({}).failed().output
+    assert nodes.events("systemctl start --no-block") == ["a"]
+
+
+def test_a_plan_waits_for_a_change_that_is_under_way_and_does_not_take_it_for_cut_short(fleet):
+    nodes = fleet("a")
+    unit = nodes["a"].write("/etc/systemd/system/kubenode-undo-1.service", "")
+    with ThreadPoolExecutor() as pool, lock.changing(Root(str(nodes["a"].path))):
+        run = pool.submit(nodes.site, NO_WORKER, "--check")
+        wait_for("the plan to come to the lock", lambda: run.done() or is_open_twice(nodes["a"].at(lock.LOCK)))
+        unit.unlink()
+    assert "Nothing to change." in run.result().succeeded().output
+
+
+def is_open_twice(path):
+    count = 0
+    for descriptor in glob.glob("/proc/[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            count += Path(descriptor).readlink() == path
+    return count > 1
+
+
+def test_an_error_that_nobody_foresaw_says_what_and_where(fleet):
+    nodes = fleet("a")
+    nodes["a"].write("/proc/meminfo", "MemTotal:\n")
+    output = nodes.site({"kubelet_reservation": "auto"}, "--check").failed().output
+    assert re.search(r"a: An unexpected error occurred: IndexError: .* at proc.py:\d+.* Nothing was changed", output)
+
+
+@slow
+def test_a_role_in_a_hook_does_not_disturb_the_rollout_around_it(fleet):
+    nodes = fleet("a")
+    variables = {**hooks(nodes), **NO_WORKER, **PULLS}
+    role = {"include_role": {"name": "kubenode.provision.feature_files"}, "vars": RACK}
+    Path(variables["kubelet_before_restart"]).write_text(json.dumps([role]))
+    assert "Changed: a" in nodes.site(variables).succeeded().output
+    assert installed_parts(nodes["a"]) == {"kubelet", "feature_files"}
+    assert nodes.events("after-hook") == ["a"]
+
+
+def test_the_parameters_of_a_role_reach_its_change_between_the_hooks(fleet):
+    nodes = fleet("a")
+    role = {"role": "kubenode.provision.swap", "swap_protect_system": True, "tags": ["mine"], **hooks(nodes)}
+    playbook = [{"hosts": "all", "gather_facts": False, "roles": [role]}]
+    outcome = nodes.ansible.run(playbook, nodes.inventory({}), "--tags", "mine").succeeded()
+    assert re.findall(r"\w+-hook|daemon-reload", nodes.log.read_text()) == [
+        "before-hook",
+        "daemon-reload",
+        "after-hook",
+    ]
+    assert "system.slice: unset → MemorySwapMax=0" in outcome.output

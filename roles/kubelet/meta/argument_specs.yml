@@ -41,7 +41,7 @@ argument_specs:
         choices: [auto, kubeadm, kubespray, k3s, rke2, systemd]
         default: auto
       kubelet_verify_timeout:
-        description: How many seconds a restarted kubelet has to prove healthy before the change is undone.
+        description: How many seconds a restarted service, or the test pod, has to prove healthy before the change is undone.
         type: int
         default: 120
       kubelet_verify_kubeconfig:
@@ -49,12 +49,12 @@ argument_specs:
         type: str
       kubelet_verify_pod:
         description:
-          - Whether a restarted kubelet has to start a test pod.
+          - Whether a change to the kernel, the runtime or the kubelet is proven with a test pod.
           - With V(false), settings that cut the node off from logs, exec or new pods get a warning in place of a refusal.
         type: bool
         default: true
       kubelet_allow_pod_loss:
-        description: Go on although a restart kills pods or loses devices.
+        description: Go on although a restart kills pods or loses devices, or no API server can tell whether it would.
         type: bool
         default: false
       kubelet_before_restart:

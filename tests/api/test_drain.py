@@ -1,0 +1,123 @@
+"""`kubenode_drain` through `site`, on a stand-in node with a real API server. A reload near GPUs calls for it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lab.collection import Ansible
+from lab.root_folder import KUBELET
+from lab.stand_ins import StandIns
+from lab.support import wait_for
+
+NO_WORKER = {"nfd_worker_state": "absent"}
+CHANGE = {**NO_WORKER, "swap_protect_system": True, "kubenode_drain": "needed"}
+STATIC_CPUS = {**NO_WORKER, "kubelet_config_extra_args": {"cpuManagerPolicy": "static", "reservedSystemCPUs": "0"}}
+WRITTEN = "/etc/systemd/system/system.slice.d/90-kubenode.conf"
+
+
+@pytest.fixture
+def fleet(installed, tmp_path):
+    return StandIns(Ansible(installed, tmp_path), "a")
+
+
+@pytest.fixture
+def machine(fleet):
+    machine = fleet["a"]
+    machine.write("/dev/nvidiactl", "")
+    machine.set_kubelet_config(healthzPort=0)
+    machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"], age=-1)
+    return machine
+
+
+class Pods:
+    """Running pods, in a namespace of the test's own. With no grace period, an evicted one goes at once."""
+
+    def __init__(self, node):
+        self._node = node
+        self._path = f"/api/v1/namespaces/{node.name}/pods"
+        node.admin.call("POST", "/api/v1/namespaces", {"metadata": {"name": node.name}})
+        node.admin.call("POST", f"/api/v1/namespaces/{node.name}/serviceaccounts", {"metadata": {"name": "default"}})
+
+    def add(self, name, owner="ReplicaSet", **spec):
+        owners = [{"apiVersion": "apps/v1", "kind": owner, "name": name, "uid": "1", "controller": True}]
+        metadata = {"name": name, "labels": {"app": name}, "ownerReferences": owners if owner else []}
+        spec.update(nodeName=self._node.name, terminationGracePeriodSeconds=0, containers=[{"name": "a", "image": "a"}])
+        self._node.admin.call("POST", self._path, {"metadata": metadata, "spec": spec})
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        self._node.admin.call("PATCH", f"{self._path}/{name}/status", {"status": status})
+
+    def protect(self, name, may_go=0):
+        """Give a pod a disruption budget, with the status that its controller would write."""
+        budgets = f"/apis/policy/v1/namespaces/{self._node.name}/poddisruptionbudgets"
+        if not self._node.admin.call("GET", f"{budgets}/{name}"):
+            spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": name}}}
+            self._node.admin.call("POST", budgets, {"metadata": {"name": name}, "spec": spec})
+        healthy = {"currentHealthy": 1 + may_go, "desiredHealthy": 1, "expectedPods": 1 + may_go}
+        status = {"observedGeneration": 1, "disruptionsAllowed": may_go, **healthy}
+        self._node.admin.call("PATCH", f"{budgets}/{name}/status", {"status": status})
+
+    def names(self):
+        return [pod["metadata"]["name"] for pod in self._node.admin.call("GET", self._path)["items"]]
+
+
+@pytest.fixture
+def pods(node):
+    return Pods(node)
+
+
+def site_until_cordoned(pool, fleet, node, variables):
+    run = pool.submit(fleet.site, variables)
+    wait_for("the cordon", lambda: node.admin.is_cordoned(node.name) or run.done())
+    return run
+
+
+def test_a_budget_holds_the_change_back_until_it_lets_the_pod_go(fleet, machine, node, pods):
+    pods.add("web")
+    pods.add("agent", owner="DaemonSet")
+    pods.protect("web")
+    with ThreadPoolExecutor() as pool:
+        run = site_until_cordoned(pool, fleet, node, CHANGE)
+        assert not machine.at(WRITTEN).exists()
+        pods.protect("web", may_go=1)
+    assert "Node: in service → drained" in run.result().succeeded().output
+    assert machine.at(WRITTEN).exists()
+    assert pods.names() == ["agent"]
+    assert not node.admin.is_cordoned(node.name)
+
+
+def test_a_drain_that_times_out_names_the_budget_and_changes_nothing(fleet, machine, node, pods):
+    pods.add("web")
+    pods.protect("web")
+    output = fleet.site({**CHANGE, "kubenode_drain_timeout": 1}).failed().output
+    assert f"Still on the node: {node.name}/web (The API server answered 429: The disruption budget web" in output
+    assert not machine.at(WRITTEN).exists()
+    assert not node.admin.is_cordoned(node.name)
+
+
+def test_a_pod_with_no_controller_is_not_evicted(fleet, pods):
+    pods.add("lone", owner=None)
+    assert "no controller would start it elsewhere" in fleet.site(CHANGE).failed().output
+    assert pods.names() == ["lone"]
+
+
+def test_a_drain_that_loses_the_api_server_says_that_the_node_is_cordoned(fleet, node, pods, proxy):
+    pods.add("web")
+    pods.protect("web")
+    with ThreadPoolExecutor() as pool:
+        run = site_until_cordoned(pool, fleet, node, {**CHANGE, "kubenode_drain_timeout": 2})
+        proxy.refusal = (0, {})
+    output = run.result().failed().output
+    assert "Nothing was changed" not in output
+    assert "The node could not be uncordoned. The next run does that." in output
+    assert node.admin.is_cordoned(node.name)
+    proxy.refusal = None
+    fleet.site(NO_WORKER).succeeded()
+    assert not node.admin.is_cordoned(node.name)
+
+
+def test_a_pod_that_tolerates_the_cordon_does_not_make_a_drained_node_undrained(fleet, node, pods):
+    node.admin.call("PATCH", f"/api/v1/nodes/{node.name}", {"spec": {"unschedulable": True}})
+    pods.add("typha", tolerations=[{"operator": "Exists", "effect": "NoSchedule"}])
+    assert f"A drain does not keep {node.name}/typha away" in fleet.site(STATIC_CPUS, "--check").succeeded().said
+    pods.add("web")
+    assert f"needs a drained node, but it runs {node.name}/web." in fleet.site(STATIC_CPUS, "--check").failed().output

@@ -1,0 +1,83 @@
+"""A change goes ahead on a node that cannot prove all of it, and the output says what was not proven."""
+
+import pytest
+
+from lab.cluster import inventory
+from lab.collection import SITE, Ansible
+from lab.demo import NO_POD
+from lab.example_part import VARIABLES, with_example_part
+from lab.image import POD_IMAGE
+from lab.support import wait_for
+
+KEY = "net.core.somaxconn"
+CHANGE = {"node_tuning_sysctls": {KEY: 8192}}
+OF_A_POD = "a new pod, its own network, the Service address, DNS"
+pytestmark = pytest.mark.lab(system="debian13-containerd2")
+thorough = pytest.mark.thorough
+
+
+def proven(direct, node, variables=CHANGE):
+    (line,) = direct.keep(variables)["proven"]
+    assert node.sysctls(KEY) == {KEY: "8192"}
+    assert KEY in node.run("cat /etc/sysctl.d/zz-kubenode-*")
+    assert "canary" not in node.run("ls /etc/kubernetes/manifests")
+    return line
+
+
+def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab, node):
+    node.run("rm /etc/cni/net.d/*; systemctl restart containerd")
+    wait_for("the node not to be Ready", lambda: not lab.admin.is_schedulable(node.name), interval=1)
+    assert proven(direct, node).endswith(
+        "a new pod. Not checked: its own network (did not work before the change either); "
+        "the Service address, DNS (no pod with its own network started)."
+    )
+
+
+@thorough
+def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, node):
+    node.run("systemctl stop lab-dns")
+    assert proven(direct, node).endswith(
+        "the Service address. Not checked: DNS (did not work before the change either)."
+    )
+
+
+@thorough
+def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, node):
+    node.run(f"ctr --namespace k8s.io images remove {POD_IMAGE}")
+    answer = direct.keep(CHANGE)
+    assert "starts no new pod, before the change or after it" in " ".join(answer["warnings"])
+    assert "a new pod, its own network (did not work before the change either)" in answer["proven"][0]
+
+
+@thorough
+def test_the_test_pod_evicts_nothing_from_a_node_that_is_almost_full(direct, lab, node):
+    lab.admin.start_pod("resident")
+    line = proven(direct, node, {**CHANGE, "kubelet_config_extra_args": {"maxPods": 2}})
+    assert f"{OF_A_POD} (the node is almost full)" in line
+    assert lab.admin.pod("resident")["status"]["phase"] == "Running"
+
+
+def test_a_node_that_has_not_joined_gets_the_checks_of_the_host(direct, node):
+    node.run("systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf")
+    assert proven(direct, node) == f"Checked: a new connection. Not checked: {OF_A_POD} (the node has not joined)."
+
+
+def test_the_user_can_turn_the_pod_off(direct, node):
+    assert proven(direct, node, {**CHANGE, **NO_POD}) == (
+        f"Checked: a new connection, the API server, /healthz. Not checked: {OF_A_POD} (kubelet_verify_pod is false)."
+    )
+
+
+@thorough
+def test_the_part_that_the_architecture_page_adds_gets_proof_and_undo(installed, tmp_path, lab, node):
+    ansible = Ansible(with_example_part(installed, tmp_path / "collections"), tmp_path)
+    before = node.files()
+    harmful = {**VARIABLES, "pod_limits_processes": 1}
+    outcome = ansible.run(SITE, inventory([node], harmful), "--tags", "pod_limits").failed()
+    assert "cannot start a new pod" in outcome.output
+    assert "The change was undone." in outcome.output
+    assert node.files() == before
+    outcome = ansible.run(SITE, inventory([node], VARIABLES), "--tags", "pod_limits").succeeded()
+    assert OF_A_POD in outcome.output
+    assert node.configz()["podPidsLimit"] == VARIABLES["pod_limits_processes"]
+    assert node.sysctls("kernel.threads-max") == {"kernel.threads-max": str(VARIABLES["pod_limits_node_processes"])}
