@@ -26,7 +26,8 @@ def audit(machine, node, worker):
     spec = planning.node_spec({}, ROLES)
     installing = look_at.look(spec, planning.request({}, ROLES).supplies({ARCHIVE: ""}))
     for action in nfd_worker.wants(spec.parts["nfd_worker"], installing, look_at.root).own.actions:
-        action.apply()
+        if action.leaves:
+            action.apply()
     machine.write("/etc/systemd/system/multi-user.target.wants/kubelet.service", "")
     machine.set_kubelet_config(failSwapOn=False)
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])

@@ -206,10 +206,10 @@ def test_a_static_policy_has_its_checkpoint_removed_at_each_boot_until_it_goes(m
 
 
 @pytest.mark.parametrize(
-    ("port", "says"), [(10250, "the kubelet listens"), (10248, "the kubelet listens"), (22, "another")]
+    ("port", "says"), [(10250, "the kubelet listens"), (10248, "the kubelet listens"), (9100, "another")]
 )
 def test_the_worker_may_not_take_a_port_that_another_service_needs_at_the_next_boot(machine, port, says):
-    machine.write("/proc/1/net/tcp", "sl local rem st\n0: 00000000:0016 00000000:0000 0A\n")
+    machine.write("/proc/1/net/tcp", "sl local rem st\n0: 00000000:238C 00000000:0000 0A\n")
     with pytest.raises(ProvisionError, match=f"nfd_worker_metrics_port is {port}, which {says}"):
         plan(machine, {"nfd_worker_metrics_port": port})
 

@@ -84,12 +84,13 @@ class NodeApi:
         return list(self.client.request("GET", path)["items"])
 
     def claim_cordon(self, claim: bool) -> None:
-        """The API server records whose cordon it is, so giving up ours leaves one that someone else has set since."""
+        """Cordon the Node, or give our cordon up. The API server keeps one that someone else has set since."""
         body = {
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": self.name, "uid": self.metadata().uid},
-            **({"spec": {"unschedulable": True}} if claim else {}),
+            # A spec that is left out would go whole, with the taints that nobody manages.
+            "spec": {"unschedulable": True} if claim else {},
         }
         path = f"{self._path}?fieldManager={_DRAIN_MANAGER}"
         self.client.request("PATCH", path, body, _APPLY, METADATA_ONLY)
