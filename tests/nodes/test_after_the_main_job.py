@@ -15,6 +15,7 @@ from lab.node import CUSTOM_DIR, FEATURES_DIR
 from lab.support import wait_for
 from plugins.module_utils.nfd.discovery.catalog import SOURCES
 
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(after="the main job")]
 SWAP_FILE = "/var/lib/kubenode/swapfile.512M"
 WORKER = "kubenode-nfd-worker"
 

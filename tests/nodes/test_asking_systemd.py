@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+pytestmark = pytest.mark.thorough
 UNIT = r"""
 [Service]
 Type=oneshot
@@ -34,8 +37,6 @@ import json
 from kubenode.host.commands import run
 from kubenode.host.root import Root
 from kubenode.host.units import read_service
-
-pytestmark = pytest.mark.thorough
 services = [read_service(root, "probe.service") for root in (Root(), Root().live(run))]
 print(json.dumps([[service.command()[2:], service.environment] for service in services]))
 """

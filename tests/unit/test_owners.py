@@ -161,6 +161,21 @@ def test_a_harmful_sysctl_is_refused(machine, values, says):
         plan(machine, sysctls(values))
 
 
+def test_removal_does_not_turn_forwarding_off_either(machine):
+    planning.converge(machine, sysctls({"net.ipv4.ip_forward": 1}))
+    made = planning.converge(machine, {"node_tuning_state": "absent"})
+    assert machine.at(path_of("net.ipv4.ip_forward")).read_text() == "1\n"
+    assert "No file sets it at boot now" in made.warnings[0]
+    assert not machine.at(TUNING_FILE).exists()
+
+
+def test_a_module_is_unloaded_before_the_proof(machine):
+    machine.write("/proc/modules", "dummy 1 0")
+    machine.write("/etc/modules-load.d/kubenode.conf", "# Not loaded without this file: dummy\ndummy\n")
+    stages = [action.turn for action in plan(machine, {"node_tuning_state": "absent"}).actions]
+    assert stages == [Stage.BASELINE, Stage.UNLOADING, Stage.PROOF, Stage.BOOT_FILES]
+
+
 def test_forwarding_that_another_file_turns_on_at_boot_counts(machine):
     machine.write("/etc/sysctl.d/k8s.conf", "net.ipv4.ip_forward=1")
     with pytest.raises(ProvisionError, match="cut pods off"):

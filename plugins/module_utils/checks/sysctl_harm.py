@@ -14,7 +14,6 @@ from ..host import proc
 from ..host.root import Root
 from ..tuning import protected, sysctls
 
-_FORWARDING = re.compile(r"net\.ipv4\.ip_forward|net\.ipv[46]\.conf\.[^.]+\.(force_)?forwarding")
 _NEEDED_BY_EVERY_NODE = ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding", "net.ipv4.conf.default.forwarding")
 # Running daemons keep what they have, so a limit below these shows only when they next start.
 _LEAST = {
@@ -51,7 +50,7 @@ def problems(root: Root, file: str, wanted: Mapping[str, str]) -> Iterator[str]:
     for name, value in wanted.items():
         yield from _fatal_at_boot(root, name, value)
         number = _number(value)
-        if number == 0 and _FORWARDING.fullmatch(name) and _forwards(root, file, name):
+        if number == 0 and sysctls.FORWARDING.fullmatch(name) and _forwards(root, file, name):
             yield f"{name} is 0, which would cut pods off from the network. Remove it."
         # What the machine has by itself has been seen to work.
         own = _number(sysctls.without(root, file, name))

@@ -64,11 +64,12 @@ class Undo(NamedTuple):
 
 
 def in_undo_order(undos: Sequence[Undo]) -> list[Undo]:
-    """Sort the ways back. Sysctls come first, since a harmful one can make any other command fail.
+    """Sort the ways back. Sysctls and their modules come first, since a harmful one can make any command fail.
 
     The rest is undone from the last action to the first. Then the services restart, in the order in which they did.
     """
-    others = sorted((undo for undo in reversed(undos) if not undo.verify), key=lambda undo: undo.stage != Stage.SYSCTLS)
+    others = [undo for undo in reversed(undos) if not undo.verify]
+    others.sort(key=lambda undo: undo.stage not in (Stage.UNLOADING, Stage.SYSCTLS))
     return others + [undo for undo in undos if undo.verify]
 
 

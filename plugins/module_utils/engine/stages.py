@@ -22,6 +22,8 @@ class Stage(enum.IntEnum):
     DOWNLOADS = enum.auto()
     """Their size is unknown, so they get the disk space that all else has left."""
     SYSCTLS = enum.auto()
+    UNLOADING = enum.auto()
+    """A module goes once its sysctls have their first values back."""
     CONFIG = enum.auto()
     SWAP = enum.auto()
     CONFIG_WITHOUT_SWAP = enum.auto()

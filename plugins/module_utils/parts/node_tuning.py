@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Mapping, NamedTuple, Sequence
 
-from ..engine.plan import Plan
+from ..engine.plan import Disruption, Plan
 from ..host import page_pool, proc
 from ..host.errors import ProvisionError
 from ..host.quantities import amount, threshold
@@ -38,7 +38,8 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     if problems:
         raise ProvisionError("\n".join(problems))
     paging = hugepages.actions(future, pages)
-    own = Plan([*modules.actions(future, node.run, spec.modules), *paging])
+    actions = [*modules.actions(future, node.run, spec.modules), *paging]
+    own = Plan(actions, Disruption.TUNING if actions else Disruption.NONE)
     misses_pages = (pages or paging) and _kubelet_misses_pages(node, own.leaves(future))
     return Wants(
         own,

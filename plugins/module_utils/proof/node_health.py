@@ -124,6 +124,8 @@ class Proof:
     def _obstacle(self, setup: Setup | None) -> str:
         if not self._wants_pod:
             return "kubelet_verify_pod is false"
+        if self._kubelet.is_installed and not self._kubelet.is_known:
+            return "the kubelet's layout is unknown"
         if not setup:
             return "the kubelet is not running" if self._kubelet.has_joined else "the node has not joined"
         return self._pods.obstacle(setup)

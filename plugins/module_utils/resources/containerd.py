@@ -38,10 +38,11 @@ def is_in_use(root: Root) -> bool:
 
 def plan(node: Node, wanted: Mapping[str, Wish]) -> Plan:
     """Give containerd what the parts of this run want, and what the others last wanted."""
-    if not (any(map(any, wanted.values())) or (wanted and is_in_use(node.root))):
+    recorded = STORE.load(node.root.path(STATE_DIR), _parse)
+    earlier_parts = recorded or ([_FIRST_PART] if overlay.installed_files(node.root) else [])
+    if not any(any(wish) or part in earlier_parts for part, wish in wanted.items()):
         return Plan()
     containerd = node.containerd
-    recorded = STORE.load(node.root.path(STATE_DIR), _parse)
     if recorded is None:
         recorded = {_FIRST_PART: _wish_behind(containerd)} if containerd else {}
     wishes = {part: wish for part, wish in sorted({**recorded, **wanted}.items()) if any(wish)}

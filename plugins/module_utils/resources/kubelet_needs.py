@@ -49,7 +49,7 @@ def _forgetting_checkpoints(node: Node, future: Root, fields: Config) -> list[Ac
 
     A kubelet does not start on one from a machine with other CPUs or NUMA totals, and those totals move between boots.
     """
-    coming = node.kubelet.at_next_start(future) if fields else None
+    coming = node.kubelet.at_next_start(future) if fields and node.kubelet.is_known else None
     paths = checkpoints.of_static_policies(coming.config, coming.flags) if coming else []
     text = "\n".join([HEADER, *(f"r! {quote(path)}" for path in paths), ""]) if paths else None
     before = "removed" if future.exists(_CHECKPOINTS_FILE) else "kept"

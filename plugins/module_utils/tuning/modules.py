@@ -10,6 +10,7 @@ from typing import Iterator, Sequence
 
 from ..engine.actions import Action, command, write
 from ..engine.changes import Change
+from ..engine.stages import Stage
 from ..host import conf_folders
 from ..host.commands import Runner
 from ..host.errors import CommandError
@@ -80,11 +81,10 @@ def _loading(run: Runner, name: str) -> Action:
 
 
 def _unloading(run: Runner, name: str) -> Action:
-    """Unload a module once the change is kept. Loading it again would not bring its settings back."""
     remove = command("modprobe", "--remove", "--", name, may_fail=True)
-    return Action(
-        partial(remove.run_with, run), change=Change(f"module {name}", "loaded", "unloaded, unless in use")
-    ).final()
+    undo = command("modprobe", "--", name, may_fail=True)
+    change = Change(f"module {name}", "loaded", "unloaded, unless in use")
+    return Action(partial(remove.run_with, run), [undo], change, stage=Stage.UNLOADING)
 
 
 def _index(root: Root, file: str) -> str:

@@ -26,6 +26,7 @@ _PAIRS = {
     "vm.overcommit_kbytes": "vm.overcommit_ratio",
 }
 _COUNTERPARTS = {**_PAIRS, **{second: first for first, second in _PAIRS.items()}}
+FORWARDING = re.compile(r"net\.ipv4\.ip_forward|net\.ipv[46]\.conf\.[^.]+\.(force_)?forwarding")
 # The kernel keeps these values until the next boot.
 _ONE_WAY = {
     "kernel.kexec_load_disabled": "1",
@@ -96,6 +97,8 @@ def plan(root: Root, file: str, wanted: Mapping[str, str]) -> Plan:
             continue
         if current(root, name) == _ONE_WAY.get(name):
             warnings.append(f"{name} stays {_ONE_WAY[name]} until the next boot, since the kernel never takes it back.")
+        elif FORWARDING.fullmatch(name) and original.value == "0":
+            warnings += [] if name in others else [f"{name} stays on, since pods need it. No file sets it at boot now."]
         elif original.name not in wanted:
             actions += _setting(root, original.name, original.value)
     actions += [action for name, value in wanted.items() for action in _setting(root, name, value)]
