@@ -1,6 +1,8 @@
 """What a producer or a rule may do wrong, and what that may cost."""
 
 import json
+import signal
+import sys
 import time
 
 import pytest
@@ -12,9 +14,7 @@ MAJOR = "feature.node.kubernetes.io/kernel-version.major"
 
 
 @pytest.mark.slow
-def test_a_producer_that_never_settles_gets_its_burst_and_its_last_value_and_delays_no_other(
-    machine, node, worker, settle
-):
+def test_a_producer_that_never_settles_gets_its_burst_and_its_last_value(machine, node, worker, settle):
     worker.configure(write_burst=10)
     worker.start()
     settle()
@@ -22,13 +22,39 @@ def test_a_producer_that_never_settles_gets_its_burst_and_its_last_value_and_del
         for number in range(200):
             (machine.features_dir / "a").write_text(f"{A}={number}")
             time.sleep(0.02)
-        settle()
-        assert node.labels()[A] != "199"
         worker.wait_for_metrics(files_throttled=1)
         node.expect({A: "199"})
-    assert 10 < len(seen) < 20
+    assert 5 < len(seen) < 20
     worker.wait_for_metrics(files_throttled=0)
-    assert worker.log().count("features.d/a changes too often") == 1
+    assert worker.log().count("local:a changes too often") == 1
+
+
+@pytest.mark.slow
+def test_producers_that_take_a_moment_to_write_keep_their_labels_for_90_s(machine, node, worker, settle):
+    folder = machine.features_dir
+    names = [f"example.com/{kind}" for kind in ("emptied", "appended", "renamed")]
+
+    def finish(turn):
+        (folder / "emptied").write_text(f"{names[0]}={turn}")
+        with (folder / "appended").open("a") as stream:
+            stream.write(f"{names[1]}={turn}")
+        (folder / f"renamed-{turn - 1:04}").unlink(missing_ok=True)
+
+    (folder / "renamed-0000").write_text(f"{names[2]}=0")
+    finish(0)
+    worker.start()
+    node.expect(dict.fromkeys(names, "0"))
+    with node.history(*names) as seen:
+        for turn in range(1, 226):
+            (folder / "emptied").write_text("")
+            (folder / "appended").write_text(f"example.com/head={turn}\n")
+            (folder / f"renamed-{turn:04}").write_text(f"{names[2]}={turn}")
+            time.sleep(0.3)
+            finish(turn)
+            time.sleep(0.1)
+        node.expect(dict.fromkeys(names, "225"))
+    assert [values for values in seen if None in values] == []
+    assert 20 < len(seen) <= 60 + 2 * 90
 
 
 @pytest.mark.parametrize("has_own_state", [False, True])
@@ -130,3 +156,18 @@ def test_the_state_of_the_first_release_opens_whole(machine, node, worker, settl
     settle()
     worker.wait_for_metrics(labels_held=1)
     assert f"{A}=8 local:gfd gone, and held for" in " ".join(worker.command("status").stdout.split())
+
+
+WITH_A_DYING_THREAD = """
+import runpy, signal, sys, threading
+signal.signal(signal.SIGUSR1, lambda *_: threading.Thread(target=lambda: 1 / 0).start())
+sys.argv = sys.argv[sys.argv.index("run") - 1 :]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def test_a_worker_does_not_outlive_one_of_its_threads(worker):
+    worker.start(within=[sys.executable, "-c", WITH_A_DYING_THREAD])
+    worker.process.child.send_signal(signal.SIGUSR1)
+    assert worker.process.child.wait(20) == 1
+    assert "A thread has failed, so the worker ends: ZeroDivisionError" in worker.log()

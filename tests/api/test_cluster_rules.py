@@ -1,3 +1,6 @@
+import sys
+from functools import reduce
+
 import pytest
 
 from lab import nfd, planning
@@ -102,3 +105,51 @@ def test_nfd_cluster_sets_up_just_the_crd_and_read_access(installed, tmp_path):
         assert (plane.admin.call("GET", role), len(plane.admin.call("GET", nfd.RULES)["items"])) == (None, 1)
     finally:
         plane.stop()
+
+
+@pytest.fixture
+def any_depth(nfd_api, node):
+    """Take any spec, as the CRD of the role nfd_cluster does. Stock NFD's drops what it does not know."""
+    path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodefeaturerules.nfd.k8s-sigs.io"
+    versions = node.admin.call("GET", path)["spec"]["versions"]
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    node.admin.call("PATCH", path, {"spec": {"versions": [{**versions[0], "schema": schema}]}})
+    wait_for("the schema", lambda: not node.admin.refuses("POST", f"{nfd.RULES}?dryRun=All", nfd.rule_object("a", {})))
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(10000)
+    yield
+    sys.setrecursionlimit(limit)
+    node.admin.call("PATCH", path, {"spec": {"versions": versions}})
+
+
+def hog(number):
+    """Give a rule whose output is 1,000 times its own size."""
+    grow = '$a = replace "x" "xxxxxxxxxx" $a'
+    template = '{{ $a := "xxx" }}' + f"{{{{ {grow} }}}}" * 5 + f"v{number}={{{{ $a }}}}"
+    return {"name": f"hog{number}", "varsTemplate": template, "matchFeatures": [{"feature": "kernel.version"}]}
+
+
+@pytest.mark.usefixtures("any_depth")
+@pytest.mark.parametrize(
+    ("make", "says"),
+    [
+        (lambda: [reduce(lambda inner, _: {"name": '"[', "a": [inner]}, range(750), 1)], "It nests over 50 deep"),
+        (lambda: [{"name": "x" * 1_100_000}], "bytes, and the limit is 1048576"),
+        (lambda: list(map(hog, range(700))), "The rules together give over"),
+    ],
+    ids=["deep", "huge", "huge output"],
+)
+def test_an_object_past_a_limit_is_refused_and_the_others_are_still_followed(node, worker, rules, make, says):
+    capped = ["prlimit", f"--data={200 << 20}", "--cpu=30"]
+    worker.start(within=capped)
+    node.expect(GIVEN)
+    node.admin.create(nfd.rule_object("past-a-limit", *make()))
+    try:
+        for value in ("while-watching", "after-a-new-list"):
+            worker.wait_for_log(says)
+            rules(FIRST, {"name": "second", "labels": {B: value}})
+            node.expect({**GIVEN, B: value}, timeout=30)
+            worker.kill()
+            worker.start(within=capped)
+    finally:
+        node.admin.delete(nfd.rule_object("past-a-limit"))

@@ -19,6 +19,7 @@ from plugins.module_utils.api.kubeconfig import Kubeconfig
 from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.labels.grace import DEFAULTS
+from plugins.module_utils.nfd.labels.rate_limit import RateLimit
 from plugins.module_utils.nfd.labels.report import Label, Report
 from plugins.module_utils.nfd.worker import state
 from plugins.module_utils.nfd.worker.output.journal import Journal
@@ -52,7 +53,7 @@ def _work(plane: ControlPlane, name: str, metrics: Metrics, connects: list[float
 
     publisher = NodePublisher(connect, lambda: None)
     past = state.EMPTY.past(Root(), DEFAULTS)
-    labeller = Labeller(fixed, publisher, str(plane.folder / name), state.EMPTY, past, fixed, metrics)  # type: ignore[arg-type]
+    labeller = Labeller(fixed, RateLimit(0), publisher, str(plane.folder / name), state.EMPTY, past, fixed, metrics)  # type: ignore[arg-type]
     rescan_at = time.monotonic() + random.uniform(0, RESCAN)
     labeller.run(())
     while not stop.wait(max(0, min(1, labeller.due - time.monotonic()))):

@@ -1,6 +1,7 @@
 """A collector that lives on does only the work that has changed."""
 
 import json
+import math
 import shutil
 import time
 
@@ -12,7 +13,7 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.host.times import format_time
 from plugins.module_utils.nfd.labels import custom
 from plugins.module_utils.nfd.labels.collector import Collector, collect
-from plugins.module_utils.nfd.rules import engine
+from plugins.module_utils.nfd.rules import engine, time_limit
 from plugins.module_utils.nfd.worker.config import config_file
 
 SLOW = {"op": "InRegexp", "value": ["^([A-Za-z0-9]+-?)+$"]}
@@ -119,3 +120,28 @@ def test_a_label_that_expired_in_a_jump_of_the_clock_comes_back_with_the_right_d
         report = collector.report(touched=[])
         seen.append((list(report.labels), report.last_expiry > now))
     assert seen == [(["a.b/c"], False), ([], True), (["a.b/c"], False)]
+
+
+def test_slow_rules_share_a_limit_and_do_not_hold_up_a_label_file(machine, monkeypatch):
+    clock, limits = [1000.0], []
+
+    def stall(call, seconds):
+        limits.append(seconds)
+        clock[0] += seconds
+        raise time_limit.TooSlowError
+
+    monkeypatch.setattr(time_limit, "limited", stall)
+    for name in ("monotonic", "thread_time"):
+        monkeypatch.setattr(time, name, lambda: clock[0])
+    collector = collector_of(machine, [reading("local.feature", ["a"], name=f"r{number}") for number in range(100)])
+    while collector.report().next_release < math.inf:
+        pass
+    assert (len(limits), round(sum(limits))) == (100 + len(custom.BUILT_IN), 6)
+    limits.clear()
+    for value in range(50):
+        clock[0] += 0.2
+        (machine.features_dir / "a").write_text(f"a={value}")
+        before = clock[0]
+        assert str(value) in collector.report().values().values()
+        assert clock[0] - before < 0.06
+    assert 0 < sum(limits) < 1.3

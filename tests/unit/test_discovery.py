@@ -28,10 +28,12 @@ def labels(machine, start, sources=None, **core):
         ("5.14.0-362.el9.x86_64", {"full": "5.14.0-362.el9.x86_64", "major": "5", "minor": "14", "revision": "0"}),
         ("6.6.31+", {"full": "6.6.31", "major": "6", "minor": "6", "revision": "31"}),
         ("6.8-rc1", {"full": "6.8-rc1", "major": "6", "minor": "8", "revision": ""}),
-        ("6.6.20+rpt-rpi-v8", {"full": "6.6.20_rpt-rpi-v8"}),
+        ("6.6.20+rpt-rpi-v8", {"full": "6.6.20_rpt-rpi-v8", "major": "6", "minor": "6", "revision": "20"}),
+        ("6.12.48+deb13-amd64", {"full": "6.12.48_deb13-amd64", "major": "6", "minor": "12", "revision": "48"}),
+        ("5.15.153.1-wsl2", {"full": "5.15.153.1-wsl2", "major": "5", "minor": "15", "revision": "153"}),
     ],
 )
-def test_kernel_versions_are_split_as_in_stock_nfd(machine, release, expected):
+def test_kernel_versions_are_split_whatever_follows_the_numbers(machine, release, expected):
     machine.write("/proc/sys/kernel/osrelease", f"{release}\n")
     assert labels(machine, "kernel-version.") == expected
 

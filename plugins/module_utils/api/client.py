@@ -9,6 +9,7 @@ import socket
 from typing import Any, Iterator
 
 from ..host.errors import ProvisionError
+from . import deep_json
 from .connection import Connection
 from .kubeconfig import Kubeconfig
 
@@ -68,7 +69,7 @@ class Client:
                 if self._connection and self._connection.sock:
                     self._connection.sock.settimeout(seconds + 30)
                 yield {}
-                for event in map(json.loads, response):
+                for event in map(deep_json.loads, response):
                     if event["type"] == "ERROR":
                         raise _refusal(event["object"].get("code", 0), event["object"].get("message"))
                     yield event
@@ -99,7 +100,7 @@ class Client:
 def _answer(response: http.client.HTTPResponse) -> dict[str, Any]:
     text = response.read()
     try:
-        answer = json.loads(text)
+        answer = deep_json.loads(text)
     except ValueError:
         answer = None
     if response.status < 300 and isinstance(answer, dict):

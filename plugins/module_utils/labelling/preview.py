@@ -39,7 +39,7 @@ def cluster_specs(root: Root, config: Config) -> tuple[Specs | None, list[str]]:
     if not config.service.cluster_rules:
         return None, []
     try:
-        return rule_objects.listed(NodeApi(layout.kubeconfig(root)))[0], []
+        return rule_objects.listed(NodeApi(layout.kubeconfig(root))), []
     except ProvisionError as error:
         return None, [f"The cluster's rules cannot be read. {error} Run the playbook kubenode.provision.nfd_cluster."]
 

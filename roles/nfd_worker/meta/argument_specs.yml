@@ -65,8 +65,8 @@ argument_specs:
         default: false
       nfd_worker_write_burst:
         description:
-          - How many prompt writes to the Node one file may cause. It gets one back each second.
-          - Past that, the file's changes are joined. V(0) is no limit.
+          - How many prompt writes to the Node all producers may cause. Almost two come back each second.
+          - Past that, their changes are joined. V(0) is no limit.
         type: int
         default: 60
       nfd_worker_state:

@@ -10,7 +10,7 @@ from ...host.errors import ProvisionError
 from .settings import Settings
 from .source import Device, Feature, Machine, each_as_label, flag, true_labels
 
-_VERSION = re.compile(r"(?P<major>\d+)(?:\.(?P<minor>\d+))?(?:\.(?P<revision>\d+))?(?:-.*)?")
+_VERSION = re.compile(r"(?P<major>\d+)(?:\.(?P<minor>\d+))?(?:\.(?P<revision>\d+))?.*")
 # In stock NFD's order.
 _CONFIG_FILES = (
     "/proc/config.gz",

@@ -16,7 +16,7 @@ from ..rules.shapes import mapping, sequence
 CLUSTER = "cluster"
 STORE = Store("cluster-rules.json", format=1)
 Specs = Dict[str, Any]
-"""The `spec` of each object, by its name."""
+"""The `spec` of each object, by its name, or the reason why it is past a limit."""
 
 
 class RuleObject(NamedTuple):
@@ -29,6 +29,8 @@ def parse(name: str, spec: object) -> RuleObject:
     """As with a stock master, a bad rule costs only itself."""
     found = RuleObject([], {})
     try:
+        if isinstance(spec, str):
+            raise ProvisionError(spec)
         listed = sequence(mapping(spec, "spec").get("rules"), "spec.rules")
     except ProvisionError as error:
         return RuleObject([], {f"{CLUSTER}:{name}": f"NodeFeatureRule {name}: {error}"})

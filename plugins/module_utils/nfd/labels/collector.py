@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from functools import partial
 from typing import Any, Callable, Collection, NamedTuple
@@ -14,7 +13,6 @@ from ...kubelet import layout
 from ...kubelet.started import Start, Tracker
 from ..discovery.scanner import Reading, Scanner
 from ..label_files import file_format
-from ..label_files.file_format import Parsed
 from ..label_files.folder import FEATURES_DIR, Folder
 from ..rules.rule import MAX_RULES, Rule
 from . import cluster_rules, custom
@@ -24,10 +22,10 @@ from .grace import Grace
 from .options import CUSTOM, LOCAL, Options
 from .report import Label, Report
 from .rule_set import INVENTORY, RuleSet
-from .throttle import Throttle
 
-# Rules that do not fit in this run in the next report, so that they hold up neither a signal nor the kubelet's boot.
-_RULE_SECONDS = 1.0
+# Rules that do not fit in this run in the next report, so that they hold up neither a label nor the kubelet's boot.
+_RULE_SECONDS = 0.1
+_RULE_SECONDS_AT_FIRST = 1.0
 _RULE_SECONDS_ONCE = 20.0
 _LONG_OPEN_SECONDS = 3
 
@@ -49,7 +47,6 @@ class Collector:
         options: Options,
         kubelet: Callable[[], Start],
         node_name: Callable[[], str | None],
-        write_burst: int = 0,
     ) -> None:
         self.scanner = Scanner(root, options.feature_sources, options.settings, node_name, kubelet)
         self.label_files = Folder(features_dir or root.path(FEATURES_DIR), file_format.parse, file_format.MAX_SIZE)
@@ -62,9 +59,7 @@ class Collector:
         self._planned_files = {name: file_format.parse((text or "").encode()) for name, text in planned}
         self._index = FileIndex(self.label_files.path, options, proc.boot_id(root))
         self._held_files: Collection[str] = ()
-        self._label_throttle = Throttle(write_burst, _without_times, _seconds_left)
-        self._rule_throttle: Throttle[list[Rule]] = Throttle(write_burst)
-        self._cluster_throttle: Throttle[RuleObject] = Throttle(write_burst)
+        self._objects: dict[str, RuleObject] = {}
         self._taken_specs: Specs = {}
         self._rule_set: RuleSet | None = None
         self._readings: dict[tuple[str, str], Reading] = {}
@@ -76,7 +71,7 @@ class Collector:
         being_written: Collection[str] = (),
         past: Past | None = None,
         touched: Collection[str] | None = None,
-        rule_seconds: float = _RULE_SECONDS,
+        rule_seconds: float | None = None,
     ) -> Report:
         """`touched` has the path of every file that may have changed since the last report, if that is known."""
         report = Report(self._options.policy)
@@ -88,11 +83,13 @@ class Collector:
             self._add_label_files(report, past, now)
         if CUSTOM in self._options.label_sources:
             self._read(report, self.rule_files, f"{CUSTOM}:custom.d", being_written, touched)
-        rule_set = self._current_rules(report, now)
-        rule_set.add_to(report, rule_seconds)
+        usual_seconds = _RULE_SECONDS if self._rule_set else _RULE_SECONDS_AT_FIRST
+        rule_set = self._current_rules(report)
+        rule_set.add_to(report, usual_seconds if rule_seconds is None else rule_seconds)
         if not rule_set.engine.is_finished:
-            report.warn("The rules take so long that some have yet to run. Make them simpler, or use fewer.")
-            report.next_release = now
+            if not rule_set.engine.resumes_at:
+                report.warn("The rules take so long that some have yet to run. Make them simpler, or use fewer.")
+            report.next_release = min(report.next_release, max(now, rule_set.engine.resumes_at))
         if past:
             report.keep_last_good(past.labels)
             past.grace.add_labels(past.labels, report, now)
@@ -135,60 +132,59 @@ class Collector:
         return is_read
 
     def _add_label_files(self, report: Report, past: Past | None, now: float) -> None:
-        throttle = self._label_throttle
-        changes = _passing(
-            report, throttle, {**self.label_files.take_changes(), **self._planned_files}, self.label_files.path, now
-        )
+        changes = {**self.label_files.take_changes(), **self._planned_files}
         held = past.grace.held_files(changes, report, now) if past else {}
         date = time.time()
         for name in dict.fromkeys([*sorted(changes), *held, *self._held_files]):
-            self._index.put(name, held.get(name) or throttle.files.get(name), date)
+            self._index.put(
+                name, held.get(name) or self._planned_files.get(name) or self.label_files.files.get(name), date
+            )
         self._held_files = held
         for feature, elements in self._index.add_to(report, date).items():
             if elements:
                 self._note_change(feature, elements)
 
-    def _current_rules(self, report: Report, now: float) -> RuleSet:
-        files = _passing(report, self._rule_throttle, self.rule_files.take_changes(), self.rule_files.path, now)
-        objects = self._options.follows_cluster and self._take_in_cluster(report, now)
+    def _current_rules(self, report: Report) -> RuleSet:
+        files = self.rule_files.take_changes()
+        objects = self._options.follows_cluster and self._take_in_cluster(report)
         if files or objects or not self._rule_set:
             self._rule_set = RuleSet(self._placed_rules(), self._options)
         return self._rule_set
 
-    def _take_in_cluster(self, report: Report, now: float) -> bool:
+    def _take_in_cluster(self, report: Report) -> bool:
         """Return whether its rules have changed."""
         specs = self.cluster_specs
         if specs is None:
             report.unread.add(CLUSTER)
             return False
-        changes: dict[str, RuleObject | None] = {}
-        if specs is not self._taken_specs:
-            changes = dict.fromkeys(self._taken_specs.keys() - specs.keys())
-            new = (name for name in specs if name not in self._taken_specs or specs[name] != self._taken_specs[name])
-            changes.update({name: cluster_rules.parse(name, specs[name]) for name in new})
-            self._taken_specs = specs
-        passing = _passing(report, self._cluster_throttle, changes, "nodefeaturerules", now)
-        for each in self._cluster_throttle.files.values():
+        has_changed = specs is not self._taken_specs and specs != self._taken_specs
+        if has_changed:
+            same = {name for name in specs if name in self._taken_specs and specs[name] == self._taken_specs[name]}
+            self._objects = {
+                name: self._objects[name] if name in same else cluster_rules.parse(name, specs[name]) for name in specs
+            }
+        self._taken_specs = specs
+        for each in self._objects.values():
             report.unread.update(each.faults)
             for fault in each.faults.values():
                 report.warn(fault)
         if self._cluster_is_over_limit():
             report.unread.add(CLUSTER)
             report.warn(f"The cluster has over {MAX_RULES} rules, which is the limit. Use fewer.")
-        return bool(passing)
+        return has_changed
 
     def _cluster_is_over_limit(self) -> bool:
-        return sum(len(each.rules) for each in self._cluster_throttle.files.values()) > MAX_RULES
+        return sum(len(each.rules) for each in self._objects.values()) > MAX_RULES
 
     def _placed_rules(self) -> list[tuple[str, Rule]]:
         rules: list[tuple[str, Rule]] = []
         if CUSTOM in self._options.label_sources:
             rules += [(f"{CUSTOM}:built-in", rule) for rule in custom.BUILT_IN]
             rules += [(f"{CUSTOM}:sources.custom", rule) for rule in self._options.custom_rules]
-            files = self._rule_throttle.files
+            files = self.rule_files.files
             in_order = sorted(files, key=lambda name: name.split("/"))
             rules += [(f"{CUSTOM}:custom.d:{name}", rule) for name in in_order for rule in files[name]]
-        objects = {} if self._cluster_is_over_limit() else self._cluster_throttle.files
+        objects = {} if self._cluster_is_over_limit() else self._objects
         rules += [(f"{CLUSTER}:{name}", rule) for name in sorted(objects) for rule in objects[name].rules]
         return rules + [(INVENTORY, rule) for rule in self._options.rules]
 
@@ -217,29 +213,6 @@ def _add_faults(report: Report, folder: Folder[Any], origin: str) -> None:
         if time.monotonic() - since >= _LONG_OPEN_SECONDS:
             report.open_files += 1
             report.warn(f"{folder.path}/{name} stays open for writing, so its labels may be stale. Have it closed.")
-
-
-def _passing(
-    report: Report, throttle: Throttle[Any], changes: dict[str, Any], place: str, now: float
-) -> dict[str, Any]:
-    passing = throttle.let_through(changes, now)
-    report.next_release = min(report.next_release, throttle.due)
-    for name in throttle.throttled():
-        report.throttled_files += 1
-        what = f"{place}/{name} changes" if name else f"Files in {place} come and go"
-        report.warn(f"{what} too often, so the changes are joined. Mend the producer, or raise nfd_worker_write_burst.")
-    return passing
-
-
-def _without_times(parsed: Parsed) -> object:
-    """A producer may renew an expiry time as often as it likes."""
-    now = time.time()
-    return [(*entry._replace(line=0, expires=0), entry.expires > now) for entry in parsed.entries]
-
-
-def _seconds_left(parsed: Parsed) -> float:
-    now = time.time()
-    return min((entry.expires - now for entry in parsed.entries if entry.expires > now), default=math.inf)
 
 
 def collect(

@@ -50,6 +50,8 @@ class Grace:
         self._lasting = set(filter(self._lasts, self._files))
         self._ended: set[str] = set()
         self._tokens: set[str] = set()
+        self._dropped: dict[str, float] = {}
+        """The end of the grace of each label that a file has dropped. A held file may hide that it has gone."""
 
     def seconds(self, file_name: str) -> float:
         """The longest pattern that matches decides."""
@@ -66,8 +68,10 @@ class Grace:
     def held_files(self, changes: Mapping[str, Parsed | None], report: Report, now: float) -> dict[str, Parsed]:
         """Take in the files that have changed, and return those that are held. One that was emptied counts as gone."""
         news: set[str] = set()
+        self._dropped = {name: until for name, until in self._dropped.items() if now < until}
         for name, parsed in changes.items():
             if parsed and parsed.entries:
+                self._note_dropped(name, parsed.entries, now)
                 news |= self._news(name, parsed.entries)
                 self._files[name] = Remembered(parsed.entries)
                 self._gone.discard(name)
@@ -95,9 +99,12 @@ class Grace:
         holds = {}
         for name, label in gone.items():
             # A rule's label that goes along with others has rested on them.
-            if name in ended or (ended and label.origin.startswith(_OF_RULES)):
+            if ended and label.origin.startswith(_OF_RULES) and name not in self._labels:
                 continue
             until = min(self._labels.get(name, math.inf), now + self._seconds_of(label))
+            if name in ended:
+                is_unwanted = name in report.expired or self._is_withdrawn(_file_of(label))
+                until = now if is_unwanted else min(until, self._dropped.get(name, now))
             if now < until and report.offer_again(name, label):
                 holds[name] = until
         self._labels = holds
@@ -129,6 +136,11 @@ class Grace:
         old = self._files[file_name].entries if file_name in self._files else entries if self._is_first else []
         pairs = {(entry.name, entry.value) for entry in old}
         return {full_name(entry.name) for entry in entries if (entry.name, entry.value) not in pairs}
+
+    def _note_dropped(self, file_name: str, entries: list[Entry], now: float) -> None:
+        if file_name in self._files and not self._is_withdrawn(file_name):
+            dropped = {entry.name for entry in self._files[file_name].entries} - {entry.name for entry in entries}
+            self._dropped.update(dict.fromkeys(map(full_name, dropped), now + self._default))
 
     def _lasts(self, file_name: str) -> bool:
         return self.seconds(file_name) > self._default

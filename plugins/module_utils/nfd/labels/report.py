@@ -44,7 +44,7 @@ class Report:
         self.undecided: set[tuple[str, str]] = set()
         """The same for single labels, as origin and name."""
         self.busy = False
-        self.open_files = self.throttled_files = 0
+        self.open_files = 0
         self.last_expiry = -math.inf
         self.next_expiry = math.inf
         """The report holds while the date is between these two."""

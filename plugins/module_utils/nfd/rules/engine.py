@@ -13,8 +13,14 @@ from .matching import Features, matches_of, outputs
 from .rule import Rule
 
 BACK_REFERENCES = "rule.matched"
-# A producer could otherwise stall the worker with each new value.
-_SECONDS_AFTER_A_STALL = time_limit.SECONDS / 10
+# Each rule may take this much of the CPU. Those that take more are slow, and share a limit.
+_QUICK_SECONDS = time_limit.SECONDS / 10
+_ALL_SLOW_SECONDS = 1.0
+# After a slow rule, the slow ones rest this many times as long. So they get a tenth of the CPU.
+_REST = 9
+# In the same way, each rule may give this many characters, and those that give more share a limit.
+_SMALL_OUTPUT = 2048
+_ALL_LARGE_OUTPUT = 2 << 20
 
 
 class Result(NamedTuple):
@@ -33,6 +39,9 @@ class Engine:
         self._results = [Result(rule, is_known=False) for rule in rules]
         self._due = set(range(len(rules)))
         self._stalled: set[int] = set()
+        self._slow: dict[int, float] = {}
+        self._large: dict[int, int] = {}
+        self._rested_at = 0.0
         self._readers: dict[str, dict[str | None, set[int]]] = {}
         for number, rule in enumerate(rules):
             for feature, elements in reads(rule):
@@ -43,6 +52,11 @@ class Engine:
     @property
     def is_finished(self) -> bool:
         return not self._due
+
+    @property
+    def resumes_at(self) -> float:
+        """When a run would get on with the rules that are left, on the monotonic clock. It is 0 if at once."""
+        return self._rested_at if self._due <= self._slow.keys() else 0
 
     def note_change(self, feature: str, elements: Collection[str] | None = None, after: int = -1) -> None:
         """With no `elements`, any of the feature's may have changed."""
@@ -63,7 +77,7 @@ class Engine:
         due = self._due
         exists = False
         for number, last in enumerate(self._results):
-            result = self._rerun(number, features) if number in due and time.monotonic() < deadline else last
+            result = self._rerun(number, features) if number in due and self._may_run(number, deadline) else last
             if not (exists or result.problems):
                 exists = True
                 features["attributes"][BACK_REFERENCES] = {"elements": earlier}
@@ -74,16 +88,27 @@ class Engine:
         # As in nfd-master, @ values are looked up last, so they may name the output of any rule.
         return {number: _resolved(result, features) for number, result in eventful.items()}
 
+    def _may_run(self, number: int, deadline: float) -> bool:
+        return (self._rested_at if number in self._slow else 0) <= time.monotonic() < deadline
+
     def _rerun(self, number: int, features: Features) -> Result:
         last = self._results[number]
-        seconds = _SECONDS_AFTER_A_STALL if number in self._stalled else time_limit.SECONDS
+        self._slow.pop(number, None)
+        self._large.pop(number, None)
+        may_be_slow = number not in self._stalled and sum(self._slow.values()) < _ALL_SLOW_SECONDS
+        began = time.thread_time()
         try:
-            result = time_limit.limited(partial(_result_of, last.rule, features), seconds)
+            seconds = time_limit.SECONDS if may_be_slow else _QUICK_SECONDS
+            result = self._within_size(number, time_limit.limited(partial(_result_of, last.rule, features), seconds))
         except time_limit.TooSlowError as error:
             self._stalled.add(number)
             result = Result(last.rule, problems=[str(error)], is_known=False)
         except ProvisionError as error:
             result = Result(last.rule, problems=[str(error)])
+        took = time.thread_time() - began
+        if took >= _QUICK_SECONDS or not result.is_known:
+            self._slow[number] = took
+            self._rested_at = time.monotonic() + _REST * took
         self._results[number] = result
         self._due.discard(number)
         before, after = ({**each.labels, **each.variables}.items() for each in (last, result))
@@ -91,6 +116,18 @@ class Engine:
             self.note_change(BACK_REFERENCES, after=number)
         elif before != after:
             self.note_change(BACK_REFERENCES, [name for name, dummy in before ^ after], after=number)
+        return result
+
+    def _within_size(self, number: int, result: Result) -> Result:
+        size = sum(
+            len(name) + len(value) for pairs in (result.labels, result.variables) for name, value in pairs.items()
+        )
+        if size <= _SMALL_OUTPUT:
+            return result
+        if size + sum(self._large.values()) > _ALL_LARGE_OUTPUT:
+            problem = f"The rules together give over {_ALL_LARGE_OUTPUT} characters, which is the limit. Give less."
+            return Result(result.rule, problems=[problem], is_known=False)
+        self._large[number] = size
         return result
 
 

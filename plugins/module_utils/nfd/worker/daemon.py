@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import threading
 from typing import Callable, NamedTuple
 
 from ...api.node import NodeApi
@@ -14,6 +15,7 @@ from ...host.lock import is_changing
 from ...host.root import STATE_DIR, Root
 from ...kubelet.started import Tracker
 from ..labels.collector import Collector
+from ..labels.rate_limit import RateLimit
 from . import service, state
 from .config.config_file import Config
 from .events.alarm import Alarm
@@ -56,6 +58,7 @@ class Daemon:
     def run(self) -> None:
         setting = self._setting
         self._alarm.listen_for_signals()
+        threading.excepthook = self._die_with_thread
         with contextlib.suppress(OSError):
             make_folder(setting.state_dir)
         # With a state folder of its own, it would still fight the service over the same Node.
@@ -69,6 +72,11 @@ class Daemon:
         if self._config.service.cleanup_on_exit and not is_changing(self._setting.root):
             self._clean_up()
 
+    def _die_with_thread(self, death: threading.ExceptHookArgs) -> None:
+        """A worker that went on without a thread would look well, and miss changes. systemd starts a new one."""
+        self._journal.say(f"A thread has failed, so the worker ends: {death.exc_value!r}")
+        os._exit(1)
+
     def _serve(self) -> set[int]:
         setting = self._setting
         config = self._config
@@ -80,11 +88,11 @@ class Daemon:
             config.labels,
             self._tracker.current,
             setting.node_name,
-            chosen.write_burst,
         )
         past = last.past(setting.root, chosen.removal_grace)
+        limit = RateLimit(chosen.write_burst, with_features=chosen.publish == "nodefeature")
         labeller = Labeller(
-            collector, self._publisher(last), setting.state_dir, last, past, self._journal, self._metrics
+            collector, limit, self._publisher(last), setting.state_dir, last, past, self._journal, self._metrics
         )
         path = chosen.metrics_file or os.path.join(setting.state_dir, metrics.FILE)
         exporter = Exporter(self._metrics, path, chosen.metrics_address, chosen.metrics_port)

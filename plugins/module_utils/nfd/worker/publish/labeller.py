@@ -11,6 +11,7 @@ from ....api.backoff import Backoff
 from ....host.errors import ProvisionError
 from ...labels.collector import Collector, Past
 from ...labels.grace import unrecorded
+from ...labels.rate_limit import RateLimit
 from ...labels.report import Label, Report
 from .. import state as stored
 from ..output.journal import Journal
@@ -24,6 +25,7 @@ class Labeller:
     def __init__(
         self,
         collector: Collector,
+        limit: RateLimit,
         publisher: Publisher | None,
         state_dir: str,
         state: stored.State,
@@ -34,6 +36,7 @@ class Labeller:
         self.collector = collector
         self.publisher = publisher
         self.past = past
+        self._limit = limit
         self._state_dir = state_dir
         self._journal = journal
         self._metrics = metrics
@@ -47,11 +50,13 @@ class Labeller:
     @property
     def due(self) -> float:
         """When the next pass must run at the latest, on the monotonic clock."""
-        return self.publisher.due if self.publisher and self._retry_at == math.inf else self._retry_at
+        retry_at = self.publisher.due if self.publisher and self._retry_at == math.inf else self._retry_at
+        return min(retry_at, self._limit.due)
 
     def run(self, being_written: Collection[str], touched: Collection[str] | None = None) -> Report:
         began = time.monotonic()
         report = self._collect(being_written, touched)
+        outgoing = self._limit.let_out(report, time.monotonic())
         if self.publisher and self.past.grace.stored().files.keys() - self._state.holds.files.keys():
             # A kill right after the write must not leave labels on the Node whose grace we would not know.
             self._save(durable=False)
@@ -59,7 +64,9 @@ class Labeller:
             try:
                 if self._meet(self.publisher.look(), report):
                     report = self._collect(being_written, ())
-                self._publish(self.publisher, report, began)
+                    self._limit.open_once()
+                    outgoing = self._limit.let_out(report, time.monotonic())
+                self._publish(self.publisher, outgoing, began)
             except (ProvisionError, OSError) as error:
                 self.publisher.disconnect()
                 self._fail(error)
@@ -147,7 +154,8 @@ class Labeller:
         self._journal.say_once("state", [])
 
     def _report(self, report: Report) -> None:
-        self._journal.say_once("discovery", report.warnings)
+        noisy = self._limit.warnings()
+        self._journal.say_once("discovery", report.warnings + noisy)
         new = {name: until for name, until in report.held.items() if name not in self._held}
         # The removal that ends a short hold gets a line a moment later anyway.
         seconds = max(new.values(), default=-math.inf) - time.monotonic()
@@ -157,7 +165,7 @@ class Labeller:
         self._metrics.values.update(
             labels=len(self._state.labels),
             files_open=report.open_files,
-            files_throttled=report.throttled_files,
+            files_throttled=len(noisy),
             labels_held=len(report.held),
             labels_rejected=len(report.rejected) + len(self._state.left_out),
         )
