@@ -4,6 +4,7 @@
 
 - name: Audit the nodes
   hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
+  strategy: linear
   gather_facts: false
   tasks:
     - name: Look at the node

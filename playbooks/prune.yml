@@ -4,6 +4,7 @@
 
 - name: Remove what the workers have published
   hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
+  strategy: linear
   gather_facts: false
   become: true
   tasks:

@@ -1,10 +1,12 @@
 ---
 # The rollout itself is Python, in plugins/plugin_utils/rollout. These plays only give it its turns.
+# They need the strategy linear, whatever the default is.
 - name: Choose the nodes
   ansible.builtin.import_playbook: plays/choose.yml
 
 - name: Plan every node before any is changed
   hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
+  strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
@@ -22,6 +24,7 @@
 
 - name: Change a batch of nodes
   hosts: "{{ lookup('kubenode.provision._rollout', 'to_change') }}"
+  strategy: linear
   serial: "{{ lookup('kubenode.provision._rollout', 'serial') }}"
   gather_facts: false
   become: true
@@ -48,6 +51,7 @@
 
 - name: Sum up
   hosts: "{{ lookup('kubenode.provision._rollout', 'reporter') }}"
+  strategy: linear
   gather_facts: false
   # -1 ends the whole playbook, your later plays included, without failing a host that is well.
   max_fail_percentage: "{{ -1 if lookup('kubenode.provision._rollout', 'has_stopped') else 100 }}"

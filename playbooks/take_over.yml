@@ -5,6 +5,7 @@
 # A master, and the hook that uninstalls it, delete every label in their annotation. So this order matters.
 - name: Take the labels over from stock NFD
   hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
+  strategy: linear
   gather_facts: false
   any_errors_fatal: true
   tasks:
@@ -14,6 +15,7 @@
       check_mode: true
       diff: false
       changed_when: false
+      register: __kubenode_checked
 
     - name: Stop the master  # noqa: run-once[task]
       kubenode.provision._cluster:
@@ -26,15 +28,9 @@
       kubenode.provision._take_over:
       become: true
 
-    - name: Look for Nodes that are left  # noqa: run-once[task]
+    - name: Say whether stock NFD can go  # noqa: run-once[task]
       kubenode.provision._cluster:
         step: verdict
       delegate_to: localhost
       become: false
-      run_once: true
-      register: __kubenode_verdict
-
-    - name: Say whether stock NFD can go  # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ __kubenode_verdict.msg }}"
       run_once: true

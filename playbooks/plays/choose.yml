@@ -2,6 +2,7 @@
 # A play's `hosts` cannot see inventory variables, so a task makes the choice. Nothing connects yet.
 - name: Choose the nodes
   hosts: "{{ 'localhost' if kubenode_hosts | default('') == 'localhost' else 'all' }}"
+  strategy: linear
   gather_facts: false
   tasks:
     - name: Choose the nodes  # noqa: run-once[task]
@@ -13,6 +14,7 @@
 # Kubespray does this in a role's defaults, so its inventories do not say it.
 - name: Reach the nodes through Kubespray's bastion
   hosts: "{{ lookup('kubenode.provision._rollout', 'behind_bastion') }}"
+  strategy: linear
   gather_facts: false
   tasks:
     - name: Set the way through the bastion

@@ -7,19 +7,18 @@ from typing import Any
 from ..module_utils.audit import cis
 from ..module_utils.audit.findings import drift, unchecked
 from ..module_utils.host.errors import ProvisionError, suggestion
+from ..module_utils.host.secrets import Secrets
 from ..module_utils.run.hooks import BEFORE_HOOK
 from ..plugin_utils.action import ModuleAction, Result
-from ..plugin_utils.audit import vaulted
 from ..plugin_utils.cluster_action import ClusterAction
 from ..plugin_utils.inputs import spelling
 from ..plugin_utils.inputs.request import ROLES, Request
 
 
 class ActionModule(ModuleAction, ClusterAction):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
-        result = super().run(tmp, task_vars)
-        hide = vaulted.Hider(vaulted.texts(self.task_vars, self._loader))
-        return {**result, **{key: hide(result[key]) for key in ("audit", "msg", "warnings") if key in result}}
+    def secrets(self) -> Secrets:
+        """A report is passed around, and has much that came from elsewhere than our variables."""
+        return Secrets(self.vaulted)
 
     def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
         self.warnings += spelling.warnings(self.task_vars)

@@ -43,7 +43,7 @@ class ActionModule(NodeAction):
         request = Request(variables, roles)
         answer = self.plan(request, assumes_drained=BEFORE_HOOK in request.hooks, facts=not self._role)
         answer = answer._replace(
-            warnings=[*slips, *request.warnings, *answer.warnings],
+            warnings=self.secrets().hide([*slips, *request.warnings, *answer.warnings]),
             is_control_plane=answer.is_control_plane or "kube_control_plane" in self.task_vars["group_names"],
             owes_hook=answer.owes_hook and request.may_run_hooks,
         )
@@ -73,7 +73,9 @@ class ActionModule(NodeAction):
             most = most_disruption(plan, bool(request.hooks))
             answer = self.change(request, plan.answer.needs, most, facts=not self._role)
         except ProvisionError as error:
-            self._rollout.note_outcome(self.host, Outcome(State.FAILED, error=str(error)))
+            self._rollout.note_outcome(
+                self.host, Outcome(State.FAILED, error=self.secrets_of_a_failure().hide(str(error)))
+            )
             raise
         state = State.AFTER_HOOK if plan.goes_between_hooks else State.DONE
         self._rollout.note_outcome(self.host, Outcome(state, answer))

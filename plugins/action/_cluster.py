@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..plugin_utils.action import Result
+from ..plugin_utils.action import Result, shown
 from ..plugin_utils.cluster import deploy, manifests, masters
+from ..plugin_utils.cluster.objects import Objects
 from ..plugin_utils.cluster_action import ClusterAction
 from ..plugin_utils.inputs import spelling
-from ..plugin_utils.inputs.variables import Variables
+from ..plugin_utils.inputs.variables import Variables, plain
 
 
 class ActionModule(ClusterAction):
@@ -25,7 +26,13 @@ class ActionModule(ClusterAction):
         if variables["kubenode_take_over_master_stopped"]:
             return {"skipped": True, "msg": "kubenode_take_over_master_stopped is true."}
         timeout = manifests.timeout(variables)
-        return masters.stop(self.connect(variables), timeout, self._task.check_mode)
+        return masters.stop(self._cluster_of_hosts(variables), timeout, self._task.check_mode)
 
     def _verdict(self, variables: Variables) -> Result:
-        return masters.verdict(self.connect(variables))
+        return shown([str(masters.verdict(self._cluster_of_hosts(variables))["msg"])])
+
+    def _cluster_of_hosts(self, variables: Variables) -> Objects:
+        objects = self.connect(variables)
+        for host in self.task_vars["ansible_play_hosts"]:
+            objects.node(**plain(self.task_vars["hostvars"][host]["__kubenode_checked"]["node"]))
+        return objects

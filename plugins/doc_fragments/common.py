@@ -30,10 +30,7 @@ options:
     SPEC = """
 options:
   spec:
-    description: What each part is to be like. The action plugin makes it from the roles' variables.
-    type: dict
-  secrets:
-    description: The fields of O(spec) that must reach no log, as JSON.
+    description: What each part is to be like, as JSON. The action plugin makes it from the roles' variables.
     type: str
 """
 

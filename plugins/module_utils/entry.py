@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from .host import memory_file
 from .host.errors import ChangeError, describe
+from .host.secrets import Secrets
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
 UNLOGGED = {"type": "str", "no_log": True}
 LIBRARIES = {"_libraries": UNLOGGED}
-SPEC = {"spec": {"type": "dict"}, "secrets": UNLOGGED}
+SPEC = {"spec": UNLOGGED}
 
 
-def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
+def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: Secrets | None = None) -> None:
     """Make the call, and end the module with its result. Once it has changed anything, it raises only ChangeError."""
+    hide = (secrets or Secrets()).hide
     # The way to the API server is the kubelet's, not the play's or the login's.
     for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"):
         os.environ.pop(name, None)
@@ -28,10 +30,10 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]]) -> None:
         with _importable(module.params.get("_libraries") or ""):
             result = call()
     except ChangeError as error:
-        module.fail_json(msg=str(error))
+        module.fail_json(msg=hide(str(error)))
     except Exception as error:
         hint = " Use become: true." if isinstance(error, PermissionError) or "Permission denied" in str(error) else ""
-        module.fail_json(msg=f"{describe(error).rstrip('.')}.{hint} Nothing was changed.")
+        module.fail_json(msg=f"{hide(describe(error)).rstrip('.')}.{hint} Nothing was changed.")
     for warning in result.pop("warnings", []):
         module.warn(warning)
     module.exit_json(**result)

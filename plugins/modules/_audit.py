@@ -47,12 +47,15 @@ OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}, "cis_skips": {
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
     given = module.params
+    machine = Machine.here(run)
 
     def call() -> dict[str, object]:
-        spec = NodeSpec.from_json(given["spec"], given["secrets"])
-        return {"audit": Probe(Machine.here(run), spec, given["expected_gpus"], given["cis_skips"]).look()}
+        spec = NodeSpec.from_json(given["spec"])
+        found = Probe(machine, spec, given["expected_gpus"], given["cis_skips"]).look()
+        told = {key: found.pop(key) for key in found.keys() & {"for_controller"}}
+        return {"audit": {**machine.root.secrets.hide(found), **told}}
 
-    answer(module, call)
+    answer(module, call, machine.root.secrets)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def main() -> None:
         if given["step"] in ("owe_hook", "settle_hook"):
             hooks.set_owed(machine.root, given["step"] == "owe_hook")
             return {}
-        spec = NodeSpec.from_json(given["spec"], given["secrets"])
+        spec = NodeSpec.from_json(given["spec"])
         if given["step"] == "plan" or module.check_mode:
             said = steps.plan(spec, machine)
             is_settled = module.check_mode or not said.changed
@@ -80,7 +80,7 @@ def main() -> None:
             is_settled = not said.needs
         return steps.with_facts(said, machine) if given["facts"] and is_settled else {"answer": said.to_json()}
 
-    answer(module, call)
+    answer(module, call, machine.root.secrets)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase, normal
 
 from ..module_utils.host.errors import ChangeError, ProvisionError
-from . import archive
+from ..module_utils.host.secrets import Secrets
+from . import archive, console
+from .inputs import vaulted
 from .inputs.variables import Variables, plain
 
 Result = dict[str, Any]
+_TEXTS = ("msg", "warnings", "changes", "checks", "lines", "audit")
 _TEMPLATE_HOLDERS = ("nfd_worker_rules", "nfd_worker_config")
 
 
 class Action(ActionBase):  # type: ignore[misc]
-    """Turns our errors into a failure that names the host."""
+    """Turns our errors into a failure that names the host, and hides what was vaulted in all that a task says."""
 
     task_vars: dict[str, Any]
     warnings: list[str]
@@ -27,6 +31,7 @@ class Action(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         self.task_vars = task_vars or {}
         self.warnings = []
+        self._read: dict[str, Any] = {}
         result: Result = ActionBase.run(self, tmp, task_vars)
         try:
             result.update(self.act())
@@ -38,7 +43,27 @@ class Action(ActionBase):  # type: ignore[misc]
             result["msg"] = f"{self.host}: {result['msg']}"
         if self.warnings:
             result["warnings"] = [*result.get("warnings", []), *self.warnings]
+        secrets = self.secrets_of_a_failure() if result.get("failed") else self.secrets()
+        if result.get("diff"):
+            diff = result["diff"]
+            result["diff"] = list(map(secrets.hide_in_diff, diff)) if isinstance(diff, list) else secrets.hide(diff)
+        result.update({key: secrets.hide(result[key]) for key in _TEXTS if key in result})
+        if not (result.get("failed") or result.get("changed")):
+            console.show_if_hidden(result)
         return result
+
+    @cached_property
+    def vaulted(self) -> set[str]:
+        return vaulted.texts(self.task_vars, self._loader)
+
+    def secrets(self) -> Secrets:
+        """Return the vaulted texts that this task has used so far. Any other could only garble our words."""
+        return Secrets(vaulted.within([*self._read.values(), plain(self._task.args)], self.vaulted))
+
+    def secrets_of_a_failure(self) -> Secrets:
+        """It may quote anything, such as a variable that a template could not use, or a password in the wrong place."""
+        given = [*self._read.values(), plain(self._task.args)]
+        return Secrets([*self.vaulted, *vaulted.by_their_keys(given)])
 
     @property
     def host(self) -> str:
@@ -46,11 +71,11 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def variables(self) -> Variables:
         """Read them here. From a task's "{{ name }}", ansible-core 2.18 makes text of a mapping that holds a date."""
-        return Variables(self._variable)
+        return Variables(self._variable, self.vaulted)
 
     def _variable(self, name: str) -> Any:
         try:
-            return plain(self._templar.template(self.task_vars[name])) if name in self.task_vars else None
+            self._read[name] = plain(self._templar.template(self.task_vars[name])) if name in self.task_vars else None
         except AnsibleError as error:
             advice = "Mend it."
             if name in _TEMPLATE_HOLDERS:
@@ -58,6 +83,7 @@ class Action(ActionBase):  # type: ignore[misc]
                     "If it holds a labelsTemplate or varsTemplate, Ansible took that for Jinja: put !unsafe before it."
                 )
             raise ProvisionError(f"{name} cannot be read: {str(error).rstrip('.')}. {advice}") from None
+        return self._read[name]
 
 
 class ModuleAction(Action, normal.ActionModule):  # type: ignore[misc]

@@ -24,7 +24,7 @@ class ClusterAction(Action):
         environment: dict[str, Any] = {}
         self._compute_environment_string(environment)
         os.environ.update({name: str(value) for name, value in environment.items()})
-        return objects.connect(os.path.abspath(os.path.expanduser(paths.partition(os.pathsep)[0])))
+        return objects.connect(paths)
 
     def do_controllers_half(self, request: Request, told: Mapping[str, Mapping[str, Any]], dry_run: bool) -> Answer:
         """Do what a node may not do itself. `told` is what its parts have said for that."""

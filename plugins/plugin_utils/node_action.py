@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils.engine.plan import Disruption
-from ..module_utils.host.errors import ChangeError, ProvisionError, suggestion
+from ..module_utils.host.errors import ChangeError, ProvisionError, quoted, suggestion
 from ..module_utils.run.answer import Answer
 from . import archive
 from .action import Result
@@ -30,7 +30,8 @@ class NodeAction(ClusterAction):
 
     def plan(self, request: Request, assumes_drained: bool = False, facts: bool = False) -> Answer:
         answer = Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained))["answer"])
-        return answer.followed_by(self.do_controllers_half(request, answer.for_controller, dry_run=True))
+        half = self.do_controllers_half(request, answer.for_controller, dry_run=True)
+        return answer.followed_by(half).without(self.secrets())
 
     def change(
         self,
@@ -45,7 +46,7 @@ class NodeAction(ClusterAction):
             options = {"supplies": supplies, "most": most.name, "facts": facts, **request.module_options()}
             answer = Answer.from_json(self._call_or_fail("change", **options)["answer"])
             if not answer.needs:
-                return answer.followed_by(self._finish_on_controller(request, answer))
+                return answer.followed_by(self._finish_on_controller(request, answer)).without(self.secrets())
             supplies.update(request.supplies(answer.needs))
         raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
 
@@ -103,7 +104,9 @@ class PartModuleAction(NodeAction):
             for name in given
             if given[name] == "" and known.get(name, "").startswith(("kubelet_", "kubenode_", "image_pulls_"))
         }
-        variables = Variables({known[name]: given[name] for name in given.keys() & known.keys() - unset}.get)
+        variables = Variables(
+            {known[name]: given[name] for name in given.keys() & known.keys() - unset}.get, self.vaulted
+        )
         for name in sorted(given.keys() - known.keys()):
             variables.problems.append(f"The option {name} is unknown. {suggestion(name, known)}")
         return variables
@@ -112,4 +115,4 @@ class PartModuleAction(NodeAction):
         try:
             return bool(boolean(value))
         except TypeError:
-            raise ProvisionError(f"assume_drained is {value!r}. Use true or false.") from None
+            raise ProvisionError(f"assume_drained is {quoted(value)}. Use true or false.") from None

@@ -5,11 +5,15 @@ import pytest
 
 from api.conftest import NodeObject
 from lab import planning
+from lab.binaries import client
 from lab.collection import Ansible
+from lab.control_plane import ControlPlane
 from lab.stand_ins import StandIns
+from lab.support import run as run_program
 from lab.support import wait_for
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.module_utils.host.root import Root
+from plugins.module_utils.host.root import STATE_DIR, Root
+from plugins.module_utils.nfd.worker import state
 from plugins.module_utils.parts.node_admin import SEAL, Claims, Spec, claims
 from plugins.plugin_utils.cluster import node_admin, objects
 from plugins.plugin_utils.cluster.admin_record import ANNOTATION
@@ -23,6 +27,10 @@ BOTH = {"node_admin_labels": {ROLE: None}, "node_admin_taints": [GPU]}
 def taints(node):
     listed = node.admin.node(node.name)["spec"].get("taints", [])
     return [f"{each['key']}={each.get('value', '')}:{each['effect']}" for each in listed]
+
+
+def uid_of(node):
+    return node.admin.node(node.name)["metadata"]["uid"]
 
 
 @pytest.fixture
@@ -105,7 +113,7 @@ def test_the_taints_of_rules_are_set_only_if_asked_and_stay_while_they_cannot_be
     assert [run({}).changed, run(asked).changed, taints(node)] == [False, True, [NOT_READY, GPU]]
     machine.at("/boot/config-6.1.0-13-amd64").unlink()
     assert not run(asked).changed
-    run(asked, said=Claims(node.name, True, ["node-role.kubernetes.io/control-plane:NoExecute"]))
+    run(asked, said=Claims(node.name, True, ["node-role.kubernetes.io/control-plane:NoExecute"], node_uid=uid_of(node)))
     assert taints(node) == [NOT_READY]
 
 
@@ -155,3 +163,56 @@ def test_site_rolls_an_evicting_taint_in_batches_and_the_audit_sees_drift(contro
     play = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.node_admin"]}]
     assert fleet.ansible.run(play, fleet.inventory(given)).changed == 1
     wait_for("the second taint", lambda: len(taints(nodes[1])) == 2, 5)
+
+
+def test_absent_on_a_node_that_is_cut_off_removes_the_taints_or_fails(run, machine, node, edit_kubeconfig):
+    run(BOTH)
+    edit_kubeconfig(server="https://127.0.0.1:1")
+    with pytest.raises(ProvisionError, match="cannot see it and has stored no uid"):
+        run({"node_admin_state": "absent"})
+    state.save(str(machine.at(STATE_DIR)), state.EMPTY._replace(node_uid=uid_of(node)))
+    assert run({"node_admin_state": "absent"}).changed
+    assert (node.labels(), taints(node)) == ({}, [NOT_READY])
+
+
+@pytest.fixture
+def other_cluster(tmp_path, node):
+    """It has a Node of the same name."""
+    (tmp_path / "other").mkdir()
+    plane = ControlPlane(tmp_path / "other")
+    try:
+        plane.start()
+        plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": node.name}})
+        yield plane
+    finally:
+        plane.stop()
+
+
+def test_of_two_clusters_only_the_one_that_kubectl_chooses_and_the_node_knows_is_written(
+    control_plane, other_cluster, machine, node, tmp_path, monkeypatch
+):
+    def kubeconfig(plane, name, current):
+        config = json.loads(plane.admin_kubeconfig.read_text().replace('"lab"', f'"{name}"'))
+        config["users"][0]["user"] = dict.fromkeys(["client-certificate", "client-key"], "admin.pem")
+        path = plane.folder / f"{name}-{current}"
+        path.write_text(json.dumps({**config, "current-context": current}))
+        return str(path)
+
+    def converge(*paths):
+        monkeypatch.setenv("KUBECONFIG", ":".join(paths))
+        said = claims(Root(str(machine.path)), False)
+        return node_admin.converge(lambda: objects.connect(":".join(paths)), Spec(taints=[GPU]), said, 0)
+
+    def kubectls_uid():
+        return run_program(client("kubectl"), "get", "node", node.name, "-o=jsonpath={.metadata.uid}")
+
+    with pytest.raises(ProvisionError, match="has no current context"):
+        converge(kubeconfig(other_cluster, "other", ""), kubeconfig(control_plane, "ours", ""))
+    with pytest.raises(ProvisionError, match=f"{other_cluster.port} has another Node {node.name}"):
+        converge(kubeconfig(control_plane, "ours", "other"), kubeconfig(other_cluster, "other", "ours"))
+    assert (kubectls_uid() != uid_of(node), taints(node)) == (True, [NOT_READY])
+    converge(
+        str(tmp_path / "missing"), kubeconfig(other_cluster, "other", ""), "", kubeconfig(control_plane, "ours", "ours")
+    )
+    assert (kubectls_uid(), taints(node)) == (uid_of(node), [NOT_READY, GPU])
+    assert len(other_cluster.admin.node(node.name)["spec"]["taints"]) == 1

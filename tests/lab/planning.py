@@ -28,7 +28,7 @@ def request(given: dict[str, object], roles: Collection[str] = ()) -> Request:
 
 def node_spec(given: dict[str, object], roles: Collection[str] = (), assumes_drained: bool = False) -> NodeSpec:
     options = json.loads(json.dumps(request(given, roles).module_options(assumes_drained)))
-    return NodeSpec.from_json(options["spec"], options["secrets"])
+    return NodeSpec.from_json(options["spec"])
 
 
 def runner(version: str = "Kubernetes v1.34.3", **properties: str) -> Callable[..., str]:

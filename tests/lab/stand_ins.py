@@ -50,6 +50,7 @@ class StandIns:
     def _make(self, name: str) -> RootFolder:
         node = RootFolder(self._folder / name)
         node.at("/run/systemd/system").mkdir(parents=True)
+        node.write("/proc/sys/kernel/random/boot_id", f"boot-of-{name}\n")
         command = shlex.join([*PYTHON, str(_SCRIPT), str(node.path)])
         node.write("/ssh", f"#!/bin/sh\nexec {command}\n").chmod(0o755)
         self.log.touch()

@@ -12,6 +12,7 @@ READ_CONFIGZ = """
 import http.client, ssl
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 tls.load_verify_locations("/etc/kubernetes/pki/ca.crt")
+tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
 tls.load_cert_chain("/var/lib/kubelet/pki/kubelet-client-current.pem")
 connection = http.client.HTTPSConnection("127.0.0.1", 10250, context=tls)
 connection.request("GET", "/configz")

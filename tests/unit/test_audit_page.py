@@ -8,8 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from lab.collection import Ansible
 from lab.support import program
+from plugins.module_utils.host.secrets import Secrets
 from plugins.plugin_utils.audit import report
-from plugins.plugin_utils.audit.vaulted import Hider
 
 MARKUP = """</pre></td></table></script><img src=x onerror="window.hit=1"><b id='bold'>{{ 7*7 }}&amp;"""
 
@@ -104,7 +104,7 @@ def test_the_console_shows_a_shared_finding_in_three_lines():
     ],
 )
 def test_a_vaulted_text_is_hidden_in_values_and_names(secret, text, shown):
-    assert Hider([secret])({"labels": {text: [text, 5]}}) == {"labels": {shown: [shown, 5]}}
+    assert Secrets([secret]).hide({"labels": {text: [text, 5]}}) == {"labels": {shown: [shown, 5]}}
 
 
 def test_no_vaulted_value_reaches_the_report_or_the_console(installed, tmp_path):

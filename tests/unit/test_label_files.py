@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lab import planning
 from lab.root_folder import RootFolder
+from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.files import FileChange
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.label_files import managed
@@ -160,3 +162,14 @@ def test_purge_removes_only_files_that_we_wrote(machine):
     (machine.features_dir / "old").write_text(f"{managed.HEADER}\na=1\n")
     write(machine, {"labels": {"a": 1}}, purge=True)
     assert sorted(os.listdir(machine.features_dir)) == ["gfd", "ours"]
+
+
+@pytest.mark.parametrize(("count", "size", "says"), [(5000, 1, "5001 files"), (64, 65536, r"4194\d+ bytes")])
+def test_a_folder_is_not_filled_past_what_the_worker_reads_and_may_still_shrink(machine, count, size, says):
+    for number in range(count):
+        (machine.features_dir / str(number)).write_text("#" * size)
+    with pytest.raises(ProvisionError, match=f"would hold {says}"):
+        planning.converge(machine, {"feature_files": {"more": {"labels": {"a": 1}}}})
+    assert not (machine.features_dir / "more").exists()
+    planning.converge(machine, {"feature_files": {"more": {"labels": {"a": 1}}, "0": {"state": "absent"}}})
+    assert (machine.features_dir / "more").exists()

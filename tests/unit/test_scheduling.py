@@ -2,15 +2,19 @@ import copy
 import itertools
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
+from ansible.errors import AnsibleFilterError
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lab.binaries import client
-from lab.support import LabError, run
+from lab.support import CHECKOUT, LabError, run
+from plugins.filter.apply_scheduling import apply_scheduling
 from plugins.module_utils.api.selectors import selects
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.plugin_utils.scheduling import helm_yaml, placement
@@ -222,3 +226,34 @@ def test_helm_runs_the_installed_post_renderer_over_a_subchart(installed, tmp_pa
     settings.write_text(json.dumps({"kubenode_scheduling": block, "kubenode_scheduling_overrides": {"dp": {}}}))
     with pytest.raises(LabError, match="The override dp matches no workload"):
         run(*command)
+
+
+def laughs(first, join):
+    return "\n".join(
+        [f"a0: &a0 {first}", *(f"a{n + 1}: &a{n + 1} {join(', '.join([f'*a{n}'] * 9))}" for n in range(12))]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        pytest.param(laughs("[x]", "[{}]".format), "With their aliases filled in", id="aliases"),
+        pytest.param(laughs("{x: 1}", "{{<<: [{}]}}".format), "With their aliases filled in", id="merges"),
+        pytest.param("a: &a [*a]", "hold themselves", id="a circle"),
+        pytest.param("a: " + "[" * 150 + "]" * 150, "nest over 100 deep", id="deep"),
+        pytest.param("a: " + "[" * 100000 + "]" * 100000, "nest over 100 deep", id="deeper than Python's stack"),
+    ],
+)
+def test_manifests_that_would_use_up_the_memory_or_the_stack_are_refused(tmp_path, text, says):
+    (tmp_path / "all.yml").write_text("kubenode_scheduling: {nodeSelector: {a: b}}")
+    program = [sys.executable, "-m", "plugins.plugin_utils.scheduling.post_renderer", tmp_path / "all.yml"]
+    capped = ["prlimit", f"--data={100 << 20}", "--cpu=10", *program]
+    ended = subprocess.run(capped, input=text, text=True, capture_output=True, check=False, cwd=CHECKOUT)
+    assert (ended.returncode, says in ended.stderr) == (1, True), ended.stderr
+    with pytest.raises(AnsibleFilterError, match=says):
+        apply_scheduling(text, {"nodeSelector": {"a": "b"}})
+
+
+def test_the_filter_also_refuses_such_manifests_once_they_are_parsed():
+    with pytest.raises(AnsibleFilterError, match="over 1000000 values"):
+        apply_scheduling([yaml.safe_load(laughs("[x]", "[{}]".format))], {"nodeSelector": {"a": "b"}})

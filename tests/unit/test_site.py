@@ -424,3 +424,27 @@ def test_the_parameters_of_a_role_reach_its_change_between_the_hooks(fleet):
         "after-hook",
     ]
     assert "system.slice: unset → MemorySwapMax=0" in outcome.output
+
+
+def test_two_names_for_one_machine_are_refused_and_clones_are_not(fleet):
+    nodes = fleet("a", "b")
+    for node in nodes.nodes.values():
+        node.write("/etc/machine-id", "of the image")
+    nodes.site({**RACK, **NO_WORKER}, "--check").succeeded()
+    outcome = nodes.site({**RACK, **NO_WORKER, "b": {"ansible_ssh_executable": str(nodes["a"].path / "ssh")}})
+    assert (outcome.code, "It is the same machine as" in outcome.output) == (2, True), outcome
+    assert installed_parts(nodes["a"]) == set()
+
+
+@pytest.mark.portable
+def test_whatever_ansibles_settings_the_plan_is_shown_and_the_rollout_completes(fleet, tmp_path):
+    settings = "strategy = free\ndisplay_ok_hosts = false\ndisplay_skipped_hosts = false\nany_errors_fatal = true"
+    (tmp_path / "ansible.cfg").write_text(f"[defaults]\n{settings}\n")
+    nodes = fleet("a", "b", "c")
+    given = {"node_tuning_sysctls": {"vm.swappiness": 5}, "kubenode_serial": 1, "swap_sise": "1G", **NO_WORKER}
+    for node in nodes.nodes.values():
+        node.write("/proc/sys/vm/swappiness", "60\n")
+    planned = nodes.site(given, "--check").succeeded().output
+    assert ("vm.swappiness: 60 → 5" in planned, "swap_sise" in planned) == (True, True), planned
+    nodes.site(given).succeeded()
+    assert [installed_parts(node) for node in nodes.nodes.values()] == [{"node_tuning"}] * 3

@@ -31,6 +31,7 @@ class ApiError(ProvisionError):
 
 class Client:
     def __init__(self, kubeconfig: Kubeconfig) -> None:
+        self.server = kubeconfig.server
         self._kubeconfig = kubeconfig
         self._connection: Connection | None = None
 
@@ -94,7 +95,7 @@ class Client:
         return connection.getresponse()
 
     def _unreachable(self, error: BaseException) -> ApiError:
-        return ApiError(0, f"Cannot reach the API server at {self._kubeconfig.server}: {error}.")
+        return ApiError(0, f"Cannot reach the API server at {self.server}: {error}.")
 
 
 def _answer(response: http.client.HTTPResponse) -> dict[str, Any]:

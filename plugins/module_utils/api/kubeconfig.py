@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import os
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
@@ -24,31 +24,47 @@ class Credentials(NamedTuple):
         return {"Authorization": "Bearer " + "".join(self.token.split())} if self.token else {}
 
 
+class _Entry(NamedTuple):
+    fields: dict[str, Any]
+    file: str
+
+
 class Kubeconfig:
     """The current context. Files that it names are read on each use, so rotation is followed."""
 
-    def __init__(self, root: Root, path: str, environment: Mapping[str, str] | None = None) -> None:
-        """`environment` is the kubelet's, for its proxy and its plugin. Our own wins over it."""
-        self.path = path
+    def __init__(
+        self, root: Root, path: str, environment: Mapping[str, str] | None = None, then: Sequence[str] = ()
+    ) -> None:
+        """`environment` is the kubelet's, for its proxy and its plugin. Our own wins over it.
+
+        The files in `then` are merged in as kubectl does it: the first file to have a setting or a name wins.
+        """
+        self.path = os.pathsep.join([path, *then])
         self._root = root
         self.environment = {**(environment or {}), **os.environ}
-        document = parse_mapping(self._read(path), path)
-        context = self._entry(document, "context", document.get("current-context"))
-        self._cluster = self._entry(document, "cluster", context.get("cluster"))
-        self._user = self._entry(document, "user", context.get("user"))
-        self.server = str(self._cluster.get("server", ""))
-        self.tls_server_name = str(self._cluster.get("tls-server-name") or "")
-        self.proxy_url = str(self._cluster.get("proxy-url") or "")
+        self._documents = {each: parse_mapping(self._read(each), each) for each in (path, *then)}
+        chosen = next(filter(None, (document.get("current-context") for document in self._documents.values())), None)
+        if not chosen:
+            raise ProvisionError(
+                f"The kubeconfig {self.path} has no current context. Choose one with `kubectl config use-context`."
+            )
+        context = self._entry("context", chosen).fields
+        self._cluster = self._entry("cluster", context.get("cluster"))
+        self._user = self._entry("user", context["user"]) if context.get("user") else _Entry({}, path)
+        self.server = str(self._cluster.fields.get("server", ""))
+        self.tls_server_name = str(self._cluster.fields.get("tls-server-name") or "")
+        self.proxy_url = str(self._cluster.fields.get("proxy-url") or "")
 
     def authority(self) -> str | None:
         return self._pem(self._cluster, "certificate-authority")
 
     def credentials(self) -> Credentials:
-        token = self._beside(self._user["tokenFile"]) if self._user.get("tokenFile") else self._user.get("token")
+        user = self._user.fields
+        token = self._beside(self._user, "tokenFile") if user.get("tokenFile") else user.get("token")
         found = Credentials(
             self._pem(self._user, "client-certificate"), self._pem(self._user, "client-key"), str(token or "").strip()
         )
-        if any(found) or not isinstance(self._user.get("exec"), dict):
+        if any(found) or not isinstance(user.get("exec"), dict):
             return found
         authority = base64.b64encode((self.authority() or "").encode()).decode()
         cluster: dict[str, object] = {
@@ -56,8 +72,8 @@ class Kubeconfig:
             "tls-server-name": self.tls_server_name,
             "certificate-authority-data": authority,
         }
-        folder = self._root.path(os.path.dirname(self.path))
-        status = exec_plugin.run(self._user["exec"], folder, cluster, self.environment)
+        folder = self._root.path(os.path.dirname(self._user.file))
+        status = exec_plugin.run(user["exec"], folder, cluster, self.environment)
         return Credentials(*(str(status.get(key) or "") for key in ("clientCertificateData", "clientKeyData", "token")))
 
     def node_name(self) -> str | None:
@@ -66,23 +82,24 @@ class Kubeconfig:
         user = common_name(certificate) if certificate else None
         return user[len(NODE_USER) :] if user and user.startswith(NODE_USER) else None
 
-    def _entry(self, document: dict[str, Any], kind: str, name: object) -> dict[str, Any]:
-        entries = document.get(f"{kind}s")
-        for entry in entries if isinstance(entries, list) else []:
-            if isinstance(entry, dict) and name in (entry.get("name"), None, "") and isinstance(entry.get(kind), dict):
-                return dict(entry[kind])
+    def _entry(self, kind: str, name: object) -> _Entry:
+        for file, document in self._documents.items():
+            entries = document.get(f"{kind}s")
+            for entry in entries if isinstance(entries, list) else []:
+                if isinstance(entry, dict) and entry.get("name") == name and isinstance(entry.get(kind), dict):
+                    return _Entry(entry[kind], file)
         raise ProvisionError(f"The kubeconfig {self.path} has no {kind}{f' named {name}' if name else ''}.")
 
-    def _pem(self, section: dict[str, Any], field: str) -> str | None:
-        if section.get(f"{field}-data"):
+    def _pem(self, entry: _Entry, field: str) -> str | None:
+        if entry.fields.get(f"{field}-data"):
             try:
-                return base64.b64decode(section[f"{field}-data"]).decode("ascii")
+                return base64.b64decode(entry.fields[f"{field}-data"]).decode("ascii")
             except (ValueError, TypeError):
-                raise ProvisionError(f"{field}-data in {self.path} is not a PEM text in base64.") from None
-        return self._beside(section[field]) if section.get(field) else None
+                raise ProvisionError(f"{field}-data in {entry.file} is not a PEM text in base64.") from None
+        return self._beside(entry, field) if entry.fields.get(field) else None
 
-    def _beside(self, path: object) -> str:
-        return self._read(os.path.join(os.path.dirname(self.path), str(path)))
+    def _beside(self, entry: _Entry, field: str) -> str:
+        return self._read(os.path.join(os.path.dirname(entry.file), str(entry.fields[field])))
 
     def _read(self, path: str) -> str:
         try:

@@ -6,9 +6,10 @@ import difflib
 import re
 from typing import Any, Callable, NamedTuple
 
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, quoted
+from ..host.secrets import HIDDEN
 from ..kubelet import schema
-from ..kubelet.config import HIDDEN, Config, swap_behavior
+from ..kubelet.config import Config, swap_behavior
 
 _EXTRA = "kubelet_config_extra_args"
 _DURATION = re.compile(r"[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)")
@@ -94,7 +95,7 @@ class Review:
         return value
 
     def _refuse(self, path: str, value: object, wanted: str) -> None:
-        shown = HIDDEN if path.startswith("staticPodURL") else repr(value)[:100]
+        shown = HIDDEN if path.startswith("staticPodURL") else quoted(value)
         self.wrong.append(f"{_EXTRA} sets {path} to {shown}. Make it {wanted}.")
 
 

@@ -13,6 +13,7 @@ import tempfile
 
 from ..host.errors import CommandError, ProvisionError
 from ..host.files import put
+from ..host.secrets import HIDDEN
 from ..kubelet import config, flags, rancher
 from ..kubelet.log import fatal_line, shortened
 from .proposal import Proposal
@@ -86,7 +87,7 @@ def _without_secrets(text: str, settings: config.Config) -> str:
     headers = settings.get(config.SECRET_FIELD)
     secrets = [value for values in headers.values() for value in values or []] if isinstance(headers, dict) else []
     for secret in filter(None, [*secrets, settings.get("staticPodURL")]):
-        text = text.replace(str(secret), config.HIDDEN)
+        text = text.replace(str(secret), HIDDEN)
     return text
 
 

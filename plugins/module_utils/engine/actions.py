@@ -18,6 +18,7 @@ from ..host.files import FileChange, diff, link, make_folder
 from ..host.root import Root
 from ..host.systemd import Systemd
 from ..host.units import UNIT_DIR, WANTS
+from ..nfd.label_files.folder import FEATURES_DIR
 from .changes import UNSET, Change
 from .stages import Stage, is_read_early_at_boot
 
@@ -103,6 +104,7 @@ def in_order(actions: Iterable[Action]) -> list[Action]:
 
 def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644) -> list[Action]:
     """Give a file this content, or with None, remove it. Like the others here, it returns nothing if that is so."""
+    mode = mode_for(root, path, content, mode)
     file = FileChange.plan(root.path(path), content, mode)
     if root.is_planned(path):
         earlier = root.read_optional(path)
@@ -118,6 +120,12 @@ def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644)
         change = Change(path, "present", "absent" if file.after is None else "rewritten")
     text = None if file.after is None else file.after.decode("utf-8", "replace")
     return [Action(file.apply, [undo], change, file.diff(), {path: text})]
+
+
+def mode_for(root: Root, path: str, content: str | bytes | None, usual: int = 0o644) -> int:
+    """Keep a file with a secret for root alone. systemd shows units to every user, and labels are public."""
+    is_public = path.startswith((UNIT_DIR, FEATURES_DIR))
+    return 0o600 if isinstance(content, str) and not is_public and root.secrets.are_in(content) else usual
 
 
 def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Action]:

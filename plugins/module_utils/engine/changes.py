@@ -6,6 +6,7 @@ import json
 from typing import NamedTuple
 
 from ..host.files import diff
+from ..host.secrets import Secrets
 
 UNSET = "unset"
 _LONGEST_VALUE = 200
@@ -22,6 +23,9 @@ class Change(NamedTuple):
 
     def diff(self) -> dict[str, str]:
         return diff(self.what, f"{self.before}\n", f"{self._result()}\n")
+
+    def without(self, secrets: Secrets) -> Change:
+        return Change(*secrets.hide(list(self)))
 
     def _result(self) -> str:
         return f"{self.after}, because {self.why}" if self.why else self.after

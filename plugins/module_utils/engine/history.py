@@ -10,7 +10,7 @@ from ..host.store import Store
 from ..host.times import format_time
 from .changes import Change
 
-STORE = Store("history.json", format=1)
+STORE = Store("history.json", format=1, mode=0o600)
 FILE = f"{STATE_DIR}/{STORE.name}"
 MOST_ENTRIES = 20
 MOST_CHANGES = 100
@@ -24,7 +24,7 @@ INCOMPLETE = "incomplete"
 
 def load(root: Root) -> list[dict[str, Any]]:
     """Return the entries, oldest first. A missing or damaged file counts as empty."""
-    return STORE.load(root.path(STATE_DIR), lambda stored: list(map(_checked, stored["entries"]))) or []
+    return STORE.load(root.path(STATE_DIR), lambda stored: [_checked(root, each) for each in stored["entries"]]) or []
 
 
 class Entry:
@@ -41,8 +41,8 @@ class Entry:
         entry = {
             "time": self._time,
             "outcome": outcome,
-            "error": error[:_LONGEST_ERROR],
-            "changes": [change._asdict() for change in self._changes[:MOST_CHANGES]],
+            "error": self._root.secrets.hide(error)[:_LONGEST_ERROR],
+            "changes": [change.without(self._root.secrets)._asdict() for change in self._changes[:MOST_CHANGES]],
             "more_changes": len(self._changes[MOST_CHANGES:]),
         }
         return {"entries": [*self._earlier, entry]}
@@ -53,9 +53,13 @@ class Entry:
             STORE.save(self._root.path(STATE_DIR), self.history_with(outcome, error))
 
 
-def _checked(entry: dict[str, Any]) -> dict[str, Any]:
+def _checked(root: Root, entry: dict[str, Any]) -> dict[str, Any]:
+    """An entry may hold what has only since become known as a secret."""
+    changes = (Change(*(str(change[key]) for key in Change._fields)) for change in entry["changes"])
     return {
-        **{key: str(entry[key]) for key in ("time", "outcome", "error")},
-        "changes": [{key: str(change[key]) for key in Change._fields} for change in entry["changes"]],
+        "time": str(entry["time"]),
+        "outcome": str(entry["outcome"]),
+        "error": root.secrets.hide(str(entry["error"])),
+        "changes": [change.without(root.secrets)._asdict() for change in changes],
         "more_changes": int(entry["more_changes"]),
     }

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import traceback
 from typing import Iterable
 
 _SHOWN = 10
+_LONGEST_QUOTE = 100
 
 
 class ProvisionError(Exception):
@@ -37,6 +39,14 @@ def describe(error: BaseException) -> str:
     place = f", in {ours[-1].name} at {os.path.basename(ours[-1].filename)}:{ours[-1].lineno}" if ours else ""
     what = traceback.format_exception_only(type(error), error)[-1].strip()
     return f"An unexpected error occurred: {what}{place}. Please report it."
+
+
+def quoted(value: object) -> str:
+    """Name a value in a refusal. A mapping or a list may hold a password anywhere, so it is named by its type."""
+    if isinstance(value, (dict, list, tuple)):
+        return f"{'a' if value else 'an empty'} {'mapping' if isinstance(value, dict) else 'list'}"
+    text = re.sub(r"(?<=//)[^/\s]*(?=@)", "...", repr(value))
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

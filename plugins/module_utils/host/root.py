@@ -8,6 +8,7 @@ from typing import Mapping
 
 from .commands import Runner
 from .errors import ProvisionError
+from .secrets import Secrets
 
 STATE_DIR = "/var/lib/kubenode"
 CONFIG_DIR = "/etc/kubenode"
@@ -18,14 +19,19 @@ class Root:
 
     `planned` maps paths to the text that they are about to get, or to None for removal. Code that
     reads the node can then also say what the node will be like after a change. `run` is given for a machine that
-    is running, and whose systemd may be asked.
+    is running, and whose systemd may be asked. All roots that are made from one share its `secrets`.
     """
 
     def __init__(
-        self, folder: str = "/", planned: Mapping[str, str | None] | None = None, run: Runner | None = None
+        self,
+        folder: str = "/",
+        planned: Mapping[str, str | None] | None = None,
+        run: Runner | None = None,
+        secrets: Secrets | None = None,
     ) -> None:
         self.folder = os.path.abspath(folder)
         self.run = run
+        self.secrets = secrets or Secrets()
         self._planned = dict(planned or {})
 
     @classmethod
@@ -35,15 +41,15 @@ class Root:
         return cls(folder)
 
     def after(self, planned: Mapping[str, str | None]) -> Root:
-        return Root(self.folder, {**self._planned, **planned}, self.run)
+        return Root(self.folder, {**self._planned, **planned}, self.run, self.secrets)
 
     def unplanned(self) -> Root:
-        return Root(self.folder, None, self.run)
+        return Root(self.folder, None, self.run, self.secrets)
 
     def live(self, run: Runner) -> Root:
         """Return a root that asks systemd, if this is a machine on which it runs."""
         is_running = self.folder == "/" and self.exists("/run/systemd/system")
-        return Root(self.folder, self._planned, run) if is_running else self
+        return Root(self.folder, self._planned, run, self.secrets) if is_running else self
 
     def path(self, inside: str) -> str:
         """Return where `inside` really is. An absolute link stays below the root, as after chroot."""

@@ -9,13 +9,13 @@ from typing import Any, Dict, Iterator
 from ..host.documents import parse_mapping
 from ..host.errors import ProvisionError
 from ..host.root import Root
+from ..host.secrets import HIDDEN
 from .flags import apply as apply_flags
 
 Config = Dict[str, Any]
 
 SECRET_FIELD = "staticPodURLHeader"
 SECRET_FIELDS = (SECRET_FIELD, "staticPodURL")
-HIDDEN = "(hidden)"
 # maxParallelImagePulls is an int32, and before 1.32 a drop-in cannot unset it.
 UNLIMITED = 2147483647
 AT_REGISTRATION = {"registerWithTaints", "registerNode"}

@@ -48,6 +48,7 @@ def plan_on(spec: Spec, root: Root) -> Plan:
     boot = proc.boot_id(root)
     files = [managed.LabelFile(**file) for file in spec.files]
     contents = managed.contents(root, spec.directory, files, spec.purge, time.time(), boot)
+    managed.check_limits(root, spec.directory, contents)
     adding: list[Action] = []
     dropping: list[Action] = []
     dropped: set[str] = set()

@@ -5,15 +5,16 @@ The node only says what the controller needs to know, and the controller sets th
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from ..api.client import ApiError
 from ..api.node import NodeApi
 from ..host.errors import ProvisionError
-from ..host.root import Root
+from ..host.root import STATE_DIR, Root
 from ..kubelet import layout
 from ..labelling.preview import cluster_specs
 from ..nfd.labels.collector import collect
+from ..nfd.worker import state
 from ..nfd.worker.config import config_file
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
@@ -27,6 +28,7 @@ class Spec(NamedTuple):
     taints: Sequence[str] = ()
     """Each is written as key=value:Effect."""
     rule_taints: bool = False
+    is_absent: bool = False
 
 
 class Claims(NamedTuple):
@@ -36,14 +38,14 @@ class Claims(NamedTuple):
     rule_taints: Sequence[str] = ()
     knows_taints: bool = True
     """False if a rule with taints rests on something that cannot be read."""
+    node_uid: str = ""
+    """The one that the node sees, or else the last that its worker has stored."""
+    fault: str = ""
+    """Why the node cannot see its Node, and so cannot know whether that is sealed."""
 
 
 def claims(future: Root, wants_rule_taints: bool) -> Claims:
-    found = Claims(layout.node_name(future))
-    with contextlib.suppress(ProvisionError):
-        api = NodeApi(layout.kubeconfig(future))
-        found = found._replace(node_name=api.name)
-        found = found._replace(is_sealed=SEAL in api.metadata().labels)
+    found = _of_node(future)
     if not wants_rule_taints:
         return found
     config = config_file.installed(future)
@@ -51,6 +53,21 @@ def claims(future: Root, wants_rule_taints: bool) -> Claims:
     return found._replace(
         rule_taints=[taint.text() for taint in report.taints.values()], knows_taints=report.knows_taints
     )
+
+
+def _of_node(root: Root) -> Claims:
+    try:
+        api = NodeApi(layout.kubeconfig(root))
+    except ProvisionError as error:
+        # A node with a token has to ask for its name.
+        return Claims(fault=str(error) if isinstance(error, ApiError) else "")
+    try:
+        node = api.metadata()
+    except ProvisionError as error:
+        if isinstance(error, ApiError) and error.status == 404:
+            return Claims()
+        return Claims(api.name, node_uid=state.load(root.path(STATE_DIR)).node_uid, fault=str(error))
+    return Claims(api.name, SEAL in node.labels, node_uid=node.uid)
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:

@@ -53,8 +53,10 @@ def _problems(future: Root, part: str, values: Mapping[str, str]) -> list[str]:
     if not values:
         return []
     loading = modules.yet_to_load(future)
-    unknown = [each for name, value in values.items() for each in sysctl_values.problems(future, name, value, loading)]
-    return unknown + list(sysctl_harm.problems(future, sysctls.file_of(part), values))
+    unusable = {name: list(sysctl_values.problems(future, name, value, loading)) for name, value in values.items()}
+    usable = {name: value for name, value in values.items() if not unusable[name]}
+    harmful = sysctl_harm.problems(future, sysctls.file_of(part), usable)
+    return [*(problem for problems in unusable.values() for problem in problems), *harmful]
 
 
 def _in_sysctl_conf(root: Root, values: Mapping[str, str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, Collection, Mapping, NamedTuple, Sequence
 
 from ..engine.changes import Change
 from ..engine.plan import Disruption
+from ..host.secrets import Secrets
 from ..labelling.changes import LabelChanges
 from .hooks import AFTER_HOOK, BEFORE_HOOK
 
@@ -24,6 +25,8 @@ class Answer(NamedTuple):
     diff: Sequence[dict[str, str]] = ()
     is_control_plane: bool = False
     node_name: str | None = None
+    machine: str = ""
+    """The same under each name of one machine."""
     owes_hook: bool = False
     """An earlier run began its hooks and did not finish them."""
     for_controller: Mapping[str, Mapping[str, Any]] = {}
@@ -52,6 +55,16 @@ class Answer(NamedTuple):
             disruption=max(self.disruption, other.disruption),
             warnings=[*self.warnings, *other.warnings],
             diff=[*self.diff, *other.diff],
+        )
+
+    def without(self, secrets: Secrets) -> Answer:
+        """Hide the secrets in all that people read."""
+        return self._replace(
+            changes=[change.without(secrets) for change in self.changes],
+            labels=LabelChanges(*map(secrets.hide_in_settings, self.labels)),
+            proven=secrets.hide(list(self.proven)),
+            warnings=secrets.hide(list(self.warnings)),
+            diff=list(map(secrets.hide_in_diff, self.diff)),
         )
 
     def hooks_to_run(self, hooks: Collection[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..host.root import Root
 from ..parts import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap
@@ -28,14 +28,14 @@ class NodeSpec(NamedTuple):
     options: Options
     assumes_drained: bool = False
     """True while we only plan, and the node is to be drained before the plan is carried out."""
+    secrets: Mapping[str, Sequence[str]] = {}
+    """The vaulted texts in each part's Spec."""
 
     @classmethod
-    def from_json(cls, given: Mapping[str, Any], secrets: str | None) -> NodeSpec:
-        """Read the module's options. `secrets` is JSON with more fields for the parts, which must reach no log."""
-        more = json.loads(secrets or "{}")
-        chosen = [name for name in PARTS if name in given["parts"]]
-        parts = {name: PARTS[name].spec(**{**given["parts"][name], **more.get(name, {})}) for name in chosen}
-        return cls(parts, Options(**given["options"]), given["assumes_drained"])
+    def from_json(cls, text: str) -> NodeSpec:
+        given = json.loads(text)
+        parts = {name: part.spec(**given["parts"][name]) for name, part in PARTS.items() if name in given["parts"]}
+        return cls(parts, Options(**given["options"]), given["assumes_drained"], given["secrets"])
 
     @property
     def is_removal(self) -> bool:

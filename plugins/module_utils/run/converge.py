@@ -20,7 +20,7 @@ from ..host.waiting import until
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
 from ..resources.node import Node
-from . import cordon, drain, planner
+from . import cordon, drain, planner, secrecy
 from .catalog import NodeSpec
 from .planner import NodePlan
 
@@ -34,6 +34,7 @@ class Machine(NamedTuple):
     interpreter: str
 
     def look(self, spec: NodeSpec, supplies: Mapping[str, str], is_drained: bool = False) -> Node:
+        secrecy.learn(self.root, spec)
         return Node(self.root, self.run, spec.options, self.interpreter, supplies, is_drained)
 
     @classmethod

@@ -8,10 +8,12 @@ from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..kubelet import config, drop_in, layout, pull_limits, started, version
 from ..runtime import settings as runtime
+from . import secrecy
 
 
 def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
     """Return the facts, and a warning for each that could not be found."""
+    secrecy.learn(root)
     found = layout.find(root)
     command = found.command(root) if found else []
     facts: dict[str, object] = {
@@ -29,12 +31,13 @@ def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
         except ProvisionError as error:
             warnings.append(str(error))
         try:
-            facts["config"] = config.without_secrets(config.effective(root, found.present_flags(root)))
+            settings = config.without_secrets(config.effective(root, found.present_flags(root)))
+            facts["config"] = root.secrets.hide_in_settings(settings)
             facts["pulls"] = _pulls(root, run, found)
             warnings += drop_in.hidden_changes(root, found)
         except ProvisionError as error:
             warnings.append(str(error))
-    return facts, warnings
+    return facts, root.secrets.hide(warnings)
 
 
 def _pulls(root: Root, run: Runner, found: layout.Layout) -> dict[str, object]:

@@ -10,6 +10,7 @@ from ..engine.actions import Action, write
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan, merged
 from ..engine.stages import Stage
+from ..host import secrets
 from ..host.errors import ProvisionError, some
 from ..host.root import STATE_DIR, Root
 from ..host.units import WORKER_UNIT, is_enabled
@@ -22,7 +23,7 @@ from ..proof.evidence import Evidence
 from ..resources import kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, hooks
+from . import drain, hooks, secrecy
 from .catalog import PARTS, NodeSpec
 
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
@@ -63,7 +64,7 @@ def is_in_use(root: Root) -> bool:
 
 def _refuse_newer_formats(root: Root) -> None:
     """Refuse now what would otherwise be refused in the middle of a change, or by the worker."""
-    for store in (history.STORE, started.STORE, state.STORE, cluster_rules.STORE):
+    for store in (history.STORE, secrets.STORE, started.STORE, state.STORE, cluster_rules.STORE):
         store.load(root.path(STATE_DIR), dict)
 
 
@@ -95,6 +96,8 @@ def _for_all_parts(spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refu
     if not plan.actions and spec.is_removal and not is_in_use(node.root):
         # A first change that was undone has left its record.
         plan = plan._replace(actions=[action.final() for action in write(node.root, history.FILE, None)])
+    else:
+        plan = merged(plan, secrecy.plan(node.root, spec))
     return NodePlan(plan, evidence, labels, restarts_kubelet)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, quoted
 
 MEBIBYTE = 1024 * 1024
 _MEBIBYTES = {"m": 1, "g": 1024, "t": 1024 * 1024}
@@ -30,6 +30,6 @@ def parse(value: object) -> Size:
         if size.amount >= 1:
             return size
     raise ProvisionError(
-        f"swap_size is {value!r}. Give at least 1M, with a unit, as in 512M or 4G, or a share of memory, as in 50%. "
-        "To remove the swap, set swap_state to absent."
+        f"swap_size is {quoted(value)}. Give at least 1M, with a unit, as in 512M or 4G, "
+        "or a share of memory, as in 50%. To remove the swap, set swap_state to absent."
     )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from typing import Mapping, NamedTuple
 
-from ..engine.actions import Action, in_stage, kernel_value, set_kernel_value, write, writing
+from ..engine.actions import Action, in_stage, kernel_value, mode_for, set_kernel_value, write, writing
 from ..engine.plan import Plan
 from ..engine.stages import Stage
 from ..host import conf_folders
@@ -72,6 +73,22 @@ def in_file(root: Root, file: str) -> dict[str, Setting]:
     return {setting.name: setting for setting in settings}
 
 
+def is_secret(name: str) -> bool:
+    return name.endswith(("_key", "secret", "password", "token"))
+
+
+def secret_values(root: Root, wanted: Mapping[str, str]) -> list[str]:
+    """Return what the secret keys that we set or are to set will be, are, and were."""
+    pairs: list[tuple[str, str | None]] = list(wanted.items())
+    # Only root may read a file that has one.
+    with contextlib.suppress(OSError):
+        for file in our_files(root):
+            settings = (*in_file(root, file).values(), *_notes(root, file).values())
+            pairs += [(each.name, each.value) for each in settings if each]
+        pairs += [(name, current(root, name)) for name, dummy in pairs if is_secret(name)]
+    return [value for name, value in pairs if value and is_secret(name)]
+
+
 def at_boot(root: Root) -> dict[str, Setting]:
     files = conf_folders.files(root, "sysctl.d")
     return {name: setting for file in files for name, setting in in_file(root, file).items()}
@@ -134,7 +151,8 @@ def _with_file(
 
     def writing_file(before: Root, values: Mapping[str, str]) -> list[Action]:
         def apply() -> None:
-            put(root.path(file), _text(values, originals).encode() if values else None)
+            text = _text(values, originals)
+            put(root.path(file), text.encode() if values else None, mode_for(root, file, text))
 
         planned = write(before, file, _text(values, originals) if values else None)
         return [action._replace(apply=apply) for action in planned]

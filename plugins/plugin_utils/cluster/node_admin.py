@@ -28,16 +28,20 @@ T = TypeVar("T")
 
 def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait: float | None) -> Answer:
     """Set the Node's labels and taints. `wait` is the seconds that evicted pods have to end, or None to only plan."""
-    if not (wishes.labels or wishes.taints or claims.rule_taints or claims.is_sealed):
+    may_have_to_remove = claims.is_sealed or (wishes.is_absent and claims.fault)
+    if not (wishes.labels or wishes.taints or claims.rule_taints or may_have_to_remove):
         return Answer()
     objects = connect()
-    path = f"{NODES}/{quote(claims.node_name or '', safe='')}"
+    if claims.fault and not claims.node_uid:
+        raise ProvisionError(
+            "node_admin cannot tell which Node is this host's, because the host cannot see it and has stored no uid. "
+            f"{claims.fault} Mend that, and run again."
+        )
+    if not claims.node_name:
+        return Answer(warnings=["This host has no Node yet, so node_admin sets nothing. Run again once it has joined."])
+    path = f"{NODES}/{quote(claims.node_name, safe='')}"
     for dummy in range(_ATTEMPTS):
-        node = objects.client.find(path) if claims.node_name else None
-        if not node:
-            return Answer(
-                warnings=["This host has no Node yet, so node_admin sets nothing. Run again once it has joined."]
-            )
+        node = objects.node(claims.node_name, claims.node_uid)
         edit = _Edit(node, wishes, claims)
         if not edit.changes:
             return Answer()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
 
 from ...module_utils.api.client import JSON, Client
 from ...module_utils.api.kubeconfig import Kubeconfig
-from ...module_utils.host.errors import ChangeError
+from ...module_utils.api.node import NODES
+from ...module_utils.host.errors import ChangeError, ProvisionError
 from ...module_utils.host.root import Root
 from ...module_utils.host.waiting import until
 
@@ -17,7 +19,10 @@ FIELD_MANAGER = "kubenode-provision"
 
 
 def connect(kubeconfig: str) -> Objects:
-    return Objects(Client(Kubeconfig(Root(), kubeconfig)))
+    """It may list several files, as KUBECONFIG does. Like kubectl, pass over those that are missing."""
+    paths = [os.path.abspath(os.path.expanduser(path)) for path in kubeconfig.split(os.pathsep) if path]
+    first, *others = list(filter(os.path.exists, paths)) or paths or [kubeconfig]
+    return Objects(Client(Kubeconfig(Root(), first, then=others)))
 
 
 def title(manifest: Manifest) -> str:
@@ -44,6 +49,17 @@ class Objects:
 
     def find(self, manifest: Manifest) -> Any:
         return self.client.find(path_of(manifest))
+
+    def node(self, name: str, uid: str) -> Any:
+        """Return the Node, if it is the one that the host knows as its own. Other clusters may use the same name."""
+        found = self.client.find(f"{NODES}/{quote(name, safe='')}")
+        if not found or found["metadata"]["uid"] != uid:
+            has = f"has another Node {name} than the host knows" if found else f"has no Node {name}"
+            raise ProvisionError(
+                f"The cluster at {self.client.server} {has}, so it may not be the host's cluster. "
+                "Check kubenode_kubeconfig, KUBECONFIG and `kubectl config current-context`."
+            )
+        return found
 
     def apply(self, manifest: Manifest, dry_run: bool = False) -> Any:
         query = f"?fieldManager={FIELD_MANAGER}&force=true&fieldValidation=Strict{'&dryRun=All' if dry_run else ''}"

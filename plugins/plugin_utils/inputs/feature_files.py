@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ...module_utils.api.prefix import full_name
-from ...module_utils.host.errors import ProvisionError, suggestion
+from ...module_utils.host.errors import ProvisionError, quoted, suggestion
 from ...module_utils.host.times import format_time, parse_duration, parse_time
 from ...module_utils.nfd.label_files import file_format, managed
 from ...module_utils.nfd.label_files.managed import LabelFile
@@ -54,7 +54,7 @@ def _from_node_labels(variables: Variables) -> LabelFile:
     """Return the file for Kubespray's `node_labels`, and warn if some of them cannot be in it."""
     given = variables.raw("node_labels") or {}
     if not isinstance(given, dict):
-        variables.problems.append(f"node_labels is {given!r}. Make it a mapping.")
+        variables.problems.append(f"node_labels is {quoted(given)}. Make it a mapping.")
         given = {}
     # A file would give a prefix to a name that has none.
     theirs = sorted(str(name) for name in given if "/" not in str(name) or names.is_reserved(str(name)))
@@ -74,7 +74,7 @@ def _check_entry(name: str, entry: object) -> None:
     if not re.fullmatch(r"[^/\x00-\x1f]+", name) or len(name.encode()) > 255:
         raise ProvisionError("Use a plain file name of up to 255 bytes, with no '/'.")
     if not isinstance(entry, dict):
-        raise ProvisionError(f"The entry is {entry!r}. Make it a mapping with the key labels.")
+        raise ProvisionError(f"The entry is {quoted(entry)}. Make it a mapping with the key labels.")
     for key in entry:
         if key not in _KEYS:
             raise ProvisionError(
@@ -86,7 +86,7 @@ def _check_entry(name: str, entry: object) -> None:
     if file_format.is_ignored(name):
         raise ProvisionError("Hidden files and names like an editor's backup are never read. Choose another name.")
     if state != "present":
-        raise ProvisionError(f"state is {state!r}. Use present or absent.")
+        raise ProvisionError(f"state is {quoted(state)}. Use present or absent.")
     if entry.get("labels") is None:
         raise ProvisionError("labels is missing. Give some, or set state to absent.")
 
@@ -95,7 +95,7 @@ def _labels(variables: Variables, given: object, place: str) -> dict[str, str]:
     """Return the good labels, with their names as given."""
     if not isinstance(given, dict):
         variables.problems.append(
-            f"{place}: labels is {given!r}. Make it a mapping, such as {{example.com/rack: r12}}."
+            f"{place}: labels is {quoted(given)}. Make it a mapping, such as {{example.com/rack: r12}}."
         )
         return {}
     labels = {}
@@ -131,7 +131,7 @@ def _value_from_yaml(name: str, value: object) -> str:
         )
     if value is None:
         raise ProvisionError(f'The label {name} has no value. Write true, or quote the text, as in "" or "null".')
-    raise ProvisionError(f"The value of the label {name} is {value!r}. Give one word or number, and quote it.")
+    raise ProvisionError(f"The value of the label {name} is {quoted(value)}. Give one word or number, and quote it.")
 
 
 def _expiry(value: object) -> str | None:
@@ -148,5 +148,5 @@ def _expiry(value: object) -> str | None:
     if 0 < (parse_duration(str(value)) or 0) < _LAST_TIME / 2:
         return str(value)
     raise ProvisionError(
-        f"expires is '{value}'. Use a time such as 2030-01-31T12:00:00Z, a duration such as 2h, or reboot."
+        f"expires is {quoted(value)}. Use a time such as 2030-01-31T12:00:00Z, a duration such as 2h, or reboot."
     )

@@ -7,7 +7,7 @@ import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...module_utils.host.errors import ProvisionError, suggestion
+from ...module_utils.host.errors import ProvisionError, quoted, suggestion
 from . import kubelet
 from .variables import Variables
 
@@ -66,7 +66,7 @@ def _max_downloads(given: object) -> int | None:
     if re.fullmatch(r"[0-9]{1,4}", str(given)) and 1 <= int(str(given)) <= _MOST_DOWNLOADS:
         return int(str(given))
     raise ProvisionError(
-        f"{_DOWNLOADS} is {given!r}. Use auto, unmanaged, or a whole number from 1 to {_MOST_DOWNLOADS}."
+        f"{_DOWNLOADS} is {quoted(given)}. Use auto, unmanaged, or a whole number from 1 to {_MOST_DOWNLOADS}."
     )
 
 
@@ -85,6 +85,8 @@ def _mirror(given: object) -> dict[str, str]:
     fields = given if isinstance(given, dict) else {"url": given}
     for key in fields.keys() - {"url", "ca"}:
         raise ProvisionError(f"A mirror has the key {key}. {suggestion(str(key), ('url', 'ca'))}")
+    if isinstance(fields.get("url"), (dict, list)):
+        raise ProvisionError(f"A mirror's url is {quoted(fields['url'])}. Give one such as https://mirror.example.com.")
     url = str(fields.get("url")).strip().rstrip("/")
     if "@" in url or "?" in url:
         raise ProvisionError(

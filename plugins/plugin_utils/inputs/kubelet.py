@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ...module_utils.checks import fields
-from ...module_utils.host.errors import ProvisionError, suggestion
+from ...module_utils.host.errors import ProvisionError, quoted, suggestion
 from ...module_utils.kubelet.config import UNLIMITED, Config, merge, value_at
 from .argument_specs import VARIABLES
 from .variables import Variables
@@ -87,7 +87,7 @@ def _pull_cap(pulls: object) -> int:
     if re.fullmatch(r"[0-9]{1,10}", str(pulls)) and 1 <= int(str(pulls)) <= UNLIMITED:
         return int(str(pulls))
     raise ProvisionError(
-        f"{_PULLS} is {pulls!r}. Set it to 1 to pull one image at a time, "
+        f"{_PULLS} is {quoted(pulls)}. Set it to 1 to pull one image at a time, "
         "to a larger whole number to allow that many, or to unlimited."
     )
 
@@ -101,7 +101,7 @@ def _check_behavior(name: str, behavior: object) -> None:
     _check_not_removed(name, behavior)
     known = [*filter(None, VARIABLES[_BEHAVIOR]["choices"]), "WorkloadControlledSwap"]
     if behavior and behavior not in known:
-        raise ProvisionError(f"{name} is {behavior!r}. {suggestion(str(behavior), known)}")
+        raise ProvisionError(f"{name} is {quoted(behavior)}. {suggestion(str(behavior), known)}")
 
 
 def _add(settings: Config, variable: str, value: object, ours: Config) -> Config:
@@ -109,7 +109,8 @@ def _add(settings: Config, variable: str, value: object, ours: Config) -> Config
         theirs = settings.get(field)
         if theirs is not None and merge({field: needed}, {field: theirs}) != merge({field: theirs}, {field: needed}):
             raise ProvisionError(
-                f"{variable} is {value!r}, which needs {field} to be {needed!r}, but {_EXTRA} sets it to {theirs!r}. "
+                f"{variable} is {quoted(value)}, which needs {field} to be {needed!r}, "
+                f"but {_EXTRA} sets it to {quoted(theirs)}. "
                 f"Remove {field} from {_EXTRA}."
             )
     return {**settings, **merge({field: settings.get(field) for field in ours}, ours)}

@@ -6,7 +6,7 @@ import datetime
 from typing import Any
 
 from ...module_utils.api.taints import Taint
-from ...module_utils.host.errors import ProvisionError
+from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.nfd.labels import names
 from ...module_utils.parts.node_admin import SEAL
 from .variables import Variables
@@ -17,7 +17,7 @@ _OF_THE_CONTROL_PLANE = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.i
 
 def spec(variables: Variables) -> dict[str, Any]:
     if variables["node_admin_state"] == "absent":
-        return {}
+        return {"is_absent": True}
     labels = {}
     for name, value in (variables["node_admin_labels"] or {}).items():
         with variables.checking("node_admin_labels"):
@@ -35,7 +35,7 @@ def spec(variables: Variables) -> dict[str, Any]:
 def _label_value(name: str, value: object) -> str:
     """A role's label has no value, which YAML may also give as null."""
     if not isinstance(value, (str, int, datetime.date, type(None))):
-        raise ProvisionError(f"{name} is {value!r}, which is not text. Quote it.")
+        raise ProvisionError(f"{name} is {quoted(value)}, which is not text. Quote it.")
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     fault = f"{SEAL} is the role's own. Remove it." if name == SEAL else names.syntax_problem("label", name, text)
     if fault:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...module_utils.host.errors import ProvisionError
+from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.host.quantities import amount, binary
+from ...module_utils.host.secrets import HIDDEN
 from ...module_utils.tuning import modules, sysctls
 from .variables import Variables
 
@@ -34,7 +35,7 @@ def spec(variables: Variables) -> dict[str, Any]:
 
 def _put_once(found: dict[str, Any], key: str, value: object) -> None:
     if found.setdefault(key, value) != value:
-        raise ProvisionError(f"{key} is there twice, as {found[key]} and as {value}. Remove one.")
+        raise ProvisionError(f"{key} is there twice, with different values. Remove one.")
 
 
 def _sysctl_name(key: str) -> str:
@@ -52,7 +53,8 @@ def _sysctl_value(key: object, value: object) -> str:
     words = value if isinstance(value, list) else [value]
     text = " ".join(str(int(word) if isinstance(word, bool) else word) for word in words).strip()
     if any(isinstance(word, (dict, list)) for word in words) or not text.replace("\t", " ").isprintable():
-        raise ProvisionError(f"{key} is {value!r}. Give a number, or text on one line.")
+        shown = HIDDEN if isinstance(value, str) and sysctls.is_secret(str(key)) else quoted(value)
+        raise ProvisionError(f"{key} is {shown}. Give a number, or text on one line.")
     return " ".join(text.split())
 
 
@@ -72,5 +74,5 @@ def _page_size(size: object) -> str:
 
 def _page_count(size: object, count: object) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", str(count)):
-        raise ProvisionError(f"{size} is {count!r}. Give the number of pages, such as 512.")
+        raise ProvisionError(f"{size} is {quoted(count)}. Give the number of pages, such as 512.")
     return int(str(count))

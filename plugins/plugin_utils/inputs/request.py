@@ -12,7 +12,7 @@ from ...module_utils.parts.nfd_worker import ARCHIVE
 from ...module_utils.resources.kubelet_fields import DROP_IN
 from ...module_utils.run.catalog import PARTS
 from .. import archive, drop_in
-from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap
+from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap, vaulted
 from .argument_specs import HOOKS, OF_ROLE
 from .variables import Variables
 
@@ -43,24 +43,23 @@ class Request:
             variables.problems += kubelet.unknown_fields(self._settings)
         variables.raise_problems()
         self.warnings = variables.warnings
+        self._secrets = {role: _secrets(variables, role) for role in roles}
 
     def module_options(self, assumes_drained: bool = False) -> dict[str, Any]:
-        """Return the options of the module. Ansible logs those on the node, so the kubelet's settings travel apart."""
-        parts = dict(self.parts)
-        secrets = None
-        if self._settings:
-            parts["kubelet"] = {**parts["kubelet"], "settings": {}}
-            secrets = json.dumps({"kubelet": {"settings": self._settings}})
-        spec = {"parts": parts, "options": self._options, "assumes_drained": assumes_drained}
-        return {"spec": spec, "secrets": secrets}
+        """Return the options of the module. As one text, Ansible keeps the request out of every log, and whole."""
+        spec = {
+            "parts": self.parts,
+            "options": self._options,
+            "secrets": self._secrets,
+            "assumes_drained": assumes_drained,
+        }
+        return {"spec": json.dumps(spec)}
 
     def supplies(self, needs: Mapping[str, Any]) -> dict[str, str]:
         """Make what only the controller can, for a node that has asked for it."""
         made = {}
         if DROP_IN in needs:
-            asked = sorted(needs[DROP_IN].items())
-            fields = {field: self._settings[field] if value is None else value for field, value in asked}
-            made[DROP_IN] = drop_in.render(fields)
+            made[DROP_IN] = drop_in.render(_filled(dict(sorted(needs[DROP_IN].items())), self._settings))
         if ARCHIVE in needs:
             made[ARCHIVE] = base64.b64encode(archive.worker()).decode()
         return made
@@ -70,6 +69,21 @@ def _spec(variables: Variables, role: str) -> dict[str, Any]:
     if role in _READERS:
         return _READERS[role](variables)
     return {name.removeprefix(f"{role}_"): variables[name] for name in OF_ROLE[role]}
+
+
+def _secrets(variables: Variables, role: str) -> list[str]:
+    state = f"{role}_state"
+    if not variables.vaulted or (state in OF_ROLE[role] and variables[state] == "absent"):
+        return []
+    names = [*OF_ROLE[role], *(["node_labels"] if role == "feature_files" else [])]
+    return vaulted.within([variables.raw(name) for name in names if name != state], variables.vaulted)
+
+
+def _filled(asked: object, own: Any) -> Any:
+    """The node sends null for each value that the controller has itself."""
+    if isinstance(asked, dict) and isinstance(own, dict):
+        return {key: _filled(value, own.get(key)) for key, value in asked.items()}
+    return own if asked is None else asked
 
 
 def _hooks(variables: Variables) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...module_utils.host.errors import quoted
 from ...module_utils.swap import size
 from ...module_utils.swap.spec import Spec
 from .argument_specs import VARIABLES
@@ -43,9 +44,11 @@ def _problems(wanted: Spec) -> list[str]:
     if wanted.backend == "device" and not wanted.device:
         problems.append("swap_backend is device, but swap_device is unset. Name a disk or partition.")
     if wanted.backend == "device" and wanted.size:
-        problems.append(f"swap_size is {wanted.size!r}, but a device is used whole. Set it to null for this host.")
+        problems.append(
+            f"swap_size is {quoted(wanted.size)}, but a device is used whole. Set it to null for this host."
+        )
     if wanted.backend == "zram" and wanted.encrypt:
         problems.append("swap_encrypt is true, but zram never reaches a disk. Set it to false for this host.")
     if wanted.system_io_latency is not None and not re.fullmatch(r"[1-9][0-9]{0,5}ms", wanted.system_io_latency):
-        problems.append(f"swap_system_io_latency is {wanted.system_io_latency!r}. Give milliseconds, as in 50ms.")
+        problems.append(f"swap_system_io_latency is {quoted(wanted.system_io_latency)}. Give milliseconds, as in 50ms.")
     return problems

@@ -6,12 +6,12 @@ import contextlib
 import datetime
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from ...module_utils.host.errors import ProvisionError, suggestion
+from ...module_utils.host.errors import ProvisionError, quoted, suggestion
 from .argument_specs import VARIABLES
 
 _FIXES = {
@@ -26,9 +26,10 @@ _MOST_PROBLEMS = 50
 class Variables:
     """Reading a bad value notes a problem and gives the default, so that one pass finds every problem."""
 
-    def __init__(self, lookup: Callable[[str], Any]) -> None:
+    def __init__(self, lookup: Callable[[str], Any], vaulted: Collection[str] = ()) -> None:
         """`lookup` gives None for a variable that is unset."""
         self.raw = lookup
+        self.vaulted = vaulted
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self._values: dict[str, Any] = {}
@@ -53,13 +54,13 @@ class Variables:
     def number(self, name: str, least: int, most: int) -> int | None:
         value: int | None = self[name]
         if value is not None and (isinstance(value, bool) or not least <= value <= most):
-            self._refuse(name, f"{name} is {value!r}. Give a whole number from {least} to {most}.")
+            self._refuse(name, f"{name} is {quoted(value)}. Give a whole number from {least} to {most}.")
         return value
 
     def path(self, name: str) -> str | None:
         value: str | None = self[name]
         if value is not None and not re.fullmatch(r"/[^\x00-\x1f\\]*", value):
-            self._refuse(name, f"{name} is {value!r}. Give an absolute path, with no backslash.")
+            self._refuse(name, f"{name} is {quoted(value)}. Give an absolute path, with no backslash.")
         return None if value is None else os.path.normpath(value)
 
     @contextlib.contextmanager
@@ -85,6 +86,12 @@ class Variables:
 def _converted(name: str, given: object) -> Any:
     """This is the validator that Ansible runs on a role, so the two cannot disagree. Only the words are ours."""
     option = {key: value for key, value in VARIABLES[name].items() if key in ("type", "choices", "elements")}
+    # It would make text of a mapping, which a later message might then quote.
+    if option["type"] in ("str", "path") and isinstance(given, (dict, list)):
+        raise ProvisionError(f"{name} is {quoted(given)}. Give text.")
+    for item in given if option.get("elements") == "str" and isinstance(given, list) else ():
+        if isinstance(item, (dict, list)):
+            raise ProvisionError(f"{name} has {quoted(item)}. Give text for each item.")
     result = ArgumentSpecValidator({name: option}).validate({name: given})
     if not result.error_messages:
         return result.validated_parameters[name]
@@ -92,8 +99,8 @@ def _converted(name: str, given: object) -> Any:
         fix = suggestion(str(given), filter(None, option["choices"]))
     else:
         fix = _FIXES.get(option["type"], "Give text.")
-    may_hold_secrets = name == "kubelet_config_extra_args" and isinstance(given, (list, str))
-    shown = f"a {type(given).__name__}" if may_hold_secrets else repr(given)
+    # Text in the place of a mapping is most often that mapping, badly indented or quoted.
+    shown = "text" if isinstance(given, str) and option["type"] == "dict" else quoted(given)
     raise ProvisionError(f"{name} is {shown}. {fix}")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ...module_utils.host.errors import ProvisionError
+from ...module_utils.host.errors import ProvisionError, quoted
 
 
 def parse_serial(given: object) -> list[str]:
@@ -13,7 +13,9 @@ def parse_serial(given: object) -> list[str]:
     items = given if isinstance(given, list) else str(given).strip("[] ").split(",")
     sizes = [str(item).strip("'\" ") for item in items]
     if not all(re.fullmatch(r"-?[0-9]{1,9}|[0-9]{1,3}%", size) for size in sizes):
-        raise ProvisionError(f"kubenode_serial is {given!r}. Give a number of nodes, a share such as 10%, or a list.")
+        raise ProvisionError(
+            f"kubenode_serial is {quoted(given)}. Give a number of nodes, a share such as 10%, or a list."
+        )
     return sizes
 
 

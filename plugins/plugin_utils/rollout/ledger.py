@@ -6,11 +6,13 @@ the same in a fleet of any size, which `hostvars` and `group_by` do not.
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from ansible import constants
 
@@ -40,6 +42,13 @@ class Ledger:
             return json.loads(self._path(topic, host).read_text(encoding="utf-8"))
         except FileNotFoundError:
             return None
+
+    def claim(self, topic: str, host: str) -> str:
+        """Return the first host that has claimed this topic."""
+        self._folder.mkdir(exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            self._path(topic, "").symlink_to(quote(host, safe=""))
+        return unquote(os.readlink(self._path(topic, "")))
 
     def _path(self, topic: str, host: str) -> Path:
         return self._folder / f"{topic}-{quote(host, safe='')}"

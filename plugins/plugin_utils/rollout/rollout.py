@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...module_utils.engine.plan import Disruption
+from ...module_utils.host.errors import ProvisionError
 from ...module_utils.run.answer import Answer
 from . import batches
 from .ledger import Ledger
@@ -67,6 +68,12 @@ class Rollout:
         return list(self._ledger.read("nodes") or [])
 
     def note_plan(self, host: str, plan: HostPlan) -> None:
+        first = self._ledger.claim(f"machine-{plan.answer.machine}", host) if plan.answer.machine else host
+        if first != host:
+            raise ProvisionError(
+                f"It is the same machine as {first}, so each name would undo what the other sets. "
+                "Remove one from the inventory, or leave it out with --limit."
+            )
         self._ledger.write("plan", {"answer": _stored(plan.answer), "hooks": plan.hooks, "serial": plan.serial}, host)
 
     def plan_of(self, host: str) -> HostPlan:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import fnmatch
 from typing import Any, NamedTuple
 
-from ...module_utils.host.errors import ProvisionError
-from ...module_utils.nfd.rules.shapes import mapping, sequence, shown, text, texts
+from ...module_utils.host.errors import ProvisionError, quoted
+from ...module_utils.nfd.rules.shapes import mapping, sequence, text, texts
 
 KEYS = ("nodeSelector", "tolerations", "affinity")
 AFFINITIES = ("nodeAffinity", "podAffinity", "podAntiAffinity")
@@ -54,7 +54,9 @@ def _override(key: str, given: object) -> Override:
         raise ProvisionError(f"{where} has a path, which suits one kind only. Name the override Kind/{key}.")
     for each in paths:
         if not all(each.split(".")):
-            raise ProvisionError(f"{where}.path is {each!r}. Join the keys with dots, as in spec.server.placement.")
+            raise ProvisionError(
+                f"{where}.path is {quoted(each)}. Join the keys with dots, as in spec.server.placement."
+            )
     keys = {name: value for name, value in mapping(given, where).items() if name != "path"}
     return Override(key, read_block(keys if keys or paths else dict.fromkeys(KEYS), where), paths)
 
@@ -81,5 +83,5 @@ def _affinity(kind: str, given: object, where: str) -> dict[str, Any]:
         if not terms or not all(
             any(mapping(term, place, ("matchExpressions", "matchFields")).values()) for term in terms
         ):
-            raise ProvisionError(f"{place} is {shown(wanted)}, which no node matches. Give each term an expression.")
+            raise ProvisionError(f"{place} is {quoted(wanted)}, which no node matches. Give each term an expression.")
     return {strength: wanted for strength, wanted in rules.items() if wanted}

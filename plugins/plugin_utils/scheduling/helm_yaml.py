@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import yaml
 
 from ...module_utils.host.errors import ProvisionError
+from . import limits
 
 _TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
 _WORDS = {
@@ -66,7 +67,10 @@ def parse(texts: list[str]) -> tuple[list[Any], list[Any]]:
     for text in texts:
         try:
             trees.append(yaml.compose(text, Loader))
+            limits.check_tree(trees[-1], text)
             values.append(trees[-1] and Loader("").construct_document(trees[-1]))
+        except RecursionError:
+            raise ProvisionError(limits.TOO_DEEP) from None
         except (yaml.YAMLError, ValueError) as error:
             # The whole message would quote the text, which may be a Secret.
             line += getattr(getattr(error, "problem_mark", None), "line", 0)

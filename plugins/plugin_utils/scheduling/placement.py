@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...module_utils.host.errors import ProvisionError, suggestion
-from ...module_utils.nfd.rules.shapes import mapping, sequence, shown, within
-from . import schemas
+from ...module_utils.host.errors import ProvisionError, quoted, suggestion
+from ...module_utils.nfd.rules.shapes import mapping, sequence, within
+from . import limits, schemas
 from .blocks import Block, Override, read_block, read_overrides
 from .finder import Finder, Found
 from .paths import dotted, unshared
@@ -22,7 +22,9 @@ class Placed(NamedTuple):
 def apply(objects: object, scheduling: object, overrides: object = None) -> Placed:
     block = read_block(scheduling, "scheduling")
     special = read_overrides(overrides)
-    result = list(map(unshared, sequence(objects, "The input of apply_scheduling")))
+    given = sequence(objects, "The input of apply_scheduling")
+    limits.check_values(given)
+    result = list(map(unshared, given))
     manifests = list(_flattened(result))
     definitions = schemas.index(manifests)
     kinds = {str(manifest.get("kind")) for manifest in manifests}
@@ -86,7 +88,7 @@ def _fill(manifest: dict[str, Any], found: Found, block: Block, overrides: list[
 def _flattened(objects: list[Any]) -> Iterator[dict[str, Any]]:
     for manifest in filter(None, objects):
         if not isinstance(manifest, dict):
-            raise ProvisionError(f"{shown(manifest)} is no manifest. Give a list of mappings, or one text.")
+            raise ProvisionError(f"{quoted(manifest)} is no manifest. Give a list of mappings, or one text.")
         if str(manifest.get("kind")).endswith("List") and isinstance(manifest.get("items"), list):
             yield from _flattened(manifest["items"])
         else:

@@ -29,7 +29,9 @@ class Connection(ConnectionBase):
             calls.seek(0)
             number = len(calls.readlines())
             calls.write(f"{time.time()}\n")
-        return 0, (folder / str(number)).read_bytes(), b""
+        # Each host has to seem a machine of its own.
+        own = f'"machine": "{self._play_context.remote_addr}'.encode()
+        return 0, (folder / str(number)).read_bytes().replace(b'"machine": "', own), b""
 
     def _connect(self) -> Connection:
         return self

@@ -71,7 +71,7 @@ planner.make = plan
 if fault == "unchecked":
     sysctl_harm.problems = lambda *arguments: iter(())
 options = json.loads(sys.argv[1])
-wanted = NodeSpec.from_json(options["spec"], options["secrets"])
+wanted = NodeSpec.from_json(options["spec"])
 machine = Machine.here(run)
 try:
     if fault == "check":

@@ -76,7 +76,7 @@ def _started_worker() -> dict[str, str]:
 
 
 def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
-    _code("host.root").Root.__init__.__defaults__ = (str(FOLDER), None, None)
+    _code("host.root").Root.__init__.__defaults__ = (str(FOLDER), None, None, None)
     _code("host.commands").run = _fake_run
     return _run_module(mod_name, **options)
 

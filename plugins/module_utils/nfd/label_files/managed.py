@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import os
 import re
-from typing import Iterable, NamedTuple
+from typing import Iterable, Mapping, NamedTuple
 
+from ...host.errors import ProvisionError
 from ...host.files import FileChange
 from ...host.root import Root
 from ...host.times import format_time, parse_duration, parse_time
 from ...host.units import HEADER
 from . import file_format
+from .folder import MAX_BYTES, MAX_FILES
 
 NODE_LABELS_FILE = "kubespray-node-labels"
 _LASTS = "# Lasts "
@@ -35,6 +37,34 @@ def contents(
     for path in ours_in(root, folder) if purge else []:
         planned.setdefault(path, None)
     return planned
+
+
+def check_limits(root: Root, folder: str, planned: Mapping[str, bytes | None]) -> None:
+    """Refuse to fill the folder past what the worker reads. One that is already past it may still shrink."""
+    if not any(planned.values()):
+        return
+    paths = (os.path.join(folder, name) for name in root.names(folder) if not file_format.is_ignored(name))
+    before = {path: _size(root.path(path)) for path in paths}
+    after = {path: size for path, size in before.items() if path not in planned}
+    after.update({path: len(content) for path, content in planned.items() if content is not None})
+    for unit, old, new, most in (
+        ("files", len(before), len(after), MAX_FILES),
+        ("bytes", sum(before.values()), sum(after.values()), MAX_BYTES),
+    ):
+        if new > max(old, most):
+            raise ProvisionError(
+                f"{folder} would hold {new} {unit}, and the worker reads no folder with over {most}. "
+                "Merge label files, or use fewer labels."
+            )
+
+
+def _size(path: str) -> int:
+    """The worker passes over a file that is too large, or has gone."""
+    try:
+        size = os.path.getsize(path)
+    except OSError:
+        return 0
+    return size if size <= file_format.MAX_SIZE else 0
 
 
 def read(root: Root, path: str) -> bytes | None:

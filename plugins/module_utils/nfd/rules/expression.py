@@ -6,9 +6,9 @@ import operator
 import re
 from typing import Any, Callable, NamedTuple
 
-from ...host.errors import ProvisionError, suggestion
+from ...host.errors import ProvisionError, quoted, suggestion
 from .patterns import compile_pattern
-from .shapes import mapping, scalar, sequence, shown, texts
+from .shapes import mapping, scalar, sequence, texts
 
 _ORDER: dict[str, tuple[Callable[[Any, Any], bool], ...]] = {
     "Gt": (operator.gt,),
@@ -44,9 +44,9 @@ def parse(given: object) -> Expression:
     value = fields.get("value", [])
     kind = fields.get("type", "")
     if op != "" and op not in _OPS:
-        raise ProvisionError(f"The op is {shown(op)}. {suggestion(str(op), _OPS)}")
+        raise ProvisionError(f"The op is {quoted(op)}. {suggestion(str(op), _OPS)}")
     if kind not in ("", "version"):
-        raise ProvisionError(f"The type is {shown(kind)}. Use version, or leave it out.")
+        raise ProvisionError(f"The type is {quoted(kind)}. Use version, or leave it out.")
     if op in _ORDER:
         bounds = sequence(value, "value") if isinstance(value, list) else [value]
         return Expression(
@@ -78,12 +78,12 @@ def _ordering(op: str, values: list[str], convert: Callable[[str], Any]) -> Call
 
 def _number(text: str) -> int:
     if not re.fullmatch(r"[+-]?[0-9]{1,19}", text):
-        raise ProvisionError(f"{shown(text)} is not a whole number. To compare versions, add type: version.")
+        raise ProvisionError(f"{quoted(text)} is not a whole number. To compare versions, add type: version.")
     return int(text)
 
 
 def _version(text: str) -> tuple[int, ...]:
     match = _VERSION.fullmatch(text)
     if not match:
-        raise ProvisionError(f"{shown(text)} is not a version such as 1.2.3.")
+        raise ProvisionError(f"{quoted(text)} is not a version such as 1.2.3.")
     return tuple(map(int, match.groups("0")))

@@ -8,8 +8,7 @@ import time
 import warnings
 from typing import Callable, Match, NamedTuple, Pattern, TypeVar
 
-from ...host.errors import ProvisionError
-from .shapes import shown
+from ...host.errors import ProvisionError, quoted
 from .time_limit import TooSlowError, limited
 
 _CLASSES = {
@@ -48,7 +47,8 @@ class Regex(NamedTuple):
                     raise  # The time went on something else.
                 _TOO_SLOW.append(attempt)
         raise TooSlowError(
-            f"The pattern {shown(attempt[0])} takes too long on {shown(text)}. Write it with no repeat inside a repeat."
+            f"The pattern {quoted(attempt[0])} takes too long on {quoted(text)}. "
+            "Write it with no repeat inside a repeat."
         )
 
 

@@ -7,10 +7,10 @@ from typing import Any, Iterator, NamedTuple
 
 from ...api.taints import Taint
 from ...host.documents import parse_all
-from ...host.errors import ProvisionError
+from ...host.errors import ProvisionError, quoted
 from . import expression
 from .expression import Expression
-from .shapes import mapping, scalar, sequence, shown, text, within
+from .shapes import mapping, scalar, sequence, text, within
 from .template import Template
 
 MAX_RULES = 2000
@@ -71,7 +71,7 @@ def _items(given: object, depth: int) -> Iterator[object]:
     if isinstance(given, str):
         documents = parse_all(given, "The text")
         if any(isinstance(document, str) for document in documents):
-            raise ProvisionError(f"{shown(given)} is no rule. For a file, give its content: lookup('file', NAME).")
+            raise ProvisionError(f"{quoted(given)} is no rule. For a file, give its content: lookup('file', NAME).")
         given = documents
     if isinstance(given, list):
         for item in given:
@@ -82,7 +82,7 @@ def _items(given: object, depth: int) -> Iterator[object]:
 
 def _manifest(given: dict[Any, Any]) -> tuple[str, list[object]]:
     if given.get("kind") != "NodeFeatureRule":
-        raise ProvisionError(f"A manifest has the kind {shown(given.get('kind'))}. Only NodeFeatureRule is supported.")
+        raise ProvisionError(f"A manifest has the kind {quoted(given.get('kind'))}. Only NodeFeatureRule is supported.")
     name = str(mapping(given.get("metadata"), "metadata").get("name", ""))
     with within(f"NodeFeatureRule {name}"):
         return name, sequence(mapping(given.get("spec"), "spec", ["rules"]).get("rules"), "spec.rules")
@@ -94,7 +94,7 @@ def name_of(given: object, number: int) -> str:
 
 def parse_one(given: object, number: int) -> Rule:
     name = name_of(mapping(given, f"Rule {number}"), number)
-    with within(f"Rule {shown(name)}"):
+    with within(f"Rule {quoted(name)}"):
         if "matchOn" in mapping(given, "It"):
             raise ProvisionError(
                 "matchOn is the old format of rules, which NFD has removed. "
@@ -124,7 +124,7 @@ def _pairs(fields: dict[str, Any], key: str) -> dict[str, str]:
     }
     for name, value in pairs.items() if key in ("labels", "extendedResources") else ():
         if value.startswith("@") and not re.fullmatch(r"@[^.]+\.[^.]+\..+", value):
-            raise ProvisionError(f"The value of {name} is {shown(value)}. Write it as in @kernel.version.major.")
+            raise ProvisionError(f"The value of {name} is {quoted(value)}. Write it as in @kernel.version.major.")
     return pairs
 
 
@@ -150,7 +150,7 @@ def _terms(given: object) -> list[Term]:
         fields = mapping(item, "An item of matchFeatures", ("feature", "matchExpressions", "matchName"))
         feature = fields.get("feature")
         if not isinstance(feature, str) or feature.count(".") != 1:
-            raise ProvisionError(f"A feature is {shown(feature)}. Name it as in kernel.version or pci.device.")
+            raise ProvisionError(f"A feature is {quoted(feature)}. Name it as in kernel.version or pci.device.")
         with within(feature):
             expressions = _expressions(fields["matchExpressions"]) if "matchExpressions" in fields else None
             with within("matchName"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any, Collection, Iterator
 
-from ...host.errors import ProvisionError, suggestion
+from ...host.errors import ProvisionError, quoted, suggestion
 
 MAX_OUTPUT = 1 << 20
 """The most characters that a template may give."""
@@ -22,7 +22,7 @@ def within(place: str) -> Iterator[None]:
 def mapping(value: object, what: str, keys: Collection[str] | None = None) -> dict[Any, Any]:
     """Return a mapping, without its nulls if `keys` says which are known. Null itself counts as empty."""
     if not isinstance(value, (dict, type(None))):
-        raise ProvisionError(f"{what} is {shown(value)}. Make it a mapping.")
+        raise ProvisionError(f"{what} is {quoted(value)}. Make it a mapping.")
     if keys is None:
         return value or {}
     for key in value or {}:
@@ -35,14 +35,14 @@ def mapping(value: object, what: str, keys: Collection[str] | None = None) -> di
 
 def sequence(value: object, what: str) -> list[Any]:
     if not isinstance(value, (list, type(None))):
-        raise ProvisionError(f"{what} is {shown(value)}. Make it a list.")
+        raise ProvisionError(f"{what} is {quoted(value)}. Make it a list.")
     return value or []
 
 
 def text(value: object, what: str) -> str:
     if not isinstance(value, str):
         raise ProvisionError(
-            f"{what} is {shown(value)}, which is not text. Quote it: YAML reads 0300 as 192, and 1.10 as 1.1."
+            f"{what} is {quoted(value)}, which is not text. Quote it: YAML reads 0300 as 192, and 1.10 as 1.1."
         )
     return value
 
@@ -54,8 +54,3 @@ def texts(value: object, what: str) -> tuple[str, ...]:
 def scalar(value: object, what: str) -> str:
     """Take booleans and whole numbers too, as NFD does."""
     return str(value).lower() if isinstance(value, int) else text(value, what)
-
-
-def shown(value: object) -> str:
-    full = repr(value)
-    return full if len(full) <= 100 else f"{full[:100]}..."

@@ -10,8 +10,8 @@ import re
 from collections import ChainMap
 from typing import Any, Callable, Iterator, MutableMapping, NamedTuple
 
-from ...host.errors import ProvisionError
-from .shapes import MAX_OUTPUT, shown
+from ...host.errors import ProvisionError, quoted
+from .shapes import MAX_OUTPUT
 from .template_functions import FUNCTIONS
 
 MAX_SIZE = 65536
@@ -65,7 +65,7 @@ class Template:
         for line in filter(None, map(str.strip, "".join(scope.output).split("\n"))):
             name, found, value = line.partition("=")
             if not found:
-                raise ProvisionError(f"The template gave the line {shown(line)}. Make it name=value.")
+                raise ProvisionError(f"The template gave the line {quoted(line)}. Make it name=value.")
             pairs[name] = value
         return pairs
 
@@ -83,7 +83,7 @@ def _pieces(text: str) -> Iterator[str | list[str]]:
             return
         action = _ACTION.match(text, start)
         if not action:
-            raise ProvisionError(f"The template does not close {shown(text[start:])}. Add }}}}.")
+            raise ProvisionError(f"The template does not close {quoted(text[start:])}. Add }}}}.")
         yield plain.rstrip(" \t\r\n") if action[1] else plain
         if not action[2].startswith("/*"):
             yield _TOKEN.findall(action[2])
@@ -128,7 +128,7 @@ def _control(action: list[str], pieces: Iterator[str | list[str]], depth: int) -
     def run(scope: _Scope) -> None:
         value = subject(scope)
         if keyword == "range" and not isinstance(value, (list, dict, type(None))):
-            raise ProvisionError(f"The template cannot range over {shown(value)}.")
+            raise ProvisionError(f"The template cannot range over {quoted(value)}.")
         if not value:
             otherwise(_inside(scope, scope.dot, dict.fromkeys(names, value)))
         elif keyword == "range":
@@ -155,7 +155,7 @@ def _declared(tokens: list[str], most: int) -> tuple[list[str], list[str]]:
         or set(head[1::2]) - {","}
         or not all(re.fullmatch(_VARIABLE, name) for name in names)
     ):
-        raise ProvisionError(f"The template cannot declare {shown(' '.join(head))}. Write it as in $name := 1.")
+        raise ProvisionError(f"The template cannot declare {quoted(' '.join(head))}. Write it as in $name := 1.")
     return names, tokens[len(head) + 1 :]
 
 
@@ -181,7 +181,7 @@ def _printing(value: _Value) -> _Value:
     def run(scope: _Scope) -> None:
         found = value(scope)
         if not isinstance(found, (str, int)):
-            raise ProvisionError(f"The template prints {shown(found)}, which is no text or number.")
+            raise ProvisionError(f"The template prints {quoted(found)}, which is no text or number.")
         scope.output.append(found if isinstance(found, str) else str(found).lower())
         scope.spend(len(scope.output[-1]))
 
@@ -238,7 +238,7 @@ def _operand(tokens: list[str], depth: int) -> _Value:
     if re.fullmatch(r'true|false|-?(?:0|[1-9][0-9]{0,17})|"(?:[^"\\\x00-\x1f]|\\["\\nt])*"', token):
         return _constant(json.loads(token))
     raise ProvisionError(
-        f"The template uses {shown(token)}, which is not supported. Use fields, variables, range, if, with, else, "
+        f"The template uses {quoted(token)}, which is not supported. Use fields, variables, range, if, with, else, "
         f"pipes, and the functions {', '.join(sorted([*FUNCTIONS, *_LOGIC]))}."
     )
 

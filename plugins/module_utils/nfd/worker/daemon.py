@@ -49,7 +49,7 @@ class Setting(NamedTuple):
 class Daemon:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
-        self._journal = Journal()
+        self._journal = Journal(setting.state_dir)
         self._metrics = metrics.Metrics()
         self._alarm = Alarm()
         self._tracker = Tracker(setting.root, setting.state_dir, remember=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ....host.documents import parse_mapping
-from ....host.errors import ProvisionError, suggestion
+from ....host.errors import ProvisionError, quoted, suggestion
 from ....host.root import CONFIG_DIR, Root
 from ....host.times import parse_duration
 from ...discovery.settings import PCI_FIELDS, USB_FIELDS, DeviceFilter, Settings
@@ -48,7 +48,7 @@ def parse(document: object, origin: str) -> Config:
         sources = mapping(top.get("sources"), "sources", KNOWN_SOURCES)
         for key in ("noPublish", "noOwnerRefs"):
             if not isinstance(core.get(key, False), bool):
-                raise ProvisionError(f"core.{key} is {core[key]!r}. Use true or false.")
+                raise ProvisionError(f"core.{key} is {quoted(core[key])}. Use true or false.")
         service = service_options.parse(top.get("kubenode"), "kubenode")
         with within("core.labelWhiteList"):
             allowed = compile_pattern(core.get("labelWhiteList", ""))
@@ -79,7 +79,7 @@ def parse(document: object, origin: str) -> Config:
 def _interval(value: object) -> float:
     seconds = 0 if value in (0, "0") else parse_duration(str(value).lstrip("-"))
     if seconds is None:
-        raise ProvisionError(f"core.sleepInterval is {value!r}. Give a duration with a unit, such as 60s or 5m.")
+        raise ProvisionError(f"core.sleepInterval is {quoted(value)}. Give a duration with a unit, such as 60s or 5m.")
     # As in stock NFD: never more often than each second, and never at all if it is not positive.
     return max(seconds, 1) if seconds and not str(value).startswith("-") else float("inf")
 

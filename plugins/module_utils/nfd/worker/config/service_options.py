@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any, Callable, Mapping, NamedTuple
 
-from ....host.errors import ProvisionError, suggestion
+from ....host.errors import ProvisionError, quoted, suggestion
 from ...labels import grace, policy
-from ...rules.shapes import mapping, shown, text
+from ...rules.shapes import mapping, text
 
 MODES = ("node", "nodefeature", "none")
 _LONGEST_GRACE = 7 * 86400
@@ -39,14 +39,14 @@ def check(key: str, value: object, where: str) -> Any:
 
 def _mode(value: object, where: str) -> str:
     if value not in MODES:
-        raise ProvisionError(f"{where} is {shown(value)}. {suggestion(str(value), MODES)}")
+        raise ProvisionError(f"{where} is {quoted(value)}. {suggestion(str(value), MODES)}")
     return str(value)
 
 
 def _matching(pattern: str, fix: str) -> Callable[[object, str], str]:
     def checked(value: object, where: str) -> str:
         if not (isinstance(value, str) and re.fullmatch(pattern, value)):
-            raise ProvisionError(f"{where} is {shown(value)}. {fix}")
+            raise ProvisionError(f"{where} is {quoted(value)}. {fix}")
         return value
 
     return checked
@@ -58,7 +58,7 @@ def _grace(value: object, where: str) -> dict[str, float]:
         if not re.fullmatch(r"[^/]+", text(pattern, f"A pattern in {where}")):
             raise ProvisionError(f"{where} has the pattern {pattern!r}. Match the file's name alone, as in gfd*.")
         if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(given)) or float(given) > _LONGEST_GRACE:
-            raise ProvisionError(f"{where} gives {pattern} {shown(given)}. Give seconds, from 0 to {_LONGEST_GRACE}.")
+            raise ProvisionError(f"{where} gives {pattern} {quoted(given)}. Give seconds, from 0 to {_LONGEST_GRACE}.")
         seconds[pattern] = float(given)
     return seconds
 
@@ -66,19 +66,19 @@ def _grace(value: object, where: str) -> dict[str, float]:
 def _flag(value: object, where: str) -> bool:
     word = str(value).lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        raise ProvisionError(f"{where} is {shown(value)}. Use true or false.")
+        raise ProvisionError(f"{where} is {quoted(value)}. Use true or false.")
     return word in ("true", "yes", "on", "1")
 
 
 def _port(value: object, where: str) -> int:
     if not re.fullmatch(r"[0-9]{1,5}", str(value)) or not (int(str(value)) == 0 or 1024 <= int(str(value)) <= 65535):
-        raise ProvisionError(f"{where} is {shown(value)}. Give a port from 1024 to 65535, or 0 for none.")
+        raise ProvisionError(f"{where} is {quoted(value)}. Give a port from 1024 to 65535, or 0 for none.")
     return int(str(value))
 
 
 def _burst(value: object, where: str) -> int:
     if not re.fullmatch(r"[0-9]{1,6}", str(value)):
-        raise ProvisionError(f"{where} is {shown(value)}. Give a number of writes, or 0 for no limit.")
+        raise ProvisionError(f"{where} is {quoted(value)}. Give a number of writes, or 0 for no limit.")
     return int(str(value))
 
 

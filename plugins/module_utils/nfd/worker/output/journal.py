@@ -7,12 +7,22 @@ import os
 import socket
 import sys
 
+from ....host.errors import ProvisionError
+from ....host.root import STATE_DIR
+from ....host.secrets import Secrets
+
 
 class Journal:
-    def __init__(self) -> None:
+    def __init__(self, state_dir: str = STATE_DIR) -> None:
+        self._state_dir = state_dir
+        self._secrets = Secrets()
         self._lasting: dict[str, list[str]] = {}
 
     def say(self, message: str) -> None:
+        # A playbook run may have brought new ones since the last line.
+        with contextlib.suppress(ProvisionError):
+            self._secrets.add_recorded(self._state_dir)
+        message = self._secrets.hide(message)
         # The log may be a file on a full disk.
         with contextlib.suppress(OSError):
             os.write(sys.stderr.fileno(), f"{message}\n".encode("utf-8", "backslashreplace"))

@@ -43,7 +43,7 @@ def take_over(root: Root, dropped: Sequence[str], dry_run: bool) -> dict[str, ob
         "labels of the stock master",
         *("".join(f"{name}\n" for name in names) for names in (theirs, sorted(set(theirs) - same))),
     )
-    return {"changed": bool(same), "diff": shown}
+    return {"changed": bool(same), "diff": shown, "node": {"name": api.name, "uid": node.uid}}
 
 
 def _may_go(name: str, patterns: Sequence[str]) -> bool:
