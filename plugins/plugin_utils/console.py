@@ -17,7 +17,8 @@ def show_if_hidden(result: Mapping[str, Any]) -> None:
     warnings = result.get("warnings", [])
     if (lines or warnings) and _hides_ok_hosts():
         for warning in warnings:
-            Display().warning(str(warning))
+            # Display().warning would put it back into the result.
+            Display().display(f"[WARNING]: {warning}", color=constants.COLOR_WARN, stderr=True)
         if lines:
             Display().display("\n".join(lines))
 

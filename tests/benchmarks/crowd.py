@@ -70,4 +70,6 @@ def rows(folder: Path) -> Iterator[Row]:
     finally:
         plane.stop()
     for crowd, samples in crowds.items():
-        yield Row(f"CPU of one change, beside {crowd}", "10 files", "ms", samples, few, most_ratio=2)
+        # Each write has to carry every label, so that cost has no target.
+        most = None if "label" in crowd else 2
+        yield Row(f"CPU of one change, beside {crowd}", "10 files", "ms", samples, few, most_ratio=most)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import zipfile
 
+from lab.control_plane import kubeconfig
 from lab.pki import Authority
 from lab.worker import PYTHON
 
@@ -44,11 +45,7 @@ def test_facts_come_from_the_code_in_the_archive(run_tasks, machine, tmp_path):
     machine.set_kubelet_config(memorySwap={"swapBehavior": "LimitedSwap"}, staticPodURLHeader={"a": ["hunter2"]})
     machine.write("/usr/bin/kubelet", "#!/bin/sh\necho Kubernetes v1.33.4").chmod(0o755)
     machine.write("/etc/kubernetes/n.pem", Authority(tmp_path).issue("system:node:n1", "system:nodes").decode())
-    entries = {
-        "contexts": [{"context": {}}],
-        "clusters": [{"cluster": {}}],
-        "users": [{"user": {"client-certificate": "n.pem"}}],
-    }
+    entries = kubeconfig({}, {"client-certificate": "n.pem"})
     machine.write("/etc/kubernetes/kubelet.conf", json.dumps(entries))
     (machine.features_dir / "a").write_text("a=1\n# +no-label\nb={{ 7 * 7 }}")
     (tmp_path / "empty").mkdir()

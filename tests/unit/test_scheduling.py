@@ -88,14 +88,14 @@ def test_combined_affinities_select_exactly_the_nodes_that_both_do(theirs, ours)
             {"Cache/cache": {"path": "spec.groups.*"}},
             "Cache/cache: The override's path spec.groups.* leads",
         ),
-        ([{"kind": "Pod", "metadata": ["a"]}], {}, {}, "Manifest 1, a Pod: metadata is ['a']. Make it a mapping."),
+        ([{"kind": "Pod", "metadata": ["a"]}], {}, {}, "Manifest 1, a Pod: metadata is a list. Make it a mapping."),
         *(
             ([{"kind": "Pod", "metadata": {"name": "a"}, "spec": spec}], EVERY_KEY, {}, f"Pod/a: {message}")
             for spec, message in [
                 ("text", "spec is 'text'. Make it a mapping."),
-                ({"nodeSelector": ["a"]}, "spec.nodeSelector is ['a']. Make it a mapping."),
-                ({"tolerations": {"key": "a"}}, "spec.tolerations is {'key': 'a'}. Make it a list."),
-                ({"affinity": [1]}, "spec.affinity is [1]."),
+                ({"nodeSelector": ["a"]}, "spec.nodeSelector is a list. Make it a mapping."),
+                ({"tolerations": {"key": "a"}}, "spec.tolerations is a mapping. Make it a list."),
+                ({"affinity": [1]}, "spec.affinity is a list."),
                 ({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": ["a"]}}}}, "A term of spec.affinity"),
             ]
         ),
@@ -105,7 +105,7 @@ def test_combined_affinities_select_exactly_the_nodes_that_both_do(theirs, ours)
             OBJECTS,
             {},
             {"web": {"tolerations": {"key": "a"}}},
-            "overrides.web.tolerations is {'key': 'a'}. Make it a list.",
+            "overrides.web.tolerations is a mapping. Make it a list.",
         ),
         (OBJECTS, {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{}]}}}}, {}, "which no node matches"),
         ("kind: Pod", {}, {}, "Make it a list."),

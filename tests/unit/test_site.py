@@ -415,9 +415,9 @@ def test_a_role_in_a_hook_does_not_disturb_the_rollout_around_it(fleet):
 
 def test_the_parameters_of_a_role_reach_its_change_between_the_hooks(fleet):
     nodes = fleet("a")
-    role = {"role": "kubenode.provision.swap", "swap_protect_system": True, "tags": ["mine"], **hooks(nodes)}
+    role = {"role": "kubenode.provision.swap", "swap_protect_system": True, "tags": ["mine"]}
     playbook = [{"hosts": "all", "gather_facts": False, "roles": [role]}]
-    outcome = nodes.ansible.run(playbook, nodes.inventory({}), "--tags", "mine").succeeded()
+    outcome = nodes.ansible.run(playbook, nodes.inventory(hooks(nodes)), "--tags", "mine").succeeded()
     assert re.findall(r"\w+-hook|daemon-reload", nodes.log.read_text()) == [
         "before-hook",
         "daemon-reload",

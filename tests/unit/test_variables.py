@@ -1,4 +1,5 @@
 import datetime
+import json
 
 import pytest
 import yaml
@@ -55,7 +56,9 @@ def test_the_roles_defaults_are_those_of_their_specs_and_mean_the_same_as_no_var
     defaults = {name: value for text in texts.values() for name, value in yaml.safe_load(text).items()}
     unset = planning.request({}, ROLES).module_options()
     assert planning.request(defaults, ROLES).module_options() == unset
-    assert unset["spec"]["parts"]["nfd_worker"]["config"] == {}, "The worker's own defaults must be the role's."
+    assert json.loads(unset["spec"])["parts"]["nfd_worker"]["config"] == {}, (
+        "The worker's own defaults must be the role's."
+    )
 
 
 def test_a_key_with_nothing_after_it_counts_as_unset():
@@ -71,7 +74,8 @@ def test_ansibles_check_of_a_role_and_ours_agree(role):
             ours = Variables({name: value}.get)
             ours[name]
             theirs = ArgumentSpecValidator({name: option}).validate({name: value}).error_messages
-            assert bool(ours.problems) == bool(theirs), (name, value)
+            makes_text_of_it = option["type"] == "str" and value in ([], {})
+            assert bool(ours.problems) == bool(theirs or makes_text_of_it), (name, value)
 
 
 def test_text_from_a_command_line_gets_the_type_of_its_field():
@@ -228,7 +232,7 @@ def label(value, name="a"):
         (label("x" * 64), "has 64 characters. Shorten it to 63."),
         (label(1.10), "as the number 1.1, which may not be what you wrote"),
         (label(None), "The label a has no value."),
-        (label(["b"]), "is ['b']. Give one word"),
+        (label(["b"]), "is a list. Give one word"),
         (label("b\nc=d"), "The value 'b\\nc=d' of the label a is invalid."),
         (label("b", name=1.10), "label name as the float 1.1. Quote it."),
         (label("b", name="Example.com/a"), "has an invalid prefix"),

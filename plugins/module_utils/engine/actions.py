@@ -18,7 +18,6 @@ from ..host.files import FileChange, diff, link, make_folder
 from ..host.root import Root
 from ..host.systemd import Systemd
 from ..host.units import UNIT_DIR, WANTS
-from ..nfd.label_files.folder import FEATURES_DIR
 from .changes import UNSET, Change
 from .stages import Stage, is_read_early_at_boot
 
@@ -123,8 +122,8 @@ def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644)
 
 
 def mode_for(root: Root, path: str, content: str | bytes | None, usual: int = 0o644) -> int:
-    """Keep a file with a secret for root alone. systemd shows units to every user, and labels are public."""
-    is_public = path.startswith((UNIT_DIR, FEATURES_DIR))
+    """Keep a text with a secret for root alone. systemd shows units to every user, and bytes are taken as public."""
+    is_public = path.startswith(UNIT_DIR)
     return 0o600 if isinstance(content, str) and not is_public and root.secrets.are_in(content) else usual
 
 

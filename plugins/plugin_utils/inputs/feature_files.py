@@ -147,6 +147,7 @@ def _expiry(value: object) -> str | None:
         return format_time(moment)
     if 0 < (parse_duration(str(value)) or 0) < _LAST_TIME / 2:
         return str(value)
+    shown = quoted(value if isinstance(value, (dict, list)) else str(value))
     raise ProvisionError(
-        f"expires is {quoted(value)}. Use a time such as 2030-01-31T12:00:00Z, a duration such as 2h, or reboot."
+        f"expires is {shown}. Use a time such as 2030-01-31T12:00:00Z, a duration such as 2h, or reboot."
     )
