@@ -16,7 +16,12 @@ from plugins.module_utils.nfd.worker.config import config_file
 
 BURST = 60
 QUIET = "example.com/quiet"
-OPTIONS = config_file.parse({"core": {"featureSources": ["local"], "labelSources": ["local"]}}, "the test").labels
+RULE = {
+    "labels": {"example.com/by-rule": "1"},
+    "matchFeatures": [{"feature": "local.feature", "matchExpressions": ["has"]}],
+}
+SOURCES = {"featureSources": ["local"], "labelSources": ["local"]}
+OPTIONS = config_file.parse({"core": SOURCES, "rules": [RULE]}, "the test").labels
 
 
 def empties_then_fills(name, value, turn, gap):
@@ -147,3 +152,9 @@ def test_a_held_file_does_not_cut_short_the_grace_of_another_files_line(publishe
         [(1, "a", both), (1, "b", f"{QUIET}=1"), (5, "b", None), (5.9, "a", "example.com/other=1"), (6.3, "a", both)]
     )
     assert all(QUIET in labels for _, labels in seen[1:])
+
+
+def test_the_end_of_one_files_grace_does_not_cut_short_that_of_a_rules_label(published):
+    feature = "# +no-label\nhas=1"
+    seen = published([(1, "a", feature), (1, "b", "b=1"), (5, "b", None), (5.8, "a", "other=1"), (6.3, "a", feature)])
+    assert all("example.com/by-rule" in labels for _, labels in seen[1:])

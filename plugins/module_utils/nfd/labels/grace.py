@@ -96,11 +96,10 @@ class Grace:
     def add_labels(self, previous: Mapping[str, Label], report: Report, now: float) -> None:
         gone = {name: previous[name] for name in sorted(previous.keys() - report.labels.keys())}
         ended = {name for name, label in gone.items() if self._has_ended(name, label, report)}
-        held_alike = {None, *map(self._labels.get, ended)}
         holds = {}
         for name, label in gone.items():
-            # A rule's label that goes along with others has rested on them.
-            if ended and label.origin.startswith(_OF_RULES) and self._labels.get(name) in held_alike:
+            # A rule's label that goes along with others has rested on them. A withdrawal comes a moment late.
+            if ended and label.origin.startswith(_OF_RULES) and (name not in self._labels or self._tokens):
                 continue
             until = min(self._labels.get(name, math.inf), now + self._seconds_of(label))
             if name in ended:
