@@ -131,6 +131,13 @@ def test_what_did_not_work_before_is_not_blamed_on_the_change(machine, connectio
     assert "vm.swappiness = 5" in machine.at(TUNING_FILE).read_text()
 
 
+def test_a_one_way_value_is_proven_also_when_it_is_the_only_change(machine, connections):
+    connections["harm"] = ("kernel.kexec_load_disabled", "1")
+    with pytest.raises(ProvisionError, match="reboot the node"):
+        planning.converge(machine, sysctls({"kernel.kexec_load_disabled": 1}))
+    assert not machine.at(TUNING_FILE).exists()
+
+
 def test_a_one_way_value_is_set_last_and_proven_before_it_is_lasting(machine, connections):
     given = sysctls({"kernel.kexec_load_disabled": 1, "vm.swappiness": 5})
     connections["harm"] = ("kernel.kexec_load_disabled", "1")

@@ -156,5 +156,5 @@ def test_a_held_file_does_not_cut_short_the_grace_of_another_files_line(publishe
 
 def test_the_end_of_one_files_grace_does_not_cut_short_that_of_a_rules_label(published):
     feature = "# +no-label\nhas=1"
-    seen = published([(1, "a", feature), (1, "b", "b=1"), (5, "b", None), (5.8, "a", "other=1"), (6.3, "a", feature)])
+    seen = published([(1, "a", feature), (2, "b", "b=1"), (5, "b", None), (5.8, "a", "other=1"), (6.3, "a", feature)])
     assert all("example.com/by-rule" in labels for _, labels in seen[1:])

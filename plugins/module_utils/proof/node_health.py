@@ -46,7 +46,7 @@ _LEAST_SECONDS_FOR_A_POD = 60
 
 def is_due(plan: Plan) -> bool:
     """Return whether a plan changes how the machine behaves, by its own word or by the files that it touches."""
-    live = [action for action in plan.actions if action.stage < Stage.PROOF]
+    live = [action for action in plan.actions if action.stage < Stage.PROOF or action.stage is Stage.ONE_WAY]
     touches_kernel = any(path.startswith(("/proc/", "/sys/")) for action in live for path in action.leaves)
     return plan.disruption >= Disruption.TUNING or touches_kernel or any(each.writes_boot_file for each in live)
 

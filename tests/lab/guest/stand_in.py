@@ -76,7 +76,8 @@ def _started_worker() -> dict[str, str]:
 
 
 def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
-    _code("host.root").Root.__init__.__defaults__ = (str(FOLDER), None, None, None)
+    make_root = _code("host.root").Root.__init__
+    make_root.__defaults__ = (str(FOLDER), *make_root.__defaults__[1:])
     _code("host.commands").run = _fake_run
     return _run_module(mod_name, **options)
 
