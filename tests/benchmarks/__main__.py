@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import crowd, fleet, idle, latency, playbooks, pulls, rollout, scale
+from . import crowd, fleet, idle, latency, playbooks, pulls, released, rollout, scale
 from .table import HEADING, Row, chart
 
 CHARTED = (
@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the main rows in")
     parts: dict[str, Callable[[Path], Iterator[Row]]] = {
         "latency": lambda folder: latency.rows(folder, options.nfd),
+        "released": released.rows,
         "idle": lambda folder: idle.rows(folder, options.nfd),
         "crowd": crowd.rows,
         "scale": lambda _: scale.rows(),
