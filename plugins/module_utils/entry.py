@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from .host import memory_file
 from .host.errors import ChangeError, describe
+from .host.root import STATE_DIR, Root
 from .host.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -22,11 +23,13 @@ SPEC = {"spec": UNLOGGED}
 
 def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: Secrets | None = None) -> None:
     """Make the call, and end the module with its result. Once it has changed anything, it raises only ChangeError."""
-    hide = (secrets or Secrets()).hide
+    secrets = secrets or Secrets()
+    hide = secrets.hide
     # The way to the API server is the kubelet's, not the play's or the login's.
     for name in ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"):
         os.environ.pop(name, None)
     try:
+        secrets.add_recorded(Root().path(STATE_DIR))
         with _importable(module.params.get("_libraries") or ""):
             result = call()
     except ChangeError as error:
@@ -35,7 +38,7 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: S
         hint = " Use become: true." if isinstance(error, PermissionError) or "Permission denied" in str(error) else ""
         module.fail_json(msg=f"{hide(describe(error)).rstrip('.')}.{hint} Nothing was changed.")
     for warning in result.pop("warnings", []):
-        module.warn(warning)
+        module.warn(hide(warning))
     module.exit_json(**result)
 
 

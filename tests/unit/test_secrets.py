@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+import sys
 
 import pytest
 import yaml
@@ -12,11 +13,14 @@ from lab import planning
 from lab.collection import Ansible
 from lab.stand_ins import StandIns
 from plugins.module_utils.engine import history
+from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import STATE_DIR, Root
 from plugins.module_utils.host.secrets import STORE
 from plugins.module_utils.nfd.worker.output.journal import Journal
-from plugins.module_utils.run import facts
+from plugins.module_utils.run import facts, steps
+from plugins.module_utils.run.catalog import NodeSpec
+from plugins.module_utils.run.converge import Machine
 from plugins.plugin_utils.cluster import manifests
 from plugins.plugin_utils.inputs.argument_specs import VARIABLES
 from plugins.plugin_utils.inputs.request import ROLES, Request
@@ -172,6 +176,17 @@ def test_a_key_is_hidden_even_if_it_was_not_vaulted(machine):
     recorded = machine.at(history.FILE).read_text()
     assert (MARK in recorded, recorded.count("(hidden)")) == (False, 4)
     assert stat.S_IMODE(machine.at("/etc/sysctl.d/zz-kubenode-tuning.conf").stat().st_mode) == 0o600
+
+
+def test_a_second_run_changes_nothing_once_a_value_has_left_the_vault(machine):
+    machine.write("/proc/sys/kernel/core_pattern", "core\n")
+    given = {"node_tuning_sysctls": {"kernel.core_pattern": MARK}}
+    changed = []
+    for vaulted in ([MARK], [], []):
+        options = Request(Variables(given.get, vaulted), ["node_tuning"]).module_options()
+        node = Machine(Root(str(machine.path)), planning.runner(), sys.executable)
+        changed.append(steps.change(NodeSpec.from_json(options["spec"]), node, {}, Disruption.DRAIN).changed)
+    assert changed == [True, True, False]
 
 
 def test_a_history_that_all_could_read_becomes_roots_alone(machine):

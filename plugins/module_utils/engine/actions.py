@@ -122,9 +122,14 @@ def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644)
 
 
 def mode_for(root: Root, path: str, content: str | bytes | None, usual: int = 0o644) -> int:
-    """Keep a text with a secret for root alone. systemd shows units to every user, and bytes are taken as public."""
-    is_public = path.startswith(UNIT_DIR)
-    return 0o600 if isinstance(content, str) and not is_public and root.secrets.are_in(content) else usual
+    """Keep a text with a secret for root alone. systemd shows units to every user, and bytes are taken as public.
+
+    A file stays so once it is, since what was in the vault is not public for having left it.
+    """
+    if usual != 0o644 or not isinstance(content, str) or path.startswith(UNIT_DIR):
+        return usual
+    is_private = FileChange.plan(root.path(path), content).mode_before == 0o600
+    return 0o600 if is_private or root.secrets.are_in(content) else usual
 
 
 def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Action]:

@@ -22,7 +22,10 @@ _SECRET_KEY = re.compile(r"(?i)(passw(or)?d|secret|token|authorization|headers?|
 def texts(task_vars: Mapping[str, Any], loader: Any) -> set[str]:
     """Return each text of a host's variables that is a !vault value, or comes from an encrypted file."""
     encrypted: set[str] = set()
+    own_files = f"/host_vars/{task_vars['inventory_hostname']}"
     for path, variables in loader._FILE_CACHE.items():
+        if "/host_vars/" in path and own_files not in path:
+            continue
         with contextlib.suppress(OSError), open(path, "rb") as stream:
             if isinstance(variables, dict) and is_encrypted_file(stream, count=64):
                 encrypted.update(variables)
