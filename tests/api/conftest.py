@@ -181,3 +181,16 @@ def make_plan(machine, node):
         return planning.plan(machine, spec, planning.runner(ActiveState=state))
 
     return make
+
+
+@pytest.fixture
+def other_cluster(tmp_path, node):
+    """It has a Node of the same name."""
+    (tmp_path / "other").mkdir()
+    plane = ControlPlane(tmp_path / "other")
+    try:
+        plane.start()
+        plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": node.name}})
+        yield plane
+    finally:
+        plane.stop()

@@ -7,7 +7,6 @@ from api.conftest import NodeObject
 from lab import planning
 from lab.binaries import client
 from lab.collection import Ansible
-from lab.control_plane import ControlPlane
 from lab.stand_ins import StandIns
 from lab.support import run as run_program
 from lab.support import wait_for
@@ -173,19 +172,6 @@ def test_absent_on_a_node_that_is_cut_off_removes_the_taints_or_fails(run, machi
     state.save(str(machine.at(STATE_DIR)), state.EMPTY._replace(node_uid=uid_of(node)))
     assert run({"node_admin_state": "absent"}).changed
     assert (node.labels(), taints(node)) == ({}, [NOT_READY])
-
-
-@pytest.fixture
-def other_cluster(tmp_path, node):
-    """It has a Node of the same name."""
-    (tmp_path / "other").mkdir()
-    plane = ControlPlane(tmp_path / "other")
-    try:
-        plane.start()
-        plane.admin.call("POST", "/api/v1/nodes", {"metadata": {"name": node.name}})
-        yield plane
-    finally:
-        plane.stop()
 
 
 def test_of_two_clusters_only_the_one_that_kubectl_chooses_and_the_node_knows_is_written(

@@ -1,10 +1,16 @@
 """tests/peers does the same with a stock master and its prune job."""
 
+import re
+import shutil
+
 import pytest
 
 from lab import planning
+from lab.collection import Ansible
 from lab.nfd import LISTED
+from lab.stand_ins import StandIns
 from lab.support import wait_for
+from lab.worker import Worker
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.worker.publish.take_over import take_over
@@ -51,3 +57,26 @@ def test_a_stock_worker_on_the_node_is_reported(machine, node):
     machine.at("/run/systemd/system").mkdir(parents=True)
     (warning,) = planning.plan(machine, planning.node_spec({}, ["nfd_worker"])).warnings
     assert "run the playbook kubenode.provision.take_over, and only then uninstall it" in warning
+
+
+@pytest.fixture
+def fleet(installed, tmp_path):
+    (tmp_path / "ansible").mkdir()
+    return StandIns(Ansible(installed, tmp_path / "ansible"), "a")
+
+
+@pytest.mark.slow
+def test_the_playbook_stops_no_master_in_another_cluster(control_plane, other_cluster, fleet, machine, node, zipapp):
+    shutil.copytree(machine.path, fleet["a"].path, symlinks=True, dirs_exist_ok=True)
+    worker = Worker(zipapp, fleet["a"])
+    worker.start()
+    try:
+        given = {"kubenode_kubeconfig": str(other_cluster.admin_kubeconfig)}
+        outcome = fleet.ansible.run("kubenode.provision.take_over", fleet.inventory(given))
+        assert (outcome.code, f"has another Node {node.name}" in outcome.output) == (2, True), outcome
+        assert "TASK [Adopt" not in outcome.output
+        given = {"kubenode_kubeconfig": str(control_plane.admin_kubeconfig), "kubenode_take_over_master_stopped": True}
+        outcome = fleet.ansible.run("kubenode.provision.take_over", fleet.inventory(given)).succeeded()
+        assert re.search("can uninstall stock NFD|would still take labels", outcome.output)
+    finally:
+        worker.kill()
