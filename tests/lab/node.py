@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import json
 import shlex
+import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,6 +21,8 @@ HISTORY = "/var/lib/kubenode/history.json"
 # On a busy machine, an emulated node can take two minutes to start a pod.
 VERIFY_TIMEOUT = 300
 REBOOT = "systemd-run --quiet --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot"
+# With two emulated CPUs, a kernel that patches its own code now and then panics with this, before any program starts.
+_SLIP_OF_THE_EMULATOR = b"Oops: int3"
 SSH_OPTIONS = [
     "-F/dev/null",
     "-oStrictHostKeyChecking=no",
@@ -81,8 +84,25 @@ class Node:
         """Wait until the node has another boot id than this, and its kubelet answers."""
         with contextlib.suppress(LabError):  # The reboot may have ended the shared connection already.
             run(*self._ssh, f"-oControlPath={self._socket}", "-Oexit")
-        wait_for(f"{self.name} to reboot", lambda: self.boot_id() not in (None, before), timeout=300, interval=2)
+        console = Path(self.folder, f"{self.name}.log")
+        slips = [console.read_bytes().count(_SLIP_OF_THE_EMULATOR)]
+
+        def has_booted() -> bool:
+            slips.append(console.read_bytes().count(_SLIP_OF_THE_EMULATOR))
+            if slips[-1] > slips[-2]:
+                self.press_reset()
+            return self.boot_id() not in (None, before)
+
+        wait_for(f"{self.name} to reboot", has_booted, timeout=300, interval=2)
         self.wait_for_kubelet()
+
+    def press_reset(self) -> None:
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.connect(f"{self.folder}/{self.name}.monitor")
+            monitor.sendall(b"system_reset\n")
+            answer = b""
+            while answer.count(b"(qemu)") < 2 and (more := monitor.recv(4096)):
+                answer += more
 
     def drop_ansibles_connection(self) -> None:
         """End the sshd below which a module runs."""
