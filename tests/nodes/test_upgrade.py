@@ -63,7 +63,9 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
         assert node.run_of(WORKER) != worker
         differing = {line.split()[-1] for line in set(files) ^ set(node.files()) if "/var/lib/kubenode/" not in line}
         assert differing == {f"/usr/local/bin/{WORKER}"}
-        assert "labels gained" not in outcome.output
+        # The releases found no numbers in the version of Debian 13's kernel.
+        gained = lab.admin.labels(node.name).keys() - labels.keys() - {"example.com/end"}
+        assert [name for name in gained if "/kernel-version." not in name] == []
         assert "labels lost" not in outcome.output
 
         report = audit(variables)
