@@ -24,6 +24,10 @@ argument_specs:
         description: How many seconds a drain may take. After that the node is uncordoned, and its change is not made.
         type: int
         default: 600
+      kubenode_kubespray_variables:
+        description: Whether to apply Kubespray's variables for the kubelet, such as C(kubelet_max_pods), and its C(additional_sysctl).
+        type: bool
+        default: true
       kubenode_plan_file:
         description: A file on the controller in which to write the plan, as Markdown.
         type: str

@@ -9,7 +9,7 @@ from ..plugin_utils.action import Result, shown
 from ..plugin_utils.inputs import spelling
 from ..plugin_utils.inputs.request import ROLES, Request
 from ..plugin_utils.node_action import NodeAction
-from ..plugin_utils.rollout import batches, tags
+from ..plugin_utils.rollout import batches, tags, wrong_inventory
 from ..plugin_utils.rollout.ledger import Ledger
 from ..plugin_utils.rollout.rollout import HostPlan, Outcome, Rollout, State, most_disruption
 
@@ -47,7 +47,8 @@ class ActionModule(NodeAction):
             is_control_plane=answer.is_control_plane or "kube_control_plane" in self.task_vars["group_names"],
             owes_hook=answer.owes_hook and request.may_run_hooks,
         )
-        self._rollout.note_plan(self.host, HostPlan(answer, answer.hooks_to_run(request.hooks), serial))
+        has_settings = wrong_inventory.has_settings(self.task_vars)
+        self._rollout.note_plan(self.host, HostPlan(answer, answer.hooks_to_run(request.hooks), serial, has_settings))
         self.warnings = [warning for warning in self.warnings if warning not in slips]
         self.warnings += answer.warnings if self._role else []
         self._keep_facts(wants_facts)

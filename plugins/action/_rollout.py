@@ -10,7 +10,7 @@ from ..module_utils.host.files import put
 from ..plugin_utils.action import Action, Result, shown
 from ..plugin_utils.inputs.request import ROLES
 from ..plugin_utils.inputs.variables import Variables, plain
-from ..plugin_utils.rollout import choice, markdown, screen, tags
+from ..plugin_utils.rollout import choice, markdown, screen, tags, wrong_inventory
 from ..plugin_utils.rollout.ledger import Ledger
 from ..plugin_utils.rollout.review import review
 from ..plugin_utils.rollout.rollout import Rollout, schedule
@@ -42,6 +42,7 @@ class ActionModule(Action):
         chosen = tags.of_task(ROLES, self._task.get_play().tags, self.task_vars)
         self.warnings += tags.warnings(ROLES, chosen, given_tags)
         self.warnings += screen.warnings(reviewed.warnings, reviewed.nodes)
+        wrong_inventory.check(plans)
         _write_plan_file(self.variables(), markdown.plan(reviewed))
         if not self._task.check_mode:
             self._rollout.start(reviewed.schedule)

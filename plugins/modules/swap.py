@@ -15,7 +15,8 @@ extends_documentation_fragment:
   - kubenode.provision.from_roles.swap
 description:
   - Makes swap that comes on at each boot, and restarts the kubelet so that it sees it. A change that fails is undone.
-  - It refuses while the kubelet has C(failSwapOn) true, so run M(kubenode.provision.kubelet_config) first.
+  - The kubelet's C(failSwapOn) and C(LimitedSwap) follow, unless you set them. On Kubespray, run
+    M(kubenode.provision.kubelet_config) first.
   - Each option is a variable of the role P(kubenode.provision.swap#role) without its prefix C(swap_), and messages
     use the variable's name.
   - It restarts the kubelets of all the play's hosts at once, so set C(serial).

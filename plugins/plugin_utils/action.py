@@ -71,14 +71,14 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def variables(self) -> Variables:
         """Read them here. From a task's "{{ name }}", ansible-core 2.18 makes text of a mapping that holds a date."""
-        return Variables(self._variable, self.vaulted)
+        return Variables(self._variable, self.vaulted, self.task_vars)
 
     def _variable(self, name: str) -> Any:
         try:
             self._read[name] = plain(self._templar.template(self.task_vars[name])) if name in self.task_vars else None
         except AnsibleError as error:
             advice = "Mend it."
-            if name in _TEMPLATE_HOLDERS:
+            if name.startswith(_TEMPLATE_HOLDERS):
                 advice = (
                     "If it holds a labelsTemplate or varsTemplate, Ansible took that for Jinja: put !unsafe before it."
                 )

@@ -1,4 +1,4 @@
-"""The worker's zipapp, built from this collection's code and the controller's PyYAML.
+"""The zipapps that run on a node by themselves, built from this collection's code and the controller's PyYAML.
 
 Ansible runs each host's task in a fork of its main process. So what every host needs is made once, on import.
 """
@@ -9,6 +9,7 @@ import base64
 import importlib.metadata
 import io
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -20,7 +21,7 @@ _COLLECTION = Path(__file__).resolve().parents[2]
 _SOURCE = _COLLECTION / "plugins/module_utils"
 _PACKAGES = ("host", "api", "nfd")
 # The worker only reads the kubelet's state. A new check of a kubelet's config is no reason to restart every worker.
-_OF_KUBELET = ("config", "drop_in", "flags", "layout", "process", "rancher", "schema", "started")
+_OF_KUBELET = ("config", "flags", "layout", "process", "rancher", "schema", "started")
 _MAIN = """\
 import sys
 
@@ -28,14 +29,21 @@ from kubenode.nfd.worker.cli import main
 
 sys.exit(main(sys.argv[1:], revision="{revision}"))
 """
+_GIVE_WAY_MAIN = """\
+import sys
+
+from kubenode.kubelet.give_way import main
+
+sys.exit(main(sys.argv[1:]))
+"""
 # Where distributions move the licence when they package PyYAML.
 _SYSTEM_LICENCES = ("usr/share/doc/python3-yaml/copyright", "usr/share/licenses/*[yY][aA][mM][lL]*/LICENSE")
 
 
-def _own_code() -> dict[str, bytes]:
+def _own_code(packages: Sequence[str], of_kubelet: Sequence[str]) -> dict[str, bytes]:
     files = {}
-    paths = [path for package in _PACKAGES for path in (_SOURCE / package).rglob("*.py")]
-    for path in paths + [_SOURCE / f"kubelet/{name}.py" for name in _OF_KUBELET]:
+    paths = [path for package in packages for path in (_SOURCE / package).rglob("*.py")]
+    for path in paths + [_SOURCE / f"kubelet/{name}.py" for name in of_kubelet]:
         name = program.PACKAGE / path.relative_to(_SOURCE)
         files[str(name)] = path.read_bytes()
         files.update({f"{package}/__init__.py": b"" for package in name.parents[:-1]})
@@ -70,10 +78,12 @@ def _zip(files: dict[str, bytes], compression: int) -> bytes:
     return buffer.getvalue()
 
 
-_CODE = _own_code()
+_CODE = _own_code(_PACKAGES, _OF_KUBELET)
+_GIVE_WAY_CODE = _own_code(["host"], ["config", "flags", "give_way", "schema"])
 _PYYAML = _pyyaml()
 _PYYAML_LICENCE = _pyyaml_licence()
 REVISION = program.revision(_CODE)
+GIVE_WAY_REVISION = program.revision(_GIVE_WAY_CODE)
 LIBRARIES = base64.b64encode(_zip(_PYYAML, zipfile.ZIP_DEFLATED)).decode()
 """PyYAML alone, for a module to import while it runs."""
 
@@ -88,10 +98,18 @@ def check_licence() -> bytes:
 
 
 def worker() -> bytes:
+    return _zipapp(_CODE, _MAIN.format(revision=REVISION))
+
+
+def give_way() -> bytes:
+    return _zipapp(_GIVE_WAY_CODE, _GIVE_WAY_MAIN)
+
+
+def _zipapp(code: dict[str, bytes], main: str) -> bytes:
     files = {
-        **_CODE,
+        **code,
         **_PYYAML,
-        "__main__.py": _MAIN.format(revision=REVISION).encode(),
+        "__main__.py": main.encode(),
         "LICENSE": (_COLLECTION / "LICENSE").read_bytes(),
         "yaml/LICENSE": check_licence(),
     }

@@ -16,6 +16,7 @@ from . import (
     conformance,
     demo,
     image,
+    kubespray_page,
     reference,
     role_defaults,
     systems,
@@ -55,7 +56,8 @@ def main() -> None:
         elif options.command == "defaults":
             for path, text in role_defaults.texts().items():
                 path.write_text(text)
-            reference.PAGE.write_text(reference.text())
+            for page in (reference, kubespray_page):
+                page.PAGE.write_text(page.text())
         elif options.command == "python":
             print(binaries.python(options.version))
         elif options.command == "compare":

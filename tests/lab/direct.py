@@ -47,7 +47,7 @@ class Direct:
             "image_pulls",
             *(["nfd_worker"] if "nfd_worker_state" in given else []),
         ]
-        request = Request(Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get), roles)
+        request = Request(Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get, names=given), roles)
         supplies = request.supplies(needs or {DROP_IN: dict.fromkeys(request.parts["kubelet"]["settings"])})
         options = {**request.module_options(), "supplies": supplies}
         return shlex.join(["python3", "/opt/change", json.dumps(options), *map(str, fault)])

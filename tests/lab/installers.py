@@ -14,8 +14,8 @@ from plugins.plugin_utils import archive
 
 from .machine import KUBELET_CONFIG
 from .node import Node
+from .root_folder import KUBESPRAY_CONFIG
 
-KUBESPRAY_CONFIG = "/etc/kubernetes/kubelet-config.yaml"
 _CLEAR = """
 systemctl stop kubelet k3s-agent rke2-agent 2>/dev/null
 cd /etc/systemd/system; rm -rf kubelet.service* k3s* rke2* */kubelet.service */k3s* */rke2* swap.target

@@ -107,7 +107,7 @@ CASES = {
         harmful={"swap_size": "7G"},
         says="where the kubelet starts to evict pods",
         cut_short={"swap_size": "32M"},
-        removal={"swap_state": "absent"},
+        removal={"swap_state": "absent", "swap_others": "keep"},
     ),
     "node_tuning": Case(
         change={

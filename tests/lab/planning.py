@@ -23,7 +23,7 @@ from .root_folder import RootFolder
 def request(given: dict[str, object], roles: Collection[str] = ()) -> Request:
     """By default, the roles are those whose variables are given."""
     named = [role for role in ROLES if any(map(_of(role), given))]
-    return Request(Variables(given.get), roles or named)
+    return Request(Variables(given.get, names=given), roles or named)
 
 
 def node_spec(given: dict[str, object], roles: Collection[str] = (), assumes_drained: bool = False) -> NodeSpec:

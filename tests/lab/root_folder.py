@@ -13,6 +13,7 @@ from .image import FILES
 from .node import FEATURES_DIR
 
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+KUBESPRAY_CONFIG = "/etc/kubernetes/kubelet-config.yaml"
 KUBELET = ["/usr/bin/kubelet", f"--config={KUBELET_CONFIG}", "--kubeconfig=/etc/kubernetes/kubelet.conf"]
 _BOOTED = time.time() - 1000
 
@@ -31,6 +32,10 @@ class RootFolder:
         self.write("/proc/cpuinfo", "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 85\nflags: fpu sse aes\n")
         self.write("/boot/config-6.1.0-13-amd64", "CONFIG_NO_HZ_IDLE=y\n")
         self.write("/lib/modules/6.1.0-13-amd64/modules.builtin", "kernel/fs/ext4/ext4.ko\n")
+        self.write("/usr/lib/systemd/systemd-cryptsetup", "")
+        self.add_device(
+            "/proc/sys/vm", {"swappiness": "60", "min_free_kbytes": "45056", "watermark_scale_factor": "10"}
+        )
         for folder in ("/run", "/sys/block", "/sys/class/net", "/sys/bus/pci/devices"):
             self.at(folder).mkdir(parents=True)
         self.set_swap()
@@ -66,6 +71,20 @@ class RootFolder:
 
     def set_kubelet_config(self, **fields: object) -> None:
         self.write(KUBELET_CONFIG, yaml.safe_dump({"kind": "KubeletConfiguration", **fields}))
+
+    def lay_out_as_kubespray(self, **fields: object) -> None:
+        """Put Kubespray's unit in the place of kubeadm's, with these fields in its file."""
+        self.write("/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf", "")
+        start = "/usr/local/bin/kubelet $KUBELET_API_SERVER $KUBELET_ARGS"
+        self.write(
+            "/etc/systemd/system/kubelet.service",
+            f"[Service]\nEnvironmentFile=-/etc/kubernetes/kubelet.env\nExecStart={start}\n",
+        )
+        flags = (
+            f"--config={KUBESPRAY_CONFIG} --kubeconfig=/etc/kubernetes/kubelet.conf --v=2 --node-ip=10.0.0.1,fd00::1"
+        )
+        self.write("/etc/kubernetes/kubelet.env", f'KUBELET_ARGS="{flags} --hostname-override=node1"\n')
+        self.write(KUBESPRAY_CONFIG, yaml.safe_dump({"kind": "KubeletConfiguration", **fields}))
 
     def start_kubelet(self, pid: int = 100, command: list[str] = KUBELET, age: float = 0, serving: bool = True) -> None:
         """Show a kubelet in /proc, in place of any other."""

@@ -9,6 +9,7 @@ from .binaries import KUBERNETES
 from .support import LabError
 
 DEFAULT = "debian13"
+_OF_A_LIVED_IN_NODE = ("rust-coreutils", "sudo-rs", "tuned")
 
 
 class System(NamedTuple):
@@ -24,7 +25,10 @@ class System(NamedTuple):
 
 SYSTEMS = {
     "debian13": System("trixie", "ops", more_packages=("systemd-cryptsetup",), has_intermediate_ca=True),
-    "debian13-containerd2": System("trixie", "ops", containerd_from="forky", more_packages=("systemd-cryptsetup",)),
+    # These packages are only unpacked. The test of a lived-in node turns them on.
+    "debian13-containerd2": System(
+        "trixie", "ops", containerd_from="forky", more_packages=("systemd-cryptsetup", *_OF_A_LIVED_IN_NODE)
+    ),
     "debian12": System("bookworm", "root", kubelet="1.30.3"),
 }
 

@@ -8,9 +8,7 @@ import yaml
 from lab import installers
 from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.installers import settings
-from lab.support import wait_for
 
-pytestmark = pytest.mark.thorough
 JOB = {name: value for name, value in MAIN_JOB.items() if name != "feature_files"} | {"swap_size": "16M"}
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
 
@@ -23,6 +21,7 @@ def assert_no_restart_onto_an_edit(direct, node, config):
         assert words in result["error"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "layout",
     [
@@ -87,16 +86,21 @@ def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
     assert "Use 2147483647" in direct.change({"kubelet_max_parallel_image_pulls": "unlimited"})["error"]
     labels = {"example.com/zone": "a", "node-role.kubernetes.io/gpu": ""}
     lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}?fieldManager=kubectl-label", {"metadata": {"labels": labels}})
-    inventory = {**JOB, **NO_POD, "node_labels": labels, "feature_files_node_labels": True}
+    assert "Put `kubelet_fail_swap_on: false` in the inventory" in direct.fail(JOB)
+    inventory = {
+        **JOB,
+        **NO_POD,
+        "kubelet_fail_swap_on": False,
+        "node_labels": labels,
+        "feature_files_node_labels": True,
+    }
     outcome = site(**inventory)
     assert (outcome.code, settings(node)) == (0, (5, False, "LimitedSwap"))
     assert "node-role.kubernetes.io/gpu" in outcome.output
 
     inventory["kubelet_max_parallel_image_pulls"] = 7
     kubespray(inventory)
-    assert settings(node)[0] == 5
-    notice = "overrides maxParallelImagePulls in it"
-    wait_for("the worker's warning", lambda: notice in node.run("journalctl --unit=kubenode-nfd-worker"), 40, 2)
+    assert settings(node)[0] == 7
     inventory["node_labels"] = {}
     assert (site(**inventory).code, settings(node)) == (0, (7, False, "LimitedSwap"))
     ours = yaml.safe_load(node.run("cat /etc/kubenode/kubelet.conf.d/*"))
@@ -105,4 +109,4 @@ def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
 
     kubespray(inventory)
     outcome = site(**inventory)
-    assert (outcome.code, outcome.changed, "overrides" in outcome.output) == (0, 0, False)
+    assert outcome.succeeded().changed == 0

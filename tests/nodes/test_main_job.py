@@ -20,7 +20,7 @@ print(connection.getresponse().status)
 """
 
 
-def test_the_job_does_what_its_plan_says_and_a_second_run_changes_nothing(ansible, play, lab, node, tmp_path):
+def test_the_job_does_what_its_plan_says_and_a_second_run_changes_nothing(ansible, play, audit, lab, node, tmp_path):
     ansible.collections = install_from_git(tmp_path / "from-git")
     lab.admin.start_pod("older")
     files, labels, starts = node.files(), lab.admin.labels(node.name), node.starts_of("kubelet")
@@ -42,6 +42,8 @@ def test_the_job_does_what_its_plan_says_and_a_second_run_changes_nothing(ansibl
     assert_has_the_labels(lab, node)
     assert lab.swap_limit_of("older", node) == 0
     assert play(MAIN_JOB).succeeded().changed == 0
+    lab.admin.end_pod("older")
+    assert audit(MAIN_JOB)["findings"] == []
 
     schedule_by_label(lab.admin, node, "selective")
     assert node.run(f"systemctl show --value --property=NRestarts {WORKER}") == "0\n"

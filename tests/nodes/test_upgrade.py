@@ -4,6 +4,7 @@ import contextlib
 import re
 
 import pytest
+import yaml
 
 from lab import parts
 from lab.admin import Watch
@@ -12,18 +13,27 @@ from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, Ansible, install
 from lab.demo import MAIN_JOB, NO_POD
 from lab.node import FEATURES_DIR
 from lab.registry import SlowRegistry
-from lab.support import wait_for
+from lab.support import CHECKOUT, wait_for
 
 WORKER = "kubenode-nfd-worker"
+DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 HELD = "nvidia.com/gpu.count"
 FIRST_JOB = {
     **MAIN_JOB,
+    "kubelet_fail_swap_on": False,
+    "kubelet_pod_pids_limit": 4096,
     "swap_size": "64M",
     "swap_swappiness": 10,
     "kubelet_config_extra_args": {"maxPods": 90, "evictionHard": {"memory.available": "50Mi"}},
     "nfd_worker_rules": [{"name": "always", "labels": {"example.com/by-rule": "true"}}],
     "feature_files": {**MAIN_JOB["feature_files"], "trial": {"labels": {"example.com/trial": 1}, "expires": "2h"}},
 }
+
+
+def lines_that_keep_the_old_behaviour():
+    """Return the changelog's line for each default that has changed since the second release."""
+    section = (CHECKOUT / "CHANGELOG.md").read_text().partition("### Changed defaults")[2].partition("\n#")[0]
+    return yaml.safe_load("\n".join(re.findall(r"(?m)`(\w+: \w+)` \|$", section)))
 
 
 def seconds_held(node):
@@ -33,12 +43,12 @@ def seconds_held(node):
 
 def undisturbed(node):
     reloads = node.run("journalctl --output=cat _PID=1").count("Reloading")
-    return node.run_of("kubelet"), node.run_of("containerd"), reloads
+    return node.run_of("kubelet"), node.run_of("containerd"), reloads, node.run("swapon --show=NAME")
 
 
 @pytest.fixture
 def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
-    def check(release, variables):
+    def check(release, variables, added=None):
         variables = {**variables, "nfd_worker_removal_grace": {"gfd*": 3600}, "feature_files_wait": True}
         pristine = parts.state_of(lab, node)
         released = Ansible(install_commit(tmp_path / "released", release), tmp_path, ansible.tools)
@@ -47,6 +57,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
         lab.wait_for_labels(node, {HELD: "8"})
         node.run(f"rm {FEATURES_DIR}/gfd")
         held = wait_for("the hold", lambda: seconds_held(node))
+        variables.update(added or {})
         before, worker, files = undisturbed(node), node.run_of(WORKER), node.files()
 
         with contextlib.closing(Watch(lab.admin, "/api/v1/nodes", node.name, timeout=300)) as watch:
@@ -62,7 +73,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
         assert undisturbed(node) == before
         assert node.run_of(WORKER) != worker
         differing = {line.split()[-1] for line in set(files) ^ set(node.files()) if "/var/lib/kubenode/" not in line}
-        assert differing == {f"/usr/local/bin/{WORKER}"}
+        assert differing == {f"/usr/local/bin/{WORKER}", *([DROP_IN] if added else [])}
         # The releases found no numbers in the version of Debian 13's kernel.
         gained = lab.admin.labels(node.name).keys() - labels.keys() - {"example.com/end"}
         assert [name for name in gained if "/kernel-version." not in name] == []
@@ -81,7 +92,10 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
 
 @pytest.mark.lab(system="debian12", ansible="2.18")
 def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarted(assert_taken_over, node):
-    assert_taken_over(FIRST_RELEASE, FIRST_JOB)
+    """Its job leaves each changed default unset, so the changelog's lines are what keeps the node as it is."""
+    lines = lines_that_keep_the_old_behaviour()
+    assert lines.keys() >= {"swap_tune", "swap_encrypt", "kubelet_swap_behavior", "kubenode_kubespray_variables"}
+    assert_taken_over(FIRST_RELEASE, FIRST_JOB, lines)
     assert node.sysctls("vm.swappiness") == {"vm.swappiness": "60"}
 
 

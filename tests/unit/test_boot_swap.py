@@ -53,6 +53,28 @@ def enabled(name, text, place=UNITS):
         pytest.param(
             {**ZRAM, "/etc/systemd/zram-generator.conf": "[zram0]\nmount-point = /tmp"}, [], id="zram for files"
         ),
+        pytest.param({**FSTAB, "/var/spool/cron/crontabs/root": "@reboot /sbin/swapoff -a\n"}, [], id="root's crontab"),
+        pytest.param({**FSTAB, "/var/spool/cron/root": "@reboot swapoff --all"}, [], id="Red Hat's crontab"),
+        pytest.param({**FSTAB, "/etc/cron.d/k8s": "@reboot root sleep 1; swapoff -a"}, [], id="cron.d"),
+        pytest.param(
+            {
+                **FSTAB,
+                "/etc/crontab": "# @reboot root swapoff -a\n0 3 * * * root swapoff -a",
+                "/etc/rc.local": "swapoff -a",
+            },
+            ["/dev/vdb1 in /etc/fstab"],
+            id="a comment, a nightly job and a script that may not be run",
+        ),
+        pytest.param({**ZRAM, "/proc/cmdline": "ro systemd.zram=0"}, [], id="zram is off on the command line"),
+        pytest.param({**FSTAB, "/proc/cmdline": "ro systemd.swap=no"}, [], id="swap is off on the command line"),
+        pytest.param({"/etc/fstab": "/swap.img none swap sw 0 0"}, [], id="a file that was deleted"),
+        pytest.param(enabled("a.swap", "[Swap]\nWhat=/a"), [], id="the unit of a file that was deleted"),
+        pytest.param({**FSTAB, "/dev/disk/by-id/a": ""}, [], id="a partition that was deleted"),
+        pytest.param(
+            {"/etc/fstab": "/my\\040swap none swap sw 0 0", "/my swap": ""},
+            ["/my\\040swap in /etc/fstab"],
+            id="a blank",
+        ),
         pytest.param({"/etc/systemd/zram-generator.conf": "[zram0]"}, [], id="a config whose generator is gone"),
     ],
 )

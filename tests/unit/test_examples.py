@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 
+import pytest
 import yaml
 
+from lab import planning
 from lab.collection import TOOLS, Ansible
 from lab.root_folder import RootFolder
 from lab.support import CHECKOUT
@@ -84,3 +87,21 @@ def test_templates_reach_the_node_from_a_file_or_with_unsafe(run_tasks, machine,
     labels = results["found"]["ansible_facts"]["node_features"]["labels"]
     assert (labels[f"{NFD}/from-file"], labels[f"{NFD}/inline"]) == ("6", "6")
     assert "the old format" in results["refused"]["msg"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "line"),
+    [
+        ("web", "kubelet maxPods: unset → 200"),
+        ("database", "net.core.somaxconn: 4096 → 16384"),
+        ("gpu", "kubelet topologyManagerPolicy: unset → best-effort"),
+    ],
+)
+def test_each_pool_of_the_adoption_page_gets_the_shared_settings_and_its_own(machine, pool, line):
+    blocks = dict(
+        re.findall(r"(?s)```yaml\n# group_vars/(\w+)\.yml\n(.*?)```", (CHECKOUT / "docs/adopting.md").read_text())
+    )
+    machine.add_device("/proc/sys", {"net/core/somaxconn": "4096", "vm/dirty_ratio": "20"})
+    machine.write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0")
+    spec = planning.node_spec(yaml.safe_load(blocks["all"] + blocks[pool]))
+    assert {line, "kubelet imageMaximumGCAge: unset → 168h"} <= set(planning.lines(planning.plan(machine, spec)))

@@ -12,7 +12,7 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.proof import network, node_health
 from plugins.module_utils.resources import disk_space
 from plugins.module_utils.resources.node import Node
-from plugins.module_utils.tuning.sysctls import path_of
+from plugins.module_utils.tuning.sysctl_keys import path_of
 from plugins.plugin_utils.inputs.request import ROLES
 
 TUNING_FILE = "/etc/sysctl.d/zz-kubenode-tuning.conf"
@@ -252,3 +252,30 @@ def test_state_that_a_newer_release_has_written_is_refused_and_stays(machine, na
     with pytest.raises(ProvisionError, match=f"{name} has format 99, from a newer release"):
         planning.converge(machine, {"image_pulls_state": "absent", "swap_swappiness": 5})
     assert json.loads(file.read_text()) == {"format": 99}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"kubelet_config_extra_args": {"maxPods": 9}},
+        sysctls({"vm.swappiness": 1}),
+        {"node_tuning_modules": ["ext4"]},
+        {"node_tuning_hugepages": {"2Mi": 0}},
+        {"swap_swappiness": 5},
+        {"swap_protect_system": True},
+    ],
+    ids=str,
+)
+def test_a_plan_marks_what_it_reverts_and_nothing_else(machine, given):
+    machine.write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0")
+    roles = ["node_tuning", "kubelet", "swap"]
+    assert "reverted" not in str(planning.lines(planning.converge(machine, given, roles=roles)))
+    assert any(line.endswith(" (reverted)") for line in planning.lines(plan(machine, {}, roles)))
+
+
+def test_the_worker_goes_to_opt_where_usr_is_read_only(machine, monkeypatch):
+    monkeypatch.setattr(Disk, "of", lambda root, folder: Disk(0, 1, 1, is_read_only=folder.startswith("/usr")))
+    made = plan(machine, {"nfd_worker_state": "present"})
+    written = {path: text for action in made.actions for path, text in action.leaves.items()}
+    assert "/opt/bin/kubenode-nfd-worker" in written
+    assert " /opt/bin/kubenode-nfd-worker run" in written["/etc/systemd/system/kubenode-nfd-worker.service"]

@@ -6,15 +6,16 @@ import sys
 import pytest
 import yaml
 
-from lab import reference
+from lab import kubespray_page, reference
 from lab.collection import install_from_git
 from lab.demo import MAIN_JOB
 from lab.support import CHECKOUT
+from plugins.module_utils.kubespray import table
 from plugins.module_utils.run.catalog import PARTS
 from plugins.plugin_utils.inputs.argument_specs import OF_ROLE, VARIABLES
 
 LAYERS = [
-    *("host", "api", "runtime", "kubelet", "nfd", "engine", "tuning", "swap", "pulls", "labelling"),
+    *("host", "api", "runtime", "kubelet", "nfd", "engine", "tuning", "kubespray", "swap", "pulls", "labelling"),
     *("checks", "proof", "resources", "parts", "run", "audit"),
 ]
 NODE_CODE = CHECKOUT / "plugins/module_utils"
@@ -108,8 +109,9 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
     assert "pycache" not in (folder / "FILES.json").read_text()
 
 
-def test_the_reference_is_that_of_the_argument_specs():
-    assert reference.PAGE.read_text() == reference.text(), "Run `make defaults`."
+@pytest.mark.parametrize("page", [reference, kubespray_page])
+def test_a_generated_page_is_that_of_its_source(page):
+    assert page.PAGE.read_text() == page.text(), "Run `make defaults`."
 
 
 def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_named():
@@ -124,4 +126,5 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
         *("kubelet_config", "kubelet_facts", "nfd_worker_archive", "feature_file"),
         *("kubelet_node_name", "kubenode_scheduling_overrides", "swap_sise", "swap_behavior", "swap_limit"),
     }
-    assert named - others == set(VARIABLES)
+    others.update(row.name for row in (*table.APPLIED, *table.LEFT_TO_KUBESPRAY))
+    assert {name.partition("__")[0] for name in named} - others == set(VARIABLES)

@@ -16,6 +16,7 @@ from plugins.module_utils.swap.area import DESCRIPTION, Area
 
 UNIT_DROP_IN = "/etc/systemd/system/kubelet.service.d/90-kubenode.conf"
 AREA = '{"backend": "file", "mebibytes": 4096, "place": "/var/lib/kubenode", "encrypted": false, "priority": null}'
+CRYPTSETUP = "/usr/lib/systemd/systemd-cryptsetup"
 FLAGS = "/etc/default/kubelet"
 SWAPS = "Filename Type Size Used Priority\n{} file 4194300 {} -2\n"
 PULLS = "serializeImagePulls: false\nmaxParallelImagePulls: {}\n"
@@ -52,7 +53,12 @@ def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
 @pytest.mark.parametrize(
     ("files", "wanted", "message"),
     [
-        pytest.param({}, swap("8M"), "run the kubelet role before this one", id="swap that the kubelet would refuse"),
+        pytest.param(
+            {**OURS, f"{OWN_FOLDER}/90-kubenode.conf": "failSwapOn: true"},
+            swap("8M"),
+            "while failSwapOn is true",
+            id="swap that the user has told the kubelet to refuse",
+        ),
         pytest.param(
             {"/proc/swaps": SWAPS.format("/dev/sda2", 0)},
             kubelet("maxPods: 1"),
@@ -127,14 +133,16 @@ def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
             id="the kubelet's own threshold",
         ),
         pytest.param(TOLERANT, swap("", backend="device", device="/etc/os-release"), "no block device", id="no device"),
-        pytest.param(TOLERANT, swap("8M", encrypt=True), "systemd-cryptsetup is missing", id="cannot encrypt"),
+        pytest.param(
+            {CRYPTSETUP: None}, swap("8M", encrypt=True), "systemd-cryptsetup is missing", id="cannot encrypt"
+        ),
         pytest.param(
             {"/sys/fs/cgroup/cgroup.controllers": None}, swap("", protect_system=True), "need cgroup v2", id="tuning"
         ),
         pytest.param(TOLERANT, swap("9999T"), "where the kubelet starts to evict pods", id="too large for the disk"),
         pytest.param(
             {**TOLERANT, "/var/lib/kubenode/swapfile.8M": "data"},
-            swap("8M"),
+            swap("8M", encrypt=False),
             "is not a swap file",
             id="another file is in the way",
         ),
@@ -250,15 +258,15 @@ def test_what_is_allowed_but_risky_gets_a_warning(machine, files, text, version,
 
 @pytest.mark.parametrize(("behavior", "warns"), [("NoSwap", True), ("LimitedSwap", False)])
 def test_new_swap_that_no_pod_may_use_gets_a_warning(machine, behavior, warns):
-    files = {KUBELET_CONFIG: f"{{failSwapOn: false, memorySwap: {{swapBehavior: {behavior}}}, evictionHard: {{}}}}"}
-    assert any("No pod may use" in warning for warning in make_plan(machine, files, swap("8M")).warnings) == warns
+    made = make_plan(machine, {}, {**swap("8M"), "kubelet_swap_behavior": behavior})
+    assert any("No pod may use" in warning for warning in made.warnings) == warns
 
 
 def test_under_selinux_a_swap_file_gets_its_type_before_its_name(machine):
     machine.write("/sys/fs/selinux/enforce", "1")
     commands = []
     file.create(Root(str(machine.path)), lambda *words: commands.append(words), Area("file", 1, "/a", False, None))
-    assert commands[-1] == ("chcon", "--type=swapfile_t", str(machine.at("/a/.swapfile.tmp")))
+    assert commands[-1] == ("chcon", "system_u:object_r:swapfile_t:s0", str(machine.at("/a/.swapfile.tmp")))
     assert machine.at("/a/swapfile.1M").stat().st_size == 2**20
 
 
@@ -278,4 +286,4 @@ def test_swap_that_only_a_drain_makes_room_for_waits_for_the_hook(machine):
 def test_the_refusals_of_all_parts_come_at_once(machine):
     wanted = {**kubelet("{maxpods: 1, userNamespaces: {idsPerPod: 1}}"), **swap("8M", encrypt=True)}
     with pytest.raises(ProvisionError, match=r"(?s)systemd-cryptsetup is missing.*Did you mean maxPods.*1\.32 lacks"):
-        make_plan(machine, {}, wanted, "1.32.3")
+        make_plan(machine, {CRYPTSETUP: None}, wanted, "1.32.3")

@@ -448,3 +448,16 @@ def test_whatever_ansibles_settings_the_plan_is_shown_and_the_rollout_completes(
     assert ("vm.swappiness: 60 → 5" in planned, "swap_sise" in planned) == (True, True), planned
     nodes.site(given).succeeded()
     assert [installed_parts(node) for node in nodes.nodes.values()] == [{"node_tuning"}] * 3
+
+
+def test_a_run_with_none_of_our_variables_reverts_nothing(fleet):
+    nodes = fleet("a", "b")
+    nodes.site({"a": {"kubelet_max_pods": 90, "node_tuning_sysctls__pool": {"vm.swappiness": 5}}}).succeeded()
+    said = nodes.site({"kubenode_serial": 2, "kubelet_verify_pod": False}).failed().said
+    assert "would revert settings on a: " in said
+    assert "kubelet maxPods: 90 → unset (reverted)" in said
+    assert "vm.swappiness: 5 → 60 (reverted)" in said
+    assert "set kubelet_state: absent, or the same for node_tuning_state" in said
+    assert nodes["a"].at(DROP_IN).exists()
+    assert "maxPods: 90 → unset (reverted)" in nodes.site({"kubelet_state": "absent"}).succeeded().said
+    assert not nodes["a"].at(DROP_IN).exists()

@@ -7,7 +7,7 @@ from lab import planning
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.kubelet import pull_limits, reservation
 from plugins.module_utils.kubelet.config import UNLIMITED
-from plugins.module_utils.tuning.sysctls import path_of
+from plugins.module_utils.tuning.sysctl_keys import path_of
 
 GIBIBYTE = 2**30
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
@@ -130,7 +130,7 @@ def test_limits_are_raised_and_never_lowered(machine, kernel):
         ({"kernel.panic": 5}, "a kubelet sets it to 10"),
         ({"net.bridge.bridge-nf-call-iptables": 1}, "only while the module br_netfilter is loaded"),
         ({"vm.nr_hugepages": 4}, "Use node_tuning_hugepages"),
-        ({"net.ipv4.conf.*.rp_filter": 1}, "no wildcard"),
+        ({"vm.dirty_*": 1}, "A wildcard may stand only in the name of a network interface"),
         ({"vm.//.//.etc.passwd": 1}, "no sysctl's name"),
         ({"vm.swappiness": "1\nkernel.panic = 1"}, "on one line"),
         ({"vm.swappiness": 1, "vm/swappiness": 2}, "is there twice"),

@@ -129,7 +129,7 @@ class Probe:
         is_running = is_occupied(state_dir)
         self._row.update(
             **{key: value for key, value in report.facts().items() if key != "features"},
-            worker="running" if is_running else "stopped" if root.exists(service.PROGRAM) else "absent",
+            worker="running" if is_running else "stopped" if root.exists(service.program_path(root)) else "absent",
         )
         if self._row["worker"] == "stopped":
             self._find("worker", "The worker is not running.", f"See `systemctl status {WORKER_UNIT}`. {RUN_SITE}")

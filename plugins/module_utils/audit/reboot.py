@@ -55,7 +55,7 @@ def _machine_at_boot(coming: Setup) -> Iterator[Finding]:
     swap = boot.at_boot(coming.root) if coming.config["failSwapOn"] else []
     if swap:
         problem = f"Swap comes on at boot ({some(swap)}), and `failSwapOn` is true."
-        yield _finding(problem, "Remove that swap, or set `kubelet_fail_swap_on: false`.")
+        yield _finding(problem, "Set `swap_others: disable`, or `kubelet_fail_swap_on: false`.")
     at_boot = protected.at_boot(coming.root) if coming.config.get("protectKernelDefaults") else protected.WANTED
     lacking = [f"`{name}={wanted}`" for name, wanted in protected.WANTED.items() if at_boot[name] != wanted]
     if lacking:

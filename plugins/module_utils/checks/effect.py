@@ -85,6 +85,3 @@ def _on_this_node(proposal: Proposal) -> Iterator[str]:
     wants_time = proposal.new_value("shutdownGracePeriodByPodPriority") or proposal.new_value("shutdownGracePeriod")
     if wants_time not in (None, "0s", "0") and logind.delay(proposal.run) is None:
         yield "A graceful shutdown needs systemd-logind, which does not run on this node."
-    leaves_no_swap = "memorySwap" not in proposal.ours and config.swap_behavior(proposal.after) == "NoSwap"
-    if proposal.layout.name == "kubespray" and proposal.new_value("failSwapOn") is False and leaves_no_swap:
-        yield "Pods get no swap now, but Kubespray's next run will write LimitedSwap. Set kubelet_swap_behavior."

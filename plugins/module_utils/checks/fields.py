@@ -62,7 +62,8 @@ _TYPES = {
 class Review:
     """What holds for these fields on any release."""
 
-    def __init__(self, given: Config) -> None:
+    def __init__(self, given: Config, variable: str = _EXTRA) -> None:
+        self._variable = variable
         self.wrong: list[str] = []
         self.unknown: list[str] = []
         self.nulls: list[str] = []
@@ -96,7 +97,7 @@ class Review:
 
     def _refuse(self, path: str, value: object, wanted: str) -> None:
         shown = HIDDEN if path.startswith("staticPodURL") else quoted(value)
-        self.wrong.append(f"{_EXTRA} sets {path} to {shown}. Make it {wanted}.")
+        self.wrong.append(f"{self._variable} sets {path} to {shown}. Make it {wanted}.")
 
 
 def check(settings: Config, release: tuple[int, ...]) -> list[str]:
@@ -119,7 +120,7 @@ def check(settings: Config, release: tuple[int, ...]) -> list[str]:
             )
         if "resolvConf" in settings:
             problems.append(
-                f"{_EXTRA} sets resolvConf, which kubelet {version} ignores in a drop-in. "
+                f"The inventory sets resolvConf, which kubelet {version} ignores in a drop-in. "
                 "Set it in the kubelet's main config, or upgrade to 1.32."
             )
     if problems:

@@ -47,7 +47,7 @@ def check_pulls(coming: Setup) -> None:
         )
 
 
-def advice(coming: Setup, ours: Collection[str]) -> list[str]:
+def advice(layout: Layout, coming: Setup, ours: Collection[str]) -> list[str]:
     """Warn of what the user's fields, named in `ours`, do not do although they seem to."""
     after = coming.config
     warnings = []
@@ -65,8 +65,9 @@ def advice(coming: Setup, ours: Collection[str]) -> list[str]:
             "serializeImagePulls is false, but the kubelet's own config has maxParallelImagePulls: 1, so pulls stay "
             "one at a time. Set kubelet_max_parallel_image_pulls to raise them."
         )
+    # On Kubespray every plan says this, also one with no change.
     unset = sorted(set(config.EVICTION_DEFAULTS) - set(coming.hard_thresholds()))
-    if "evictionHard" in ours and unset:
+    if "evictionHard" in ours and unset and layout.name != "kubespray":
         warnings.append(
             f"evictionHard would lack {', '.join(unset)}, so those thresholds are 0, not their defaults. Set them too."
         )

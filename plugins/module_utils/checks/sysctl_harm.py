@@ -12,7 +12,7 @@ from typing import Iterator, Mapping
 
 from ..host import proc
 from ..host.root import Root
-from ..tuning import protected, sysctls
+from ..tuning import protected, sysctl_keys, sysctls
 
 _NEEDED_BY_EVERY_NODE = ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding", "net.ipv4.conf.default.forwarding")
 # Running daemons keep what they have, so a limit below these shows only when they next start.
@@ -77,16 +77,16 @@ def _fatal_at_boot(root: Root, name: str, value: str) -> Iterator[str]:
             f"{name} is {value}. A boot would set that before the modules for pods' networks are loaded, so no pod "
             "would get one. Remove it."
         )
-    if name == "kernel.hostname" and value != sysctls.current(root, name):
+    if name == "kernel.hostname" and value != sysctl_keys.current(root, name):
         yield f"{name} is {value}, so the next kubelet could take this node for another. Remove it."
 
 
 def _forwards(root: Root, file: str, name: str) -> bool:
     """Return whether the node needs this forwarding: it is on now, or another file turns it on at boot."""
-    others = sysctls.at_boot(root.after({file: None}))
+    others = sysctl_keys.at_boot(root.after({file: None}))
     family = name[: len("net.ipv4")]
     switches = (name, f"{family}.ip_forward", f"{family}.conf.all.forwarding")
-    values = [sysctls.current(root, name), *(others[key].value for key in switches if key in others)]
+    values = [sysctl_keys.current(root, name), *(others[key].value for key in switches if key in others)]
     return name in _NEEDED_BY_EVERY_NODE or any(map(_number, values))
 
 
@@ -100,7 +100,7 @@ def _too_much_memory(root: Root, name: str, number: int) -> Iterator[str]:
     if name not in _TAKES_MEMORY:
         return
     total = proc.memory(root, "MemTotal")
-    present = _number(sysctls.current(root, name)) or 0
+    present = _number(sysctl_keys.current(root, name)) or 0
     # A value that is in effect has its memory already.
     most = min(int(total * _MOST_TAKEN), present * _TAKES_MEMORY[name] + proc.memory(root, "MemAvailable"))
     if number * _TAKES_MEMORY[name] > most:
@@ -112,14 +112,16 @@ def _too_much_memory(root: Root, name: str, number: int) -> Iterator[str]:
 
 def _watermarks(root: Root, wanted: Mapping[str, str]) -> Iterator[str]:
     """Bound the highest watermark. It lies twice the scale, in ten thousandths of memory, above the lowest."""
-    least, scale = (_number(wanted.get(name) or sysctls.current(root, name)) or 0 for name in (_MIN_FREE, _SCALE))
+    least, scale = (_number(wanted.get(name) or sysctl_keys.current(root, name)) or 0 for name in (_MIN_FREE, _SCALE))
     share = min(least * 1024 / proc.memory(root, "MemTotal"), _MOST_TAKEN) + 2 * scale / 10000
     if share > _MOST_KEPT_FREE:
         yield f"{_SCALE} is {scale}, so the kernel would try to keep {share:.0%} of memory free. Lower it."
 
 
 def _too_few_ports(root: Root, wanted: Mapping[str, str]) -> Iterator[str]:
-    span, reserved = (wanted.get(name, sysctls.current(root, name) or "") for name in (_PORT_RANGE, _RESERVED_PORTS))
+    span, reserved = (
+        wanted.get(name, sysctl_keys.current(root, name) or "") for name in (_PORT_RANGE, _RESERVED_PORTS)
+    )
     if not re.fullmatch(r"\d{1,5} \d{1,5}", span):
         return
     left = len(proc.numbers_in(span.replace(" ", "-")) - proc.numbers_in(reserved))

@@ -8,7 +8,7 @@ import re
 from typing import Collection, Iterator
 
 from ..host.root import Root
-from ..tuning import modules, sysctls
+from ..tuning import modules, sysctl_keys
 
 # The keys that begin so exist only while that module is loaded.
 _MODULES = {
@@ -19,6 +19,7 @@ _MODULES = {
     "net.sctp.": "sctp",
     "sunrpc.": "sunrpc",
 }
+_PATTERNS_SINCE = 245
 _SIMILAR = 0.85
 _NUMBERS = re.compile(r"-?\d+( -?\d+)*")
 
@@ -28,7 +29,10 @@ def problems(root: Root, name: str, value: str, loading: Collection[str]) -> Ite
 
     `loading` are the modules that this change loads. A key that one of them may bring is checked after that.
     """
-    path = root.path(sysctls.path_of(name))
+    if sysctl_keys.is_pattern(name):
+        yield from _of_a_pattern(root, name, value)
+        return
+    path = root.path(sysctl_keys.path_of(name))
     module = next((module for beginning, module in _MODULES.items() if name.startswith(beginning)), None)
     if module and not modules.is_there_at_boot(root, module):
         yield f"{name} exists only while the module {module} is loaded. Add that to node_tuning_modules."
@@ -40,12 +44,27 @@ def problems(root: Root, name: str, value: str, loading: Collection[str]) -> Ite
     elif os.stat(path).st_mode & 0o600 != 0o600:
         yield f"{name} is no setting: it can only be read, or only be written. Remove it."
     else:
-        yield from _wrong_form(name, value, sysctls.current(root, name) or "")
+        yield from _wrong_form(name, value, sysctl_keys.current(root, name) or "")
+
+
+def _of_a_pattern(root: Root, pattern: str, value: str) -> Iterator[str]:
+    """It may fit no interface yet, but any other interface shows whether there is such a key."""
+    for_any = sysctl_keys.OF_AN_INTERFACE.sub(r"\1.*.\3", pattern.lstrip("-"))
+    samples = sysctl_keys.covered_by(root, for_any)
+    if not samples:
+        yield f"{pattern} is no sysctl of any interface of this kernel. Check its last word."
+        return
+    yield from _wrong_form(pattern, value, sysctl_keys.current(root, samples[0]) or "")
+    release = re.match(r"systemd (\d+)", root.run("systemctl", "--version")) if root.run else None
+    if release and int(release[1]) < _PATTERNS_SINCE and sysctl_keys.is_pattern(pattern.lstrip("-")):
+        yield f"{pattern} needs systemd {_PATTERNS_SINCE}, and this node has {release[1]}. Name each interface."
 
 
 def _wrong_form(name: str, value: str, present: str) -> Iterator[str]:
-    is_list_of_ports = name.endswith("reserved_ports")
-    if _NUMBERS.fullmatch(present) and not is_list_of_ports:
+    if sysctl_keys.is_a_set(name):
+        if not sysctl_keys.LIST_OF_NUMBERS.fullmatch(value):
+            yield f"{name} is {value!r}. Give numbers and ranges with commas between them, such as 2379,30000-32767."
+    elif _NUMBERS.fullmatch(present) and not sysctl_keys.is_hexadecimal(name):
         count = len(present.split())
         if not _NUMBERS.fullmatch(value) or len(value.split()) != count:
             form = "a whole number" if count == 1 else f"{count} whole numbers"
@@ -55,7 +74,7 @@ def _wrong_form(name: str, value: str, present: str) -> Iterator[str]:
 def _nearest(root: Root, name: str) -> str | None:
     top = root.path("/proc/sys")
     known = [
-        sysctls.dotted(os.path.relpath(os.path.join(folder, file), top))
+        sysctl_keys.dotted(os.path.relpath(os.path.join(folder, file), top))
         for folder, dummy, files in os.walk(top)
         for file in files
     ]

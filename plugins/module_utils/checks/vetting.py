@@ -52,7 +52,7 @@ def vet(proposal: Proposal) -> list[str]:
         return [_not_vetted(trouble)]
     raise ProvisionError(
         f"The kubelet would not start with this config. It says: {_without_secrets(complaint, proposal.after)}. "
-        "Mend that in kubelet_config_extra_args."
+        "Mend that in kubelet_config_extra_args, or in the variable that sets it."
     )
 
 

@@ -7,6 +7,7 @@ is cut short leaves them to the recovery unit.
 from __future__ import annotations
 
 import contextlib
+import operator
 import os
 import time
 from functools import partial
@@ -94,6 +95,11 @@ class Action(NamedTuple):
 
 def in_stage(stage: Stage, actions: Iterable[Action]) -> list[Action]:
     return [action._replace(stage=stage) for action in actions]
+
+
+def reverting(actions: Iterable[Action], is_reverted: bool = True) -> list[Action]:
+    """Mark the lines of actions that take a setting of ours back."""
+    return [each._replace(change=each.change.reverted(is_reverted)) if each.change else each for each in actions]
 
 
 def in_order(actions: Iterable[Action]) -> list[Action]:
@@ -189,11 +195,16 @@ def writing(path: str, value: str) -> Command:
 
 
 def set_kernel_value(
-    root: Root, name: str, path: str, value: str, fix: str = "Give a value that it takes."
+    root: Root,
+    name: str,
+    path: str,
+    value: str,
+    fix: str = "Give a value that it takes.",
+    are_same: Callable[[str | None, str], bool] = operator.eq,
 ) -> list[Action]:
     """Write to a file of /proc or /sys, which an earlier action may yet bring. `name` is what users call the value."""
     before = kernel_value(root, path)
-    if before == value:
+    if are_same(before, value):
         return []
     replaced: list[str] = []
 
@@ -206,7 +217,7 @@ def set_kernel_value(
         with contextlib.suppress(OSError):
             _put_kernel_value(root.path(path), value)
         found = kernel_value(root.unplanned(), path)
-        if found != value:
+        if not are_same(found, value):
             raise ProvisionError(f"{name} was to be {value}, but the kernel has {found}. {fix}")
 
     def put_back() -> None:

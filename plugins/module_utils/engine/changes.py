@@ -9,6 +9,8 @@ from ..host.files import diff
 from ..host.secrets import Secrets
 
 UNSET = "unset"
+REVERTED = "reverted"
+"""The `why` of a change that takes a setting of ours back."""
 _LONGEST_VALUE = 200
 
 
@@ -27,7 +29,12 @@ class Change(NamedTuple):
     def without(self, secrets: Secrets) -> Change:
         return Change(*secrets.hide(list(self)))
 
+    def reverted(self, is_reverted: bool = True) -> Change:
+        return self._replace(why=REVERTED) if is_reverted else self
+
     def _result(self) -> str:
+        if self.why == REVERTED:
+            return f"{self.after} ({REVERTED})"
         return f"{self.after}, because {self.why}" if self.why else self.after
 
 

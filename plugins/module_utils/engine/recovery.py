@@ -49,9 +49,10 @@ sync
 rm -rf {folder}
 """
 # The arguments are the backup, the file, its mode and a draft. On a full disk the file stays whole.
+# Not `install -D`, which in uutils replaces a linked folder with a real one.
 _RESTORE = (
-    'if cmp -s "$1" "$2"; then chmod "$3" "$2"; '
-    'else install -D -m "$3" "$1" "$4" && sync "$4" && mv -f "$4" "$2" || { rm -f "$4"; false; }; fi'
+    'if cmp -s "$1" "$2"; then chmod "$3" "$2"; else umask 022 && mkdir -p "${2%/*}" && rm -f "$4" && umask 077 && '
+    'cat "$1" > "$4" && chmod "$3" "$4" && sync "$4" && mv -f "$4" "$2" || { rm -f "$4"; false; }; fi'
 )
 
 

@@ -16,6 +16,8 @@ class BootUnit(NamedTuple):
     commands: str
     source: str
     """The file from which a generator made it, such as /etc/fstab."""
+    what: str
+    """The file or device of a swap unit."""
 
 
 def find(root: Root) -> dict[str, BootUnit]:
@@ -28,12 +30,13 @@ def _asked(systemd: Systemd) -> dict[str, BootUnit]:
     seen = {"default.target"}
     waiting = set(seen)
     while waiting:
-        answers = systemd.of_each(sorted(waiting), "Id", "LoadState", "SourcePath", *_PULLS_IN, *_COMMANDS)
+        answers = systemd.of_each(sorted(waiting), "Id", "LoadState", "SourcePath", "What", *_PULLS_IN, *_COMMANDS)
         waiting = set()
         for answer in answers:
             if answer.get("LoadState") == ["loaded"]:
                 commands = [line for key in _COMMANDS for line in answer.get(key, [])]
-                found[answer["Id"][0]] = BootUnit("\n".join(commands), "".join(answer.get("SourcePath", [])))
+                source, what = ("".join(answer.get(key, [])) for key in ("SourcePath", "What"))
+                found[answer["Id"][0]] = BootUnit("\n".join(commands), source, what)
                 waiting.update(name for key in _PULLS_IN for line in answer.get(key, []) for name in _names(line))
         # Nothing that we look for hangs below the other kinds, and there are many of them.
         waiting = {name for name in waiting - seen if name.endswith((".target", ".service", ".swap", ".slice"))}
@@ -60,4 +63,5 @@ def _read(root: Root) -> dict[str, BootUnit]:
 
 def _from_files(texts: tuple[str, ...]) -> BootUnit:
     commands = [line for key in _COMMANDS for line in units.values_of(texts, key)]
-    return BootUnit("\n".join(commands), "".join(units.values_of(texts, "SourcePath")[-1:]))
+    source, what = ("".join(units.values_of(texts, key)[-1:]) for key in ("SourcePath", "What"))
+    return BootUnit("\n".join(commands), source, what)

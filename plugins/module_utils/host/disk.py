@@ -13,6 +13,7 @@ class Disk(NamedTuple):
     device: int
     size: int
     free: int
+    is_read_only: bool = False
 
     @classmethod
     def of(cls, root: Root, folder: str) -> Disk:
@@ -21,7 +22,8 @@ class Disk(NamedTuple):
         while not os.path.isdir(path):
             path = os.path.dirname(path)
         found = os.statvfs(path)
-        return cls(os.stat(path).st_dev, found.f_blocks * found.f_frsize, found.f_bavail * found.f_frsize)
+        size, free = (blocks * found.f_frsize for blocks in (found.f_blocks, found.f_bavail))
+        return cls(os.stat(path).st_dev, size, free, bool(found.f_flag & os.ST_RDONLY))
 
     def room_above(self, thresholds: Iterable[object]) -> float:
         """Return the bytes that can be written before free space falls below a threshold, such as 10% or 5Gi."""

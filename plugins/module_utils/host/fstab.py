@@ -19,7 +19,11 @@ class Entry(NamedTuple):
     def path(self) -> str:
         """A source such as UUID=... stands for a link that udev makes."""
         tag, dummy, value = self.source.partition("=")
-        return f"/dev/disk/{_LINK_FOLDERS[tag]}/" + value.strip("\"'") if tag in _LINK_FOLDERS else self.source
+        return (
+            f"/dev/disk/{_LINK_FOLDERS[tag]}/" + value.strip("\"'")
+            if tag in _LINK_FOLDERS
+            else self.source.replace("\\040", " ")
+        )
 
 
 def at_boot(root: Root) -> list[Entry]:

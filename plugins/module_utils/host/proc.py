@@ -17,12 +17,17 @@ class SwapArea(NamedTuple):
     path: str
     size: int
     used: int
+    priority: int = -1
 
 
 def swap_areas(root: Root) -> list[SwapArea]:
     """List the swap that is on, in bytes. A kernel built without swap has no /proc/swaps."""
     rows = (line.split() for line in (root.read_optional(SWAPS) or "").splitlines()[1:])
-    return [SwapArea(row[0].replace("\\040", " "), int(row[-3]) * 1024, int(row[-2]) * 1024) for row in rows if row]
+    return [
+        SwapArea(row[0].replace("\\040", " "), int(row[-3]) * 1024, int(row[-2]) * 1024, int(row[-1]))
+        for row in rows
+        if row
+    ]
 
 
 def swaps_text(areas: Iterable[SwapArea]) -> str:
@@ -80,6 +85,11 @@ def listening_ports(root: Root, pid: int) -> set[int]:
             listening = itertools.takewhile(lambda row: row[3] == _LISTEN, map(str.split, rows))
             ports.update(int(row[1].rpartition(":")[2], 16) for row in listening)
     return ports
+
+
+def kernel_release(root: Root) -> tuple[int, ...]:
+    """Return the major and the minor number."""
+    return tuple(map(int, re.findall(r"\d+", root.read("/proc/sys/kernel/osrelease"))[:2]))
 
 
 def boot_id(root: Root) -> str:

@@ -73,6 +73,10 @@ class Root:
                 done += f"/{part}"
         return self.folder + done
 
+    def resolved(self, inside: str) -> str:
+        """Return the path with every link in it followed."""
+        return os.path.join("/", os.path.relpath(os.path.realpath(self.path(inside)), os.path.realpath(self.folder)))
+
     def read(self, inside: str) -> str:
         if inside in self._planned:
             text = self._planned[inside]

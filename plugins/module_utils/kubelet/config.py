@@ -18,6 +18,7 @@ SECRET_FIELD = "staticPodURLHeader"
 SECRET_FIELDS = (SECRET_FIELD, "staticPodURL")
 # maxParallelImagePulls is an int32, and before 1.32 a drop-in cannot unset it.
 UNLIMITED = 2147483647
+PULL_PAIR = {"serializeImagePulls", "maxParallelImagePulls"}
 AT_REGISTRATION = {"registerWithTaints", "registerNode"}
 """A restart would not make these take effect."""
 DISK_SIGNALS = ("nodefs.available", "imagefs.available")

@@ -13,7 +13,8 @@ from ..host.errors import ProvisionError
 from ..host.root import CONFIG_DIR, Root
 from ..host.unit_syntax import quote
 from ..host.units import HEADER, UNIT_DIR, Service, read_service
-from . import config, flags
+from . import config, flags, give_way
+from .config import PULL_PAIR
 from .layout import Layout
 
 NAME = "90-kubenode.conf"
@@ -24,7 +25,6 @@ OWN_FOLDER = f"{CONFIG_DIR}/kubelet.conf.d"
 # The variable of the installer's unit that takes our flag. Kubespray's is one that it expands and never sets.
 _CARRIERS = {"kubeadm": "KUBELET_CONFIG_ARGS", "kubespray": "KUBELET_API_SERVER"}
 _HEAD = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
-PULL_PAIR = {"serializeImagePulls", "maxParallelImagePulls"}
 
 
 class DropIns(NamedTuple):
@@ -61,15 +61,21 @@ def plan(root: Root, layout: Layout | None, settings: config.Config, name: str =
     theirs = layout.next_flags(installer) if layout else {}
     path = path_for(theirs, name)
     own_path = path_for({}, name)
-    if settings and layout and layout.name == "kubespray":
+    is_kubespray = bool(layout and layout.name == "kubespray" and theirs.get("config"))
+    if settings and is_kubespray:
         settings = _without_given(root, theirs, path, settings)
+    record = give_way.record_of(path)
+    no_records: dict[str, str | None] = dict.fromkeys(filter(root.exists, (record, give_way.record_of(own_path))))
     if not (settings and layout):
         if path == own_path and not theirs.get("config-dir"):
             if any(other != name and _OURS.fullmatch(other) for other in root.names(OWN_FOLDER)):
-                return DropIns(path, {}, {path: None})
+                return DropIns(path, {}, {path: None, **no_records})
             _refuse_to_orphan(root, unit_path)
-        return DropIns(path, {}, {unit_path: None, path: None, own_path: None})
-    files: dict[str, str | None] = {path: _canonical({**_HEAD, **settings})}
+        return DropIns(path, {}, {unit_path: None, path: None, own_path: None, **no_records})
+    files = dict(no_records)
+    if is_kubespray:
+        files[record] = give_way.record_text(root, theirs["config"], settings)
+    files[path] = _canonical({**_HEAD, **settings})
     if theirs.get("config-dir"):
         files[unit_path] = None
         files.setdefault(own_path, None)
@@ -118,26 +124,6 @@ def check_not_overridden(future: Root, given: dict[str, str], path: str, setting
         raise ProvisionError(
             f"{'.'.join(field)} would have no effect, because {sources[-1]} overrides it. Remove it there."
         )
-
-
-def hidden_changes(root: Root, layout: Layout) -> list[str]:
-    """Warn if Kubespray has written a value since our last run, and our drop-in overrides it."""
-    given = layout.next_flags(root) if layout.name == "kubespray" else {}
-    main = given.get("config", "")
-    path = path_for(given)
-    if not (main and root.exists(main) and root.exists(path)):
-        return []
-    if os.stat(root.path(main)).st_mtime <= os.stat(root.path(path)).st_mtime:
-        return []
-    theirs = config.read(root, main)
-    ours = settings_at(root, path)
-    hidden = [
-        ".".join(field) for field, value in config.leaves(ours) if config.value_at(theirs, field) not in (value, None)
-    ]
-    advice = "Run the playbook kubenode.provision.site with Kubespray's inventory."
-    return (
-        [f"Kubespray has rewritten {main}, but {path} overrides {', '.join(hidden)} in it. {advice}"] if hidden else []
-    )
 
 
 def path_for(given: dict[str, str], name: str = NAME) -> str:

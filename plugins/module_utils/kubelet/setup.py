@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from ..host.root import Root
-from . import config, rancher
+from . import config, give_way, rancher
 from .config import Config
 from .layout import Layout
 
@@ -21,6 +22,8 @@ class Setup(NamedTuple):
     def at_next_start(cls, root: Root, layout: Layout) -> Setup:
         joined = as_if_joined(root, layout)
         flags = layout.next_flags(joined)
+        if flags.get("config-dir"):
+            joined = joined.after(give_way.rewritten(joined, os.path.normpath(flags["config-dir"])))
         return cls(joined, flags, config.with_defaults(config.effective(joined, flags)))
 
     def hard_thresholds(self) -> dict[str, str]:

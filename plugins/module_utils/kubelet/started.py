@@ -16,7 +16,7 @@ from ..host.errors import ProvisionError
 from ..host.lock import is_changing
 from ..host.root import Root
 from ..host.store import Store
-from . import config, drop_in, flags, layout, rancher
+from . import config, flags, layout, rancher
 from .process import Process, Search
 
 STORE = Store("kubelet-started.json", format=1, mode=0o600)
@@ -85,8 +85,6 @@ class Tracker:
         self._candidate: Start | None = None
         self._start = load(state_dir)
         self._problem = ""
-        self.warnings: list[str] = []
-        """About the config that the present kubelet started with."""
 
     def poll(self) -> bool:
         """Look at the kubelet again, and return whether there may be news. This is cheap while it stays the same."""
@@ -138,6 +136,3 @@ class Tracker:
             self._settled = True
             if self._remember:
                 note(self._state_dir, self._start)
-                with contextlib.suppress(ProvisionError, OSError):
-                    found = layout.find(self._root)
-                    self.warnings = drop_in.hidden_changes(self._root, found) if found else []

@@ -95,7 +95,7 @@ def _change(path: str, before: dict[str, str] | None, after: dict[str, str] | No
     what = f"label file {os.path.basename(path)}"
     if before == after:
         return Change(what, "present", "rewritten with the same labels")
-    return Change(what, _only_in(before, after), _only_in(after, before))
+    return Change(what, _only_in(before, after), _only_in(after, before)).reverted(after is None)
 
 
 def _only_in(labels: dict[str, str] | None, other: dict[str, str] | None) -> str:

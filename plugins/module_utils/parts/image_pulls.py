@@ -6,7 +6,7 @@ import os
 from functools import partial
 from typing import Mapping, NamedTuple, Sequence
 
-from ..engine.actions import Action, add_folder, write
+from ..engine.actions import Action, add_folder, reverting, write
 from ..engine.plan import Disruption, Plan, merged
 from ..host.errors import ProvisionError, some
 from ..host.files import remove_empty_folders
@@ -118,7 +118,7 @@ def _mirroring(root: Root, files: Mapping[str, str | None]) -> Plan:
         for folder in sorted(kept | set(map(os.path.dirname, kept)))
         for action in add_folder(root, folder)
     ]
-    actions += [action for path, text in files.items() for action in write(root, path, text)]
+    actions += [action for path, text in files.items() for action in reverting(write(root, path, text), not text)]
     if emptied:
         folders = [root.path(folder) for folder in [*emptied, *map(os.path.dirname, emptied)]]
         actions.append(Action(partial(remove_empty_folders, *folders)).final())

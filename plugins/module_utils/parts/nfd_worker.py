@@ -47,7 +47,7 @@ class Spec(NamedTuple):
 
 
 def is_installed(root: Root) -> bool:
-    return root.exists(service.PROGRAM)
+    return root.exists(service.program_path(root))
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
@@ -67,7 +67,8 @@ def _installation(spec: Spec, node: Node, future: Root) -> Plan:
     _check(root, config)
     _check_port(node, future, config.service.metrics_port)
     text = json.dumps(spec.config, indent=2, sort_keys=True) + "\n"
-    unit = service.unit_text(node.interpreter, config.service.metrics_file, root.read_optional(_UNIT_PATH) or "")
+    installed_unit = root.read_optional(_UNIT_PATH) or ""
+    unit = service.unit_text(node.interpreter, service.program_path(root), config.service.metrics_file, installed_unit)
     new_program = _program(spec, node)
     ownership = _ownership(root)
     new_config = write(root, CONFIG_FILE, text)
@@ -92,7 +93,7 @@ def _installation(spec: Spec, node: Node, future: Root) -> Plan:
 def _removal(node: Node) -> Plan:
     root = node.root
     files = [
-        *write(root, service.PROGRAM, None),
+        *write(root, service.program_path(root), None),
         *write(root, CONFIG_FILE, None),
         *enable(root, WORKER_UNIT, False),
         *write_unit(root, node.run, _UNIT_PATH, None),
@@ -106,20 +107,23 @@ def _removal(node: Node) -> Plan:
     stopping = worker_service.stopping_and_pruning(root, node.run)
     # A worker that still runs may write the leftovers after this plan is made.
     actions = [*stopping.actions, *files, *(Action(each.apply).final() for each in leftovers)]
-    return stopping._replace(actions=actions, summary=[Change("worker", "installed", "absent"), *stopping.changes()])
+    return stopping._replace(
+        actions=actions, summary=[Change("worker", "installed", "absent").reverted(), *stopping.changes()]
+    )
 
 
 def _program(spec: Spec, node: Node) -> Plan:
     """Write the program. The controller sends it only to a node that needs it."""
-    installed = FileChange.plan(node.root.path(service.PROGRAM), None).before
+    path = service.program_path(node.root)
+    installed = FileChange.plan(node.root.path(path), None).before
     revision = "absent" if installed is None else program.revision_of(installed) or "damaged"
     if installed and revision == spec.revision:
         archive = installed.partition(b"\n")[2]
     else:
         archive = base64.b64decode(node.supplies.get(ARCHIVE, ""))
-    actions = write(node.root, service.PROGRAM, program.executable(archive, node.interpreter), 0o755)
+    actions = write(node.root, path, program.executable(archive, node.interpreter), 0o755)
     if revision == spec.revision:
-        return Plan(with_diff(actions, service.PROGRAM, "", f"for {node.interpreter}\n"))
+        return Plan(with_diff(actions, path, "", f"for {node.interpreter}\n"))
     change = Change("worker", revision, f"revision {spec.revision}")
     actions = [action._replace(change=change, text_diff=None) for action in actions]
     return Plan(actions, needs={} if archive else {ARCHIVE: spec.revision})
@@ -132,7 +136,9 @@ def _config_changes(root: Root, wanted: dict[str, Any]) -> list[Change]:
         before = {}
     after = dict(leaves(wanted))
     return [
-        Change(f"worker config {'.'.join(path)}", shown(before.get(path)), shown(after.get(path)))
+        Change(f"worker config {'.'.join(path)}", shown(before.get(path)), shown(after.get(path))).reverted(
+            path not in after
+        )
         for path in sorted({*before, *after})
         if before.get(path) != after.get(path)
     ]

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..engine.plan import Disruption, Plan
 from ..host import page_pool, proc
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, some
 from ..host.quantities import amount, threshold
 from ..host.root import Root
 from ..kubelet import config
+from ..kubespray.table import SYSCTLS
 from ..resources.node import Node
-from ..resources.wants import Part, Wants
-from ..tuning import hugepages, modules, sysctls
+from ..resources.wants import InstallersSysctls, Part, Wants
+from ..tuning import hugepages, modules, sysctl_keys, sysctls
 
 _SYSCTL_FILE = sysctls.file_of("node_tuning")
 _LEAST = {"fs.inotify.max_user_instances": 8192, "fs.inotify.max_user_watches": 524288, "vm.max_map_count": 524288}
@@ -24,6 +25,8 @@ class Spec(NamedTuple):
     modules: Sequence[str] = ()
     hugepages: Mapping[str, int] = {}
     """The count for each size, such as 2Mi."""
+    kubespray: Mapping[str, Any] = {}
+    """The `values`, `file` and `ignores_unknown_keys` of `additional_sysctl`, or its `fault`."""
 
 
 def is_installed(root: Root) -> bool:
@@ -35,17 +38,59 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     of_modules = [problem for name in spec.modules for problem in modules.problems(future, node.run, name)]
     problems = [f"node_tuning_modules: {problem}" for problem in of_modules]
     problems += hugepages.problems(future, pages, _eviction_threshold(node)) if pages else []
+    rivals = hugepages.rivals(future, pages) if pages else []
+    problems += [f"{rival.text}, and would win at boot. Remove it there." for rival in rivals if rival.wins_at_boot]
     if problems:
         raise ProvisionError("\n".join(problems))
     paging = hugepages.actions(future, pages)
     actions = [*modules.actions(future, node.run, spec.modules), *paging]
-    own = Plan(actions, Disruption.TUNING if actions else Disruption.NONE)
+    shared, warnings = _kubesprays(spec.kubespray, node, future)
+    warnings += [f"{rival.text}, and would take them back if it is applied again. Remove it there." for rival in rivals]
+    own = Plan(actions, Disruption.TUNING if actions else Disruption.NONE, warnings=warnings)
     misses_pages = (pages or paging) and _kubelet_misses_pages(node, own.leaves(future))
+    limits = _limits(future) if spec.limits else {}
+    limits = {name: value for name, value in limits.items() if not (shared and name in shared.values)}
     return Wants(
         own,
         kubelet_restart="huge pages changed" if misses_pages else "",
-        sysctls={**(_limits(future) if spec.limits else {}), **spec.sysctls},
+        sysctls={**limits, **_that_can_be_set(spec.sysctls, future)},
+        installers_sysctls=shared,
     )
+
+
+def _that_can_be_set(given: Mapping[str, str], root: Root) -> dict[str, str]:
+    """Leave out a key with a dash before it if the kernel lacks it. That of an interface waits for the interface."""
+    values = {}
+    for key, value in given.items():
+        name = key.lstrip("-")
+        if key == name or sysctl_keys.OF_AN_INTERFACE.fullmatch(name):
+            values[key] = value
+        elif sysctl_keys.current(root, name) is not None:
+            values[name] = value
+    return values
+
+
+def _kubesprays(given: Mapping[str, Any], node: Node, root: Root) -> tuple[InstallersSysctls | None, list[str]]:
+    """Return what `additional_sysctl` asks for on this node, and warnings for what we leave."""
+    values = given.get("values", {})
+    present = {name: sysctl_keys.current(root, name) for name in values}
+    lacking = [name for name in values if not sysctl_keys.are_same(name, present[name], values[name])]
+    if not (given and node.kubelet.is_known):
+        return None, []
+    if node.kubelet.layout.name != "kubespray":
+        advice = f"Put {some(lacking)} in node_tuning_sysctls for this one."
+        return None, [f"{SYSCTLS} counts only on a node that Kubespray installed. {advice}"] if lacking else []
+    if "fault" in given:
+        raise ProvisionError(given["fault"])
+    left = {name for name in values if name.startswith(hugepages.SYSCTL)}
+    warnings = [
+        f"{name} in {SYSCTLS} is not applied, since the kubelet would not see it. Use node_tuning_hugepages."
+        for name in sorted(left.intersection(lacking))
+    ]
+    left.update(name for name in values if present[name] is None and given["ignores_unknown_keys"])
+    return InstallersSysctls(
+        SYSCTLS, given["file"], {name: values[name] for name in values if name not in left}
+    ), warnings
 
 
 def _eviction_threshold(node: Node) -> float:
@@ -57,11 +102,11 @@ def _eviction_threshold(node: Node) -> float:
 
 def _limits(root: Root) -> dict[str, str]:
     """Return the limits that are too low without our file, now or at boot. None is ever lowered."""
-    others = sysctls.at_boot(root.after({_SYSCTL_FILE: None}))
-    ours = sysctls.in_file(root, _SYSCTL_FILE)
+    others = sysctl_keys.at_boot(root.after({_SYSCTL_FILE: None}))
+    ours = sysctl_keys.in_file(root, _SYSCTL_FILE)
     wanted = {}
     for name, least in _LEAST.items():
-        now = sysctls.current(root, name)
+        now = sysctl_keys.current(root, name)
         at_boot = int(amount(others[name].value)) if name in others else 0
         if now and (min(int(now), at_boot) < least or name in ours):
             wanted[name] = str(max(least, int(now), at_boot))

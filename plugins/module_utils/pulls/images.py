@@ -58,7 +58,8 @@ class Images:
     def pinning(self, image: str, is_pinned: bool) -> Action:
         states = ("not pinned", "pinned") if is_pinned else ("pinned", "not pinned")
         undo = self._once_containerd_runs(*self._labelling(image, not is_pinned))
-        return Action(partial(self._run, *self._labelling(image, is_pinned)), [undo], Change(f"image {image}", *states))
+        change = Change(f"image {image}", *states).reverted(not is_pinned)
+        return Action(partial(self._run, *self._labelling(image, is_pinned)), [undo], change)
 
     def pulling(self, image: str, hosts_folder: str, thresholds: Sequence[object]) -> Action:
         """Pull and pin an image. `thresholds` are the amounts of free disk space below which pods are evicted."""

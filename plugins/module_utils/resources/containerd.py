@@ -101,10 +101,12 @@ def _changing(node: Node, containerd: Overlay, values: Mapping[str, int | str]) 
         return Plan(warnings=[containerd.left_to_the_user(values, error)])
     coming = {**containerd.theirs, **{key: str(value) for key, value in values.items()}}
     changed = {key: value for key, value in coming.items() if key != "imports" and value != runtime.values.get(key)}
-    lines = [
-        Change(f"containerd {key.rpartition('.')[2]}", shown(runtime.values.get(key) or None), shown(value or None))
-        for key, value in changed.items()
-    ]
+    lines = []
+    for key, value in changed.items():
+        line = Change(
+            f"containerd {key.rpartition('.')[2]}", shown(runtime.values.get(key) or None), shown(value or None)
+        )
+        lines.append(line.reverted(key not in values))
     change = Change(runtime.unit, "running", "restarted", "its settings changed")
     verify, verify_after_undo = (partial(_verify, node, runtime, expected) for expected in (changed, {}))
     restarting = restart(node.run, change, verify, verify_after_undo)

@@ -6,7 +6,7 @@ Each part has a drop-in of its own, which is also the record of what it last wan
 from __future__ import annotations
 
 import json
-from typing import Mapping, NamedTuple, Sequence
+from typing import Collection, Mapping, NamedTuple, Sequence
 
 from ..checks import kubelet_config, kubelet_setup
 from ..checks.proposal import Proposal
@@ -17,11 +17,11 @@ from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.units import HEADER, UNIT_DIR
-from ..kubelet import config, drop_in, version
+from ..kubelet import config, drop_in, give_way, version
 from ..kubelet.config import Config
 from ..kubelet.layout import find as find_layout
 from ..kubelet.setup import Setup, as_if_joined
-from . import kubelet_restart
+from . import give_way_step, kubelet_restart
 from .node import Node
 
 USERS_PART = "kubelet"
@@ -53,6 +53,11 @@ def foreseen(node: Node, future: Root, wanted: Wanted) -> Root:
     return future
 
 
+def without_ours(node: Node, root: Root) -> Setup:
+    """Return what the next kubelet would get from its installer alone."""
+    return node.kubelet.at_next_start(root.after(dict.fromkeys(drop_in.all_of_ours(root, node.kubelet.found))))
+
+
 def all_of_ours(node: Node, future: Root, wanted: Wanted) -> Config:
     """Merge the fields of every part, also of those that this run leaves out."""
     found: Config = {}
@@ -68,6 +73,8 @@ def plan(node: Node, future: Root, wanted: Wanted) -> Outcome:
     if not drop_ins:
         return Outcome()
     files = _writing(node, drop_ins)
+    step = give_way_step.plan(node, files.leaves(future))
+    files = Plan([*step.actions, *files.actions], needs={**step.needs, **files.needs})
     if not kubelet.is_installed:
         # There is no kubelet to break, and the files of one that was uninstalled can go.
         return Outcome(files)
@@ -83,13 +90,13 @@ def plan(node: Node, future: Root, wanted: Wanted) -> Outcome:
     if not changes:
         return Outcome(fields=fields)
     warnings += kubelet_config.review(_proposal(node, coming, ours, fields), must_serve=node.options.verify_pod)
-    warnings += kubelet_setup.advice(coming, wanted.get(USERS_PART, {}))
+    warnings += kubelet_setup.advice(kubelet.layout, coming, wanted.get(USERS_PART, {}))
     # At every point of a change, a kubelet that starts must accept the swap that it finds.
     stage = Stage.CONFIG_WITHOUT_SWAP if coming.config["failSwapOn"] else Stage.CONFIG
     noting = kubelet_restart.noting_the_running_kubelet(node) if files.actions else []
     made = files._replace(
         actions=in_stage(stage, [*noting, *files.actions]),
-        summary=_field_changes(node, coming, fields) or files.changes(),
+        summary=_field_changes(node, coming, fields, _given_up(node, wanted)) or files.changes(),
         warnings=warnings,
     )
     return Outcome(made, fields, reasons)
@@ -156,6 +163,9 @@ def _writing(node: Node, drop_ins: Mapping[str, drop_in.DropIns]) -> Plan:
         if path.startswith(UNIT_DIR):
             actions += write_unit(node.root, node.run, path, text)
             continue
+        if path.endswith(give_way.ENDING):
+            actions += with_diff(write(node.root, path, text, _MODE), path, "", "# What Kubespray's file has now.\n")
+            continue
         part, fields = holders.get(path, ("", {}))
         content = text and f"{HEADER}\n{text}\n"
         if part == USERS_PART:
@@ -182,8 +192,7 @@ def _as_diff(fields: Config) -> str:
 def _proposal(node: Node, coming: Setup, ours: Config, fields: frozenset[str]) -> Proposal:
     kubelet = node.kubelet
     # With no kubelet running, none of our fields has been seen to work.
-    without_ours = node.root.after(dict.fromkeys(drop_in.all_of_ours(node.root, kubelet.found)))
-    before = (kubelet.running or kubelet.at_next_start(without_ours)).config
+    before = (kubelet.running or without_ours(node, node.root)).config
     changing = {field for field in fields if before.get(field) != coming.config.get(field)}
     return Proposal(
         root=coming.root,
@@ -212,7 +221,18 @@ def _restart_reasons(node: Node, coming: Setup, fields: frozenset[str], writes_f
     return ["its config files changed after it started"] if fields and not kubelet.start.certain else []
 
 
-def _field_changes(node: Node, coming: Setup, fields: frozenset[str]) -> list[Change]:
+def _given_up(node: Node, wanted: Wanted) -> set[tuple[str, ...]]:
+    """Return the paths of the settings that the parts of this run had, and that none of them wants now."""
+    earlier = (drop_in.settings_at(node.root, path) for part in wanted for path in _paths_of(node, part))
+    had, have = (
+        {path for fields in each for path, value in config.leaves(fields)} for each in (earlier, wanted.values())
+    )
+    return had - have
+
+
+def _field_changes(
+    node: Node, coming: Setup, fields: frozenset[str], given_up: Collection[tuple[str, ...]]
+) -> list[Change]:
     """Compare the values in effect, which are the installer's wherever we set none."""
     try:
         present = node.kubelet.config
@@ -227,5 +247,7 @@ def _field_changes(node: Node, coming: Setup, fields: frozenset[str]) -> list[Ch
         paths = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
         if before != after and old == new:
             paths = list(new)
-        changes += [Change(f"kubelet {'.'.join(path)}", shown(old.get(path)), shown(new.get(path))) for path in paths]
+        for path in paths:
+            change = Change(f"kubelet {'.'.join(path)}", shown(old.get(path)), shown(new.get(path)))
+            changes.append(change.reverted(path in given_up))
     return changes

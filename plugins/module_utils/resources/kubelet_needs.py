@@ -14,7 +14,7 @@ from ..host.unit_syntax import quote
 from ..host.units import HEADER
 from ..kubelet import checkpoints
 from ..kubelet.config import Config
-from ..tuning import logind, protected
+from ..tuning import logind, protected, sysctls
 from .node import Node
 
 _CHECKPOINTS_FILE = "/etc/tmpfiles.d/kubenode-kubelet.conf"
@@ -27,12 +27,21 @@ class Needs(NamedTuple):
     restart_reasons: Sequence[str]
 
 
-def of(node: Node, future: Root, fields: Config) -> Needs:
-    seconds = _shutdown_seconds(fields)
+def of(node: Node, future: Root, asked: Config, held: Config) -> Needs:
+    """`asked` are the fields that the parts want, and `held` those that our drop-ins have to give.
+
+    A field that Kubespray gives already brings nothing new along, but keeps what it has brought.
+    """
+
+    def fields_for(file: str) -> Config:
+        return asked if future.exists(file) else held
+
+    seconds = _shutdown_seconds(fields_for(logind.FILE))
     delaying = logind.actions(future, node.run, seconds)
+    protects = fields_for(sysctls.file_of("kubelet")).get("protectKernelDefaults")
     return Needs(
-        Plan([*delaying, *_forgetting_checkpoints(node, future, fields)]),
-        protected.lacking(future) if fields.get("protectKernelDefaults") else {},
+        Plan([*delaying, *_forgetting_checkpoints(node, future, fields_for(_CHECKPOINTS_FILE))]),
+        protected.lacking(future) if protects else {},
         # A kubelet that found the delay too short at its start has given up on graceful shutdowns.
         ["logind's delay changed"] if delaying and seconds and node.kubelet.running else [],
     )

@@ -23,6 +23,8 @@ class Options(NamedTuple):
     verify_pod: bool
     drain: str
     drain_timeout: float
+    give_way_revision: str
+    """No variable: the revision of the controller's program for the kubelet's start."""
 
 
 class Node:

@@ -10,7 +10,16 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..proof import node_health
 from ..proof.evidence import Evidence
-from . import containerd, disk_space, kubelet_fields, kubelet_needs, kubelet_restart, swap_rules, sysctl_files
+from . import (
+    containerd,
+    disk_space,
+    kubelet_fields,
+    kubelet_needs,
+    kubelet_restart,
+    reserved_memory,
+    swap_rules,
+    sysctl_files,
+)
 from .kubelet_fields import USERS_PART
 from .node import Node
 from .wants import Wants
@@ -50,23 +59,26 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     plans = [wants.own for wants in wanted.values()]
     reasons = [wants.kubelet_restart for wants in wanted.values() if wants.kubelet_restart]
     fields = {part: dict(wants.kubelet_fields) for part, wants in wanted.items()}
-    sysctls = {part: wants.sysctls for part, wants in wanted.items()}
+    sysctls = sysctl_files.of_parts(node.root, wanted)
+    installers_sysctls = next(filter(None, (wants.installers_sysctls for wants in wanted.values())), None)
     config = kubelet_fields.Outcome()
 
     def future() -> Root:
         return merged(*plans).leaves(node.root)
 
     with refusals.collecting():
+        fields = reserved_memory.added_to(fields, node, future())
         config = kubelet_fields.plan(node, future(), fields)
         plans.append(config.plan)
         reasons = [*config.restart_reasons, *reasons]
         if config.fields or USERS_PART in wanted:
-            needs = kubelet_needs.of(node, future(), kubelet_fields.all_of_ours(node, future(), fields))
+            asked, held = (kubelet_fields.all_of_ours(node, future(), each) for each in (fields, {}))
+            needs = kubelet_needs.of(node, future(), asked, held)
             plans.append(needs.plan)
             reasons += needs.restart_reasons
             sysctls[USERS_PART] = needs.sysctls
     with refusals.collecting():
-        plans.append(sysctl_files.plan(future(), sysctls))
+        plans.append(sysctl_files.plan(future(), sysctls, installers_sysctls))
     with refusals.collecting():
         wishes = {part: containerd.Wish(wants.runtime_settings, wants.parallel_pulls) for part, wants in wanted.items()}
         plans.append(containerd.plan(node, wishes))
@@ -101,7 +113,7 @@ def _with_the_kubelet(node: Node, future: Root, config: kubelet_fields.Outcome, 
     coming = kubelet.at_next_start(future)
     moves_swap = swap_rules.moves(node.root, future)
     changes = bool(config.plan.actions) or moves_swap or is_restarting
-    swap_rules.check(coming, config.fields, changes)
+    swap_rules.check(kubelet.layout, coming, config.fields, changes)
     warnings = swap_rules.advice(node, coming, is_restarting) if changes else []
     if changes and not kubelet.has_joined:
         warnings.append("The kubelet has not joined a cluster, so it is not restarted, and no pod is tried.")

@@ -9,21 +9,26 @@ from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet import config, started
+from ..kubelet.layout import Layout
 from ..kubelet.setup import Setup
-from ..swap import area, boot
+from ..swap import area, boot, others
 from . import kubelet_restart
 from .node import Node
 
 _ORDER_MATTERS = "Set kubelet_fail_swap_on to false, and use the site playbook or run the kubelet role before this one."
+_ON_KUBESPRAY = (
+    "Put `kubelet_fail_swap_on: false` in the inventory, without which Kubespray's next run would turn swap off."
+)
 _TOLERATE_OR_REMOVE = (
     "Set kubelet_fail_swap_on to false and kubelet_state to present, or remove the swap first. "
-    "With swap_state set to absent, the site playbook removes our own swap in the same step."
+    "The site playbook does that in the same step: swap_state: absent for ours, and swap_others: disable for any other."
 )
 
 
 def moves(now: Root, future: Root) -> bool:
     """Return whether the plan turns swap on or off, now or at boot."""
-    return _paths(now) != _paths(future) or area.with_units(now) != area.with_units(future)
+    frees_a_unit = others.held_units(now) != others.held_units(future)
+    return frees_a_unit or _paths(now) != _paths(future) or area.with_units(now) != area.with_units(future)
 
 
 def has_ours(root: Root) -> bool:
@@ -38,15 +43,18 @@ def restart_reasons(node: Node, future: Root) -> list[str]:
     return ["swap changed"] if _has_missed_swap(node, future) else []
 
 
-def check(coming: Setup, our_fields: Collection[str], changes: bool) -> None:
+def check(layout: Layout, coming: Setup, our_fields: Collection[str], changes: bool) -> None:
     """Refuse swap that would stop the kubelet. With `changes`, that includes swap which the next boot turns on."""
     swap = _paths(coming.root)
     if changes and not swap and coming.config["failSwapOn"]:
         swap = [f"{name}, at the next boot" for name in boot.at_boot(coming.root)]
     if swap and coming.config["failSwapOn"]:
+        fix = _TOLERATE_OR_REMOVE if our_fields else _ORDER_MATTERS
+        if layout.name == "kubespray" and has_ours(coming.root) and "failSwapOn" not in our_fields:
+            fix = _ON_KUBESPRAY
         raise ProvisionError(
             f"The node would have swap ({', '.join(swap)}) while failSwapOn is true, so the kubelet would not start. "
-            f"{_TOLERATE_OR_REMOVE if our_fields else _ORDER_MATTERS}"
+            f"{fix}"
         )
     if config.swap_behavior(coming.config) == "LimitedSwap" and not proc.has_cgroup_v2(coming.root):
         raise ProvisionError(

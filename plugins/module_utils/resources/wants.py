@@ -9,6 +9,14 @@ from ..host.root import Root
 from .node import Node
 
 
+class InstallersSysctls(NamedTuple):
+    """Sysctls that the installer sets from the same inventory."""
+
+    variable: str
+    file: str
+    values: Mapping[str, str]
+
+
 class Wants(NamedTuple):
     """What a part returns. It names no other part. Whatever it wanted before and leaves out now is taken back."""
 
@@ -22,6 +30,9 @@ class Wants(NamedTuple):
     parallel_pulls: int = 0
     """How many pulls at once containerd's limits have to allow, unless `runtime_settings` name a limit."""
     sysctls: Mapping[str, str] = {}
+    default_sysctls: Mapping[str, str] = {}
+    """Values that give way to any that a part sets."""
+    installers_sysctls: InstallersSysctls | None = None
     disk_bytes: Mapping[str, int] = {}
     """The free space that its actions need in each folder."""
     manages_swap: bool = False

@@ -6,7 +6,7 @@ from ..engine import history
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
-from ..kubelet import config, drop_in, layout, pull_limits, started, version
+from ..kubelet import config, layout, pull_limits, started, version
 from ..runtime import settings as runtime
 from . import secrecy
 
@@ -34,7 +34,6 @@ def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
             settings = config.without_secrets(config.effective(root, found.present_flags(root)))
             facts["config"] = root.secrets.hide_in_settings(settings)
             facts["pulls"] = _pulls(root, run, found)
-            warnings += drop_in.hidden_changes(root, found)
         except ProvisionError as error:
             warnings.append(str(error))
     return facts, root.secrets.hide(warnings)

@@ -119,8 +119,8 @@ def _first_aid(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
     """Plan only to take sysctls back, on a node that is too unwell for the whole plan. One of them may be why."""
     kubelet = node.kubelet
     # The owner of the kubelet's fields works out that part's sysctls, and it may be what has refused.
-    sysctls = {name: wants.sysctls for name, wants in wanted.items() if name != kubelet_fields.USERS_PART}
-    taking_back = sysctl_files.taking_back(node.root, sysctls)
+    others = {name: wants for name, wants in wanted.items() if name != kubelet_fields.USERS_PART}
+    taking_back = sysctl_files.taking_back(node.root, sysctl_files.of_parts(node.root, others))
     if not (taking_back.actions and kubelet.has_joined and (kubelet.api_fault or not kubelet.running)):
         return None
     evidence = Evidence()

@@ -25,7 +25,8 @@ def learn(root: Root, spec: NodeSpec | None = None) -> None:
     root.secrets.add_recorded(root.path(STATE_DIR))
     root.secrets.add(text for texts in (spec.secrets.values() if spec else ()) for text in texts)
     tuning = spec.parts.get("node_tuning") if spec else None
-    root.secrets.add(sysctls.secret_values(root, tuning.sysctls if tuning else {}))
+    wanted = {**tuning.kubespray.get("values", {}), **tuning.sysctls} if tuning else {}
+    root.secrets.add(sysctls.secret_values(root, wanted))
 
 
 def plan(root: Root, spec: NodeSpec) -> Plan:
@@ -36,7 +37,7 @@ def without_known_values(needs: dict[str, Any], spec: NodeSpec) -> dict[str, Any
     """With -vvv, Ansible prints all that a node answers. So the user's own values are not sent back."""
     if DROP_IN not in needs:
         return needs
-    return {**needs, DROP_IN: _unknown(needs[DROP_IN], spec.parts[USERS_PART].settings)}
+    return {**needs, DROP_IN: _unknown(needs[DROP_IN], spec.parts[USERS_PART].given_values())}
 
 
 def _unknown(value: object, known: object) -> object:

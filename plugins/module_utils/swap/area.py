@@ -68,15 +68,11 @@ class Area(NamedTuple):
 
     def real_path(self, root: Root) -> str:
         """Return the name under which /proc/swaps lists it."""
-        return real(root, self.swap_path)
+        return root.resolved(self.swap_path)
 
     @property
     def _variant(self) -> str:
         return (".crypt" if self.encrypted else "") + ("" if self.priority is None else f".p{self.priority}")
-
-
-def real(root: Root, path: str) -> str:
-    return os.path.join("/", os.path.relpath(os.path.realpath(root.path(path)), os.path.realpath(root.folder)))
 
 
 def with_units(root: Root) -> list[Area]:

@@ -2,47 +2,105 @@
 
 from __future__ import annotations
 
+import os
 import re
+from typing import NamedTuple
 
-from ..host import boot_units, fstab, units
+from ..host import boot_units, conf_folders, fstab, units
 from ..host.boot_units import BootUnit
 from ..host.root import Root
 from ..host.unit_syntax import escaped
 from . import area
 
+HOLD = "90-kubenode-off.conf"
+"""The drop-in with which we keep a unit of others from starting."""
+_ALL_OFF = re.compile(r"\bswapoff\s[^;\n]*(-\w*a|--all)\b")
+_CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root", "/etc/crontab")
+_RC_LOCAL = ("/etc/rc.local", "/etc/rc.d/rc.local")
 _SWAP_SERVICES = ("zramswap.service", "zram-config.service", "dphys-swapfile.service")
 _ZRAM_GENERATOR = "/usr/lib/systemd/system-generators/zram-generator"
 _ZRAM_PLACES = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/etc/systemd")
 
 
+class Source(NamedTuple):
+    """Something that turns swap on at boot."""
+
+    name: str
+    unit: str
+    is_only_for_swap: bool = True
+
+
 def at_boot(root: Root) -> list[str]:
     """Name each unit, line of /etc/fstab and generator that turns swap on."""
     ours = [found.unit for found in area.with_units(root) if units.is_enabled(root, found.unit)]
+    return [source.name for source in of_others(root)] + ours
+
+
+def of_others(root: Root) -> list[Source]:
     starting = boot_units.find(root)
-    if any(re.search(r"\bswapoff\s[^;\n]*(-\w*a|--all)\b", unit.commands) for unit in starting.values()):
-        return ours
+    if turned_off_by(root, starting):
+        return []
     # systemd may still list ours, which this change removes.
     known = {found.unit for found in area.with_units(root.unplanned())}
-    others = [name for name, unit in sorted(starting.items()) if name not in known and _turns_swap_on(name, unit)]
+    others = [
+        Source(name, name, name.endswith(".swap") or name in _SWAP_SERVICES)
+        for name, unit in sorted(starting.items())
+        if name not in known and _turns_swap_on(root, name, unit)
+    ]
     # Kubespray and many guides turn swap off for good by masking its target.
     generated = [] if units.is_masked(root, "swap.target") else _in_fstab(root) + _in_zram_config(root)
-    return generated + others + ours
+    return [source for source in generated + others if not root.exists(hold_of(source.unit))]
 
 
-def _turns_swap_on(name: str, unit: BootUnit) -> bool:
+def hold_of(unit: str) -> str:
+    return f"{units.UNIT_DIR}/{unit}.d/{HOLD}"
+
+
+def turned_off_by(root: Root, starting: dict[str, BootUnit] | None = None) -> list[str]:
+    """Name each unit and file that runs `swapoff --all` at boot."""
+    found = [name for name, unit in (starting or boot_units.find(root)).items() if _ALL_OFF.search(unit.commands)]
+    # cron passes over a name with a dot in it.
+    crontabs = [*_CRONTABS, *(f"/etc/cron.d/{name}" for name in root.names("/etc/cron.d") if "." not in name)]
+    for file in crontabs:
+        found += [
+            file for line in conf_folders.lines(root, file) if line.startswith("@reboot") and _ALL_OFF.search(line)
+        ]
+    for file in _RC_LOCAL:
+        is_run = os.access(root.path(file), os.X_OK)
+        found += [file for line in (conf_folders.lines(root, file) if is_run else ()) if _ALL_OFF.search(line)]
+    return list(dict.fromkeys(found))
+
+
+def _turns_swap_on(root: Root, name: str, unit: BootUnit) -> bool:
     if name.endswith(".swap"):
         # Each boot makes these anew from their settings, which may have been edited since the last.
-        return unit.source != "/etc/fstab" and not re.fullmatch(r"dev-zram\d+\.swap", name)
+        is_generated = unit.source == "/etc/fstab" or re.fullmatch(r"dev-zram\d+\.swap", name)
+        return not (is_generated or _is_gone(root, unit.what))
     return name in _SWAP_SERVICES or bool(re.search(r"\bswapon\b", unit.commands))
 
 
-def _in_fstab(root: Root) -> list[str]:
-    areas = [entry for entry in fstab.at_boot(root) if entry.kind == "swap"]
-    return [f"{each.source} in /etc/fstab" for each in areas if not units.is_masked(root, f"{escaped(each.path)}.swap")]
+def _is_gone(root: Root, path: str) -> bool:
+    """A boot may yet make a mapped device, and a copy of a machine has no devices. An escaped name is not judged."""
+    may_come = path.startswith("/dev/mapper/") or (path.startswith("/dev/") and not root.exists("/dev/disk"))
+    return path.startswith("/") and not (may_come or "\\" in path or root.exists(path))
 
 
-def _in_zram_config(root: Root) -> list[str]:
-    if not root.exists(_ZRAM_GENERATOR):
+def _is_turned_off(root: Root, *options: str) -> bool:
+    """Return whether the kernel's command line has one of these options as false."""
+    given = dict(word.partition("=")[::2] for word in (root.read_optional("/proc/cmdline") or "").split())
+    return any(given.get(option) in ("0", "no", "false", "off") for option in options)
+
+
+def _in_fstab(root: Root) -> list[Source]:
+    if _is_turned_off(root, "systemd.swap", "fstab"):
+        return []
+    areas = [entry for entry in fstab.at_boot(root) if entry.kind == "swap" and not _is_gone(root, entry.path)]
+    sources = (Source(f"{each.source} in /etc/fstab", f"{escaped(each.path)}.swap") for each in areas)
+    return [source for source in sources if not units.is_masked(root, source.unit)]
+
+
+def _in_zram_config(root: Root) -> list[Source]:
+    if not root.exists(_ZRAM_GENERATOR) or _is_turned_off(root, "systemd.zram"):
         return []
     main = [path for path in (f"{place}/zram-generator.conf" for place in _ZRAM_PLACES) if _is_there(root, path)]
     folders = [f"{place}/zram-generator.conf.d" for place in _ZRAM_PLACES]
@@ -54,8 +112,10 @@ def _in_zram_config(root: Root) -> list[str]:
             named_in[device] = path
             if re.search(r"(?m)^\s*(mount-point\s*=\s*/|fs-type\s*=\s*(?!swap)\w)", settings):
                 mounted.add(device)
-    swapping = (device for device in named_in if device not in mounted)
-    return [f"zram in {named_in[device]}" for device in swapping if not units.is_masked(root, f"dev-{device}.swap")]
+    sources = (
+        Source(f"zram in {path}", f"dev-{device}.swap") for device, path in named_in.items() if device not in mounted
+    )
+    return [source for source in sources if not units.is_masked(root, source.unit)]
 
 
 def _is_there(root: Root, path: str) -> bool:

@@ -10,7 +10,7 @@ import uuid
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from .area import Area, real, signature
+from .area import Area, signature
 
 
 def marked(root: Root, path: str) -> Area | None:
@@ -29,7 +29,7 @@ def area_for(root: Root, run: Runner, path: str, encrypted: bool, priority: int 
     elif present.encrypted == encrypted:
         return present._replace(priority=priority)
     # The same in every run, so that check mode shows the unit as it will be.
-    seed = f"{root.read_optional('/etc/machine-id')} {present.place if present else real(root, path)} {encrypted}"
+    seed = f"{root.read_optional('/etc/machine-id')} {present.place if present else root.resolved(path)} {encrypted}"
     made = uuid.uuid5(uuid.NAMESPACE_OID, seed)
     while root.exists(f"/dev/disk/by-uuid/{made}"):
         made = uuid.uuid5(made, seed)

@@ -13,6 +13,7 @@ from ..host.files import make_folder, put, sync_folder
 from ..host.root import Root
 from .area import CLEAR_BYTES, Area, formatting, signature
 from .size import MEBIBYTE
+from .unit import SELINUX_CONTEXT
 
 _NO_COPY_ON_WRITE = 0x00800000
 # FS_IOC_SETFLAGS. POWER numbers its ioctls in another way.
@@ -42,7 +43,7 @@ def create(root: Root, run: Runner, area: Area) -> None:
             os.posix_fallocate(stream.fileno(), 0, area.mebibytes * MEBIBYTE + area.encrypted * CLEAR_BYTES)
         run(*formatting(area, path))
         if root.exists("/sys/fs/selinux/enforce"):
-            run("chcon", "--type=swapfile_t", path)  # The policy lets systemd's swapon use no other type.
+            run("chcon", SELINUX_CONTEXT, path)
         os.rename(path, root.path(area.store))
         sync_folder(os.path.dirname(path))
     finally:

@@ -6,14 +6,31 @@ import os
 
 from ..host import proc
 from ..host.commands import Runner
+from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from . import area, device, size
 from .area import Area
+from .others import Others
 from .size import MEBIBYTE
 from .spec import Spec
 
 # Turning swap off must leave the kubelet at least this much, or it evicts pods.
 _MEMORY_RESERVE = 100 * MEBIBYTE
+
+
+def kernel_keeps_secrets_out(root: Root) -> bool:
+    """Return whether tmpfs has the option noswap, which the kubelet gives the volumes of Secrets.
+
+    Linux 6.4 brought it, and a distribution may have added it to an older kernel. Only we see the trial mount.
+    """
+    if proc.kernel_release(root) >= (6, 4):
+        return True
+    try:
+        return root.run is not None and not root.run(
+            "unshare", "--mount", "mount", "-t", "tmpfs", "-o", "noswap", "trial", "/run"
+        )
+    except ProvisionError:
+        return False
 
 
 class Move:
@@ -26,7 +43,10 @@ class Move:
         self.unwanted = [old for old in self.existing if old != self.wanted]
         self.replaced = [old for old in self.unwanted if self._is_on_wanted_device(old)]
         """Those of the unwanted whose device is used anew."""
-        self._staying = set(self._active) - {old.real_path(root) for old in self.unwanted}
+        ours = {each.real_path(root) for each in (*self.existing, *area.with_units(root))}
+        self.others = Others(root, run, ours, disables=spec.others == "disable")
+        going = [*(old.real_path(root) for old in self.unwanted), *(found.path for found in self.others.going)]
+        self._staying = set(self._active).difference(going)
         self.turns_on = bool(self.wanted and self.wanted.real_path(root) not in self._staying)
 
     def is_on(self, swap: Area) -> bool:
@@ -34,11 +54,15 @@ class Move:
 
     def areas_afterwards(self) -> list[proc.SwapArea]:
         """Return what /proc/swaps will list. It does not count an area's first page."""
-        areas = [self._active[path] for path in sorted(self._staying)]
+        areas = [self._active[path] for path in sorted(self._staying)] + self.others.returning
         if self.wanted and self.turns_on:
             page = os.sysconf("SC_PAGE_SIZE")
             areas.append(proc.SwapArea(self.wanted.swap_path, self._bytes(self.wanted) // page * page - page, 0))
         return areas
+
+    def swaps_afterwards(self) -> dict[str, str | None]:
+        """Return the `leaves` of an action that turns swap on or off."""
+        return {proc.SWAPS: proc.swaps_text(self.areas_afterwards())}
 
     def memory_shortage(self) -> list[str]:
         used = sum(self._active[path].used for path in set(self._active) - self._staying)
@@ -58,19 +82,23 @@ class Move:
     def _find(self, spec: Spec) -> list[Area]:
         root = self._root
         found = area.with_units(root)
-        for folder in (area.real(root, STATE_DIR), area.real(root, spec.directory)):
+        for folder in (root.resolved(STATE_DIR), root.resolved(spec.directory)):
             found += [orphan for orphan in area.files_in(root, folder) if orphan not in found]
         marked = device.marked(root, self.device) if self.device else None
         return found + ([marked] if marked and marked.place not in {old.place for old in found} else [])
 
     def _choose(self, run: Runner, spec: Spec) -> Area:
         root = self._root
+        encrypts = spec.encrypt
+        if encrypts is None:
+            is_encrypted = any(old.encrypted for old in self.existing)
+            encrypts = spec.backend != "zram" and (is_encrypted or not kernel_keeps_secrets_out(root))
         if spec.backend == "device":
-            return device.area_for(root, run, self.device, spec.encrypt, spec.priority)
+            return device.area_for(root, run, self.device, encrypts, spec.priority)
         sizes = [old.mebibytes for old in self.existing if old.backend == spec.backend]
         mebibytes = size.parse(spec.size).mebibytes(proc.memory(root, "MemTotal"), sizes)
-        place = area.real(root, spec.directory) if spec.backend == "file" else ""
-        return Area(spec.backend, mebibytes, place, spec.encrypt, spec.priority)
+        place = root.resolved(spec.directory) if spec.backend == "file" else ""
+        return Area(spec.backend, mebibytes, place, encrypts, spec.priority)
 
     def _bytes(self, swap: Area) -> int:
         if swap.backend == "device":

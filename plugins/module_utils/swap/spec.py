@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 
 class Spec(NamedTuple):
@@ -11,12 +11,15 @@ class Spec(NamedTuple):
     size: str | None
     directory: str
     device: str | None
-    encrypt: bool
+    encrypt: bool | None
     priority: int | None
     swappiness: int | None
     protect_system: bool
     system_io_latency: str | None
-    tune: bool = False
+    tune: bool | None
+    others: str | None
+    kubesprays_sysctls: Sequence[str] = ()
+    """No variable of the role: the keys of `additional_sysctl`."""
 
     @property
     def is_absent(self) -> bool:

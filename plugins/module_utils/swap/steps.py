@@ -31,6 +31,7 @@ def for_move(root: Root, run: Runner, move: Move, kubelet_units: Iterable[str]) 
     switching = [action for old in move.replaced for action in steps.removing(old)]
     if move.wanted:
         switching += steps.adding(move.wanted, kubelet_units)
+    switching += move.others.actions(move.swaps_afterwards())
     erasing = []
     for old in move.unwanted:
         if old not in move.replaced:
@@ -50,6 +51,7 @@ class _Steps:
         text = unit.text(root, swap, kubelet_units)
         return [
             *(self._formatting(swap) if swap.backend == "device" else []),
+            *write_unit(root, self._run, unit.labeller_path(swap), unit.labeller_text(root, swap)),
             *write_unit(root, self._run, swap.unit_path, text),
             *enable(root, swap.unit, True),
             *([self._switching_on(swap)] if self._move.turns_on else []),
@@ -63,6 +65,7 @@ class _Steps:
             *([self._switching_off(swap)] if self._move.is_on(swap) or holds_device else []),
             *enable(root, swap.unit, False),
             *write_unit(root, self._run, swap.unit_path, None),
+            *write_unit(root, self._run, unit.labeller_path(swap), None),
         ]
 
     def erasing(self, swap: Area) -> list[Action]:
@@ -109,7 +112,7 @@ class _Steps:
             # Before a device is used anew, it is on for the old area.
             self._checking(swap, False)._replace(may_fail=bool(self._move.replaced)),
         ]
-        return Action(apply, undo, Change(f"swap in {swap.store}", "off", "on"), leaves=self._afterwards())
+        return Action(apply, undo, Change(f"swap in {swap.store}", "off", "on"), leaves=self._move.swaps_afterwards())
 
     def _switching_off(self, swap: Area) -> Action:
         def apply() -> None:
@@ -123,10 +126,7 @@ class _Steps:
             command("swapon", swap.swap_path, may_fail=True),
             self._checking(swap, True),
         ]
-        return Action(apply, undo, Change(f"swap in {swap.store}", "on", "off"), leaves=self._afterwards())
-
-    def _afterwards(self) -> dict[str, str | None]:
-        return {proc.SWAPS: proc.swaps_text(self._move.areas_afterwards())}
+        return Action(apply, undo, Change(f"swap in {swap.store}", "on", "off"), leaves=self._move.swaps_afterwards())
 
     def _checking(self, swap: Area, is_on: bool) -> Command:
         """Return a command that checks the area. A unit stops without an error even if its swap stays on."""

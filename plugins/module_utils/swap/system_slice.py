@@ -28,5 +28,6 @@ def actions(root: Root, run: Runner, spec: Spec) -> list[Action]:
         )
     before = re.findall(r"^\w+=.*", root.read_optional(DROP_IN) or "", re.MULTILINE)
     change = Change("system.slice", ", ".join(before) or UNSET, ", ".join(limits) or UNSET)
+    change = change.reverted(len(limits) < len(before))
     text = "\n".join([HEADER, "[Slice]", *limits, ""]) if limits else None
     return [action._replace(change=change) for action in write_unit(root, run, DROP_IN, text)]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from typing import Iterable
 
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.unit_syntax import command_line, escaped, quote
-from ..host.units import HEADER, WORKER_UNIT
-from .area import CLEAR_BYTES, DESCRIPTION, Area
+from ..host.units import HEADER, UNIT_DIR, WORKER_UNIT
+from .area import CLEAR_BYTES, DESCRIPTION, SERVICE_PREFIX, Area
 
 _CRYPTSETUP = ("/usr/lib/systemd/systemd-cryptsetup", "/lib/systemd/systemd-cryptsetup")
 _CIPHER = f"plain,cipher=aes-xts-plain64,size=512,offset={CLEAR_BYTES // 512}"
@@ -29,6 +31,38 @@ TimeoutSec=30min
 # Not swap.target, which Kubernetes nodes often have masked.
 WantedBy=multi-user.target
 """
+_LABELLER = """\
+{header}
+[Unit]
+Description=Give the swap file of kubenode.provision its SELinux type, which a relabel resets
+DefaultDependencies=no
+After=systemd-remount-fs.service
+RequiresMountsFor={folder}
+
+[Service]
+Type=oneshot
+ExecStart=-{command}
+"""
+SELINUX_CONTEXT = "system_u:object_r:swapfile_t:s0"
+"""The policy lets systemd's swapon use a file of no other type."""
+
+
+def has_selinux(root: Root) -> bool:
+    """Return whether it is on, now or after the next boot."""
+    is_set_up = re.search(r"(?m)^SELINUX=\W?(enforcing|permissive)", root.read_optional("/etc/selinux/config") or "")
+    return bool(is_set_up) or root.exists("/sys/fs/selinux/enforce")
+
+
+def labeller_path(area: Area) -> str:
+    return f"{UNIT_DIR}/kubenode-label-{area.name[len(SERVICE_PREFIX) :]}.service"
+
+
+def labeller_text(root: Root, area: Area) -> str | None:
+    """Return None where the area needs no label."""
+    if area.backend != "file" or not has_selinux(root):
+        return None
+    command = command_line("chcon", SELINUX_CONTEXT, area.store)
+    return _LABELLER.format(header=HEADER, folder=quote(area.place), command=command)
 
 
 def text(root: Root, area: Area, before: Iterable[str]) -> str:
@@ -37,6 +71,8 @@ def text(root: Root, area: Area, before: Iterable[str]) -> str:
         needs = "Requires={0}\nAfter={0}\n".format(f"{escaped(area.store)}.device")
     elif area.backend == "file" and area.encrypted:
         needs = f"RequiresMountsFor={quote(area.place)}\n"
+    if labeller_text(root, area):
+        needs += "Wants={0}\nAfter={0}\n".format(os.path.basename(labeller_path(area)))
     return _TEXT.format(
         header=HEADER,
         description=DESCRIPTION + json.dumps(area._asdict()),
@@ -80,4 +116,7 @@ def _service_section(root: Root, area: Area) -> list[str]:
 def _cryptsetup(root: Root) -> str:
     for path in filter(root.exists, _CRYPTSETUP):
         return path
-    raise ProvisionError("swap_encrypt is true, but systemd-cryptsetup is missing. Install the package that has it.")
+    raise ProvisionError(
+        "The swap is to be encrypted, but systemd-cryptsetup is missing. Install the package that has it, or set "
+        "swap_encrypt to false. Before Linux 6.4, pods' Secrets can then reach the disk in the clear."
+    )

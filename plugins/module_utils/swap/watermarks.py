@@ -7,11 +7,10 @@ The kernel starts to swap when free memory falls to its low watermark, and lets 
 from __future__ import annotations
 
 import math
-import re
 
 from ..host import proc
 from ..host.root import Root
-from ..tuning import sysctls
+from ..tuning import sysctl_keys, sysctls
 from .size import MEBIBYTE
 
 _FILE = sysctls.file_of("swap")
@@ -29,7 +28,7 @@ def least_free(root: Root) -> int:
     """Return the bytes that the kernel is to keep free. A size that we have set stays through a kernel update."""
     sizes = [min(max(int(memory * _FREE_SHARE), _LEAST_FREE), _MOST_FREE) for memory in proc.nominal_memory(root)]
     sizes = [max(size // MEBIBYTE * MEBIBYTE, _own(root, _MIN_FREE) * 1024) for size in sizes]
-    ours = sysctls.in_file(root, _FILE).get(_MIN_FREE)
+    ours = sysctl_keys.in_file(root, _FILE).get(_MIN_FREE)
     return next((size for size in sizes if ours and str(size // 1024) == ours.value), sizes[0])
 
 
@@ -46,7 +45,7 @@ def values(root: Root, kept_from_pods: float) -> dict[str, str]:
     gaps = (max(kept_from_pods - free, 0) / memory for memory in proc.nominal_memory(root))
     scales = [min(_LEAST_SCALE + 100 * math.ceil(100 * gap), _most_scale(root)) for gap in gaps]
     scales = [max(scale, _own(root, _SCALE)) for scale in scales]
-    ours = sysctls.in_file(root, _FILE).get(_SCALE)
+    ours = sysctl_keys.in_file(root, _FILE).get(_SCALE)
     scale = next((scale for scale in scales if ours and str(scale) == ours.value), scales[0])
     return {"vm.swappiness": "60", _MIN_FREE: str(free // 1024), _SCALE: str(scale)}
 
@@ -58,5 +57,4 @@ def _own(root: Root, name: str) -> int:
 
 def _most_scale(root: Root) -> int:
     """Return the highest scale that this kernel takes."""
-    release = re.findall(r"\d+", root.read("/proc/sys/kernel/osrelease"))
-    return 2000 if tuple(map(int, release[:2])) >= (5, 17) else 1000
+    return 2000 if proc.kernel_release(root) >= (5, 17) else 1000

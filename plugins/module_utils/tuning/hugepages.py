@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
-from typing import Iterator, Mapping
+from typing import Iterator, Mapping, NamedTuple
 
-from ..engine.actions import Action, set_kernel_value, write
-from ..host import proc
+from ..engine.actions import Action, reverting, set_kernel_value, write
+from ..host import conf_folders, proc
 from ..host.page_pool import counts, path_of, resource
 from ..host.quantities import binary
 from ..host.root import Root
 from ..host.units import HEADER
+from . import sysctl_keys, tuned
 
 FILE = "/etc/tmpfiles.d/kubenode-hugepages.conf"
+SYSCTL = "vm.nr_hugepages"
 _NOTE = "# Without this file: "
 _WHEN_SHORT = (
     "The kernel found no more free memory in pieces of that size, or pages that were to go are in use. "
@@ -34,6 +37,35 @@ def problems(root: Root, wanted: Mapping[int, int], must_stay_free: float) -> It
         )
 
 
+class Rival(NamedTuple):
+    text: str
+    wins_at_boot: bool
+
+
+def rivals(root: Root, wanted: Mapping[int, int]) -> list[Rival]:
+    """Return each other file that gives one of these sizes another number of pages."""
+    usual = re.search(r"(?m)^Hugepagesize:\s+(\d+)", root.read("/proc/meminfo"))
+    usual_size = int(usual[1]) * 1024 if usual else min(counts(root), default=0)
+    found = [(each.file, usual_size, each.value) for each in sysctl_keys.in_any_file(root) if each.name == SYSCTL]
+    for file in set(conf_folders.files(root, "tmpfiles.d")) - {FILE}:
+        lines = re.findall(
+            r"(?m)^w\S*\s+\S+/hugepages-(\d+)kB/nr_hugepages\s.*?(\d+)\s*$", root.read_optional(file) or ""
+        )
+        found += [(file, int(kibibytes) * 1024, count) for kibibytes, count in lines]
+    return [
+        Rival(f"{file} sets the huge pages of {binary(size)} to {count}", _comes_after_ours(root, file))
+        for file, size, count in sorted(found)
+        if str(wanted.get(size, count)) != count
+    ]
+
+
+def _comes_after_ours(root: Root, file: str) -> bool:
+    """systemd applies sysctl files before tmpfiles.d, and tuned applies them again afterwards."""
+    return (
+        os.path.basename(file) > os.path.basename(FILE) if "/tmpfiles.d/" in file else tuned.applies_files_again(root)
+    )
+
+
 def actions(root: Root, wanted: Mapping[int, int]) -> list[Action]:
     if not (wanted or root.exists(FILE)):
         return []
@@ -45,8 +77,9 @@ def actions(root: Root, wanted: Mapping[int, int]) -> list[Action]:
         f"{_NOTE}{originals.get(size, present[size])}\nw! {path_of(size)} - - - - {wanted[size]}"
         for size in sorted(wanted, reverse=True)
     ]
-    steps = write(root, FILE, "\n".join([HEADER, *lines, ""]) if wanted else None)
+    steps = reverting(write(root, FILE, "\n".join([HEADER, *lines, ""]) if wanted else None), not wanted)
     targets = {size: count for size, count in {**originals, **wanted}.items() if size in present}
     for size in sorted(targets, key=lambda size: (targets[size] > present[size], -size)):
-        steps += set_kernel_value(root, resource(size), path_of(size), str(targets[size]), _WHEN_SHORT)
+        setting = set_kernel_value(root, resource(size), path_of(size), str(targets[size]), _WHEN_SHORT)
+        steps += reverting(setting, size not in wanted)
     return steps

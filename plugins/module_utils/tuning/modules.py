@@ -8,7 +8,7 @@ import re
 from functools import partial
 from typing import Iterator, Sequence
 
-from ..engine.actions import Action, command, write
+from ..engine.actions import Action, command, reverting, write
 from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host import conf_folders
@@ -72,7 +72,9 @@ def actions(root: Root, run: Runner, wanted: Sequence[str]) -> list[Action]:
     future = root.after({FILE: text})
     unwanted = [name for name in loaded_by_us if is_loaded(root, name) and not is_there_at_boot(future, name)]
     loading = [_loading(run, name) for name in missing]
-    return loading + write(root, FILE, text) + [_unloading(run, name) for name in reversed(unwanted)]
+    drops_some = bool(set(conf_folders.lines(root, FILE)) - set(wanted))
+    unloading = [_unloading(run, name) for name in reversed(unwanted)]
+    return loading + reverting(write(root, FILE, text), drops_some) + reverting(unloading)
 
 
 def _loading(run: Runner, name: str) -> Action:

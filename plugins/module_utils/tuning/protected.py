@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..host.root import Root
-from . import sysctls
+from . import sysctl_keys, sysctls
 
 WANTED = {
     "vm.overcommit_memory": "1",
@@ -25,7 +25,7 @@ def lacking(root: Root) -> dict[str, str]:
     return {
         name: wanted
         for name, wanted in WANTED.items()
-        if coming[name] != wanted or sysctls.current(root, name) not in (wanted, None)
+        if coming[name] != wanted or sysctl_keys.current(root, name) not in (wanted, None)
     }
 
 
@@ -38,4 +38,4 @@ def at_boot(root: Root) -> dict[str, str]:
     for word in (root.read_optional("/proc/cmdline") or "").split():
         name, dummy, value = {"oops=panic": "kernel.panic_on_oops=1"}.get(word, word).partition("=")
         values["kernel.panic" if name == "panic" else re.sub(r"^sysctl\.", "", name)] = value
-    return {**values, **{name: setting.value for name, setting in sysctls.at_boot(root).items()}}
+    return {**values, **{name: setting.value for name, setting in sysctl_keys.at_boot(root).items()}}

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import Mapping, NamedTuple
+from functools import partial
+from typing import Mapping
 
-from ..engine.actions import Action, in_stage, kernel_value, mode_for, set_kernel_value, write, writing
+from ..engine.actions import Action, in_stage, mode_for, reverting, set_kernel_value, write, writing
 from ..engine.plan import Plan
 from ..engine.stages import Stage
 from ..host import conf_folders
@@ -15,11 +16,12 @@ from ..host.errors import ProvisionError
 from ..host.files import put
 from ..host.root import Root
 from ..host.units import HEADER
+from . import sysctl_patterns
+from .sysctl_keys import Setting, are_same, at_boot, canonical, current, in_file, is_pattern, path_of
 
 # These names sort after 99-sysctl.conf, so that their values are the last at boot.
 _OURS = "/etc/sysctl.d/zz-kubenode-"
 _NOTE = "# Without this file: "
-_SEPARATORS = str.maketrans("./", "/.")
 # Setting one of a pair zeroes the other, and only setting that other takes it back.
 _PAIRS = {
     "vm.dirty_bytes": "vm.dirty_ratio",
@@ -37,12 +39,6 @@ _ONE_WAY = {
 }
 
 
-class Setting(NamedTuple):
-    name: str
-    value: str
-    file: str = ""
-
-
 def file_of(part: str) -> str:
     """Return the file with a part's sysctls. That of node_tuning is zz-kubenode-tuning.conf."""
     return f"{_OURS}{re.sub('^node_', '', part)}.conf"
@@ -51,26 +47,6 @@ def file_of(part: str) -> str:
 def our_files(root: Root) -> list[str]:
     folder = os.path.dirname(_OURS)
     return [path for path in (f"{folder}/{name}" for name in root.names(folder)) if path.startswith(_OURS)]
-
-
-def dotted(name: str) -> str:
-    """Spell a key with dots, so that net/ipv4/conf/eth0.5/rp_filter becomes net.ipv4.conf.eth0/5.rp_filter."""
-    name = name.strip("/")
-    return name.translate(_SEPARATORS) if "/" in name.partition(".")[0] else name
-
-
-def path_of(name: str) -> str:
-    return f"/proc/sys/{name.translate(_SEPARATORS)}"
-
-
-def current(root: Root, name: str) -> str | None:
-    return kernel_value(root, path_of(name))
-
-
-def in_file(root: Root, file: str) -> dict[str, Setting]:
-    found = (line.lstrip("-").partition("=") for line in conf_folders.lines(root, file))
-    settings = (Setting(dotted(name.strip()), " ".join(value.split()), file) for name, equals, value in found if equals)
-    return {setting.name: setting for setting in settings}
 
 
 def is_secret(name: str) -> bool:
@@ -89,9 +65,13 @@ def secret_values(root: Root, wanted: Mapping[str, str]) -> list[str]:
     return [value for name, value in pairs if value and is_secret(name)]
 
 
-def at_boot(root: Root) -> dict[str, Setting]:
-    files = conf_folders.files(root, "sysctl.d")
-    return {name: setting for file in files for name, setting in in_file(root, file).items()}
+def is_ours(file: str) -> bool:
+    return file.startswith(_OURS)
+
+
+def is_one_way(root: Root, name: str, value: str) -> bool:
+    """Return whether setting this now could not be taken back."""
+    return canonical(name, value) == _ONE_WAY.get(name) != current(root, name)
 
 
 def without(root: Root, file: str, name: str) -> str | None:
@@ -107,18 +87,30 @@ def plan(root: Root, file: str, wanted: Mapping[str, str]) -> Plan:
     notes = _notes(root, file)
     actions = []
     others = at_boot(root.after({file: None}))
+    future = root.after({file: _text(wanted, dict.fromkeys(wanted))})
     warnings = []
     for name, original in notes.items():
         is_still_set = name in wanted or (name in others and others[name].file.startswith(_OURS))
-        if is_still_set or not original or current(root, name) is None:
+        if is_still_set or not original:
             continue
-        if current(root, name) == _ONE_WAY.get(name):
+        if is_pattern(name):
+            is_forwarding = FORWARDING.fullmatch(name.lstrip("-"))
+            actions += [] if is_forwarding else sysctl_patterns.restoring(future, name, original.value)
+        elif current(root, name) is None:
+            continue
+        elif current(root, name) == _ONE_WAY.get(name):
             warnings.append(f"{name} stays {_ONE_WAY[name]} until the next boot, since the kernel never takes it back.")
         elif FORWARDING.fullmatch(name) and original.value == "0":
             warnings += [] if name in others else [f"{name} stays on, since pods need it. No file sets it at boot now."]
         elif original.name not in wanted:
-            actions += _setting(root, original.name, original.value)
-    actions += [action for name, value in wanted.items() for action in _setting(root, name, value)]
+            actions += setting(root, original.name, original.value)
+    actions = reverting(actions)
+    present = in_file(root, file)
+    patterns = {name: value for name, value in wanted.items() if is_pattern(name)}
+    is_new = {name: Setting(name.lstrip("-"), value, file) not in present.values() for name, value in patterns.items()}
+    actions += sysctl_patterns.trial(root, {name: value for name, value in patterns.items() if is_new[name]})
+    for name, value in wanted.items():
+        actions += sysctl_patterns.setting(future, name, value) if name in patterns else setting(root, name, value)
     return Plan(_with_file(root, file, wanted, notes, actions), warnings=warnings)
 
 
@@ -127,12 +119,12 @@ def check_not_overridden(future: Root) -> None:
     last = at_boot(future)
     ours = [file for file in conf_folders.files(future, "sysctl.d") if file.startswith(_OURS)]
     for file in ours:
-        for name, setting in in_file(future, file).items():
+        for name, own in in_file(future, file).items():
             rival = last[name]
-            if rival.value != setting.value:
+            if not are_same(name, rival.value, own.value):
                 fix = "Set it with one variable only." if rival.file in ours else "Remove it there."
                 raise ProvisionError(
-                    f"{file} sets {name} to {setting.value}, but at boot {rival.file} would then set it to "
+                    f"{file} sets {name} to {own.value}, but at boot {rival.file} would then set it to "
                     f"{rival.value}. {fix}"
                 )
 
@@ -142,7 +134,7 @@ def _with_file(
 ) -> list[Action]:
     """Add the writing of the file to the actions that set its values. No value gets there before it is live."""
     originals = {name: _original(root, name, notes) for name in wanted}
-    one_way = {name for name, value in wanted.items() if value == _ONE_WAY.get(name) != current(root, name)}
+    one_way = {name for name, value in wanted.items() if is_one_way(root, name, value)}
     undoable = {name: value for name, value in wanted.items() if name not in one_way}
 
     def note_originals() -> None:
@@ -157,15 +149,18 @@ def _with_file(
         planned = write(before, file, _text(values, originals) if values else None)
         return [action._replace(apply=apply) for action in planned]
 
-    noting = [Action(note_originals, stage=Stage.SYSCTLS)] if any(current(root, key) is None for key in wanted) else []
-    first = writing_file(root, undoable)
+    awaits_module = any(current(root, name) is None for name in wanted if not is_pattern(name))
+    noting = [Action(note_originals, stage=Stage.SYSCTLS)] if awaits_module else []
+    drops_some = bool(in_file(root, file).keys() - {name.lstrip("-") for name in wanted})
+    first = reverting(writing_file(root, undoable), drops_some)
     last = writing_file(Plan(first).leaves(root), wanted) if one_way else []
     return [*noting, *live, *first, *in_stage(Stage.FINAL, last)]
 
 
-def _setting(root: Root, name: str, value: str) -> list[Action]:
-    actions = set_kernel_value(root, name, path_of(name), value)
-    if value == _ONE_WAY.get(name):
+def setting(root: Root, name: str, value: str) -> list[Action]:
+    """Give the running kernel a value."""
+    actions = set_kernel_value(root, name, path_of(name), value, are_same=partial(are_same, name))
+    if is_one_way(root, name, value):
         return in_stage(Stage.ONE_WAY, actions)
     back = _way_back(root, name)
     if back:
@@ -203,4 +198,6 @@ def _original(root: Root, name: str, notes: Mapping[str, Setting | None]) -> Set
     """Return the setting that takes a key back. The key may have moved here from another file of ours."""
     if name in notes:
         return notes[name]
+    if is_pattern(name):
+        return Setting(name, sysctl_patterns.note(root, name))
     return next(filter(None, (_notes(root, file).get(name) for file in our_files(root))), None) or _way_back(root, name)

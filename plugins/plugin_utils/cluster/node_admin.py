@@ -82,10 +82,8 @@ class _Edit:
         after = Record(our_labels, our_taints, frozenset(our_taints.keys() - listed_by_user.keys()))
         self.new_taints = [taint for taint in taints.values() if taint]
         self.can_disturb = bool(self.new_taints or labels.keys() & present_labels.keys())
-        self.changes = [
-            Change(f"label {name}", _shown(present_labels.get(name)), _shown(labels[name])) for name in labels
-        ]
-        self.changes += [Change(f"taint {slot}", _shown(present.get(slot)), _shown(taints[slot])) for slot in taints]
+        self.changes = [_change(f"label {name}", present_labels.get(name), labels[name]) for name in labels]
+        self.changes += [_change(f"taint {slot}", present.get(slot), taints[slot]) for slot in taints]
         if after != found and not self.changes:
             self.changes.append(Change(f"annotation {ANNOTATION}", "out of date", "rewritten"))
         record = after.as_patch()
@@ -120,6 +118,10 @@ def _settle(
     leaving = [name for name in ours if name not in wanted and present.get(name) == ours[name]]
     changing = {name: value for name, value in wanted.items() if present.get(name) != value}
     return {name: value for name, value in wanted.items() if name not in theirs}, {**dict.fromkeys(leaving), **changing}
+
+
+def _change(what: str, before: object, after: object) -> Change:
+    return Change(what, _shown(before), _shown(after)).reverted(after is None)
 
 
 def _shown(found: object) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils.checks import fields
 from ...module_utils.host.errors import ProvisionError, quoted, suggestion
 from ...module_utils.kubelet.config import UNLIMITED, Config, merge, value_at
+from . import kubespray
 from .argument_specs import VARIABLES
 from .variables import Variables
 
@@ -42,6 +43,7 @@ def spec(variables: Variables) -> dict[str, Any]:
         "reservation": variables["kubelet_reservation"],
         "raises_rate": downloads != "unmanaged",
         "raises_downloads": downloads == "auto",
+        "kubespray": kubespray.for_the_kubelet(variables),
     }
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.host.quantities import amount, binary
-from ...module_utils.host.secrets import HIDDEN
-from ...module_utils.tuning import modules, sysctls
+from ...module_utils.tuning import hugepages, modules
+from . import kubespray, sysctl_settings
 from .variables import Variables
 
 
@@ -19,7 +19,8 @@ def spec(variables: Variables) -> dict[str, Any]:
     for key, value in (variables["node_tuning_sysctls"] or {}).items():
         with variables.checking("node_tuning_sysctls"):
             if value is not None:
-                _put_once(values, _sysctl_name(str(key)), _sysctl_value(key, value))
+                name = _sysctl_name(str(key))
+                _put_once(values, name, sysctl_settings.value(name, value))
     names = []
     for name in variables["node_tuning_modules"] or []:
         with variables.checking():
@@ -29,8 +30,13 @@ def spec(variables: Variables) -> dict[str, Any]:
         with variables.checking("node_tuning_hugepages"):
             if count is not None:
                 _put_once(pages, _page_size(size), _page_count(size, count))
-    limits = variables["node_tuning_limits"]
-    return {"sysctls": values, "limits": limits, "modules": list(dict.fromkeys(names)), "hugepages": pages}
+    return {
+        "sysctls": values,
+        "limits": variables["node_tuning_limits"],
+        "modules": list(dict.fromkeys(names)),
+        "hugepages": pages,
+        "kubespray": kubespray.sysctls(variables),
+    }
 
 
 def _put_once(found: dict[str, Any], key: str, value: object) -> None:
@@ -39,23 +45,10 @@ def _put_once(found: dict[str, Any], key: str, value: object) -> None:
 
 
 def _sysctl_name(key: str) -> str:
-    name = sysctls.dotted(key.strip().removeprefix("/proc/sys/"))
-    if not re.fullmatch(r"\w[\w-]*(\.[\w-][\w/@:+-]*)+", name, re.ASCII) or "//" in name:
-        raise ProvisionError(
-            f"{key!r} is no sysctl's name. Give a whole name with no wildcard, such as vm.max_map_count."
-        )
-    if name.startswith("vm.nr_hugepages"):
+    name = sysctl_settings.name(key, takes_systemds_forms=True)
+    if name.lstrip("-").startswith(hugepages.SYSCTL):
         raise ProvisionError(f"The kubelet would not see a change of {name}. Use node_tuning_hugepages.")
     return name
-
-
-def _sysctl_value(key: object, value: object) -> str:
-    words = value if isinstance(value, list) else [value]
-    text = " ".join(str(int(word) if isinstance(word, bool) else word) for word in words).strip()
-    if any(isinstance(word, (dict, list)) for word in words) or not text.replace("\t", " ").isprintable():
-        shown = HIDDEN if isinstance(value, str) and sysctls.is_secret(str(key)) else quoted(value)
-        raise ProvisionError(f"{key} is {shown}. Give a number, or text on one line.")
-    return " ".join(text.split())
 
 
 def _module(name: str) -> str:

@@ -8,7 +8,9 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from ...module_utils.parts.kubelet import Spec as KubeletSpec
 from ...module_utils.parts.nfd_worker import ARCHIVE
+from ...module_utils.resources.give_way_step import PROGRAM_ARCHIVE
 from ...module_utils.resources.kubelet_fields import DROP_IN
 from ...module_utils.run.catalog import PARTS
 from .. import archive, drop_in
@@ -38,12 +40,12 @@ class Request:
         self.hooks = _hooks(of_kubelet)
         """The names of the hooks that are set."""
         self._options = _options(of_kubelet)
-        self._settings = self.parts.get("kubelet", {}).get("settings", {})
+        self._kubelet = KubeletSpec(**self.parts.get("kubelet", {"settings": {}}))
         if variables.problems:
-            variables.problems += kubelet.unknown_fields(self._settings)
+            variables.problems += kubelet.unknown_fields(self._kubelet.settings)
         variables.raise_problems()
         self.warnings = variables.warnings
-        self._secrets = {role: _secrets(variables, role) for role in roles}
+        self._secrets = {role: _secrets(variables, role, self.parts[role]) for role in roles}
 
     def module_options(self, assumes_drained: bool = False) -> dict[str, Any]:
         """Return the options of the module. As one text, Ansible keeps the request out of every log, and whole."""
@@ -59,9 +61,11 @@ class Request:
         """Make what only the controller can, for a node that has asked for it."""
         made = {}
         if DROP_IN in needs:
-            made[DROP_IN] = drop_in.render(_filled(dict(sorted(needs[DROP_IN].items())), self._settings))
+            made[DROP_IN] = drop_in.render(_filled(dict(sorted(needs[DROP_IN].items())), self._kubelet.given_values()))
         if ARCHIVE in needs:
             made[ARCHIVE] = base64.b64encode(archive.worker()).decode()
+        if PROGRAM_ARCHIVE in needs:
+            made[PROGRAM_ARCHIVE] = base64.b64encode(archive.give_way()).decode()
         return made
 
 
@@ -71,12 +75,14 @@ def _spec(variables: Variables, role: str) -> dict[str, Any]:
     return {name.removeprefix(f"{role}_"): variables[name] for name in OF_ROLE[role]}
 
 
-def _secrets(variables: Variables, role: str) -> list[str]:
+def _secrets(variables: Variables, role: str, spec: Mapping[str, Any]) -> list[str]:
     state = f"{role}_state"
     if not variables.vaulted or (state in OF_ROLE[role] and variables[state] == "absent"):
         return []
     names = [*OF_ROLE[role], *(["node_labels"] if role == "feature_files" else [])]
-    return vaulted.within([variables.raw(name) for name in names if name != state], variables.vaulted)
+    names += [addition for name in OF_ROLE[role] for addition in variables.additions.get(name, [])]
+    values = [variables.raw(name) for name in names if name != state]
+    return vaulted.within([*values, spec.get("kubespray", {}).get("values")], variables.vaulted)
 
 
 def _filled(asked: object, own: Any) -> Any:
@@ -104,6 +110,7 @@ def _options(variables: Variables) -> dict[str, Any]:
         "verify_kubeconfig": variables.path("kubelet_verify_kubeconfig"),
         "allow_pod_loss": variables["kubelet_allow_pod_loss"],
         "verify_pod": variables["kubelet_verify_pod"],
+        "give_way_revision": archive.GIVE_WAY_REVISION,
         "drain": variables["kubenode_drain"],
         "drain_timeout": variables.number("kubenode_drain_timeout", 1, 999999),
     }

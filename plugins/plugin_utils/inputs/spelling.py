@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils.kubespray import table
+from . import additions
 from .argument_specs import VARIABLES
 
 # No one else's variables begin so, and any that we do not know is a slip.
@@ -20,6 +22,8 @@ _OUR_PREFIXES = (
     "node_tuning_",
     "node_admin_",
 )
+_KNOWN = {*VARIABLES, *(row.name for row in table.APPLIED), *(row.name for row in table.LEFT_TO_KUBESPRAY)}
+_MEANT = [*VARIABLES, *(row.name for row in table.APPLIED if row.is_for_every_layout)]
 _FIRST_WORDS = sorted({name.partition("_")[0] for name in VARIABLES})
 _SIMILAR_WORD = 0.65
 _SIMILAR_NAME = 0.83
@@ -38,13 +42,23 @@ def warnings(given: Mapping[str, Any]) -> list[str]:
     """`given` holds the variables as they are written, so that none has to be templated."""
     found = []
     for name in sorted(map(str, given)):
-        if name in VARIABLES or name in _NOT_SLIPS or not _begins_like_ours(name.lower().partition("_")[0]):
+        if name in _KNOWN or name in _NOT_SLIPS or not _begins_like_ours(name.lower().partition("_")[0]):
             continue
-        close = difflib.get_close_matches(name.lower(), VARIABLES, n=1, cutoff=_SIMILAR_NAME)
-        if (close or name.startswith(_OUR_PREFIXES)) and not _is_used(name, given):
-            advice = f"Did you mean {close[0]}?" if close else "Remove it."
+        advice = None if additions.target_of(name) else _advice(name)
+        if advice and not _is_used(name, given):
             found.append(f"{name} is no variable of kubenode.provision, which ignores it. {advice}")
     return found
+
+
+def _advice(name: str) -> str | None:
+    """Return None for a name that is nothing like ours."""
+    target, joint, suffix = name.partition("__")
+    if suffix and target in _KNOWN:
+        return f"Only a mapping or list of ours takes additions. Set {target} itself for these hosts."
+    close = difflib.get_close_matches(target.lower(), _MEANT, n=1, cutoff=_SIMILAR_NAME)
+    if close:
+        return f"Did you mean {close[0]}{joint}{suffix}?"
+    return "Remove it." if name.startswith(_OUR_PREFIXES) else None
 
 
 @functools.cache
@@ -58,4 +72,5 @@ def _begins_like_ours(word: str) -> bool:
 
 def _is_used(name: str, given: Mapping[str, Any]) -> bool:
     """A variable such as swap_size_2 is the user's own, if one of ours is made from it."""
-    return any(re.search(rf"\b{re.escape(name)}\b", repr(given[ours])) for ours in VARIABLES if ours in given)
+    ours = (each for each in map(str, given) if each in _KNOWN or additions.target_of(each))
+    return any(re.search(rf"\b{re.escape(name)}\b", repr(given[each])) for each in ours)

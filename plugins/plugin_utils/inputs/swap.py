@@ -8,16 +8,20 @@ from typing import Any
 from ...module_utils.host.errors import quoted
 from ...module_utils.swap import size
 from ...module_utils.swap.spec import Spec
-from .argument_specs import VARIABLES
+from . import kubespray
+from .argument_specs import OF_ROLE
 from .variables import Variables
 
 
 def spec(variables: Variables) -> dict[str, Any]:
-    given: dict[str, Any] = {field: VARIABLES[f"swap_{field}"].get("default") for field in Spec._fields}
+    given: dict[str, Any] = {
+        name.removeprefix("swap_"): option.get("default") for name, option in OF_ROLE["swap"].items()
+    }
     given.update(
         state=variables["swap_state"],
         directory=variables.path("swap_directory"),
         device=variables.path("swap_device"),
+        others=variables["swap_others"],
     )
     if given["state"] == "absent":
         return given
@@ -30,6 +34,7 @@ def spec(variables: Variables) -> dict[str, Any]:
         protect_system=variables["swap_protect_system"],
         system_io_latency=variables["swap_system_io_latency"],
         tune=variables["swap_tune"],
+        kubesprays_sysctls=list(kubespray.sysctls(variables).get("values", {})),
     )
     wanted = Spec(**given)
     with variables.checking():

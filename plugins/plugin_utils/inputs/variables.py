@@ -6,12 +6,13 @@ import contextlib
 import datetime
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils.host.errors import ProvisionError, quoted, suggestion
+from . import additions
 from .argument_specs import VARIABLES
 
 _FIXES = {
@@ -26,9 +27,10 @@ _MOST_PROBLEMS = 50
 class Variables:
     """Reading a bad value notes a problem and gives the default, so that one pass finds every problem."""
 
-    def __init__(self, lookup: Callable[[str], Any], vaulted: Collection[str] = ()) -> None:
-        """`lookup` gives None for a variable that is unset."""
+    def __init__(self, lookup: Callable[[str], Any], vaulted: Collection[str] = (), names: Iterable[str] = ()) -> None:
+        """`lookup` gives None for a variable that is unset. Additions are looked for among `names`."""
         self.raw = lookup
+        self.additions = additions.by_target(names)
         self.vaulted = vaulted
         self.problems: list[str] = []
         self.warnings: list[str] = []
@@ -41,11 +43,19 @@ class Variables:
             self._values[name] = VARIABLES[name].get("default")
             self._refused.add(name)
             with self.checking():
-                given = self.raw(name)
-                if given is not None:
-                    self._values[name] = _converted(name, given)
+                own = self.without_additions(name)
+                added = {each: _addition(name, self.raw(each), each) for each in self.additions.get(name, [])}
+                value = additions.joined(name, own, {each: added[each] for each in added if added[each] is not None})
+                if value is not None:
+                    self._values[name] = value
                 self._refused.remove(name)
         return self._values[name]
+
+    def without_additions(self, name: str) -> Any:
+        given = self.raw(name)
+        if given is None:
+            return None
+        return _addition(name, given, name) if name in self.additions else _converted(name, given, name)
 
     def is_refused(self, name: str) -> bool:
         """A check of two variables together makes no sense once one is bad by itself."""
@@ -83,15 +93,25 @@ class Variables:
         self.problems.append(problem)
 
 
-def _converted(name: str, given: object) -> Any:
-    """This is the validator that Ansible runs on a role, so the two cannot disagree. Only the words are ours."""
+def _addition(name: str, given: object, source: str) -> Any:
+    """Rules may be one text or mapping in place of a list, which then becomes an item."""
+    if given is not None and VARIABLES[name]["type"] == "raw" and not isinstance(given, list):
+        return [given]
+    return None if given is None else _converted(name, given, source)
+
+
+def _converted(name: str, given: object, source: str) -> Any:
+    """This is the validator that Ansible runs on a role, so the two cannot disagree. Only the words are ours.
+
+    `source` is the variable that holds the value: `name` itself, or an addition to it.
+    """
     option = {key: value for key, value in VARIABLES[name].items() if key in ("type", "choices", "elements")}
     # It would make text of a mapping, which a later message might then quote.
     if option["type"] in ("str", "path") and isinstance(given, (dict, list)):
-        raise ProvisionError(f"{name} is {quoted(given)}. Give text.")
+        raise ProvisionError(f"{source} is {quoted(given)}. Give text.")
     for item in given if option.get("elements") == "str" and isinstance(given, list) else ():
         if isinstance(item, (dict, list)):
-            raise ProvisionError(f"{name} has {quoted(item)}. Give text for each item.")
+            raise ProvisionError(f"{source} has {quoted(item)}. Give text for each item.")
     result = ArgumentSpecValidator({name: option}).validate({name: given})
     if not result.error_messages:
         return result.validated_parameters[name]
@@ -101,7 +121,7 @@ def _converted(name: str, given: object) -> Any:
         fix = _FIXES.get(option["type"], "Give text.")
     # Text in the place of a mapping is most often that mapping, badly indented or quoted.
     shown = "text" if isinstance(given, str) and option["type"] == "dict" else quoted(given)
-    raise ProvisionError(f"{name} is {shown}. {fix}")
+    raise ProvisionError(f"{source} is {shown}. {fix}")
 
 
 def plain(value: object) -> Any:

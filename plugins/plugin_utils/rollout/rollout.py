@@ -18,6 +18,8 @@ class HostPlan(NamedTuple):
     hooks: Sequence[str] = ()
     """The hooks that are to run."""
     serial: Sequence[str] = ()
+    has_settings: bool = True
+    """Whether the host has any variable that says what it is to be like."""
 
     @property
     def has_work(self) -> bool:
@@ -74,13 +76,13 @@ class Rollout:
                 f"It is the same machine as {first}, so each name would undo what the other sets. "
                 "Remove one from the inventory, or leave it out with --limit."
             )
-        self._ledger.write("plan", {"answer": _stored(plan.answer), "hooks": plan.hooks, "serial": plan.serial}, host)
+        self._ledger.write("plan", {**plan._asdict(), "answer": _stored(plan.answer)}, host)
 
     def plan_of(self, host: str) -> HostPlan:
         stored = self._ledger.read("plan", host)
         if not stored:
-            return HostPlan(Answer())
-        return HostPlan(Answer.from_json(stored["answer"]), stored["hooks"], stored["serial"])
+            return HostPlan(Answer(), has_settings=False)
+        return HostPlan(**{**stored, "answer": Answer.from_json(stored["answer"])})
 
     def plans(self) -> dict[str, HostPlan]:
         return {host: self.plan_of(host) for host in self.nodes()}

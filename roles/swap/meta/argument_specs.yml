@@ -4,7 +4,7 @@ argument_specs:
     short_description: Provide swap that the kubelet accepts
     description:
       - Makes swap that comes on at each boot, and restarts the kubelet so that it sees it.
-      - It refuses while the kubelet has C(failSwapOn) true. Swap that others set up is left alone.
+      - The kubelet's C(failSwapOn) and C(LimitedSwap) follow, unless you set them.
     author: The kubenode.provision project
     examples: |
       - name: Provide compressed swap in memory
@@ -30,9 +30,10 @@ argument_specs:
         description: The empty disk or partition for the backend V(device), which is used whole.
         type: str
       swap_encrypt:
-        description: Encrypt a file or device, with a new random key at each boot.
+        description:
+          - Encrypt a file or device, with a new random key at each boot.
+          - Unset, it is encrypted if the kernel cannot keep Secret volumes out of swap, or if it is encrypted already.
         type: bool
-        default: false
       swap_priority:
         description: From 0 to 32767. The kernel fills swap of a higher priority first.
         type: int
@@ -40,9 +41,16 @@ argument_specs:
         description: The kernel's C(vm.swappiness), from 0 to 200.
         type: int
       swap_tune:
-        description: While the node has swap, set the kernel's watermarks and the kubelet's threshold so that pods swap before they are evicted.
+        description:
+          - While the node has swap, set the kernel's watermarks and the kubelet's threshold so that pods swap before they are evicted.
+          - Unset, it is on while the node has swap of ours.
         type: bool
-        default: false
+      swap_others:
+        description:
+          - What becomes of swap that others have set up. While it is unset, ours is not added beside any.
+          - V(disable) turns it off, now and at each boot, whatever C(swap_state) is. Without V(disable), it comes back.
+        type: str
+        choices: [keep, disable, null]
       swap_protect_system:
         description: Keep the daemons of C(system.slice) out of swap.
         type: bool

@@ -7,10 +7,14 @@ import os
 import re
 from functools import partial
 
+from ...host.disk import Disk
+from ...host.root import Root
 from ...host.unit_syntax import quote
 from ...host.units import HEADER
 
 PROGRAM = "/usr/local/bin/kubenode-nfd-worker"
+# As on Flatcar, where /usr is read-only.
+_PROGRAM_BESIDE_USR = "/opt/bin/kubenode-nfd-worker"
 _MARK = "KUBENODE_REVISION"
 _UNIT_TEXT = """\
 {header}
@@ -65,7 +69,13 @@ WantedBy=multi-user.target
 """
 
 
-def unit_text(interpreter: str, metrics_file: str, installed: str) -> str:
+def program_path(root: Root) -> str:
+    """Return where the program is, or belongs."""
+    is_elsewhere = root.exists(_PROGRAM_BESIDE_USR) or Disk.of(root, os.path.dirname(PROGRAM)).is_read_only
+    return _PROGRAM_BESIDE_USR if is_elsewhere else PROGRAM
+
+
+def unit_text(interpreter: str, program: str, metrics_file: str, installed: str) -> str:
     """Return the unit, which changes with neither the program nor the config.
 
     It carries a mark that is new whenever the rest is. So the `installed` unit keeps its own while it is right.
@@ -74,7 +84,7 @@ def unit_text(interpreter: str, metrics_file: str, installed: str) -> str:
         _UNIT_TEXT.format,
         header=HEADER,
         interpreter=quote(interpreter),
-        program=PROGRAM,
+        program=program,
         writable=f"ReadWritePaths={quote('-' + os.path.dirname(metrics_file))}\n" if metrics_file else "",
         # The folder of a textfile collector is seldom root's. Every other path stays read-only.
         override=" CAP_DAC_OVERRIDE" if metrics_file else "",

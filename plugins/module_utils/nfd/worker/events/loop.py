@@ -169,10 +169,7 @@ class Loop:
         faults = self._publisher.problems() if self._publisher and self._metrics.values["in_sync"] else []
         journal.say_once("watch", [f"Cannot watch for changes by others. {fault}" for fault in faults])
         journal.say_once("rules", self._cluster.problems() if self._metrics.values["in_sync"] else [])
-        journal.say_once("kubelet", self._tracker.warnings)
-        self._metrics.values["problems"] = journal.count(
-            "discovery", "inotify", "kubelet", "rules", "state", "trust", "watch"
-        )
+        self._metrics.values["problems"] = journal.count("discovery", "inotify", "rules", "state", "trust", "watch")
         journal.say_once("metrics", self._exporter.update())
         if time.monotonic() >= self._alive_at:
             self._alive_at = time.monotonic() + watchdog_interval()

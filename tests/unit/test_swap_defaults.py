@@ -1,0 +1,184 @@
+"""What `swap_size` brings along, and the swap of others, as plans on a root folder."""
+
+import json
+
+import pytest
+
+from lab import planning
+from plugins.module_utils.host.errors import CommandError, ProvisionError
+from plugins.module_utils.host.root import Root
+from plugins.module_utils.swap import boot, move
+from plugins.module_utils.swap.area import DESCRIPTION, Area
+
+SIZE = {"swap_size": "8M"}
+HOLD = boot.hold_of("swap.img.swap")
+
+
+def plan(machine, given):
+    return planning.plan(machine, planning.node_spec(given, ["node_tuning", "kubelet", "swap"]))
+
+
+def lines(machine, given):
+    return planning.lines(plan(machine, given))
+
+
+def give_our_swap(machine, encrypted=False):
+    area = Area("file", 8, "/var/lib/kubenode", encrypted, None)
+    machine.write(area.unit_path, DESCRIPTION + json.dumps(area._asdict()))
+
+
+@pytest.fixture
+def ubuntu(machine):
+    machine.write("/swap.img", "")
+    machine.write("/etc/fstab", "/swap.img none swap sw 0 0\n")
+    machine.set_swap("/swap.img")
+    machine.set_kubelet_config(failSwapOn=False)
+    return machine
+
+
+def test_swap_size_alone_brings_all_that_pods_need(machine):
+    assert set(lines(machine, SIZE)) >= {
+        "kubelet failSwapOn: true → false",
+        "kubelet memorySwap.swapBehavior: NoSwap → LimitedSwap",
+        "kubelet evictionHard.memory.available: unset → 91Mi",
+        "vm.min_free_kbytes: 45056 → 124928",
+    }
+
+
+@pytest.mark.parametrize(
+    ("given", "untouched"),
+    [
+        ({"kubelet_swap_behavior": "NoSwap"}, "swapBehavior"),
+        ({"swap_tune": False}, "vm."),
+        ({"node_tuning_sysctls": {"vm.min_free_kbytes": 45056}}, "min_free_kbytes"),
+        ({"kubelet_config_extra_args": {"evictionHard": {"memory.available": "100Mi"}}}, "91Mi"),
+    ],
+)
+def test_what_the_user_sets_wins(machine, given, untouched):
+    assert [line for line in lines(machine, {**SIZE, **given}) if untouched in line] == []
+
+
+def test_on_cgroup_v1_pods_get_no_swap(machine):
+    machine.at("/sys/fs/cgroup/cgroup.controllers").unlink()
+    assert [line for line in lines(machine, SIZE) if "Swap" in line] == ["kubelet failSwapOn: true → false"]
+
+
+def test_the_defaults_stay_with_swap_of_ours_whose_size_is_no_longer_given(machine):
+    give_our_swap(machine)
+    assert "kubelet failSwapOn: true → false" in lines(machine, {})
+
+
+@pytest.mark.parametrize(
+    ("kernel", "given", "was_encrypted", "is_encrypted"),
+    [
+        pytest.param("6.1.0", {}, None, True, id="an old kernel"),
+        pytest.param("6.1.0", {"swap_encrypt": False}, None, False, id="unless the user says no"),
+        pytest.param("6.1.0", {"swap_backend": "zram"}, None, False, id="zram reaches no disk"),
+        pytest.param("6.12.0", {}, None, False, id="a new kernel"),
+        pytest.param("6.12.0", {}, True, True, id="it stays so after a kernel update"),
+    ],
+)
+def test_encryption_follows_the_kernel(machine, kernel, given, was_encrypted, is_encrypted):
+    machine.write("/proc/sys/kernel/osrelease", kernel)
+    if was_encrypted:
+        give_our_swap(machine, encrypted=True)
+    (line,) = (line for line in lines(machine, {"swap_size": "16M", **given}) if line.startswith("swap: "))
+    assert line.endswith("encrypted") == is_encrypted
+
+
+def test_an_old_kernel_is_asked_whether_it_has_noswap(machine):
+    def refuse(*words):
+        raise CommandError("It failed.", "bad option")
+
+    assert move.kernel_keeps_secrets_out(Root(str(machine.path), run=lambda *words: ""))
+    assert not move.kernel_keeps_secrets_out(Root(str(machine.path), run=refuse))
+
+
+def test_ours_is_not_added_beside_other_swap_until_the_user_chooses(ubuntu):
+    with pytest.raises(ProvisionError, match=r"other swap: /swap\.img\. Set swap_others"):
+        plan(ubuntu, SIZE)
+    ubuntu.set_swap()
+    with pytest.raises(ProvisionError, match=r"other swap: /swap\.img in /etc/fstab"):
+        plan(ubuntu, SIZE)
+
+
+def test_the_plan_names_other_swap(ubuntu):
+    assert "swap: /swap.img → /swap.img and 8M of zram" in lines(
+        ubuntu, {**SIZE, "swap_backend": "zram", "swap_others": "keep"}
+    )
+    assert plan(ubuntu, {"swap_state": "absent"}).warnings == [
+        "/swap.img is not ours, and stays on. To turn it off, set swap_others to disable."
+    ]
+    give_our_swap(ubuntu, encrypted=True)
+    assert "other swap: /swap.img" in " ".join(plan(ubuntu, SIZE).warnings), "An earlier release has added ours."
+
+
+def test_ours_is_not_added_where_a_boot_would_turn_it_off(machine):
+    machine.write("/var/spool/cron/crontabs/root", "@reboot /sbin/swapoff -a\n")
+    with pytest.raises(ProvisionError, match="crontabs/root turns all swap off at each boot, ours too"):
+        plan(machine, SIZE)
+
+
+@pytest.mark.parametrize("state", ["present", "absent"])
+def test_disable_works_with_no_swap_of_ours_holds_at_boot_and_is_taken_back(ubuntu, state):
+    def run(*words):
+        if words[0] in ("swapon", "swapoff"):
+            ubuntu.set_swap(*words[-1:] if words[0] == "swapon" else ())
+        return planning.runner()(*words)
+
+    root, given = Root(str(ubuntu.path)), {"swap_others": "disable", "swap_state": state}
+    made = planning.converge(ubuntu, given, run)
+    assert planning.lines(made) == [
+        "swap in /swap.img: on → off",
+        "swap at boot, from /swap.img in /etc/fstab: on → off",
+    ]
+    assert boot.at_boot(root) == []
+    assert not plan(ubuntu, given).actions
+    with pytest.raises(ProvisionError, match="while failSwapOn is true"):
+        plan(ubuntu, {"kubelet_fail_swap_on": True})
+
+    assert "swap in /swap.img: off → on (reverted)" in planning.lines(
+        planning.converge(ubuntu, {"swap_state": state}, run)
+    )
+    assert "/swap.img" in ubuntu.at("/proc/swaps").read_text()
+    assert boot.at_boot(root) == ["/swap.img in /etc/fstab"]
+    assert not ubuntu.at(HOLD).parent.exists()
+
+
+def test_disable_is_refused_while_the_pages_would_not_fit_or_a_service_does_more(ubuntu):
+    ubuntu.set_swap("/swap.img", used_kib=2**21)
+    with pytest.raises(ProvisionError, match="holds 2048M, and only 924M is free"):
+        plan(ubuntu, {"swap_others": "disable"})
+    ubuntu.write("/etc/systemd/system/own.service", "ExecStart=/bin/sh -c 'mount /mnt; swapon /mnt/a'")
+    ubuntu.write("/etc/systemd/system/multi-user.target.wants/own.service", "")
+    with pytest.raises(ProvisionError, match=r"own\.service turns swap on at boot, and may do more"):
+        plan(ubuntu, {"swap_others": "disable"})
+
+
+STATIC = {"memoryManagerPolicy": "Static", "systemReserved": {"memory": "401Mi"}}
+
+
+@pytest.mark.parametrize(
+    ("given", "sizes"),
+    [
+        pytest.param({}, {0: "251Mi", 2: "250Mi"}, id="with the default threshold"),
+        pytest.param(SIZE, {0: "246Mi", 2: "246Mi"}, id="with the threshold of our swap"),
+        pytest.param({"kubelet_reservation": "auto"}, {0: "763Mi", 2: "762Mi"}, id="with a formula"),
+        pytest.param(
+            {"kubelet_config_extra_args__a": {"reservedMemory": [{"numaNode": 1, "limits": {"memory": "501Mi"}}]}},
+            {1: "501Mi"},
+            id="unless it is set",
+        ),
+    ],
+)
+def test_reserved_memory_is_worked_out_for_the_static_memory_manager(machine, given, sizes):
+    machine.add_device("/sys/devices/system/node", {"has_cpu": "0,2", "has_memory": "0-2"})
+    machine.add_device("/sys/devices/system/node", {f"node{number}/cpulist": "" for number in range(3)})
+    wanted = [{"limits": {"memory": size}, "numaNode": number} for number, size in sizes.items()]
+    made = lines(machine, {"kubelet_config_extra_args": STATIC, **given})
+    assert f"kubelet reservedMemory: unset → {json.dumps(wanted)}" in made
+
+
+def test_reserved_memory_is_not_made_from_a_share_that_a_kernel_update_would_move(machine):
+    with pytest.raises(ProvisionError, match="Give an amount such as 500Mi"):
+        plan(machine, {"kubelet_config_extra_args": {**STATIC, "evictionHard": {"memory.available": "5%"}}})
