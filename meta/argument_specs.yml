@@ -25,7 +25,7 @@ argument_specs:
         type: int
         default: 600
       kubenode_kubespray_variables:
-        description: Whether to apply Kubespray's variables for the kubelet, such as C(kubelet_max_pods), and its C(additional_sysctl).
+        description: Whether to apply Kubespray's variables for the kubelet, sysctls and mirrors, such as C(kubelet_max_pods).
         type: bool
         default: true
       kubenode_plan_file:

@@ -64,4 +64,4 @@
     # The steps above read the tags themselves. This is for --list-tags.
     - name: End
       ansible.builtin.meta: noop
-      tags: [node_tuning, kubelet, swap, image_pulls, nfd_worker, feature_files, node_admin]
+      tags: [node_tuning, kubelet, swap, node_runtime, image_pulls, nfd_worker, feature_files, node_admin]

@@ -29,12 +29,15 @@ from kubenode.nfd.worker.cli import main
 
 sys.exit(main(sys.argv[1:], revision="{revision}"))
 """
-_GIVE_WAY_MAIN = """\
+_START_MAIN = """\
 import sys
 
-from kubenode.kubelet.give_way import main
+if sys.argv[1] == "kubelet":
+    from kubenode.kubelet.give_way import main
+else:
+    from kubenode.runtime.start import main
 
-sys.exit(main(sys.argv[1:]))
+sys.exit(main(sys.argv[2:]))
 """
 # Where distributions move the licence when they package PyYAML.
 _SYSTEM_LICENCES = ("usr/share/doc/python3-yaml/copyright", "usr/share/licenses/*[yY][aA][mM][lL]*/LICENSE")
@@ -79,11 +82,11 @@ def _zip(files: dict[str, bytes], compression: int) -> bytes:
 
 
 _CODE = _own_code(_PACKAGES, _OF_KUBELET)
-_GIVE_WAY_CODE = _own_code(["host"], ["config", "flags", "give_way", "schema"])
+_START_CODE = _own_code(["host", "runtime"], ["config", "flags", "give_way", "schema"])
 _PYYAML = _pyyaml()
 _PYYAML_LICENCE = _pyyaml_licence()
 REVISION = program.revision(_CODE)
-GIVE_WAY_REVISION = program.revision(_GIVE_WAY_CODE)
+START_REVISION = program.revision(_START_CODE)
 LIBRARIES = base64.b64encode(_zip(_PYYAML, zipfile.ZIP_DEFLATED)).decode()
 """PyYAML alone, for a module to import while it runs."""
 
@@ -101,8 +104,8 @@ def worker() -> bytes:
     return _zipapp(_CODE, _MAIN.format(revision=REVISION))
 
 
-def give_way() -> bytes:
-    return _zipapp(_GIVE_WAY_CODE, _GIVE_WAY_MAIN)
+def start_program() -> bytes:
+    return _zipapp(_START_CODE, _START_MAIN)
 
 
 def _zipapp(code: dict[str, bytes], main: str) -> bytes:

@@ -44,13 +44,15 @@ class Direct:
             "node_tuning",
             "kubelet",
             "swap",
+            "node_runtime",
             "image_pulls",
             *(["nfd_worker"] if "nfd_worker_state" in given else []),
         ]
         request = Request(Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get, names=given), roles)
         supplies = request.supplies(needs or {DROP_IN: dict.fromkeys(request.parts["kubelet"]["settings"])})
         options = {**request.module_options(), "supplies": supplies}
-        return shlex.join(["python3", "/opt/change", json.dumps(options), *map(str, fault)])
+        self._node.write("/run/request.json", json.dumps(options))
+        return shlex.join(["python3", "/opt/change", "/run/request.json", *map(str, fault)])
 
     def keep(self, given: dict[str, object]) -> Any:
         """Make a change that has to succeed."""

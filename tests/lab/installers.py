@@ -26,6 +26,11 @@ _LAUNCHER = """#!/bin/bash
 export STAND_IN={name} PYTHONHOME=/usr PYTHONPATH=/opt/stand-in/yaml.zip
 exec -a "/usr/local/bin/{name} agent" /opt/stand-in/{name}-agent < /opt/stand-in/rancher.py
 """
+_RANCHER_FIELDS = {
+    "failSwapOn": False,
+    "serializeImagePulls": False,
+    "containerRuntimeEndpoint": "unix:///run/k3s/containerd/containerd.sock",
+}
 # Each uses the ways of writing its settings that are the hardest to follow.
 _RANCHER_SETTINGS = {
     "k3s": {"log": "/var/log/k3s.log", "kubelet-arg": ["node-labels+=a=b"]},
@@ -58,7 +63,9 @@ def install(node: Node, layout: str) -> None:
         start = f"/usr/bin/kubelet --config /var/lib/kubelet/config.yaml \\\n  {credentials} {flags} --node-labels=a=b"
     else:
         _install_stand_in(node, layout, flags.replace("--", "").split())
-        start, unit = f"/usr/local/bin/{layout} agent\nEnvironmentFile=-/etc/default/%N", f"{layout}-agent"
+        node.run("systemctl disable --now containerd")
+        start = f"/usr/local/bin/{layout} agent\nEnvironmentFile=-/etc/default/%N\nKillMode=process\nDelegate=yes"
+        unit = f"{layout}-agent"
     text = f"[Service]\nExecStart={start}\nRestart=always\nRestartSec=10\n[Install]\nWantedBy=multi-user.target\n"
     node.write(f"/etc/systemd/system/{unit}.service", text)
     node.run(f"systemctl daemon-reload; systemctl enable --now {unit}")
@@ -69,7 +76,7 @@ def _install_stand_in(node: Node, layout: str, arguments: list[str]) -> None:
     files = {
         f"/usr/local/bin/{layout}": _LAUNCHER.format(name=layout),
         "/opt/stand-in/rancher.py": (Path(__file__).with_name("guest") / "rancher.py").read_text(),
-        "/opt/stand-in/defaults": json.dumps({**KUBELET_CONFIG, "failSwapOn": False, "serializeImagePulls": False}),
+        "/opt/stand-in/defaults": json.dumps({**KUBELET_CONFIG, **_RANCHER_FIELDS}),
         f"/etc/default/{layout}-agent": f"{layout.upper()}_CONFIG_FILE={rancher_config(layout)}\n",
         rancher_config(layout): yaml.safe_dump(_RANCHER_SETTINGS[layout]),
         f"{rancher_config(layout)}.d/node.yaml": yaml.safe_dump({"kubelet-arg+": arguments}),

@@ -5,12 +5,13 @@ tests/nodes/test_every_part.py takes each through a change, a harmful value, a p
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .cluster import Cluster
 from .node import Node
-from .registry import PLAIN, SlowRegistry, new_images
+from .registry import COLLECTOR, LOGIN, PLAIN, SlowRegistry, new_images
 from .support import wait_for
 
 Variables = dict[str, Any]
@@ -20,6 +21,7 @@ _PRELOADED = f"{PLAIN}/preloaded-1:1"
 _OTHER_IMAGE = f"{PLAIN}/other-1:1"
 _TAINT = {"key": "example.com/pool", "value": "a", "effect": "PreferNoSchedule"}
 _CHANGE_BY_THEMSELVES = ("kubelet-started.json", "worker.json", "metrics.prom", "lab-registry.pem")
+HANDLER = {"runtime_type": "io.containerd.runc.v2", "options": {"Root": "/run/other-runc", "SystemdCgroup": True}}
 KERNEL_KEYS = (
     *_SYSCTLS,
     *("vm.nr_hugepages", "vm.min_free_kbytes", "vm.watermark_scale_factor", "vm.max_map_count"),
@@ -62,12 +64,29 @@ def _node_tuning(lab: Cluster, node: Node) -> None:
     wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "32Mi", 60)
 
 
+def run_with_the_handler(lab: Cluster, node: Node) -> None:
+    """Run a pod through the handler `other`, whose runc keeps its state in a folder of its own."""
+    classes = "/apis/node.k8s.io/v1/runtimeclasses"
+    if not lab.admin.call("GET", f"{classes}/other"):
+        lab.admin.call("POST", classes, {"metadata": {"name": "other"}, "handler": "other"})
+    name = f"handled-{uuid.uuid4().hex[:8]}"
+    lab.admin.start_pod(name, runtimeClassName="other", nodeName=node.name)
+    container = lab.admin.pod(name)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+    assert container in node.run("ls /run/other-runc/k8s.io")
+    lab.admin.delete_pod(name)
+
+
+def _of_containerd(**more: object) -> Variables:
+    settings = {"containerd": {"runtimes": {"other": HANDLER}}, **more}
+    return {"node_runtime_config": {"plugins": {"io.containerd.cri.v1.runtime": settings}}}
+
+
 def _image_pulls(lab: Cluster, node: Node) -> None:
     assert _PRELOADED in node.images(only_pinned=True)
     # After a power cut, an image goes once containerd runs.
     wait_for("the image of a change that was undone to go", lambda: _OTHER_IMAGE not in node.images(), 60, 1)
     registry = SlowRegistry(lab.admin, node)
-    registry.create_pods(new_images(1, registry="far.invalid"))
+    registry.create_pods(new_images(1, registry="far.invalid", kind="private"))
     registry.wait_until_running()
     registry.delete_pods()
 
@@ -126,13 +145,25 @@ CASES = {
         },
         removal={"node_tuning_state": "absent"},
     ),
+    "node_runtime": Case(
+        change=_of_containerd(),
+        assert_effect=run_with_the_handler,
+        harmful=_of_containerd(cni={"bin_dirs": ["/srv"]}),
+        says="cannot start a new pod with its own network",
+        cut_short=_of_containerd(containerd={"runtimes": {"renamed": HANDLER}}),
+        removal={"node_runtime_state": "absent"},
+    ),
     "image_pulls": Case(
-        change={"image_pulls_mirrors": {"far.invalid": [f"http://{PLAIN}"]}, "image_pulls_preload": [_PRELOADED]},
+        change={
+            "image_pulls_mirrors": {"far.invalid": [f"http://{PLAIN}"]},
+            "image_pulls_logins": LOGIN,
+            "image_pulls_preload": [_PRELOADED],
+        },
         assert_effect=_image_pulls,
         harmful={"image_pulls_preload": [_PRELOADED, _OTHER_IMAGE, f"{PLAIN}/missing-1:1"]},
         says="missing-1:1 cannot be pulled",
         cut_short={
-            "image_pulls_mirrors": {"far.invalid": ["http://127.0.0.1:1"]},
+            "image_pulls_mirrors": {"far.invalid": [COLLECTOR]},
             "image_pulls_preload": [_OTHER_IMAGE],
         },
         removal={"image_pulls_state": "absent"},

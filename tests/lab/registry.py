@@ -13,11 +13,13 @@ from .pki import Authority
 from .support import wait_for
 
 PLAIN = "127.0.0.1:5000"
+COLLECTOR = "http://127.0.0.1:5001"
+LOGIN = {PLAIN: {"username": "slow", "password": "secret"}}
 SECURE = "https://127.0.0.1:5443"
 
 
-def new_images(count: int, layers: int = 1, registry: str = PLAIN) -> list[str]:
-    return [f"{registry}/app-{uuid.uuid4().hex[:8]}-{layers}:1" for _ in range(count)]
+def new_images(count: int, layers: int = 1, registry: str = PLAIN, kind: str = "app") -> list[str]:
+    return [f"{registry}/{kind}-{uuid.uuid4().hex[:8]}-{layers}:1" for _ in range(count)]
 
 
 class SlowRegistry:
@@ -39,11 +41,11 @@ class SlowRegistry:
     def call(self, path: str) -> dict[str, int]:
         return dict(json.loads(self._node.run(f"busybox wget -qO- {PLAIN}/{path}")))
 
-    def create_pods(self, images: Sequence[str], **container: object) -> None:
+    def create_pods(self, images: Sequence[str], policy: str = "Always", **spec: object) -> None:
         self._pods = [f"pull-{uuid.uuid4().hex[:8]}" for _ in images]
         for name, image in zip(self._pods, images, strict=True):
-            containers = [{"name": "main", "image": image, **container}]
-            self._admin.create_pod(name, containers=containers, hostNetwork=True, nodeName=self._node.name)
+            containers = [{"name": "main", "image": image, "imagePullPolicy": policy}]
+            self._admin.create_pod(name, containers=containers, hostNetwork=True, nodeName=self._node.name, **spec)
 
     def queue_pulls(self, images: Sequence[str]) -> None:
         """Return once the kubelet wants every image. The registry holds them all back until /pace."""

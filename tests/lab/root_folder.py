@@ -32,7 +32,6 @@ class RootFolder:
         self.write("/proc/cpuinfo", "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 85\nflags: fpu sse aes\n")
         self.write("/boot/config-6.1.0-13-amd64", "CONFIG_NO_HZ_IDLE=y\n")
         self.write("/lib/modules/6.1.0-13-amd64/modules.builtin", "kernel/fs/ext4/ext4.ko\n")
-        self.write("/usr/lib/systemd/systemd-cryptsetup", "")
         self.add_device(
             "/proc/sys/vm", {"swappiness": "60", "min_free_kbytes": "45056", "watermark_scale_factor": "10"}
         )

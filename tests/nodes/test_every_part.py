@@ -41,9 +41,9 @@ def test_a_change_takes_effect_with_one_restart_each_and_a_second_run_changes_no
     assert play(everything(lab)).succeeded().changed == 0
 
 
-def test_eight_pulls_are_in_flight_and_no_more(lab, node):
+def test_eight_pulls_with_a_login_are_in_flight_and_no_more(lab, node):
     registry = SlowRegistry(lab.admin, node)
-    registry.queue_pulls(new_images(9, layers=3))
+    registry.queue_pulls(new_images(9, layers=3, kind="private"))
     wait_for("the pulls to begin", lambda: registry.call("count")["now"] >= 8, 120, 1)
     registry.finish(seconds_each=1)
     assert registry.call("count").items() >= {"most": 8, "layers": 27}.items()

@@ -8,7 +8,10 @@ import yaml
 from lab import installers
 from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.installers import settings
+from lab.parts import CASES
+from lab.registry import SlowRegistry
 
+pytestmark = pytest.mark.thorough
 JOB = {name: value for name, value in MAIN_JOB.items() if name != "feature_files"} | {"swap_size": "16M"}
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
 
@@ -21,7 +24,6 @@ def assert_no_restart_onto_an_edit(direct, node, config):
         assert words in result["error"]
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(
     "layout",
     [
@@ -49,6 +51,25 @@ def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     assert ("no-such-option" in error, error.endswith("The change was undone.")) == (True, True), error
     assert "error" not in direct.change({**ABSENT, **NO_POD})
     assert (node.files(), node.configz()) == before
+
+
+@pytest.mark.lab(system="debian13-containerd2")
+@pytest.mark.parametrize("layout", ["k3s", "rke2"])
+def test_the_containerd_of_k3s_or_rke2_gets_limits_logins_mirrors_and_handlers(direct, lab, node, layout):
+    installers.install(node, layout)
+    SlowRegistry(lab.admin, node)
+    wanted = {
+        **NO_POD,
+        "kubelet_max_parallel_image_pulls": 5,
+        **CASES["image_pulls"].change,
+        **CASES["node_runtime"].change,
+    }
+    assert "max_concurrent_downloads" in str(direct.keep(wanted)["changes"])
+    for part in ("image_pulls", "node_runtime"):
+        CASES[part].assert_effect(lab, node)
+    assert not direct.keep(wanted)["changed"]
+    direct.keep(NO_POD)
+    assert node.run("find /var/lib/rancher/*/agent/etc/containerd -type f -printf %f") == "config.toml"
 
 
 @pytest.fixture

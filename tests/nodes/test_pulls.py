@@ -41,9 +41,9 @@ def test_the_pulls_in_flight_reach_the_limit_and_never_pass_it(direct, registry,
 
 
 def test_the_role_kubelet_alone_raises_containerds_limit_also_for_extra_args(play, node, registry):
-    variables = {**NO_POD, "kubelet_config_extra_args": {"serializeImagePulls": False, "maxParallelImagePulls": 5}}
+    variables = {**NO_POD, "kubelet_config_extra_args": {"serializeImagePulls": False, "maxParallelImagePulls": 8}}
     play(variables, roles=["kubelet"]).succeeded()
-    assert most_in_flight(registry, 5) == 5
+    assert most_in_flight(registry, 8) == 8
     assert play({}, roles=["image_pulls"]).succeeded().changed == 0, "A part that is left out keeps what it has."
 
 
@@ -69,18 +69,11 @@ def test_swap_and_a_preload_do_not_count_the_same_free_space(play, node, registr
 
 @thorough
 @each_version
-def test_a_pod_pulls_through_a_mirror_or_the_user_is_told_what_to_add(direct, node, registry, version):
+def test_a_pod_pulls_through_a_mirror(direct, node, registry, version):
     others = "/etc/containerd/certs.d/other.invalid/hosts.toml"
     mirrors = {"far.invalid": [{"url": SECURE, "ca": registry.authority.certificate.read_text()}]}
     wanted = {**NO_POD, "kubelet_max_parallel_image_pulls": 8, "image_pulls_mirrors": mirrors}
-    result = direct.change(wanted)
-    if version.startswith("1."):
-        assert 'registry] config_path = "/etc/containerd/certs.d"' in " ".join(result["warnings"])
-        table = '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n'
-        node.run(
-            "cat >> /etc/containerd/config.toml; systemctl restart containerd",
-            table,
-        )
+    direct.keep(wanted)
     node.write(others, "# Someone else's.\n")
     assert [direct.change(wanted)[key] for key in ("changed", "warnings")] == [False, []]
     registry.create_pods(new_images(1, registry="far.invalid"))
@@ -89,7 +82,7 @@ def test_a_pod_pulls_through_a_mirror_or_the_user_is_told_what_to_add(direct, no
     preloaded = new_images(1, registry="far.invalid")
     assert "error" not in direct.change({**wanted, "image_pulls_preload": preloaded})
     assert set(preloaded) <= node.images(only_pinned=True)
-    assert "someone else has written" in direct.change({"image_pulls_mirrors": {"other.invalid": [SECURE]}})["error"]
+    assert "another tool has written" in direct.change({"image_pulls_mirrors": {"other.invalid": [SECURE]}})["error"]
     assert "error" not in direct.change({**wanted, "image_pulls_mirrors": {}})
     assert node.run("find /etc/containerd/certs.d -mindepth 1").split() == [others.removesuffix("/hosts.toml"), others]
 
@@ -121,4 +114,4 @@ def test_the_tag_preloads_and_leaves_the_kubelet_alone(play, node):
     play(variables, "--tags=image_pulls").succeeded()
     assert images[0] in node.images(only_pinned=True)
     assert node.configz() == before
-    assert "max_concurrent_downloads = 6" in node.run("cat /etc/kubenode/containerd-pulls.toml")
+    assert "max_concurrent_downloads = 6" in node.run("cat /run/kubenode-containerd/config.toml")

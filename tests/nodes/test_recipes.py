@@ -54,7 +54,7 @@ def test_fast_pulls(follow, audit, lab, node):
     images = new_images(1, registry="registry.example.com")
     mirrors = {name: [f"http://{PLAIN}"] for name in RECIPES["Fast pulls"]["image_pulls_mirrors"]}
     follow("Fast pulls", image_pulls_mirrors=mirrors, image_pulls_preload=images)
-    registry.create_pods(images, imagePullPolicy="Never")
+    registry.create_pods(images, "Never")
     registry.wait_until_running()
     registry.delete_pods()
     findings, row = audit()

@@ -17,6 +17,11 @@ from lab.support import CHECKOUT, wait_for
 
 WORKER = "kubenode-nfd-worker"
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
+OVERLAY = [
+    "/etc/systemd/system/containerd.service.d/90-kubenode.conf",
+    *(f"/etc/kubenode/{name}.toml" for name in ("containerd", "containerd-pulls")),
+]
+NEW_VARIABLES = ("node_runtime_config", "image_pulls_logins")
 HELD = "nvidia.com/gpu.count"
 FIRST_JOB = {
     **MAIN_JOB,
@@ -43,12 +48,18 @@ def seconds_held(node):
 
 def undisturbed(node):
     reloads = node.run("journalctl --output=cat _PID=1").count("Reloading")
-    return node.run_of("kubelet"), node.run_of("containerd"), reloads, node.run("swapon --show=NAME")
+    return {
+        "kubelet": node.run_of("kubelet"),
+        "containerd": (node.run_of("containerd"), reloads),
+        "containers": node.run("ctr --namespace=k8s.io tasks list | sort"),
+        "swap": node.run("swapon --show=NAME"),
+    }
 
 
 @pytest.fixture
 def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
-    def check(release, variables, added=None):
+    def check(release, variables, added=None, rewritten=()):
+        """`rewritten` are the files that may change besides the worker. containerd restarts if its own are there."""
         variables = {**variables, "nfd_worker_removal_grace": {"gfd*": 3600}, "feature_files_wait": True}
         pristine = parts.state_of(lab, node)
         released = Ansible(install_commit(tmp_path / "released", release), tmp_path, ansible.tools)
@@ -70,10 +81,12 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
                 if "example.com/end" in version["metadata"]["labels"]:
                     break
         node.run(f"rm {FEATURES_DIR}/end")
-        assert undisturbed(node) == before
+        disturbed = [what for what, state in undisturbed(node).items() if state != before[what]]
+        assert disturbed == (["containerd"] if OVERLAY[0] in rewritten else [])
         assert node.run_of(WORKER) != worker
-        differing = {line.split()[-1] for line in set(files) ^ set(node.files()) if "/var/lib/kubenode/" not in line}
-        assert differing == {f"/usr/local/bin/{WORKER}", *([DROP_IN] if added else [])}
+        lines = [line for line in set(files) ^ set(node.files()) if "/var/lib/kubenode/" not in line]
+        differing = {word for line in lines for word in line.split() if word.startswith("/")}
+        assert differing == {f"/usr/local/bin/{WORKER}", *rewritten}
         # The releases found no numbers in the version of Debian 13's kernel.
         gained = lab.admin.labels(node.name).keys() - labels.keys() - {"example.com/end"}
         assert [name for name in gained if "/kernel-version." not in name] == []
@@ -95,11 +108,15 @@ def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarte
     """Its job leaves each changed default unset, so the changelog's lines are what keeps the node as it is."""
     lines = lines_that_keep_the_old_behaviour()
     assert lines.keys() >= {"swap_tune", "swap_encrypt", "kubelet_swap_behavior", "kubenode_kubespray_variables"}
-    assert_taken_over(FIRST_RELEASE, FIRST_JOB, lines)
+    assert_taken_over(FIRST_RELEASE, FIRST_JOB, lines, [DROP_IN])
     assert node.sysctls("vm.swappiness") == {"vm.swappiness": "60"}
 
 
 @pytest.mark.lab(system="debian13-containerd2")
-def test_a_node_with_every_part_of_the_second_release_is_too(assert_taken_over, lab, node):
+def test_a_node_with_every_part_of_the_second_release_is_taken_over_with_its_containers_running(
+    assert_taken_over, lab, node
+):
     SlowRegistry(lab.admin, node)
-    assert_taken_over(SECOND_RELEASE, parts.everything(lab))
+    lab.admin.start_pod("survivor")
+    known_then = {name: value for name, value in parts.everything(lab).items() if name not in NEW_VARIABLES}
+    assert_taken_over(SECOND_RELEASE, known_then, rewritten=OVERLAY)

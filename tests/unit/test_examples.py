@@ -101,7 +101,9 @@ def test_each_pool_of_the_adoption_page_gets_the_shared_settings_and_its_own(mac
     blocks = dict(
         re.findall(r"(?s)```yaml\n# group_vars/(\w+)\.yml\n(.*?)```", (CHECKOUT / "docs/adopting.md").read_text())
     )
-    machine.add_device("/proc/sys", {"net/core/somaxconn": "4096", "vm/dirty_ratio": "20"})
+    machine.add_device(
+        "/proc/sys", {"kernel/osrelease": "6.12.0", "net/core/somaxconn": "4096", "vm/dirty_ratio": "20"}
+    )
     machine.write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0")
     spec = planning.node_spec(yaml.safe_load(blocks["all"] + blocks[pool]))
     assert {line, "kubelet imageMaximumGCAge: unset → 168h"} <= set(planning.lines(planning.plan(machine, spec)))

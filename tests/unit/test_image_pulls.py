@@ -1,137 +1,121 @@
-"""What the real containerd programs make of our files. Pulls themselves are tested on lab nodes."""
-
-import re
-from types import SimpleNamespace
+"""The variables of image_pulls, and the limit that the real containerd programs get. Lab nodes do the pulling."""
 
 import pytest
 
-from lab import debian, planning
-from lab.image import FILES
+from lab import planning
+from lab.containerd_folder import INSTALLERS, UNIT, ContainerdFolder
 from lab.pki import Authority
-from plugins.module_utils.engine.stages import Stage
-from plugins.module_utils.host import commands
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.module_utils.host.root import Root
+from plugins.module_utils.host.units import HEADER
 from plugins.module_utils.kubelet import config, pull_limits
 from plugins.module_utils.resources import containerd as owner
-from plugins.module_utils.resources.containerd import Wish
-from plugins.module_utils.runtime import downloads
-from plugins.module_utils.runtime.overlay import Overlay, UnsafeError
-from plugins.module_utils.runtime.settings import Runtime, dump
+from plugins.module_utils.runtime import downloads, overlay, start
 
 DIGEST = f"sha256:{'a' * 64}"
-LIMIT = f"{downloads.TRANSFER}.max_concurrent_downloads"
-INSTALLERS = (FILES / "etc/containerd/config.toml").read_text()
 VERSION_3 = "version = 3\n[plugins.'io.containerd.cri.v1.images']\n"
+EIGHT = {"kubelet_max_parallel_image_pulls": 8}
+LOGIN = {"image_pulls_logins": {"127.0.0.1:9": {"username": "me", "password": "mine"}}}
 
 
-@pytest.fixture
-def containerd(machine, tmp_path):
-    """Give the runtime of a Debian release, with this config, and its overlay."""
-
-    def make(release, text):
-        program = str(debian.program_of("containerd", "containerd", release))
-        file = tmp_path / "config.toml"
-        file.write_text(text)
-        machine.write(str(file), text)
-        command = [program, "--config", str(file)]
-        machine.write("/usr/lib/systemd/system/containerd.service", f"[Service]\nExecStart={' '.join(command)}\n")
-        values = dump(commands.run, program, str(file))
-        runtime = Runtime("containerd", "", "", "", False, "", values, program, command, 7, "containerd.service")
-
-        def run(*words):
-            return "MainPID=7" if words[0] == "systemctl" else commands.run(*words)
-
-        return runtime, Overlay(Root(str(machine.path)), run, runtime)
-
-    return make
+def limit(containerd):
+    return downloads.limit_of(containerd.running.values).most
 
 
 @pytest.mark.parametrize(
-    ("text", "table"),
+    ("text", "more", "table"),
     [
-        pytest.param(INSTALLERS, "transfer.v1.local", id="version 2"),
-        pytest.param(VERSION_3, "transfer.v1.local", id="version 3"),
-        pytest.param(f"{VERSION_3}discard_unpacked_layers = true\n", "cri.v1.images", id="the CRI pulls by itself"),
+        pytest.param(INSTALLERS, {}, "transfer.v1.local", id="version 2"),
+        pytest.param(VERSION_3, {}, "transfer.v1.local", id="version 3"),
+        pytest.param(f"{VERSION_3}discard_unpacked_layers = true\n", {}, "cri.v1.images", id="the CRI pulls by itself"),
+        pytest.param(VERSION_3, LOGIN, "cri.v1.images", id="as it does with a login"),
     ],
 )
-def test_containerd_2_gets_the_limit_in_the_table_that_it_heeds(containerd, text, table):
-    runtime, overlay = containerd("forky", text)
-    wanted = downloads.settings_for(runtime.values, 8)
-    assert wanted == {f"plugins.io.containerd.{table}.max_concurrent_downloads": 24}
-    assert "max_concurrent_downloads = 24" in overlay.files(wanted)["/etc/kubenode/containerd-pulls.toml"]
+def test_containerd_2_gets_the_limit_in_the_table_that_it_heeds(machine, text, more, table):
+    containerd = ContainerdFolder(machine, config=text)
+    containerd.converge({**EIGHT, **more})
+    assert containerd.setting(f"io.containerd.{table}", downloads.KEY) == ["24"]
+    assert not containerd.converge({**EIGHT, **more}).actions
 
 
-def test_containerd_1_needs_no_limit_and_a_file_that_would_reset_its_table_is_refused(containerd):
-    runtime, overlay = containerd("trixie", INSTALLERS)
-    assert downloads.settings_for(runtime.values, 8) == {}
-    with pytest.raises(UnsafeError, match="would also change its BinaryName"):
-        overlay.files({downloads.limit_of(runtime.values).key: 6})
+@pytest.mark.parametrize("version", ["1.6", "1.7", "2.1"])
+def test_a_number_wins_over_an_imported_file_and_changes_nothing_else(machine, version):
+    table = '[plugins."io.containerd.grpc.v1.cri"]\n'
+    machine.write("/etc/containerd/more/a.toml", INSTALLERS.replace(table, f"{table}{downloads.KEY} = 5\n"))
+    containerd = ContainerdFolder(machine, version, f'imports = ["more/a.toml"]\n{INSTALLERS}')
+    before = containerd.running.values
+    assert limit(containerd) == 5
+    containerd.converge({"image_pulls_max_downloads": 6})
+    changed = {key[-1] for key, value in containerd.running.values.items() if before.get(key) != value}
+    assert (limit(containerd), changed - {"imports"}) == (6, {downloads.KEY, "required_plugins"})
 
 
-@pytest.fixture
-def settle(containerd, machine):
-    """Carry out the owner's plan for these parts' wishes, but for the restart. Give the limit that containerd gets."""
-    runtime, theirs = containerd("forky", INSTALLERS)
-    ours = machine.at("/etc/kubenode/containerd-pulls.toml")
+def test_containerd_1_has_no_limit_for_the_node_and_is_left_alone(machine):
+    containerd = ContainerdFolder(machine, "1.7")
+    containerd.converge(EIGHT)
+    assert (containerd.starts, owner.is_in_use(containerd.root)) == (1, False)
 
-    def limit():
-        return int(re.findall(r"downloads = (\d+)", ours.read_text())[0]) if ours.exists() else 3
 
-    def run(**wanted):
-        theirs.runtime = runtime._replace(values={**runtime.values, LIMIT: str(limit())})
-        theirs.check_restart = lambda: None
-        node = SimpleNamespace(root=Root(str(machine.path)), run=planning.runner(), containerd=theirs)
-        for action in owner.plan(node, wanted).actions:
-            if action.stage is not Stage.RESTARTS:
-                action.apply()
-        return limit()
-
-    return run
+@pytest.mark.parametrize(
+    ("shown", "says"),
+    [({"KillMode": "mixed"}, "would kill containers"), ({"RequiredBy": "docker.service"}, "also restart docker")],
+)
+def test_a_limit_that_cannot_take_effect_fails_the_run_and_names_the_way_round(machine, shown, says):
+    containerd = ContainerdFolder(machine)
+    containerd.shown.update(shown)
+    with pytest.raises(ProvisionError, match=f"{says}.*image_pulls_max_downloads: unmanaged"):
+        containerd.converge(EIGHT)
+    containerd.converge({**EIGHT, "image_pulls_max_downloads": "unmanaged"})
+    assert containerd.starts == 1
 
 
 @pytest.mark.parametrize(
     "steps",
     [
-        pytest.param(
-            [({"kubelet": Wish({}, 8)}, 24), ({"image_pulls": Wish()}, 24), ({"kubelet": Wish()}, 3)], id="auto"
-        ),
-        pytest.param(
-            [({"image_pulls": Wish({LIMIT: 6})}, 6), ({"kubelet": Wish({}, 8)}, 6), ({"image_pulls": Wish()}, 24)],
-            id="a number wins",
-        ),
-        pytest.param(
-            [({"kubelet": Wish({}, 8)}, 24), ({"image_pulls": Wish({LIMIT: None})}, 3), ({"kubelet": Wish({}, 8)}, 3)],
-            id="unmanaged wins",
-        ),
+        pytest.param([("kubelet", 8, 24), ("image_pulls", "auto", 24), ("kubelet", 1, 3)], id="auto"),
+        pytest.param([("image_pulls", 6, 6), ("kubelet", 8, 6), ("image_pulls", "auto", 24)], id="a number wins"),
+        pytest.param([("kubelet", 8, 24), ("image_pulls", "unmanaged", 3), ("kubelet", 8, 3)], id="unmanaged wins"),
     ],
 )
-def test_a_part_that_a_run_leaves_out_keeps_its_share_of_containerds_settings(settle, machine, steps):
-    assert [settle(**wanted) for wanted, _ in steps] == [limit for _, limit in steps]
-    assert settle(kubelet=Wish(), image_pulls=Wish()) == 3
-    assert not owner.is_in_use(Root(str(machine.path)))
+def test_a_part_that_a_run_leaves_out_keeps_its_share_of_containerds_settings(machine, steps):
+    containerd = ContainerdFolder(machine)
+    variables = {"kubelet": "kubelet_max_parallel_image_pulls", "image_pulls": "image_pulls_max_downloads"}
+    for role, value, expected in steps:
+        containerd.converge({variables[role]: value})
+        assert limit(containerd) == expected
+    containerd.converge({}, "kubelet", "image_pulls")
+    assert (limit(containerd), owner.is_in_use(containerd.root)) == (3, False)
+
+
+@pytest.mark.parametrize(("earlier", "afterwards"), [(24, 48), (7, 7)], ids=["worked out", "the user's number"])
+def test_the_overlay_of_0_2_is_kept_as_what_it_was(machine, earlier, afterwards):
+    containerd = ContainerdFolder(machine)
+    main, ours = overlay.FILES_OF_0_2
+    machine.write(ours, f"version = 3\n[plugins.'io.containerd.transfer.v1.local']\n{downloads.KEY} = {earlier}\n")
+    machine.write(main, f'version = 3\nimports = ["../containerd/config.toml", "{machine.at(ours)}"]\n')
+    line = f"ExecStart={containerd.program} --config {main}"
+    machine.write(start.drop_in_of(UNIT), f"{HEADER}\n[Service]\nExecStart=\n{line}\n")
+    containerd.restart("--config", main)
+    containerd.converge({"kubelet_max_parallel_image_pulls": 2})
+    assert (limit(containerd), machine.at(main).exists()) == (earlier, False)
+    containerd.converge({"kubelet_max_parallel_image_pulls": 16})
+    assert limit(containerd) == afterwards
 
 
 @pytest.mark.parametrize(
-    ("earlier", "afterwards"),
-    [pytest.param(Wish({}, 8), 48, id="worked out"), pytest.param(Wish({LIMIT: 7}), 7, id="the user's number")],
+    ("version", "slots", "at_once", "limited_by"),
+    [("2.1", 7, 3, "runtime"), ("2.1", 2, 2, "slots"), ("1.7", 7, 7, "slots"), ("1.7", 20, 10, "rate")],
 )
-def test_an_overlay_from_before_there_was_a_record_is_kept_as_what_it_was(settle, machine, earlier, afterwards):
-    before = settle(image_pulls=earlier)
-    machine.at("/var/lib/kubenode/containerd.json").unlink()
-    assert settle(kubelet=Wish()) == before
-    assert settle(kubelet=Wish({}, 16)) == afterwards
-
-
-@pytest.mark.parametrize(
-    ("release", "slots", "at_once", "limited_by"),
-    [("forky", 7, 3, "runtime"), ("forky", 2, 2, "slots"), ("trixie", 7, 7, "slots"), ("trixie", 20, 10, "rate")],
-)
-def test_the_facts_say_what_limits_pulls(containerd, release, slots, at_once, limited_by):
-    found = pull_limits.limits(
-        config.with_defaults({"maxParallelImagePulls": slots}), containerd(release, INSTALLERS)[0]
-    )
+def test_the_facts_say_what_limits_pulls(machine, version, slots, at_once, limited_by):
+    settings = config.with_defaults({"maxParallelImagePulls": slots})
+    found = pull_limits.limits(settings, ContainerdFolder(machine, version).running)
     assert (found["at_once"], found["limited_by"]) == (at_once, limited_by)
+
+
+@pytest.mark.parametrize("host", ["docker.io", "https://index.docker.io/v1/", "registry-1.docker.io"])
+def test_a_login_for_docker_hub_is_for_the_host_that_containerd_asks(host):
+    given = {"image_pulls_logins": {host: {"username": "me", "password": "mine\n"}}}
+    logins = planning.request(given).parts["image_pulls"]["logins"]
+    assert logins == {"registry-1.docker.io": {"username": "me", "password": "mine"}}
 
 
 @pytest.mark.parametrize(
@@ -153,7 +137,7 @@ def test_a_certificate_is_the_same_with_any_line_ends(tmp_path, line_end):
     text = Authority(tmp_path).certificate.read_text()
     mirror = {"url": "https://m.example.com/", "ca": text.replace("\n", line_end)}
     found = planning.request({"image_pulls_mirrors": {"docker.io": mirror}}).parts["image_pulls"]["mirrors"]
-    assert found == {"docker.io": [{"url": "https://m.example.com", "ca": text}]}
+    assert found == {"docker.io": [{**found["docker.io"][0], "url": "https://m.example.com", "ca": [text]}]}
 
 
 @pytest.mark.parametrize(
@@ -167,6 +151,17 @@ def test_a_certificate_is_the_same_with_any_line_ends(tmp_path, line_end):
         ({"image_pulls_mirrors": {"docker.io": ["https://me:hunter2@a"]}}, "holds a login"),
         ({"image_pulls_mirrors": {"docker.io": [{"url": "https://a", "ca": "ca.pem"}]}}, "lookup('file'"),
         ({"image_pulls_mirrors": {"docker.io": [{"url": "https://a", "ca": "PRIVATE KEY hunter2"}]}}, "private key"),
+        ({"image_pulls_mirrors": {"a.b": [{"url": "https://a", "skipverify": True}]}}, "Did you mean skip_verify?"),
+        ({"image_pulls_mirrors": {"a.b": [{"url": "https://a", "header": {"A": "hunter2\nB: c"}}]}}, "on one line"),
+        ({"image_pulls_mirrors": {"a.b": [{"url": "https://a", "client": "client.pem"}]}}, "as absolute paths"),
+        ({"image_pulls_mirrors": {"a.b": ["http://a"]}}, "{url: http://a, trusted: true}"),
+        ({"image_pulls_mirrors": {"_default": ["https://a"]}}, "{url: https://a, trusted: true}"),
+        ({"image_pulls_logins": {"a.b": "me:hunter2"}}, "a mapping with username and password"),
+        ({"image_pulls_logins": {"me:hunter2@a.b": {}}}, "'a.b' is no host"),
+        ({"image_pulls_logins": {"a.b": {"user": "me", "password": "hunter2"}}}, "Did you mean username?"),
+        ({"image_pulls_logins": {"a.b": {"username": "hunter2", "password": 1234}}}, "Give it in quotes"),
+        ({"node_runtime_config": {"root": "/data"}}, "running containers would be lost"),
+        ({"node_runtime_config": {"plugins": {"cri": {"registry": {"configs": {"a": "hunter2"}}}}}}, "pulls_logins"),
     ],
 )
 def test_a_bad_value_is_refused_and_no_secret_is_shown(given, says):

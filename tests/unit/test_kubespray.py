@@ -255,6 +255,7 @@ def test_the_node_sends_no_value_of_a_variable_back(node):
 
 
 def test_swap_needs_the_one_line_and_leaves_what_the_inventory_sets(node):
+    node.write("/proc/sys/kernel/osrelease", "6.12.0")
     with pytest.raises(ProvisionError, match="Put `kubelet_fail_swap_on: false` in the inventory"):
         plan(node, {"swap_size": "8M"})
     node.lay_out_as_kubespray(evictionHard={"memory.available": "500Mi"})
@@ -316,11 +317,11 @@ def test_a_later_change_by_kubespray_wins_and_our_other_settings_stay(node, monk
 def test_the_step_is_a_program_that_needs_only_python_and_goes_with_the_drop_in(node, tmp_path):
     converge(node, LATER)
     unit = node.at("/etc/systemd/system/kubelet.service.d/91-kubenode-give-way.conf")
-    assert f" -I -S {PROGRAM} {FOLDER}\n" in unit.read_text()
+    assert f" -I -S {PROGRAM} kubelet {FOLDER}\n" in unit.read_text()
     record = node.at(f"{FOLDER}/90-kubenode.kubespray.json")
     record.write_text(record.read_text().replace(KUBESPRAY_CONFIG, str(node.at(KUBESPRAY_CONFIG))))
     node.lay_out_as_kubespray(**{**THEIRS, "maxPods": 70})
-    subprocess.run([sys.executable, "-I", "-S", node.at(PROGRAM), node.at(FOLDER)], check=True)
+    subprocess.run([sys.executable, "-I", "-S", node.at(PROGRAM), "kubelet", node.at(FOLDER)], check=True)
     assert "maxPods" not in node.at(f"{FOLDER}/90-kubenode.conf").read_text()
     converge(node, {"kubelet_state": "absent"})
     assert [

@@ -16,7 +16,6 @@ from plugins.module_utils.swap.area import DESCRIPTION, Area
 
 UNIT_DROP_IN = "/etc/systemd/system/kubelet.service.d/90-kubenode.conf"
 AREA = '{"backend": "file", "mebibytes": 4096, "place": "/var/lib/kubenode", "encrypted": false, "priority": null}'
-CRYPTSETUP = "/usr/lib/systemd/systemd-cryptsetup"
 FLAGS = "/etc/default/kubelet"
 SWAPS = "Filename Type Size Used Priority\n{} file 4194300 {} -2\n"
 PULLS = "serializeImagePulls: false\nmaxParallelImagePulls: {}\n"
@@ -32,7 +31,7 @@ def kubelet(text, **more):
 
 
 def swap(size, **more):
-    given = {"state": "absent" if size is None else "present", "size": size or None, **more}
+    given = {"state": "absent" if size is None else "present", "size": size or None, "encrypt": False, **more}
     return {f"swap_{name}": value for name, value in given.items()}
 
 
@@ -133,9 +132,7 @@ def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
             id="the kubelet's own threshold",
         ),
         pytest.param(TOLERANT, swap("", backend="device", device="/etc/os-release"), "no block device", id="no device"),
-        pytest.param(
-            {CRYPTSETUP: None}, swap("8M", encrypt=True), "systemd-cryptsetup is missing", id="cannot encrypt"
-        ),
+        pytest.param({}, swap("8M", encrypt=True), "systemd-cryptsetup is missing", id="cannot encrypt"),
         pytest.param(
             {"/sys/fs/cgroup/cgroup.controllers": None}, swap("", protect_system=True), "need cgroup v2", id="tuning"
         ),
@@ -286,4 +283,4 @@ def test_swap_that_only_a_drain_makes_room_for_waits_for_the_hook(machine):
 def test_the_refusals_of_all_parts_come_at_once(machine):
     wanted = {**kubelet("{maxpods: 1, userNamespaces: {idsPerPod: 1}}"), **swap("8M", encrypt=True)}
     with pytest.raises(ProvisionError, match=r"(?s)systemd-cryptsetup is missing.*Did you mean maxPods.*1\.32 lacks"):
-        make_plan(machine, {CRYPTSETUP: None}, wanted, "1.32.3")
+        make_plan(machine, {}, wanted, "1.32.3")

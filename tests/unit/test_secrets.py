@@ -43,7 +43,9 @@ MISSHAPEN = [
 NESTED = [
     {"kubelet_config_extra_args": {"maxPods": LOGIN, "staticPodURLHeader": [MARK], "evictionHard": {"a": LOGIN}}},
     {"image_pulls_mirrors": [{"prefix": "a", "mirrors": [{"header": {"Authorization": MARK}}]}]},
-    {"image_pulls_mirrors": {"a.b": [{"url": "https://a.b", "header": {"Authorization": MARK}}]}},
+    {"image_pulls_mirrors": {"a.b": [{"url": "https://a.b", "header": {"Authorization": {"a": MARK}}}]}},
+    {"image_pulls_logins": {"a.b": {"username": MARK, "password": [MARK]}}},
+    {"image_pulls_logins": {"a.b": f"user:{MARK}"}},
     {"image_pulls_mirrors": {"a.b": f"https://user:{MARK}@a.b"}},
     {"node_tuning_sysctls": {KEY: f"{MARK}\n1"}},
     {"nfd_worker_config": {"core": {"sleepInterval": LOGIN}}},
@@ -164,7 +166,9 @@ def test_a_vaulted_value_that_is_refused_shows_nowhere(vaulted, playbook, shape)
 
 
 def test_a_password_in_the_wrong_place_is_hidden_even_if_it_was_not_vaulted(vaulted):
-    given = dict.fromkeys(["image_pulls_mirrors", "feature_files", "nfd_worker_removal_grace"], LOGIN)
+    given = dict.fromkeys(
+        ["image_pulls_mirrors", "image_pulls_logins", "feature_files", "nfd_worker_removal_grace"], LOGIN
+    )
     outcome = vaulted.fleet.site(given, "-vvv")
     assert (outcome.code, lines_with_mark(outcome.output), "(hidden)" in outcome.output) == (2, [], True)
 

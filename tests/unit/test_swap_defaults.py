@@ -27,6 +27,12 @@ def give_our_swap(machine, encrypted=False):
     machine.write(area.unit_path, DESCRIPTION + json.dumps(area._asdict()))
 
 
+@pytest.fixture(autouse=True)
+def new_kernel(machine):
+    machine.write("/proc/sys/kernel/osrelease", "6.12.0")
+    machine.write("/usr/lib/systemd/systemd-cryptsetup", "")
+
+
 @pytest.fixture
 def ubuntu(machine):
     machine.write("/swap.img", "")
@@ -71,8 +77,8 @@ def test_the_defaults_stay_with_swap_of_ours_whose_size_is_no_longer_given(machi
 @pytest.mark.parametrize(
     ("kernel", "given", "was_encrypted", "is_encrypted"),
     [
-        pytest.param("6.1.0", {}, None, True, id="an old kernel"),
-        pytest.param("6.1.0", {"swap_encrypt": False}, None, False, id="unless the user says no"),
+        pytest.param("6.1.0", {"swap_encrypt": True}, None, True, id="the user takes the risk"),
+        pytest.param("6.1.0", {"swap_encrypt": False}, None, False, id="or does without"),
         pytest.param("6.1.0", {"swap_backend": "zram"}, None, False, id="zram reaches no disk"),
         pytest.param("6.12.0", {}, None, False, id="a new kernel"),
         pytest.param("6.12.0", {}, True, True, id="it stays so after a kernel update"),
@@ -84,6 +90,15 @@ def test_encryption_follows_the_kernel(machine, kernel, given, was_encrypted, is
         give_our_swap(machine, encrypted=True)
     (line,) = (line for line in lines(machine, {"swap_size": "16M", **given}) if line.startswith("swap: "))
     assert line.endswith("encrypted") == is_encrypted
+
+
+def test_on_an_old_kernel_a_file_is_refused_until_the_user_chooses(machine):
+    machine.write("/proc/sys/kernel/osrelease", "6.3.0")
+    with pytest.raises(
+        ProvisionError, match=r"can hang a node that runs out of memory\. Set swap_backend to zram or device"
+    ):
+        plan(machine, SIZE)
+    assert "can hang a node" in " ".join(plan(machine, {**SIZE, "swap_encrypt": True}).warnings)
 
 
 def test_an_old_kernel_is_asked_whether_it_has_noswap(machine):

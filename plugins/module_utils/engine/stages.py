@@ -19,11 +19,13 @@ class Stage(enum.IntEnum):
     """See what works before the change."""
     PREPARE = enum.auto()
     """What belongs to one part, unless that part names a later stage."""
-    DOWNLOADS = enum.auto()
-    """Their size is unknown, so they get the disk space that all else has left."""
     SYSCTLS = enum.auto()
     UNLOADING = enum.auto()
     """A module goes once its sysctls have their first values back."""
+    RUNTIME = enum.auto()
+    """containerd's config and restart."""
+    DOWNLOADS = enum.auto()
+    """Their size is unknown, so they get the disk space that all else has left."""
     CONFIG = enum.auto()
     SWAP = enum.auto()
     CONFIG_WITHOUT_SWAP = enum.auto()

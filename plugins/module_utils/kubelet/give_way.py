@@ -21,6 +21,8 @@ from .config import PULL_PAIR, Config
 
 # The kubelet reads only files that end in .conf.
 ENDING = ".kubespray.json"
+# The default of one field of each pair depends on the other.
+_PAIRS = (PULL_PAIR, {"nodeStatusUpdateFrequency", "nodeStatusReportFrequency"})
 _STORE = Store(ENDING, format=1, mode=0o600)
 
 
@@ -65,8 +67,7 @@ def _changed(root: Root, record: str) -> set[tuple[str, ...]]:
         changed = {tuple(path) for path, value in stored["had"] if config.value_at(theirs, tuple(path)) != value}
     except (ProvisionError, ValueError, LookupError, TypeError):
         return set()
-    pair = {(field,) for field in PULL_PAIR}
-    return changed | pair if changed & pair else changed
+    return changed | {(field,) for pair in _PAIRS if any((each,) in changed for each in pair) for field in pair}
 
 
 def _line_without(line: str, paths: Collection[tuple[str, ...]]) -> str:

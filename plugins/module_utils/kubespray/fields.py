@@ -15,6 +15,7 @@ from .inventory import Inventory, field_of
 from .table import APPLIED, Applied, Form
 
 _EXTRA = "kubelet_config_extra_args"
+_REPORTS = "nodeStatusReportFrequency"
 _EVICTION = "evictionHard"
 _NULL_UNSETS_SINCE = (1, 32)
 
@@ -128,6 +129,11 @@ class Translation:
                 self.warnings.append(f"{row.name} wins over {field} in {_EXTRA}, here as in Kubespray. Use one.")
         elif field in self._settings:
             self.fields[field] = config.merge(self.fields[field], self._settings[field])
+        if row.form is Form.ALSO_FOR_REPORTS and self._is_kubespray and _REPORTS not in self._installers:
+            # The kubelet takes this default from its main file, and not from a drop-in.
+            self.fields.update(
+                {} if self._installers.get(field) == value else {_REPORTS: self.fields.get(_REPORTS, value)}
+            )
         if isinstance(value, dict) and row.form is not Form.TRACING:
             self._sources[field] = row.name
             self._take_away(row, value)

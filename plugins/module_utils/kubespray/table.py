@@ -20,6 +20,7 @@ class Form(enum.Enum):
     """How a variable's value becomes that of its field. The manual shows these words."""
 
     AS_IT_IS = ""
+    ALSO_FOR_REPORTS = "On Kubespray, `nodeStatusReportFrequency` follows unless it is set."
     ONLY_IF_TRUE = "Kubespray writes it only if true."
     AUTHORIZATION = "`true` is `Webhook`, and `false` is `AlwaysAllow`."
     COMMAS = "Text with commas, such as `pods,kube-reserved`."
@@ -54,7 +55,7 @@ class Applied(NamedTuple):
 
 _WITH_RESOLVED = ("fedora", "ubuntu 18", "ubuntu 20", "ubuntu 22", "ubuntu 24")
 APPLIED = (
-    Applied("kubelet_status_update_frequency", "nodeStatusUpdateFrequency"),
+    Applied("kubelet_status_update_frequency", "nodeStatusUpdateFrequency", Form.ALSO_FOR_REPORTS),
     Applied("kubelet_authentication_token_webhook", "authentication.webhook.enabled"),
     Applied("kubelet_authorization_mode_webhook", "authorization.mode", Form.AUTHORIZATION),
     Applied("kubelet_fail_cgroup_v1", "failCgroupV1", since=(1, 35)),

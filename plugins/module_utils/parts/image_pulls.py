@@ -1,35 +1,44 @@
-"""The part `image_pulls`: containerd's limit on downloads, its mirrors, and images pulled ahead of their pods."""
+"""The part `image_pulls`: containerd's limit on downloads, its mirrors and logins, and preloaded images."""
 
 from __future__ import annotations
 
-import os
-from functools import partial
-from typing import Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
-from ..engine.actions import Action, add_folder, reverting, write
+from ..engine.actions import in_stage, write
 from ..engine.plan import Disruption, Plan, merged
+from ..engine.stages import Stage
 from ..host.errors import ProvisionError, some
-from ..host.files import remove_empty_folders
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
-from ..pulls import mirrors
-from ..pulls.images import Images
+from ..kubelet import config
+from ..pulls import hosts_files, kubespray_mirrors
+from ..pulls.images import FIRST_TO_PIN, Images
+from ..pulls.mirror import Mirror
+from ..resources import containerd as owner
+from ..resources import registries
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
-from ..runtime import downloads
-from ..runtime.overlay import Overlay, UnsafeError
+from ..runtime import tables
+from ..runtime.overlay import Overlay
+from ..runtime.settings import described
+from ..runtime.wishes import Wish
 
 STORE = Store("image-pulls.json", format=2)
 _RECORD = f"{STATE_DIR}/{STORE.name}"
+_NAME = "image_pulls"
 
 
 class Spec(NamedTuple):
-    pulls: int | None = None
-    """How many the kubelet is to run at once. None unless the runtime's limit is to follow that."""
-    max_downloads: int | None = None
+    pulls: int = 0
+    """How many the kubelet is to run at once, if the runtime's limit is to follow that."""
+    max_downloads: int = 0
     is_unmanaged: bool = False
-    mirrors: Mapping[str, Sequence[Mapping[str, str]]] = {}
+    mirrors: Mapping[str, Sequence[Mapping[str, Any]]] = {}
+    """For each registry, the fields of each `Mirror`."""
+    logins: Mapping[str, Mapping[str, str]] = {}
     preload: Sequence[str] = ()
+    kubespray: Mapping[str, Any] = {}
+    """The `registries` of `containerd_registries_mirrors`, or its `fault`."""
 
 
 class Record(NamedTuple):
@@ -49,98 +58,82 @@ def is_installed(root: Root) -> bool:
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
+    spec = spec._replace(kubespray=_on_kubespray(spec.kubespray, node))
     if not (any(spec) or is_installed(node.root)):
-        return Wants()
+        return Wants(needs_runtime=True)
     before = Record.load(node.root)
+    wish = Wish((), spec.pulls, spec.max_downloads, spec.is_unmanaged, spec.logins)
     containerd = node.containerd
     if not containerd:
-        return _without_containerd(spec, node, before)
-    folder = mirrors.folder_of(containerd.theirs)
-    if spec.mirrors and node.kubelet.found and node.kubelet.found.is_rancher and "/agent/etc/" in folder:
-        name = node.kubelet.found.name
-        raise ProvisionError(
-            f"{name} writes containerd's mirrors anew at each start. Put them in /etc/rancher/{name}/registries.yaml, "
-            "and leave image_pulls_mirrors empty for this host."
-        )
-    mirror_files = mirrors.files(node.root, folder, spec.mirrors, before.mirror_files)
-    mirroring = _mirroring(node.root, {**dict.fromkeys(reversed(before.mirror_files)), **mirror_files})
-    settings, warnings = _settings(spec, node, containerd, before)
-    preloading, pinned = _preloading(spec, node, future, containerd, before)
-    recording = _recording(node.root, before, Record(list(mirror_files), pinned))
-    return preloading._replace(
-        own=merged(mirroring, preloading.own, recording, Plan(warnings=warnings)),
-        runtime_settings=settings,
-        parallel_pulls=spec.pulls or 0,
+        return _without_containerd(spec, node, before)._replace(runtime=wish)
+    coming = owner.foreseen(containerd, owner.noted(future, _NAME, wish))
+    wanted = registries.Wanted(
+        {registry: [Mirror(**each) for each in mirrors] for registry, mirrors in spec.mirrors.items()},
+        spec.logins,
+        [kubespray_mirrors.Registry.from_json(each) for each in spec.kubespray.get("registries", [])],
     )
+    sources = registries.Registries(node, containerd, coming, wanted, before.mirror_files)
+    pause = described(coming, containerd.command).pause_image
+    # containerd 2 pulls the pause image with no login, so it has to be there already.
+    images = [*([pause] if tables.is_split(coming) and sources.needs_login(pause) else []), *spec.preload]
+    preloading, pinned = _preloading(list(dict.fromkeys(images)), node, future, containerd, before)
+    recording = _recording(node.root, before, Record(list(sources.files), pinned))
+    return preloading._replace(
+        own=merged(sources.plan(), preloading.own, recording),
+        runtime=sources.added_to(wish),
+        needs_runtime=True,
+    )
+
+
+def _on_kubespray(given: Mapping[str, Any], node: Node) -> Mapping[str, Any]:
+    """Kubespray's list counts only where Kubespray has installed containerd."""
+    if not (given and node.kubelet.is_known and node.kubelet.layout.name == "kubespray" and node.containerd):
+        return {}
+    if "fault" in given:
+        raise ProvisionError(given["fault"])
+    return given
 
 
 def _without_containerd(spec: Spec, node: Node, before: Record) -> Wants:
     found = f"this node has {node.runtime.name}" if node.runtime else "none answers at the kubelet's endpoint"
-    needing = [f"image_pulls_{field}" for field in ("mirrors", "preload") if getattr(spec, field)]
-    if needing:
-        raise ProvisionError(
-            f"{' and '.join(needing)} can be set only for containerd, and {found}. Start it, or unset that."
-        )
-    # A containerd that is only down keeps the limit that it has.
-    keeping = Wants(parallel_pulls=spec.pulls or spec.max_downloads or 0)
-    if spec.max_downloads:
-        warning = f"image_pulls_max_downloads can be set only for containerd, and {found}."
-        return keeping._replace(own=Plan(warnings=[warning]))
-    if spec.pulls:
-        return keeping
-    warnings = [f"{some(before.pinned)} cannot be unpinned, since containerd does not run."] if before.pinned else []
-    mirroring = _mirroring(node.root, dict.fromkeys(reversed(before.mirror_files)))
-    return Wants(merged(mirroring, _recording(node.root, before, Record([], [])), Plan(warnings=warnings)))
-
-
-def _settings(
-    spec: Spec, node: Node, containerd: Overlay, before: Record
-) -> tuple[dict[str, int | str | None], list[str]]:
-    """Return the settings that we want of containerd, and a warning for any that we have to leave to the user."""
-    settings: dict[str, int | str | None] = {}
-    if spec.max_downloads or spec.is_unmanaged:
-        settings[downloads.limit_of(containerd.theirs).key] = spec.max_downloads
-    for_mirrors = mirrors.settings_for(containerd.theirs) if spec.mirrors else {}
-    try:
-        if for_mirrors:
-            mirrors.check_can_read(node.root, containerd.runtime.values, before.mirror_files)
-    except UnsafeError as error:
-        return settings, [containerd.left_to_the_user(for_mirrors, error)]
-    return {**settings, **for_mirrors}, []
-
-
-def _mirroring(root: Root, files: Mapping[str, str | None]) -> Plan:
-    """Write and remove the mirrors' files. An empty folder goes too, since it would hide the settings in `_default`."""
-    kept = {os.path.dirname(path) for path, text in files.items() if text}
-    emptied = {os.path.dirname(path) for path in files} - kept
-    actions = [
-        action._replace(change=None)
-        for folder in sorted(kept | set(map(os.path.dirname, kept)))
-        for action in add_folder(root, folder)
+    needing = [
+        f"{_NAME}_{field}" for field in ("max_downloads", "mirrors", "logins", "preload") if getattr(spec, field)
     ]
-    actions += [action for path, text in files.items() for action in reverting(write(root, path, text), not text)]
-    if emptied:
-        folders = [root.path(folder) for folder in [*emptied, *map(os.path.dirname, emptied)]]
-        actions.append(Action(partial(remove_empty_folders, *folders)).final())
-    return Plan(actions, disruption=Disruption.TUNING if actions else Disruption.NONE)
+    if needing:
+        raise ProvisionError(f"{' and '.join(needing)} can be set only for containerd, and {found}. Unset that here.")
+    if spec.pulls:
+        return Wants()
+    warnings = [f"{some(before.pinned)} cannot be unpinned, since containerd does not run."] if before.pinned else []
+    ours = [path for path in reversed(before.mirror_files) if hosts_files.is_ours(node.root, path)]
+    removing = registries.writing(node.root, dict.fromkeys(ours), set())
+    own = Plan(removing, Disruption.TUNING if removing else Disruption.NONE, warnings=warnings)
+    return Wants(merged(own, _recording(node.root, before, Record([], []))))
 
 
-def _preloading(spec: Spec, node: Node, future: Root, containerd: Overlay, before: Record) -> tuple[Wants, list[str]]:
+def _preloading(
+    wanted: Sequence[str], node: Node, future: Root, containerd: Overlay, before: Record
+) -> tuple[Wants, list[str]]:
     """Pull, pin and unpin. Also return the images whose pin is then ours: one that others have pinned stays theirs."""
-    if not (spec.preload or before.pinned):
+    if not (wanted or before.pinned):
         return Wants(), []
-    images = Images(node.root, node.run, containerd.runtime)
-    unpinned = [image for image in spec.preload if image not in images.pinned]
+    if not containerd.running:
+        return Wants(
+            Plan(warnings=["No image is preloaded while containerd is down. Run again afterwards."])
+        ), before.pinned
+    images = Images(node.root, node.run, containerd.running)
+    unpinned = [image for image in wanted if image not in images.pinned]
     missing = [image for image in unpinned if image not in images.present]
-    actions = [images.pinning(image, False) for image in before.pinned if image in images.pinned - {*spec.preload}]
+    actions = [images.pinning(image, False) for image in before.pinned if image in images.pinned - {*wanted}]
     actions += [images.pinning(image, True) for image in unpinned if image not in missing]
-    folder = mirrors.folder_of(containerd.theirs)
-    actions += [images.pulling(image, folder, node.kubelet.disk_thresholds(future)) for image in missing]
+    kubelet_folder = config.root_dir(node.kubelet.layout.present_flags(node.root) if node.kubelet.is_known else {})
+    pulling = [images.pulling(image, node.kubelet.disk_thresholds(future), kubelet_folder) for image in missing]
+    # k3s and RKE2 give containerd its new settings only along with the kubelet's restart.
+    actions += in_stage(Stage.DOWNLOADS if containerd.has_own_unit else Stage.PROOF, pulling)
     warnings = []
-    if unpinned and not images.can_pin():
+    if unpinned and () < containerd.release() < FIRST_TO_PIN:
         warnings.append("containerd before 1.6.22 ignores a pin, so the kubelet may remove the preloaded images.")
-    disk_bytes = {containerd.runtime.image_folder: images.least_room()} if missing else {}
-    ours = [image for image in spec.preload if image in (*before.pinned, *unpinned)]
+    disk_bytes = {containerd.running.image_folder: images.least_room()} if missing else {}
+    ours = [image for image in wanted if image in (*before.pinned, *unpinned)]
     return Wants(Plan(actions, warnings=warnings), disk_bytes=disk_bytes), ours
 
 

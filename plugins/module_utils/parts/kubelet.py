@@ -16,6 +16,7 @@ from ..kubespray.inventory import Inventory
 from ..resources import kubelet_fields
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
+from ..runtime.wishes import Wish
 
 _NAME = kubelet_fields.USERS_PART
 
@@ -68,7 +69,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         fields["kubeReserved"] = {**sized, **explicit}
         warnings += _cuts(sized, explicit, installers) if node.kubelet.layout.name == "kubespray" else []
     parallel_pulls = pulls if spec.raises_downloads and pulls > 1 else 0
-    return Wants(Plan(warnings=warnings), kubelet_fields=fields, parallel_pulls=parallel_pulls)
+    return Wants(Plan(warnings=warnings), kubelet_fields=fields, runtime=Wish(parallel_pulls=parallel_pulls))
 
 
 def _present_fields(node: Node) -> config.Config:

@@ -41,6 +41,8 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     warnings += tuned.own.warnings
     if wants_tuning and not has_swap:
         warnings.append("swap_tune does nothing while this node has no swap. Set swap_size.")
+    if move.turns_on and move.wanted and move.wanted.encrypted and move.wanted.backend == "file":
+        warnings.append("An encrypted swap file can hang a node that runs out of memory. Prefer a device, or zram.")
     if move.turns_on and not node.kubelet.is_installed:
         warnings.append("This host has no kubelet yet. One that keeps failSwapOn true will not start with this swap.")
     if not has_swap and _lets_pods_swap(node, future):

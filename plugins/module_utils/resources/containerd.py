@@ -2,136 +2,235 @@
 
 from __future__ import annotations
 
+import json
 import os
+import shutil
+import time
 from functools import partial
-from typing import Any, Mapping, NamedTuple
+from typing import Mapping, NamedTuple, Sequence
 
-from ..engine.actions import in_stage, restart, write, write_all
+from ..checks import runtime_settings
+from ..engine.actions import Action, command, in_stage, restart, restart_commands, with_diff, write, write_all
 from ..engine.changes import Change, shown
-from ..engine.plan import Disruption, Plan, merged
+from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError, some
 from ..host.root import STATE_DIR, Root
-from ..host.store import Store
-from ..runtime import downloads, overlay
+from ..host.secrets import HIDDEN
+from ..host.unit_syntax import command_line
+from ..host.units import HEADER, read_service
+from ..runtime import downloads, dumped, overlay, start, wishes
+from ..runtime.dumped import Dump, Key
 from ..runtime.overlay import Overlay, UnsafeError
-from ..runtime.settings import Runtime
+from ..runtime.settings import described
 from ..runtime.settings import find as find_runtime
+from ..runtime.wishes import STORE, Wish
+from . import start_program
 from .node import Node
 
-STORE = Store("containerd.json", format=1)
 _RECORD = f"{STATE_DIR}/{STORE.name}"
-# Before there was a record, this was the only part that had settings.
-_FIRST_PART = "image_pulls"
+_PROGRAM = start_program.path_for("containerd")
+_UNIT = """\
+{header}
+# A step works containerd's command and config out from the installer's, as they are at each start.
+# If it cannot run, the installer's command is the one at the end of ExecStart.
+[Service]
+ExecStartPre=-rm -f {script}
+ExecStartPre=-{step}
+ExecStart=
+ExecStart={shell} {their_command}
+ExecStartPost=-rm -f {attempt}
+"""
+_SHELL = ("/bin/sh", "-c", f'test ! -e {start.SCRIPT} || . {start.SCRIPT}; exec "$@"', "sh")
+_OF_THE_OVERLAY = (("imports",), ("required_plugins",))
+_SECRET_NAMES = ("password", "auth", "identitytoken")
+_RECENT_SECONDS = 300
 
 
-class Wish(NamedTuple):
-    """One part's share of `Wants`. The node records it, so that a run which leaves the part out keeps it."""
-
-    settings: Mapping[str, int | str | None] = {}
-    parallel_pulls: int = 0
+class Outcome(NamedTuple):
+    plan: Plan = Plan()
+    kubelet_restart_reasons: Sequence[str] = ()
+    """k3s and RKE2 restart containerd along with their kubelet."""
 
 
 def is_in_use(root: Root) -> bool:
-    return root.exists(_RECORD) or bool(overlay.installed_files(root))
+    return root.exists(_RECORD) or bool(overlay.units_with_our_drop_in(root))
 
 
-def plan(node: Node, wanted: Mapping[str, Wish]) -> Plan:
+def noted(future: Root, part: str, wish: Wish) -> Root:
+    """Return the machine with this wish on record, so that the parts after this one see it."""
+    recorded = _recorded(future)
+    return (
+        future.after({_RECORD: wishes.as_text({**recorded, part: wish})}) if any(wish) or part in recorded else future
+    )
+
+
+def foreseen(containerd: Overlay, future: Root) -> Dump:
+    """Return the settings that containerd would have with the wishes that are on record at `future`."""
+    return wishes.applied(containerd.theirs, _recorded(future).values())
+
+
+def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool) -> Outcome:
     """Give containerd what the parts of this run want, and what the others last wanted."""
-    recorded = STORE.load(node.root.path(STATE_DIR), _parse)
-    earlier_parts = recorded or ([_FIRST_PART] if overlay.installed_files(node.root) else [])
-    if not any(any(wish) or part in earlier_parts for part, wish in wanted.items()):
-        return Plan()
+    recorded = _recorded(node.root)
+    is_down = answers_for_it and node.is_containerd_down
+    if is_down and not overlay.units_with_our_drop_in(node.root):
+        raise ProvisionError(f"containerd is not running. {_last_words(node, time.monotonic() - _RECENT_SECONDS)}")
+    if not (is_down or any(any(wish) or part in recorded for part, wish in wanted.items())):
+        return Outcome()
+    every = {part: wish for part, wish in sorted({**recorded, **wanted}.items()) if any(wish)}
     containerd = node.containerd
-    if recorded is None:
-        recorded = {_FIRST_PART: _wish_behind(containerd)} if containerd else {}
-    wishes = {part: wish for part, wish in sorted({**recorded, **wanted}.items()) if any(wish)}
     if not containerd:
-        leftovers = write_all(node.root, node.run, dict.fromkeys(overlay.installed_files(node.root)))
-        return Plan() if wishes else Plan([*leftovers, *write(node.root, _RECORD, None)])
-    pulls = max((wish.parallel_pulls for wish in wishes.values()), default=0)
-    asked = {**downloads.settings_for(containerd.theirs, pulls), **_merged(wishes)}
-    given = {key: value for key, value in asked.items() if value is not None}
-    differing = {key: value for key, value in given.items() if str(value) != containerd.theirs.get(key)}
-    changing = _changing(node, containerd, differing)
-    # The record stays while a setting is ours, or while one part holds back the limit that another would raise.
-    is_needed = bool(overlay.installed_files(changing.leaves(node.root))) or (pulls and asked != differing)
-    return merged(changing, _recording(node.root, wishes if is_needed else {}, is_shown=not changing.actions))
-
-
-def _parse(stored: Any) -> dict[str, Wish]:
-    return {part: Wish(dict(wish["settings"]), int(wish["parallel_pulls"])) for part, wish in stored["parts"].items()}
-
-
-def _wish_behind(containerd: Overlay) -> Wish:
-    """Work out what an overlay with no record was written for."""
-    ours = {
-        key: int(value) if value.isdigit() else value
-        for key, value in containerd.runtime.values.items()
-        if key.startswith("plugins.") and value != containerd.theirs.get(key)
-    }
-    pulls = int(ours.get(downloads.limit_of(containerd.theirs).key, 0)) // downloads.LAYERS_OF_AN_IMAGE
-    derived = downloads.settings_for(containerd.theirs, pulls)
-    if derived and derived.items() <= ours.items():
-        return Wish({key: value for key, value in ours.items() if key not in derived}, pulls)
-    return Wish(ours)
-
-
-def _merged(wishes: Mapping[str, Wish]) -> dict[str, int | str | None]:
-    owners: dict[str, str] = {}
-    for part, wish in wishes.items():
-        for key, value in wish.settings.items():
-            other = owners.setdefault(key, part)
-            if wishes[other].settings[key] != value:
-                raise ProvisionError(f"The roles {other} and {part} give containerd's {key} different values.")
-    return {key: wishes[part].settings[key] for key, part in owners.items()}
-
-
-def _changing(node: Node, containerd: Overlay, values: Mapping[str, int | str]) -> Plan:
-    """Write the overlay, and restart containerd on it. What cannot be set safely is left to the user."""
-    runtime = containerd.runtime
+        return Outcome() if every else Outcome(Plan(_removing(node)))
     try:
-        actions = write_all(node.root, node.run, containerd.files(values))
-        if not actions:
-            return Plan()
-        containerd.check_restart()
+        return _changing(node, containerd, every, recorded)
     except UnsafeError as error:
-        if not values:
-            raise ProvisionError(f"Our settings cannot be taken from containerd, because {error}. Mend that.") from None
-        return Plan(warnings=[containerd.left_to_the_user(values, error)])
-    coming = {**containerd.theirs, **{key: str(value) for key, value in values.items()}}
-    changed = {key: value for key, value in coming.items() if key != "imports" and value != runtime.values.get(key)}
-    lines = []
-    for key, value in changed.items():
-        line = Change(
-            f"containerd {key.rpartition('.')[2]}", shown(runtime.values.get(key) or None), shown(value or None)
+        raise ProvisionError(f"containerd cannot be changed, because {error}. {_way_round(every)}") from None
+
+
+def _way_round(every: Mapping[str, Wish]) -> str:
+    if any(wish.parallel_pulls or wish.max_downloads for wish in every.values()):
+        return "To leave its limit on downloads alone, set image_pulls_max_downloads: unmanaged."
+    return "Mend that, or put the setting in containerd's own config."
+
+
+def _recorded(root: Root) -> dict[str, Wish]:
+    """Release 0.2.0 kept no record. Its file tells what image_pulls wanted, which was its only part with settings."""
+    if root.is_planned(_RECORD):
+        return wishes.parse(json.loads(root.read(_RECORD)))
+    recorded = STORE.load(root.path(STATE_DIR), wishes.parse)
+    text = root.read_optional(overlay.FILES_OF_0_2[1])
+    if recorded is not None or text is None:
+        return recorded or {}
+    found = {key[-1]: dumped.unquoted(value) for key, value in dumped.parse(text).items()}
+    pulls, rest = divmod(int(found.get(downloads.KEY, 0)), downloads.LAYERS_OF_AN_IMAGE)
+    limit = Wish(max_downloads=int(found[downloads.KEY])) if rest or pulls == 1 else Wish(parallel_pulls=pulls)
+    return {"image_pulls": limit._replace(hosts_folder=found.get("config_path", ""))}
+
+
+def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], recorded: Mapping[str, Wish]) -> Outcome:
+    theirs = containerd.theirs
+    values = wishes.applied(theirs, every.values())
+    # The user's own settings are held even where the installer has them too, so that they survive its next config.
+    is_needed = bool(_differing(theirs, values)) or any(wish.settings or wish.logins for wish in every.values())
+    holds_limit_back = any(wish.leaves_limit for wish in every.values()) and any(
+        w.parallel_pulls for w in every.values()
+    )
+    coming = containerd.vetted(values) if is_needed else theirs
+    runtime_settings.check(node.root, theirs, coming, every.values())
+    files = _installing(node, containerd, values) if is_needed else Plan(_removing(node, keeps_record=True))
+    recording = _recording(node.root, every if is_needed or holds_limit_back else {})
+    ours = _differing(theirs, coming) | _differing(theirs, wishes.applied(theirs, recorded.values()))
+    present = containerd.running.values if containerd.running else theirs
+    changed = sorted(_differing(present, coming) & ours)
+    leaves_0_2 = node.root.exists(overlay.FILES_OF_0_2[0])
+    if not containerd.has_own_unit and files.actions:
+        # Its dump reads the drop-in, and so shows a setting before the restart has made it count.
+        changed = changed or sorted(ours)
+    made = files._replace(actions=in_stage(Stage.RUNTIME, [*recording, *files.actions]))
+    if containerd.running and not (changed or leaves_0_2):
+        return Outcome(made)
+    lines = [_line(key, present, coming).reverted(key not in _differing(theirs, coming)) for key in changed]
+    expected = {key: coming.get(key) for key in changed}
+    socket = described(coming, containerd.command).socket
+    if not containerd.has_own_unit:
+        checking = Action(partial(_check_values, node, containerd.unit, socket, expected), stage=Stage.PROOF)
+        return Outcome(
+            made._replace(actions=[*made.actions, checking], summary=lines), ["containerd's settings changed"]
         )
-        lines.append(line.reverted(key not in values))
-    change = Change(runtime.unit, "running", "restarted", "its settings changed")
-    verify, verify_after_undo = (partial(_verify, node, runtime, expected) for expected in (changed, {}))
-    restarting = restart(node.run, change, verify, verify_after_undo)
-    return Plan([*in_stage(Stage.CONFIG, actions), restarting], Disruption.RESTART, [*lines, change])
+    containerd.check_restart()
+    why = "its settings changed" if changed else "it is started in a new way"
+    change = (
+        Change(containerd.unit, "running", "restarted", why)
+        if containerd.running
+        else Change(containerd.unit, "down", "restarted")
+    )
+    verify = partial(_verify, node, containerd.unit, socket, expected)
+    verify_after_undo = (
+        partial(_verify, node, containerd.unit, socket, {}) if containerd.running else lambda since: None
+    )
+    commands = [command("rm", "-f", node.root.path(start.ATTEMPT)), *restart_commands(containerd.unit)]
+    restarting = in_stage(Stage.RUNTIME, [restart(node.run, change, verify, verify_after_undo, commands)])
+    clearing = [] if is_needed else [Action(partial(shutil.rmtree, node.root.path(start.FOLDER), True)).final()]
+    actions = [*made.actions, *restarting, *clearing]
+    return Outcome(made._replace(actions=actions, disruption=Disruption.RESTART, summary=[*lines, change]))
 
 
-def _verify(node: Node, old: Runtime, expected: Mapping[str, str], since: float) -> None:
+def _differing(before: Dump, after: Dump) -> set[Key]:
+    """Quotes may differ, and a table that gets a value also gets its empty ones."""
+
+    def value(values: Dump, key: Key) -> str:
+        return dumped.unquoted(values.get(key, ""))
+
+    return {key for key in {*before, *after} if value(before, key) != value(after, key) and key not in _OF_THE_OVERLAY}
+
+
+def _line(key: Key, before: Dump, after: Dump) -> Change:
+    old, new = (dumped.text_at(values, *key) or None for values in (before, after))
+    if key[-1] in _SECRET_NAMES or "headers" in key:
+        old, new = old and HIDDEN, new and HIDDEN
+    return Change(f"containerd {'.'.join(key[2:] if key[0] == 'plugins' else key)}", shown(old), shown(new))
+
+
+def _installing(node: Node, containerd: Overlay, values: Dump) -> Plan:
+    root = node.root
+    if containerd.rancher_drop_in:
+        path = containerd.rancher_drop_in
+        writing = write(root, path, containerd.rancher_text(values), 0o600)
+        return Plan(with_diff(writing, path, "", "# Our settings for containerd.\n"))
+    if not containerd.service:
+        raise UnsafeError(f"{containerd.unit} has no file")
+    step = start_program.command(node, "containerd", containerd.unit)
+    text = _UNIT.format(
+        header=HEADER,
+        script=start.SCRIPT,
+        step=step,
+        shell=command_line(*_SHELL),
+        their_command=containerd.service.start.lstrip("-+!:"),
+        attempt=start.ATTEMPT,
+    )
+    files = {start.drop_in_of(containerd.unit): text, **dict.fromkeys(overlay.FILES_OF_0_2)}
+    coming = read_service(root.after(files), containerd.unit)
+    if not coming or start.SCRIPT not in coming.start:
+        raise UnsafeError(f"a later drop-in for {containerd.unit} replaces its ExecStart, and so ours")
+    program = start_program.installing(node, "containerd")
+    return program._replace(actions=[*program.actions, *write_all(root, node.run, files)])
+
+
+def _removing(node: Node, keeps_record: bool = False) -> list[Action]:
+    """containerd need not run for this."""
+    paths = [*map(start.drop_in_of, overlay.units_with_our_drop_in(node.root)), *overlay.FILES_OF_0_2, _PROGRAM]
+    of_rancher = node.containerd.rancher_drop_in if node.containerd else None
+    actions = write_all(node.root, node.run, dict.fromkeys(paths))
+    actions += with_diff(write(node.root, of_rancher, None), of_rancher, "# Our settings.\n", "") if of_rancher else []
+    return actions + ([] if keeps_record else _recording(node.root, {}))
+
+
+def _recording(root: Root, every: Mapping[str, Wish]) -> list[Action]:
+    actions = write(root, _RECORD, wishes.as_text(every) if every else None, STORE.mode)
+    return with_diff(actions, _RECORD, "", "# What the roles want of containerd changes.\n")
+
+
+def _verify(node: Node, unit: str, socket: str, expected: Mapping[Key, str | None], since: float) -> None:
     """Wait for containerd to come up, and read the settings back. The proof then shows that it starts pods."""
 
-    def is_ready(unit: Mapping[str, str]) -> bool:
-        return unit["SubState"] == "running" and os.path.exists(node.root.path(old.socket))
+    def is_ready(shown: Mapping[str, str]) -> bool:
+        return shown["SubState"] == "running" and os.path.exists(node.root.path(socket))
 
     try:
-        node.systemd.wait_for_start(old.unit, since, node.options.verify_timeout, is_ready)
+        node.systemd.wait_for_start(unit, since, node.options.verify_timeout, is_ready)
     except ProvisionError as error:
-        said = [line for line in node.systemd.journal(old.unit, since) if line.startswith("containerd: ")]
-        reason = f"It said: {said[-1]}" if said else f"See `journalctl -u {old.unit}`."
-        raise ProvisionError(f"containerd {error}. {reason}") from None
-    new = find_runtime(node.root, node.run, old.socket) if expected else None
-    wrong = [key for key, value in expected.items() if not new or new.values.get(key) != value]
+        raise ProvisionError(f"containerd {error}. {_last_words(node, since, unit)}") from None
+    _check_values(node, unit, socket, expected)
+
+
+def _check_values(node: Node, unit: str, socket: str, expected: Mapping[Key, str | None]) -> None:
+    new = find_runtime(node.root, node.run, socket) if expected else None
+    wrong = [key[-1] for key, value in expected.items() if not new or new.values.get(key) != value]
     if wrong:
-        raise ProvisionError(f"containerd has restarted without our {some(wrong)}. See `systemctl cat {old.unit}`.")
+        raise ProvisionError(f"containerd has restarted without our {some(wrong)}. See `journalctl -u {unit}`.")
 
 
-def _recording(root: Root, wishes: Mapping[str, Wish], is_shown: bool) -> Plan:
-    text = STORE.text({"parts": {part: wish._asdict() for part, wish in wishes.items()}}) if wishes else None
-    actions = write(root, _RECORD, text)
-    return Plan(actions if is_shown else [action._replace(change=None, text_diff=None) for action in actions])
+def _last_words(node: Node, since: float, unit: str = "containerd.service") -> str:
+    said = [line for line in node.systemd.journal(unit, since) if line.startswith("containerd: ")]
+    return f"It said: {said[-1]}" if said else f"See `journalctl -u {unit}`."

@@ -8,9 +8,12 @@ from typing import Mapping, NamedTuple
 from ..host.commands import Runner
 from ..host.root import Root
 from ..host.systemd import Systemd
+from ..host.units import read_service
+from ..kubelet.starting import RUNTIME_UNIT
 from ..kubelet.view import Kubelet
+from ..proof.evidence import Evidence
 from ..runtime.overlay import Overlay
-from ..runtime.settings import Runtime
+from ..runtime.settings import DEFAULT_ENDPOINT, Runtime
 
 
 class Options(NamedTuple):
@@ -23,8 +26,8 @@ class Options(NamedTuple):
     verify_pod: bool
     drain: str
     drain_timeout: float
-    give_way_revision: str
-    """No variable: the revision of the controller's program for the kubelet's start."""
+    start_revision: str
+    """No variable: the revision of the controller's `start_program`."""
 
 
 class Node:
@@ -46,6 +49,8 @@ class Node:
         """What the controller has sent, for the `needs` of an earlier plan."""
         self.is_drained = is_drained
         """Whether this run has just drained the node."""
+        self.evidence = Evidence()
+        """It fills as the plan is carried out."""
         self.systemd = Systemd(run)
         self.kubelet = Kubelet(root, run, options.layout)
 
@@ -55,6 +60,17 @@ class Node:
 
     @functools.cached_property
     def containerd(self) -> Overlay | None:
-        """containerd's settings, with and without ours. It is None unless containerd runs."""
+        """containerd's settings, with and without ours. It is None unless containerd runs, or should."""
         runtime = self.runtime
-        return Overlay(self.root, self.run, runtime) if runtime and runtime.is_containerd else None
+        if runtime:
+            return Overlay(self.root, self.run, runtime.unit, runtime) if runtime.is_containerd else None
+        return Overlay(self.root, self.run, RUNTIME_UNIT, None) if self.is_containerd_down else None
+
+    @functools.cached_property
+    def is_containerd_down(self) -> bool:
+        """Whether the kubelet has joined, and needs the containerd of a unit that is not running."""
+        if not self.kubelet.has_joined or self.kubelet.layout.is_rancher or self.runtime:
+            return False
+        endpoint = self.kubelet.config.get("containerRuntimeEndpoint") or DEFAULT_ENDPOINT
+        is_installed = bool("/run/containerd/" in endpoint and read_service(self.root, RUNTIME_UNIT))
+        return is_installed and self.systemd.show(RUNTIME_UNIT, "SubState") != "running"

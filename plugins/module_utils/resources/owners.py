@@ -80,8 +80,10 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     with refusals.collecting():
         plans.append(sysctl_files.plan(future(), sysctls, installers_sysctls))
     with refusals.collecting():
-        wishes = {part: containerd.Wish(wants.runtime_settings, wants.parallel_pulls) for part, wants in wanted.items()}
-        plans.append(containerd.plan(node, wishes))
+        answers_for_it = any(wants.needs_runtime for wants in wanted.values())
+        runtime = containerd.plan(node, {part: wants.runtime for part, wants in wanted.items()}, answers_for_it)
+        plans.append(runtime.plan)
+        reasons += runtime.kubelet_restart_reasons
     refusals.raise_any()
 
     manages_swap = any(wants.manages_swap for wants in wanted.values())

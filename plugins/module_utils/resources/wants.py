@@ -6,6 +6,7 @@ from typing import Any, Callable, Mapping, NamedTuple
 
 from ..engine.plan import Plan
 from ..host.root import Root
+from ..runtime.wishes import Wish
 from .node import Node
 
 
@@ -25,10 +26,10 @@ class Wants(NamedTuple):
     kubelet_fields: Mapping[str, Any] = {}
     kubelet_restart: str = ""
     """Why the kubelet has to restart although its fields may stay."""
-    runtime_settings: Mapping[str, int | str | None] = {}
-    """containerd's settings, by their dotted names. None keeps the installer's value."""
-    parallel_pulls: int = 0
-    """How many pulls at once containerd's limits have to allow, unless `runtime_settings` name a limit."""
+    runtime: Wish = Wish()
+    """What it wants of containerd."""
+    needs_runtime: bool = False
+    """Whether it answers for containerd, so that one which is down fails the run."""
     sysctls: Mapping[str, str] = {}
     default_sysctls: Mapping[str, str] = {}
     """Values that give way to any that a part sets."""

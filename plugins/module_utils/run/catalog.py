@@ -6,7 +6,7 @@ import json
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..host.root import Root
-from ..parts import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap
+from ..parts import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_runtime, node_tuning, swap
 from ..resources.node import Options
 from ..resources.wants import Part
 
@@ -14,6 +14,7 @@ PARTS: dict[str, Part] = {
     "node_tuning": node_tuning.PART,
     "kubelet": kubelet.PART,
     "swap": swap.PART,
+    "node_runtime": node_runtime.PART,
     "image_pulls": image_pulls.PART,
     "nfd_worker": nfd_worker.PART,
     "feature_files": feature_files.PART,

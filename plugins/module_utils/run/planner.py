@@ -20,7 +20,7 @@ from ..labelling.changes import LabelChanges
 from ..nfd.labels import cluster_rules
 from ..nfd.worker import state
 from ..proof.evidence import Evidence
-from ..resources import kubelet_fields, owners, sysctl_files
+from ..resources import containerd, kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
 from . import drain, hooks, secrecy
@@ -75,11 +75,12 @@ def _ask_parts(spec: NodeSpec, node: Node, refusals: owners.Refusals) -> dict[st
         with refusals.collecting():
             wanted[name] = wants = PARTS[name].wants(given, node, future)
             future = kubelet_fields.foreseen(node, wants.own.leaves(future), {name: dict(wants.kubelet_fields)})
+            future = future if PARTS[name].is_only_labels else containerd.noted(future, name, wants.runtime)
     return wanted
 
 
 def _for_all_parts(spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refusals: owners.Refusals) -> NodePlan:
-    evidence = Evidence()
+    evidence = node.evidence
     is_only_labels = all(PARTS[name].is_only_labels for name in spec.parts)
     if is_only_labels:
         refusals.raise_any()
@@ -121,7 +122,11 @@ def _first_aid(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
     # The owner of the kubelet's fields works out that part's sysctls, and it may be what has refused.
     others = {name: wants for name, wants in wanted.items() if name != kubelet_fields.USERS_PART}
     taking_back = sysctl_files.taking_back(node.root, sysctl_files.of_parts(node.root, others))
-    if not (taking_back.actions and kubelet.has_joined and (kubelet.api_fault or not kubelet.running)):
+    if not (
+        taking_back.actions
+        and kubelet.has_joined
+        and (kubelet.api_fault or not kubelet.running or node.is_containerd_down)
+    ):
         return None
     evidence = Evidence()
     plan = merged(owners.proven(node, taking_back, evidence), Plan(warnings=[_FIRST_AID]))

@@ -5,17 +5,19 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import Mapping, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 from ..host import proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
+from . import dumped, tables
+from .dumped import Dump, text_at
 
 DEFAULT_ENDPOINT = "unix:///run/containerd/containerd.sock"
-CRI = "plugins.io.containerd.grpc.v1.cri"
-IMAGES = "plugins.io.containerd.cri.v1.images"
-"""containerd 2 has split the plugin CRI in two, and this half pulls."""
+DEFAULT_CONFIG = "/etc/containerd/config.toml"
+# k3s runs its containerd from its data folder, and wipes that process's command line.
+_OF_K3S = re.compile(r"(.*)/data/[^/]+/bin/containerd")
 
 
 class Runtime(NamedTuple):
@@ -26,8 +28,8 @@ class Runtime(NamedTuple):
     tells_its_driver: bool
     """A kubelet from 1.31 on then takes the runtime's cgroup driver, and ignores its own setting."""
     socket: str
-    values: Mapping[str, str]
-    """All its settings, by their dotted names."""
+    values: Dump
+    """All its settings."""
     program: str = ""
     command: Sequence[str] = ()
     pid: int = 0
@@ -52,7 +54,7 @@ def find(root: Root, run: Runner, endpoint: str) -> Runtime | None:
                 if _is_the_hosts(root, pid):
                     # The containerd of k3s is a link to k3s itself, which goes by the name that it is called with.
                     program = os.path.join(os.path.dirname(os.readlink(f"{root.path(f'/proc/{pid}')}/exe")), name)
-                    command = root.read(f"/proc/{pid}/cmdline").rstrip("\0").split("\0")
+                    command = _command_of(root, pid, program)
                     runtime = ask(run, program, command)
                     if os.path.realpath(root.path(runtime.socket)) == wanted:
                         unit = re.findall(r"[^/]+\.service", root.read(f"/proc/{pid}/cgroup"))[-1]
@@ -60,14 +62,23 @@ def find(root: Root, run: Runner, endpoint: str) -> Runtime | None:
     return None
 
 
-def dump(run: Runner, program: str, file: str) -> dict[str, str]:
+def dump(run: Runner, program: str, file: str) -> Dump:
     """Ask containerd what settings it would have with this config, or with none, its default one."""
-    return _flattened(run(program, *(["--config", file] if file else []), "config", "dump"))
+    return dumped.parse(run(program, *(["--config", file] if file else []), "config", "dump"))
 
 
-def images_table(values: Mapping[str, str]) -> str:
-    """containerd 2 prints version 3 or later, whatever its file has."""
-    return IMAGES if int(values["version"]) >= 3 else CRI
+def config_file(command: Sequence[str]) -> str:
+    return option(command, "--config", "-c") or DEFAULT_CONFIG
+
+
+def _command_of(root: Root, pid: int, program: str) -> list[str]:
+    command = root.read(f"/proc/{pid}/cmdline").rstrip("\0").split("\0")
+    of_k3s = _OF_K3S.fullmatch(program)
+    if not of_k3s or any(word.strip() for word in command[1:]):
+        return command
+    agent = f"{of_k3s[1]}/agent"
+    socket = "/run/k3s/containerd/containerd.sock"
+    return [program, "-c", f"{agent}/etc/containerd/config.toml", "-a", socket, "--root", f"{agent}/containerd"]
 
 
 def _is_the_hosts(root: Root, pid: int) -> bool:
@@ -78,25 +89,31 @@ def _is_the_hosts(root: Root, pid: int) -> bool:
 
 
 def _ask_containerd(run: Runner, program: str, command: list[str]) -> Runtime:
-    values = dump(run, program, option(command, "--config", "-c"))
-    is_new = images_table(values) == IMAGES
-    cri = "plugins.io.containerd.cri.v1.runtime" if is_new else CRI
-    pause = f"{IMAGES}.pinned_images.sandbox" if is_new else f"{CRI}.sandbox_image"
-    default = values[f"{cri}.containerd.default_runtime_name"]
-    uses_systemd = values.get(f"{cri}.containerd.runtimes.{default}.options.SystemdCgroup") == "true"
-    folder = option(command, "--root") or values["root"]
-    listens = values.get("grpc.address") or values.get("plugins.io.containerd.server.v1.grpc.address")
-    socket = option(command, "--address", "-a") or listens or socket_of(DEFAULT_ENDPOINT)
-    return Runtime(
-        "containerd", "systemd" if uses_systemd else "cgroupfs", values[pause], folder, is_new, socket, values
+    return described(dump(run, program, option(command, "--config", "-c")), command)
+
+
+def described(values: Dump, command: Sequence[str]) -> Runtime:
+    """Describe a containerd that has these settings and this command line."""
+    handlers = (*tables.runtime(values), "containerd")
+    default = text_at(values, *handlers, "default_runtime_name")
+    uses_systemd = values.get((*handlers, "runtimes", default, "options", "SystemdCgroup")) == "true"
+    pause = text_at(values, *tables.placed(values, (*tables.CRI, "sandbox_image")))
+    folder = option(command, "--root") or text_at(values, "root")
+    listens = text_at(values, "grpc", "address") or text_at(
+        values, "plugins", "io.containerd.server.v1.grpc", "address"
     )
+    socket = option(command, "--address", "-a") or listens or socket_of(DEFAULT_ENDPOINT)
+    driver = "systemd" if uses_systemd else "cgroupfs"
+    return Runtime("containerd", driver, pause, folder, tables.is_split(values), socket, values)
 
 
 def _ask_crio(run: Runner, program: str, command: list[str]) -> Runtime:
-    values = _flattened(run(program, "status", "config"))
-    driver = values["crio.runtime.cgroup_manager"]
-    pause = values["crio.image.pause_image"]
-    return Runtime("CRI-O", driver, pause, values["crio.root"], True, values["crio.api.listen"], values)
+    values = dumped.parse(run(program, "status", "config"))
+    driver, pause, folder, socket = (
+        dumped.unquoted(values[("crio", *key)])
+        for key in (("runtime", "cgroup_manager"), ("image", "pause_image"), ("root",), ("api", "listen"))
+    )
+    return Runtime("CRI-O", driver, pause, folder, True, socket, values)
 
 
 def option(command: Sequence[str], *names: str) -> str:
@@ -107,16 +124,3 @@ def option(command: Sequence[str], *names: str) -> str:
         if name in names:
             found = value if joined else following
     return found
-
-
-def _flattened(text: str) -> dict[str, str]:
-    """Read TOML as these programs print it, with one value a line. Python has a parser only from 3.11 on."""
-    values = {}
-    table = ""
-    for line in map(str.strip, text.splitlines()):
-        key, found, value = line.partition(" = ")
-        if found:
-            values[f"{table}{key}"] = value.strip("'\"")
-        elif line.startswith("["):
-            table = re.sub(r"""[]['"]""", "", line) + "."
-    return values

@@ -16,6 +16,11 @@ from .spec import Spec
 
 # Turning swap off must leave the kubelet at least this much, or it evicts pods.
 _MEMORY_RESERVE = 100 * MEBIBYTE
+_FILE_IS_A_CHOICE = (
+    "This node's swap has to be encrypted to keep pods' Secrets off the disk, and an encrypted swap file can hang a "
+    "node that runs out of memory. Set swap_backend to zram or device. For a file, set swap_encrypt to false if "
+    "Secrets may reach the disk, or to true to risk the hang."
+)
 
 
 def kernel_keeps_secrets_out(root: Root) -> bool:
@@ -93,6 +98,12 @@ class Move:
         if encrypts is None:
             is_encrypted = any(old.encrypted for old in self.existing)
             encrypts = spec.backend != "zram" and (is_encrypted or not kernel_keeps_secrets_out(root))
+            if (
+                encrypts
+                and spec.backend == "file"
+                and not any(old.encrypted and old.backend == "file" for old in self.existing)
+            ):
+                raise ProvisionError(_FILE_IS_A_CHOICE)
         if spec.backend == "device":
             return device.area_for(root, run, self.device, encrypts, spec.priority)
         sizes = [old.mebibytes for old in self.existing if old.backend == spec.backend]

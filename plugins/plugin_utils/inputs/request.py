@@ -10,11 +10,11 @@ from typing import Any
 
 from ...module_utils.parts.kubelet import Spec as KubeletSpec
 from ...module_utils.parts.nfd_worker import ARCHIVE
-from ...module_utils.resources.give_way_step import PROGRAM_ARCHIVE
+from ...module_utils.resources import start_program
 from ...module_utils.resources.kubelet_fields import DROP_IN
 from ...module_utils.run.catalog import PARTS
 from .. import archive, drop_in
-from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_tuning, swap, vaulted
+from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_runtime, node_tuning, swap, vaulted
 from .argument_specs import HOOKS, OF_ROLE
 from .variables import Variables
 
@@ -23,6 +23,7 @@ ROLES = tuple(PARTS)
 _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
     "node_tuning": node_tuning.spec,
     "kubelet": kubelet.spec,
+    "node_runtime": node_runtime.spec,
     "image_pulls": image_pulls.spec,
     "swap": swap.spec,
     "nfd_worker": nfd_worker.spec,
@@ -64,8 +65,8 @@ class Request:
             made[DROP_IN] = drop_in.render(_filled(dict(sorted(needs[DROP_IN].items())), self._kubelet.given_values()))
         if ARCHIVE in needs:
             made[ARCHIVE] = base64.b64encode(archive.worker()).decode()
-        if PROGRAM_ARCHIVE in needs:
-            made[PROGRAM_ARCHIVE] = base64.b64encode(archive.give_way()).decode()
+        if start_program.ARCHIVE in needs:
+            made[start_program.ARCHIVE] = base64.b64encode(archive.start_program()).decode()
         return made
 
 
@@ -77,12 +78,17 @@ def _spec(variables: Variables, role: str) -> dict[str, Any]:
 
 def _secrets(variables: Variables, role: str, spec: Mapping[str, Any]) -> list[str]:
     state = f"{role}_state"
-    if not variables.vaulted or (state in OF_ROLE[role] and variables[state] == "absent"):
+    if state in OF_ROLE[role] and variables[state] == "absent":
         return []
+    by_their_keys = vaulted.by_their_keys(spec) if role in ("image_pulls", "node_runtime") else ()
+    if not variables.vaulted:
+        return sorted(set(by_their_keys))
     names = [*OF_ROLE[role], *(["node_labels"] if role == "feature_files" else [])]
     names += [addition for name in OF_ROLE[role] for addition in variables.additions.get(name, [])]
     values = [variables.raw(name) for name in names if name != state]
-    return vaulted.within([*values, spec.get("kubespray", {}).get("values")], variables.vaulted)
+    return sorted(
+        {*by_their_keys, *vaulted.within([*values, spec.get("kubespray", {}).get("values")], variables.vaulted)}
+    )
 
 
 def _filled(asked: object, own: Any) -> Any:
@@ -110,7 +116,7 @@ def _options(variables: Variables) -> dict[str, Any]:
         "verify_kubeconfig": variables.path("kubelet_verify_kubeconfig"),
         "allow_pod_loss": variables["kubelet_allow_pod_loss"],
         "verify_pod": variables["kubelet_verify_pod"],
-        "give_way_revision": archive.GIVE_WAY_REVISION,
+        "start_revision": archive.START_REVISION,
         "drain": variables["kubenode_drain"],
         "drain_timeout": variables.number("kubenode_drain_timeout", 1, 999999),
     }

@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils.engine.changes import REVERTED
 from ...module_utils.host.errors import ProvisionError, some
 from ...module_utils.kubespray import table
+from ...module_utils.pulls import kubespray_mirrors
 from ..inputs import additions
 from ..inputs.argument_specs import HOOKS, KUBELET_OPTIONS, OF_ROLE
 from ..inputs.request import ROLES
@@ -19,6 +20,7 @@ _SETTINGS = {
     *(name for role in ROLES for name in OF_ROLE[role] if name not in _OPTIONS),
     *(row.name for row in table.APPLIED),
     table.SYSCTLS,
+    kubespray_mirrors.VARIABLE,
 }
 _STATES = [f"{role}_state" for role in ROLES if f"{role}_state" in OF_ROLE[role] and role != "kubelet"]
 

@@ -24,14 +24,17 @@ argument_specs:
       image_pulls_mirrors:
         description:
           - For each registry, or V(_default) for all others, a list of mirrors to try before it.
-          - A mirror is an address, or a mapping with C(url) and C(ca), which is a certificate or its path on the node.
+          - A mirror is an address, or a mapping with C(url), C(ca), C(client), C(header), C(skip_verify), C(override_path) and C(trusted).
+        type: dict
+      image_pulls_logins:
+        description: For the host of a registry or mirror, its C(username) and C(password). They serve pods, preloads and the pause image.
         type: dict
       image_pulls_preload:
         description: Images to pull now, and to pin against garbage collection. One that leaves the list is unpinned.
         type: list
         elements: str
       image_pulls_state:
-        description: V(absent) removes our settings and mirrors, and unpins our images.
+        description: V(absent) removes our settings, mirrors and logins, and unpins our images.
         type: str
         choices: [present, absent]
         default: present

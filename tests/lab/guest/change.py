@@ -1,7 +1,7 @@
 """Runs on a lab node: a transaction, with a fault between two of its actions.
 
-Arguments: the options of the module `_node` as JSON, and optionally a fault and the number of the action that it comes
-before. The fault `check` only plans. `unchecked` lets a harmful sysctl past the checks, like one that nobody foresaw.
+Arguments: a file with the options of the module `_node`, and optionally a fault and the number of the action that it
+comes before. The fault `check` only plans. `unchecked` lets a harmful sysctl past the checks, as if unforeseen.
 """
 
 from __future__ import annotations
@@ -70,7 +70,7 @@ names: list[str] = []
 planner.make = plan
 if fault == "unchecked":
     sysctl_harm.problems = lambda *arguments: iter(())
-options = json.loads(sys.argv[1])
+options = json.loads(Path(sys.argv[1]).read_text())
 wanted = NodeSpec.from_json(options["spec"])
 machine = Machine.here(run)
 try:

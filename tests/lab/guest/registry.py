@@ -1,16 +1,18 @@
 """Runs on a lab node: a slow registry on loopback, in which every name is an image of its own.
 
 Each image is the lab's busybox, which the node has, with as many more layers as the number that ends its name. A name
-that begins with `missing` is no image, and one that begins with `big` unpacks to 200 MiB.
+that begins with `missing` is no image, one that begins with `big` unpacks to 200 MiB, and one that begins with
+`private` needs the login slow:secret. Port 5001 asks everyone for a password, and /seen gives those that it has got.
 
 A layer takes the seconds that were last sent to /pace/SECONDS, and none is served after /hold. /count says how many
 images have a layer in flight, and the most since /hold. Port 5443 serves the same with a certificate that the node
 does not trust.
-Both ports take TLS and plain HTTP, because containerd's versions differ in which they try on loopback.
+All ports take TLS and plain HTTP, because containerd's versions differ in which they try on loopback.
 """
 
 from __future__ import annotations
 
+import base64
 import collections
 import functools
 import gzip
@@ -30,6 +32,7 @@ released = threading.Event()
 count = {"now": 0, "most": 0, "layers": 0, "seconds": 0}
 in_flight: collections.Counter[str] = collections.Counter()
 blobs: dict[str, bytes] = {}
+seen: dict[str, int] = {}
 
 
 def digest_of(content: bytes) -> str:
@@ -81,14 +84,23 @@ def slowly(image: str) -> None:
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         parts = self.path.split("?")[0].strip("/").split("/")
+        login = base64.b64decode(self.headers.get("Authorization", "").partition("Basic ")[2]).decode()
+        is_collector = self.server.server_address[1] == 5001
+        if is_collector and login:
+            seen[login] = 1
+        if is_collector or (len(parts) == 4 and parts[1].startswith("private") and login != "slow:secret"):
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="lab"')
+            self.end_headers()
+            return
         if parts == ["hold"]:
             released.clear()
             count.update(most=0, layers=0)
         elif parts[0] == "pace":
             count["seconds"] = int(parts[1])
             released.set()
-        body = json.dumps(count).encode()
-        if len(parts) == 4 and parts[1].startswith("missing"):
+        body = json.dumps(seen if parts == ["seen"] else count).encode()
+        if len(parts) > 4 or (len(parts) == 4 and parts[1].startswith("missing")):
             self.send_error(404)
             return
         if len(parts) == 4:
@@ -121,5 +133,6 @@ class Server(http.server.ThreadingHTTPServer):
 BASE_CONFIG = from_busybox("config.json")
 BASE_LAYER = stored("layer.v1.tar", from_busybox("layer.tar"))
 released.set()
-threading.Thread(target=Server(5443, "/opt/mirror.pem").serve_forever, daemon=True).start()
+for other in (Server(5443, "/opt/mirror.pem"), Server(5001, "/opt/registry.pem")):
+    threading.Thread(target=other.serve_forever, daemon=True).start()
 Server(5000, "/opt/registry.pem").serve_forever()

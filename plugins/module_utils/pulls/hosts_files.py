@@ -1,0 +1,178 @@
+"""containerd's hosts.toml files, which it reads anew for each pull.
+
+It uses only the first folder that it finds for a registry. So a file of ours repeats what it would otherwise hide.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Collection, Mapping, Sequence
+
+from ..host.errors import ProvisionError, some
+from ..host.root import Root
+from ..host.units import HEADER
+from ..runtime import dumped
+from ..runtime.dumped import Dump, toml
+from .mirror import Mirror
+
+DEFAULT = "_default"
+_FILE = "hosts.toml"
+_OUR_CERTIFICATE = re.compile(r"kubenode-[\d-]+\.pem")
+Mirrors = Mapping[str, Sequence[Mirror]]
+
+
+class HostsFiles:
+    def __init__(self, root: Root, folders: Sequence[str], inline: Dump, planned: Collection[str] = ()) -> None:
+        """`inline` are the mirrors in containerd's config. The folders of `planned` are yet to come."""
+        self._root = root
+        self._folders = folders
+        self.folder = folders[0]
+        self._inline = inline
+        self._planned = planned
+
+    def texts(self, wanted: Mirrors) -> dict[str, str]:
+        """Return the text of each file, with a certificate before the file that names it."""
+        if wanted.get(DEFAULT):
+            self._check_default_is_used(wanted)
+        everywhere = wanted.get(DEFAULT, [])
+        texts = {}
+        for registry, mirrors in {**dict.fromkeys(self.inline_registries(), everywhere), **wanted}.items():
+            if mirrors or self._needs_a_folder(registry, bool(everywhere)):
+                texts.update(self._of(registry, mirrors))
+        return texts
+
+    def inline_registries(self) -> list[str]:
+        return sorted({DEFAULT if key[1] == "*" else key[1] for key in self._inline})
+
+    def of_others(self, folder: str) -> list[str]:
+        """Return the registries for which others have made a folder in this one."""
+        names = {*self._root.names(folder), *(self._planned if folder == self.folder else ())}
+        places = {name: f"{folder}/{name}" for name in names}
+        is_theirs = {name: self._theirs_in(place) or not self._root.names(place) for name, place in places.items()}
+        found = (name for name in names if is_theirs[name] and not os.path.isfile(self._root.path(places[name])))
+        return sorted(re.sub(r"_(\d+)_$", r":\1", name) for name in found)
+
+    def used_without_ours(self, registry: str) -> tuple[str, str]:
+        """Return the file or folder that containerd would use for a registry, and what that says as a hosts.toml."""
+        if self._inline:
+            return "", self._from_inline(registry)
+        for place in (f"{folder}/{name}" for folder in self._folders for name in (*_names_of(registry), DEFAULT)):
+            theirs = self._theirs_in(place)
+            if _FILE in theirs:
+                return f"{place}/{_FILE}", _with_absolute_paths(self._root.read(f"{place}/{_FILE}"), place)
+            if theirs:
+                return place, _from_certificates(place, theirs).options()
+        return "", ""
+
+    def _of(self, registry: str, mirrors: Sequence[Mirror]) -> dict[str, str]:
+        place = f"{self.folder}/{registry}"
+        self._check_is_free(registry)
+        source, theirs = self.used_without_ours(registry)
+        top, *tables = re.split(
+            r"(?m)^(?=\s*\[host\b)", theirs if theirs.endswith("\n") else f"{theirs}\n" * bool(theirs)
+        )
+        texts = {}
+        ours = []
+        for number, given in enumerate(mirrors, 1):
+            mirror, certificates = given.with_files(f"{place}/kubenode-{number}")
+            texts.update(certificates)
+            ours.append(mirror.table())
+            tables = [
+                table for table in tables if not re.search(rf"""host\.['"]{re.escape(mirror.url)}/?['"]""", table)
+            ]
+        # A `_default` such as Spegel's is for what the cluster has already, and so is asked first.
+        is_first = source.endswith(f"/{DEFAULT}/{_FILE}")
+        note = (
+            f"# It repeats {source or 'the mirrors of config.toml'}, which containerd would no longer read.\n"
+            * bool(theirs)
+        )
+        texts[f"{place}/{_FILE}"] = "".join([f"{HEADER}\n{note}{top}", *(tables + ours if is_first else ours + tables)])
+        return texts
+
+    def _needs_a_folder(self, registry: str, has_default: bool) -> bool:
+        """A registry with no mirrors needs a folder to keep it out of `_default`, or to keep its inline mirrors."""
+        return (has_default or registry in self.inline_registries()) and registry not in self.of_others(self.folder)
+
+    def _theirs_in(self, place: str) -> list[str]:
+        names = [name for name in self._root.names(place) if not _OUR_CERTIFICATE.fullmatch(name)]
+        return [name for name in names if not is_ours(self._root, f"{place}/{name}")]
+
+    def _check_is_free(self, registry: str) -> None:
+        *older, own = (f"{self.folder}/{name}" for name in _names_of(registry))
+        taken = [place for place in older if self._root.exists(place)]
+        taken += [f"{own}/{_FILE}"] if _FILE in self._theirs_in(own) else []
+        if taken:
+            raise ProvisionError(
+                f"image_pulls_mirrors needs a file for {registry}, but another tool has written {taken[0]}. "
+                f"Give the mirror to {self._other_tool()}, or remove that."
+            )
+
+    def _check_default_is_used(self, wanted: Mirrors) -> None:
+        own = {name for folder in self._folders for name in self.of_others(folder)} - {*wanted}
+        if own:
+            raise ProvisionError(
+                f"image_pulls_mirrors has {DEFAULT}, which cannot serve {some(sorted(own))} beside the folder that "
+                f"another tool has made for it. Give the mirror to {self._other_tool()} too. Then, or to do without, "
+                f"list each such registry with no mirrors, as in {min(own)}: []."
+            )
+
+    def _other_tool(self) -> str:
+        if "/agent/etc/" in self.folder:
+            return "registries.yaml"
+        is_kubespray = self._root.exists("/etc/kubernetes/kubelet.env")
+        return "Kubespray's containerd_registries_mirrors" if is_kubespray else "that tool"
+
+    def _from_inline(self, registry: str) -> str:
+        def secured(url: str) -> Mirror:
+            address = url if "://" in url else f"https://{url}"
+            tls = dumped.below(self._inline, ("configs", Mirror(address).host, "tls"))
+            ca, certificate, key = (dumped.text_at(tls, f"{name}_file") for name in ("ca", "cert", "key"))
+            return Mirror(
+                address,
+                ca=[ca] * bool(ca),
+                client=[[certificate, key]] * bool(certificate),
+                skip_verify=tls.get(("insecure_skip_verify",)) == "true" or None,
+                override_path=bool(re.search(r"//[^/]+/.", address)) or None,
+            )
+
+        listed = self._inline.get(("mirrors", registry, "endpoint")) or self._inline.get(
+            ("mirrors", "*", "endpoint"), ""
+        )
+        return secured(registry).options() + "".join(
+            secured(url).table() for url in dict.fromkeys(dumped.texts_in(listed))
+        )
+
+
+def is_ours(root: Root, path: str) -> bool:
+    """A file is ours only while it has our mark. A certificate has that in its name."""
+    if os.path.basename(path) == _FILE:
+        return (root.read_optional(path) or "").startswith(HEADER)
+    neighbour = f"{os.path.dirname(path)}/{_FILE}"
+    is_used_by_others = not is_ours(root, neighbour) and os.path.basename(path) in (root.read_optional(neighbour) or "")
+    return bool(_OUR_CERTIFICATE.fullmatch(os.path.basename(path))) and not is_used_by_others
+
+
+def summary(text: str | None) -> str:
+    """Name a file's mirrors. The rest of it may hold a secret, also one of others."""
+    return ", ".join(re.findall(r"""(?m)^\s*\[host\.['"]([^'"]+)['"]\]""", text or "")) or "none"
+
+
+def _names_of(registry: str) -> list[str]:
+    host, colon, port = registry.rpartition(":")
+    return [f"{host}_{port}_", registry] if colon else [registry]
+
+
+def _from_certificates(place: str, names: Sequence[str]) -> Mirror:
+    """With no hosts.toml, containerd reads a folder as Docker does."""
+    stems = [name[: -len(".cert")] for name in names if name.endswith(".cert")]
+    client = [[f"{place}/{stem}.cert", f"{place}/{stem}.key" * (f"{stem}.key" in names)] for stem in stems]
+    return Mirror("", ca=[f"{place}/{name}" for name in names if name.endswith(".crt")], client=client)
+
+
+def _with_absolute_paths(text: str, place: str) -> str:
+    def absolute(quoted: re.Match[str]) -> str:
+        path = dumped.unquoted(quoted[0])
+        return toml(path and os.path.join(place, path))
+
+    return re.sub(r"(?m)^\s*(ca|client)\s*=.*", lambda line: re.sub(r"""\"[^"]*"|'[^']*'""", absolute, line[0]), text)

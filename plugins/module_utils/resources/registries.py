@@ -1,0 +1,203 @@
+"""Mirrors and logins as one plan: the files, the questions before the change, and the proof after it."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import partial
+from typing import Iterator, Mapping, NamedTuple, Sequence
+
+from ..engine.actions import Action, add_folder, with_diff, write
+from ..engine.changes import Change
+from ..engine.plan import Disruption, Plan
+from ..host.errors import ProvisionError, some
+from ..host.files import remove_empty_folders
+from ..host.root import Root
+from ..proof.pulls import PullProof
+from ..pulls import asking, hosts_files, kubespray_mirrors
+from ..pulls.hosts_files import DEFAULT, HostsFiles, Mirrors
+from ..pulls.kubespray_mirrors import Registry
+from ..pulls.mirror import DOCKER_HUB, Mirror
+from ..runtime import downloads, dumped, tables, wishes
+from ..runtime.dumped import Dump
+from ..runtime.overlay import Overlay
+from ..runtime.settings import described
+from .node import Node
+
+Logins = Mapping[str, Mapping[str, str]]
+_FOLDERS = ("/etc/containerd/certs.d", "/etc/docker/certs.d")
+_READS_BOTH_UNASKED_SINCE = (2, 2, 2)
+
+
+class Wanted(NamedTuple):
+    mirrors: Mirrors
+    logins: Logins
+    of_kubespray: Sequence[Registry]
+
+
+class Registries:
+    def __init__(self, node: Node, containerd: Overlay, coming: Dump, wanted: Wanted, our_files: Sequence[str]) -> None:
+        """`coming` are containerd's settings with the logins. `our_files` are those that we have written before."""
+        self._node = node
+        self._root = node.root
+        self._containerd = containerd
+        self._coming = coming
+        self._wanted = wanted
+        has_mirrors = any(wanted.mirrors.values())
+        inline = wishes.inline_mirrors(containerd.theirs) if has_mirrors else {}
+        folders, is_read = self._folders()
+        self._of_kubespray = kubespray_mirrors.lacking(self._root, folders[0], wanted.of_kubespray)
+        prefixes = [registry.prefix for registry in wanted.of_kubespray]
+        self._hosts = HostsFiles(self._root.after(self._of_kubespray), folders, inline, prefixes)
+        self.files = self._hosts.texts(wanted.mirrors) if has_mirrors else {}
+        self._leaving = [
+            path for path in reversed(our_files) if path not in self.files and hosts_files.is_ours(self._root, path)
+        ]
+        self._unread_folder = folders[0] if (has_mirrors or wanted.of_kubespray) and not is_read else ""
+        self._replaces_inline = wishes.described_inline(containerd.theirs) if inline else {}
+
+    def added_to(self, wish: wishes.Wish) -> wishes.Wish:
+        """Add what containerd needs to read the mirrors' files."""
+        return wish._replace(hosts_folder=self._unread_folder, replaces_inline=self._replaces_inline)
+
+    def plan(self) -> Plan:
+        written = {**self.files, **self._of_kubespray}
+        actions = writing(self._root, {**dict.fromkeys(self._leaving), **written}, set(self._of_kubespray))
+        present = self._containerd.running.values if self._containerd.running else {}
+        turns_folder_on = bool(self._unread_folder) and _config_path(present) != self._unread_folder
+        new_logins = [host for host, login in self._wanted.logins.items() if _login_in(present, host) != login]
+        new = [each for each in self._every_mirror() if turns_folder_on or each.is_new or each.given.host in new_logins]
+        unmirrored = [host for host in new_logins if host not in {each.given.host for each in new}]
+        warnings = []
+        dormant = self._hosts.of_others(self._hosts.folder) if turns_folder_on else []
+        if dormant:
+            warnings.append(
+                f"containerd now reads {self._hosts.folder}, and so also the files of others for {some(dormant)}."
+            )
+        proof = PullProof(self._root, described(self._coming, self._containerd.command).socket, self._node.evidence)
+        proving = []
+        for each in {repr(each.given): each for each in new}.values():
+            if self._answers(each.given, warnings):
+                proving.append(
+                    proof.of_mirror(self._hosts.folder, each.written, each.given.host in self._wanted.logins)
+                )
+        answering = [host for host in unmirrored if self._answers(self._as_containerd_asks(host), warnings)]
+        proving += proof.of_logins({host: _registry_at(host) for host in answering})
+        touched = {each.registry for each in new}.union(
+            dormant, self._hosts.inline_registries() if turns_folder_on else ()
+        )
+        pause = described(self._coming, self._containerd.command).pause_image.partition("/")[0]
+        proving += proof.of_registries(sorted({pause if name == DEFAULT else name for name in touched}))
+        is_changing = bool(actions or turns_folder_on or new_logins)
+        disruption = Disruption.TUNING if is_changing else Disruption.NONE
+        return Plan([*actions, *(proving if is_changing else [])], disruption, warnings=warnings)
+
+    def needs_login(self, image: str) -> bool:
+        registry = image.partition("/")[0]
+        mirrors = self._wanted.mirrors.get(registry, self._wanted.mirrors.get(DEFAULT, []))
+        hosts = {DOCKER_HUB if registry == "docker.io" else registry, *(mirror.host for mirror in mirrors)}
+        return bool(hosts & self._wanted.logins.keys())
+
+    def _folders(self) -> tuple[list[str], bool]:
+        """Return the folders that containerd is to read, and whether the installer's config has it read them."""
+        theirs = self._containerd.theirs
+        named = _config_path(theirs)
+        # Its transfer service takes a list of folders for one name.
+        if named and not (":" in named and downloads.uses_transfer(self._coming)):
+            return named.split(":"), True
+        may_read_both = tables.is_split(theirs) and not (named or wishes.inline_mirrors(theirs))
+        if may_read_both and self._containerd.release() >= _READS_BOTH_UNASKED_SINCE:
+            return list(_FOLDERS), True
+        return [named.partition(":")[0] or _FOLDERS[0]], False
+
+    def _every_mirror(self) -> Iterator[_Placed]:
+        for registry, mirrors in self._wanted.mirrors.items():
+            place = f"{self._hosts.folder}/{registry}"
+            present = self._root.read_optional(f"{place}/hosts.toml") or ""
+            for number, mirror in enumerate(mirrors, 1):
+                written, certificates = mirror.with_files(f"{place}/kubenode-{number}")
+                is_there = re.search(rf"{re.escape(written.table())}(\s*\[host\.\S+['\"]\]|\Z)", present)
+                has_them = all(self._root.read_optional(path) == text for path, text in certificates.items())
+                yield _Placed(registry, mirror, written, not (is_there and has_them))
+        for entry in self._wanted.of_kubespray:
+            is_new = f"{self._hosts.folder}/{entry.prefix}/hosts.toml" in self._of_kubespray
+            yield from (_Placed(entry.prefix, mirror, mirror, is_new) for mirror in entry.mirrors)
+
+    def _as_containerd_asks(self, host: str) -> Mirror:
+        """Describe a registry that has no mirror of ours, with the certificates that others have given containerd."""
+        values = dumped.parse(self._hosts.used_without_ours(_registry_at(host))[1])
+        own = {key[-1]: value for key, value in values.items() if len(key) == 1 or Mirror(key[1]).host == host}
+        urls = [key[1] for key in values if len(key) > 1 and Mirror(key[1]).host == host]
+        client = dumped.texts_in(own.get("client", ""))
+        return Mirror(
+            next(iter(urls), f"https://{host}"),
+            ca=dumped.texts_in(own.get("ca", "")),
+            client=[[*client, ""][:2]] if client else [],
+            skip_verify=own.get("skip_verify") == "true" or asking.is_on_loopback(f"//{host}"),
+        )
+
+    def _answers(self, mirror: Mirror, warnings: list[str]) -> bool:
+        running = self._containerd.running
+        text = self._root.read_optional(f"/proc/{running.pid}/environ") if running else None
+        environment = dict(each.partition("=")[::2] for each in (text or "").split("\0"))
+        try:
+            asking.ask(self._root, mirror, self._wanted.logins.get(mirror.host), environment)
+        except asking.NoAnswerError as error:
+            if self._node.kubelet.has_joined:
+                raise ProvisionError(f"{error} It would hold pulls up, so mend it or take it out.") from None
+            warnings.append(
+                f"{error} It is not proven, since it may be inside the cluster that the node has yet to join."
+            )
+            return False
+        return True
+
+
+class _Placed(NamedTuple):
+    registry: str
+    given: Mirror
+    written: Mirror
+    """With a path for each of its certificates."""
+    is_new: bool
+
+
+def writing(root: Root, files: Mapping[str, str | None], of_kubespray: set[str]) -> list[Action]:
+    """Write and remove the files. An empty folder goes too, since it would hide the settings in `_default`."""
+    kept = {os.path.dirname(path) for path, text in files.items() if text}
+    emptied = {os.path.dirname(path) for path in files} - kept
+    actions = [
+        action._replace(change=None)
+        for folder in sorted(kept | set(map(os.path.dirname, kept)))
+        for action in add_folder(root, folder)
+    ]
+    for path, text in files.items():
+        has_header = bool(re.search(r"(?m)^\s*\[.*header\]|^\s*header\b", text or ""))
+        mode = kubespray_mirrors.MODE if path in of_kubespray else 0o600 if has_header else 0o644
+        steps = write(root, path, text, mode)
+        if path.endswith(".toml"):
+            before, after = (hosts_files.summary(each) for each in (root.read_optional(path), text))
+            registry = os.path.basename(os.path.dirname(path))
+            change = Change(f"mirrors of {registry}", before, after + " with new settings" * (before == after))
+            steps = with_diff(
+                [each._replace(change=change.reverted(not text)) for each in steps],
+                path,
+                f"{before}\n",
+                f"{change.after}\n",
+            )
+        actions += steps
+    if emptied:
+        folders = [root.path(folder) for folder in [*emptied, *map(os.path.dirname, emptied)]]
+        actions.append(Action(partial(remove_empty_folders, *folders)).final())
+    return actions
+
+
+def _config_path(values: Dump) -> str:
+    return dumped.text_at(values, *tables.images(values), "registry", "config_path") if values else ""
+
+
+def _login_in(values: Dump, host: str) -> dict[str, str]:
+    table = (*tables.images(values), "registry", "configs", host, "auth") if values else ()
+    return {name: dumped.text_at(values, *table, name) for name in ("username", "password")}
+
+
+def _registry_at(host: str) -> str:
+    return "docker.io" if host == DOCKER_HUB else host

@@ -1,0 +1,85 @@
+"""What the parts want of containerd, and the config that this makes of the installer's.
+
+A wish names no release's table, so it still holds once the installer has upgraded containerd.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Mapping, NamedTuple, Sequence
+
+from ..host.store import Store
+from . import downloads, dumped, tables
+from .dumped import Dump, Key, toml
+
+STORE = Store("containerd.json", format=1, mode=0o600)
+
+
+class Wish(NamedTuple):
+    """One part's share of `Wants`. The node records it, so that a run which leaves the part out keeps it."""
+
+    settings: Sequence[Sequence[Any]] = ()
+    """Pairs of a key and its value."""
+    parallel_pulls: int = 0
+    """How many pulls at once containerd's limits have to allow, unless `max_downloads` says otherwise."""
+    max_downloads: int = 0
+    leaves_limit: bool = False
+    """Whether the installer's limit is to stay, whatever another part needs."""
+    logins: Mapping[str, Mapping[str, str]] = {}
+    hosts_folder: str = ""
+    """The `config_path` that the mirrors need."""
+    replaces_inline: Mapping[str, str] = {}
+    """The installer's inline mirrors that now have files in that folder. See `inline_mirrors`."""
+
+
+def parse(stored: Any) -> dict[str, Wish]:
+    return {part: Wish(**wish) for part, wish in stored["parts"].items()}
+
+
+def as_text(wishes: Mapping[str, Wish]) -> str:
+    return STORE.text({"parts": {part: wish._asdict() for part, wish in sorted(wishes.items())}})
+
+
+def inline_mirrors(values: Dump) -> Dump:
+    """Return the settings of the table `registry` beside which containerd takes no `config_path`."""
+    found = dumped.below(values, (*tables.images(values), "registry"))
+    return {
+        key: value for key, value in found.items() if key[0] == "mirrors" or (key[0], *key[2:3]) == ("configs", "tls")
+    }
+
+
+def described_inline(values: Dump) -> dict[str, str]:
+    return {dumped.dotted(key): value for key, value in inline_mirrors(values).items()}
+
+
+def applied(theirs: Dump, wishes: Iterable[Wish]) -> Dump:
+    """Return the installer's settings with the wishes in them."""
+    every = list(wishes)
+    values = {key: value for key, value in theirs.items() if key != ("imports",)}
+    registry = (*tables.images(values), "registry")
+    for wish in every:
+        # Once the installer names another folder, or has new inline mirrors, that wins until the next run.
+        is_free = dumped.text_at(values, *registry, "config_path").partition(":")[0] in ("", wish.hosts_folder)
+        if wish.hosts_folder and is_free and described_inline(values) in ({}, wish.replaces_inline):
+            for key in inline_mirrors(values):
+                del values[(*registry, *key)]
+            values[(*registry, "config_path")] = toml(wish.hosts_folder)
+        for host, login in wish.logins.items():
+            table = (*registry, "configs", host, "auth")
+            values = {key: value for key, value in values.items() if key[: len(table)] != table}
+            values.update({(*table, name): toml(text) for name, text in login.items()})
+        values.update({tables.placed(theirs, tuple(key)): toml(value) for key, value in wish.settings})
+    return {**values, **{key: str(number) for key, number in _limits(theirs, values, every).items()}}
+
+
+def _limits(theirs: Dump, values: Dump, wishes: Sequence[Wish]) -> dict[Key, int]:
+    """Which key counts follows from the other settings: a login makes containerd 2.1 heed another."""
+    limit, their_limit = downloads.limit_of(values), downloads.limit_of(theirs)
+    if any(key[-1] == downloads.KEY for wish in wishes for key, value in wish.settings):
+        return {}
+    most = max((wish.max_downloads for wish in wishes), default=0)
+    carried = {limit.key: their_limit.most} if limit.key != their_limit.key else {}
+    if any(wish.leaves_limit for wish in wishes):
+        return carried
+    pulls = max((wish.parallel_pulls for wish in wishes), default=0)
+    raised = downloads.settings_for({**values, **{key: str(number) for key, number in carried.items()}}, pulls)
+    return {**carried, **raised, **({limit.key: most} if most else {})}

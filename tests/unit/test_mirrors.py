@@ -1,0 +1,123 @@
+"""Mirrors' files beside those of others, and the questions before a change. Lab nodes do the pulling."""
+
+import stat
+import tomllib
+
+import pytest
+
+from lab import planning
+from lab.containerd_folder import CERTS, INSTALLERS, ContainerdFolder
+from lab.pki import Authority
+from plugins.module_utils.host.errors import ProvisionError
+
+# Nothing listens on these. The node has not joined, so that is a warning.
+CACHE, OTHER = "https://127.0.0.1:9", "https://127.0.0.2:9"
+OF_KUBESPRAY = """server = "https://docker.io"
+[host."https://registry-1.docker.io"]
+  capabilities = ["pull","resolve"]
+  skip_verify = false
+  override_path = false
+"""
+each_version = pytest.mark.parametrize("version", ["1.6", "1.7", "2.1"])
+
+
+@pytest.fixture
+def containerd(machine):
+    return ContainerdFolder(machine)
+
+
+def mirrors(**registries):
+    return {"image_pulls_mirrors": {name.replace("_io", ".io"): given for name, given in registries.items()}}
+
+
+def hosts(machine, registry):
+    return tomllib.loads(machine.at(f"{CERTS}/{registry}/hosts.toml").read_text())
+
+
+def test_each_option_is_written_and_a_header_is_for_root_alone(containerd, machine, tmp_path):
+    authority = Authority(tmp_path)
+    machine.write("/ca.pem", authority.certificate.read_text())
+    machine.write("/client.pem", authority.issue("client").decode())
+    options = {"skip_verify": True, "override_path": True, "client": "/client.pem", "header": {"X-Key": 'a "marked"'}}
+    given = mirrors(quay_io=[{"url": f"{CACHE}/x", "ca": ["/ca.pem", authority.certificate.read_text()], **options}])
+    made = containerd.converge(given)
+    assert hosts(machine, "quay.io")["host"][f"{CACHE}/x"] == {
+        **options,
+        "capabilities": ["pull", "resolve"],
+        "ca": ["/ca.pem", f"{CERTS}/quay.io/kubenode-1-1.pem"],
+        "client": [["/client.pem", ""]],
+        "header": {"X-Key": ['a "marked"']},
+    }
+    assert stat.S_IMODE(machine.at(f"{CERTS}/quay.io/hosts.toml").stat().st_mode) == 0o600
+    assert "marked" not in str([planning.lines(made), [action.text_diff for action in made.actions]])
+    assert ["It is not proven" in warning for warning in made.warnings] == [True]
+    assert not containerd.converge(given).actions
+
+
+@pytest.mark.parametrize(("ca", "says"), [("/etc", "no file of cert"), ("/a.der", "no file of cert"), ("/b", "not on")])
+def test_a_ca_that_would_stop_all_pulls_is_refused(containerd, machine, ca, says):
+    machine.at("/a.der").write_bytes(b"\x30\x82\x01\x00")
+    with pytest.raises(ProvisionError, match=f"has the ca {ca}, which is {says}"):
+        containerd.converge(mirrors(quay_io=[{"url": CACHE, "ca": ca}]))
+
+
+@each_version
+def test_containerd_gets_a_config_path_and_keeps_its_inline_mirrors(machine, version):
+    registry = '[plugins."io.containerd.grpc.v1.cri".registry'
+    inline = f'{registry}.mirrors."docker.io"]\nendpoint = ["{OTHER}"]\n'
+    inline += f'{registry}.configs."127.0.0.2:9".tls]\ninsecure_skip_verify = true\n' * (version != "2.1")
+    containerd = ContainerdFolder(machine, version, INSTALLERS + inline)
+    containerd.converge(mirrors(ghcr_io=[CACHE]))
+    assert (containerd.setting("registry", "config_path"), containerd.setting("docker.io", "endpoint")) == ([CERTS], [])
+    assert [list(hosts(machine, name)["host"]) for name in ("ghcr.io", "docker.io")] == [[CACHE], [OTHER]]
+    assert hosts(machine, "docker.io")["host"][OTHER].get("skip_verify", False) == (version != "2.1")
+    containerd.converge({}, "image_pulls")
+    assert (OTHER in str(containerd.setting("docker.io", "endpoint")), machine.at(CERTS).exists()) == (True, False)
+
+
+def test_default_is_refused_while_a_folder_of_others_would_hide_it(containerd, machine):
+    machine.write(f"{CERTS}/docker.io/hosts.toml", OF_KUBESPRAY)
+    with pytest.raises(ProvisionError, match=r"cannot serve docker\.io .* docker\.io: \[\]"):
+        containerd.converge(mirrors(_default=[CACHE]))
+    containerd.converge(mirrors(_default=[CACHE], docker_io=[], quay_io=[]))
+    assert (list(hosts(machine, "_default")["host"]), hosts(machine, "quay.io")) == ([CACHE], {})
+    assert machine.at(f"{CERTS}/docker.io/hosts.toml").read_text() == OF_KUBESPRAY
+
+
+def test_a_file_that_another_tool_has_replaced_stays(containerd, machine):
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    replaced = machine.write(f"{CERTS}/quay.io/hosts.toml", OF_KUBESPRAY)
+    containerd.converge({"image_pulls_state": "absent"})
+    assert replaced.read_text() == OF_KUBESPRAY
+
+
+def test_our_folder_repeats_spegels_default_which_it_would_hide(containerd, machine):
+    machine.write(f"{CERTS}/_default/hosts.toml", f"[host.'{OTHER}']\ncapabilities = ['pull']\nca = 'ca.crt'")
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    found = hosts(machine, "quay.io")["host"]
+    assert (list(found), found[OTHER]["ca"]) == ([OTHER, CACHE], f"{CERTS}/_default/ca.crt")
+
+
+def test_and_a_ca_in_dockers_folder(machine):
+    folders = f'[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{CERTS}:/etc/docker/certs.d"\n'
+    machine.write("/etc/docker/certs.d/quay.io/ca.crt", "")
+    ContainerdFolder(machine, "1.7", INSTALLERS + folders).converge(mirrors(quay_io=[CACHE]))
+    assert hosts(machine, "quay.io")["ca"] == "/etc/docker/certs.d/quay.io/ca.crt"
+
+
+def test_on_kubespray_its_own_list_is_the_place_for_docker_hub(machine):
+    machine.lay_out_as_kubespray()
+    machine.write(f"{CERTS}/docker.io/hosts.toml", OF_KUBESPRAY)
+    folder = f'[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{CERTS}"\n'
+    containerd = ContainerdFolder(machine, config=INSTALLERS + folder)
+
+    def listed(host):
+        given = [{"prefix": "docker.io", "mirrors": [{"host": host, "capabilities": ["pull", "resolve"]}]}]
+        return containerd.converge({"containerd_registries_mirrors": given}, "image_pulls")
+
+    with pytest.raises(ProvisionError, match="Give the mirror to Kubespray's containerd_registries_mirrors"):
+        containerd.converge(mirrors(docker_io=[CACHE]))
+    assert not listed("https://registry-1.docker.io").actions
+    assert planning.lines(listed(CACHE)) == [f"mirrors of docker.io: https://registry-1.docker.io → {CACHE}"]
+    containerd.converge({"image_pulls_state": "absent"})
+    assert list(hosts(machine, "docker.io")["host"]) == [CACHE]
