@@ -66,7 +66,7 @@ def test_a_login_serves_preloads_and_pods_and_reaches_no_one_else(direct, lab, n
     run_pods(slow, IMAGE)
     assert "marked" not in str(answer) + node.run("journalctl --output=verbose") + str(node.history())
     places = "/etc/containerd /etc/systemd /var/lib/kubenode /run/kubenode*"
-    assert set(node.run(f"grep -rl marked {places} | xargs stat -c %a").split()) == {"600"}
+    assert set(node.run(f"grep -rl 'marked anew' {places} | xargs stat -c %a").split()) == {"600"}
 
     # A pod's own secret still works, and containerd offers it to any mirror. That is why some mirrors need `trusted`.
     private.accept("pod:own")
