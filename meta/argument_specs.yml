@@ -2,7 +2,7 @@
 # The variables of the playbooks. Those of the roles are in roles/*/meta/argument_specs.yml.
 argument_specs:
   site:
-    short_description: Plan every node, then change them in batches
+    short_description: Plan every node, then change them in batches. The playbook rollback takes these too
     options:
       kubenode_hosts:
         description:
@@ -13,6 +13,22 @@ argument_specs:
         description: The sizes of the batches, as in a play's C(serial).
         type: raw
         default: [1, 5, 10%]
+      kubenode_batch_by:
+        description: A host variable or a Node label. A batch stays within one of its values.
+        type: str
+        default: topology.kubernetes.io/zone
+      kubenode_gate:
+        description: The absolute path of a file of your tasks. Each host has to pass them before and after its batch.
+        type: str
+      kubenode_soak:
+        description: How many seconds each batch runs with its change, before its health and its gate are checked again.
+        type: int
+        default: 0
+      kubenode_max_down:
+        description:
+          - How many workers may be unreachable or not Ready while the run goes on without them.
+          - If it is unset, an unreachable host stops the run, and one that is not Ready is changed like any other.
+        type: int
       kubenode_drain:
         description:
           - Whether to cordon and drain a node for its change, with the node's own credentials.
@@ -29,7 +45,10 @@ argument_specs:
         type: bool
         default: true
       kubenode_plan_file:
-        description: A file on the controller in which to write the plan, as Markdown.
+        description: A file on the controller in which to write the plan. It is JSON if its name ends so, and else Markdown.
+        type: str
+      kubenode_approved_plan:
+        description: A plan in JSON on the controller. The run refuses any other change.
         type: str
       kubenode_gather_facts:
         description: Whether each node gets the facts C(node_features) and C(kubelet).

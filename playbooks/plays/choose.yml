@@ -25,3 +25,14 @@
         __kubenode_strict: "{{ lookup('ansible.builtin.config', 'HOST_KEY_CHECKING') }}"
       when: hostvars[inventory_hostname].ansible_ssh_common_args is undefined
       tags: always
+
+    # A control plane is changed only while the others are well, also those outside --limit.
+    - name: Set it for the other control planes too  # noqa: run-once[task]
+      ansible.builtin.set_fact:
+        ansible_ssh_common_args: "{{ hostvars[inventory_hostname].ansible_ssh_common_args }}"
+      delegate_to: "{{ item }}"
+      delegate_facts: true
+      loop: "{{ groups.kube_control_plane | default([]) | difference(ansible_play_hosts_all) }}"
+      when: hostvars[item].ansible_ssh_common_args is undefined
+      run_once: true
+      tags: always

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
+from ansible.errors import AnsibleConnectionFailure
+
 from ..module_utils.host.errors import ProvisionError
+from ..module_utils.run import way_back
 from ..module_utils.run.answer import Answer
 from ..module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from ..plugin_utils.action import Result, shown
-from ..plugin_utils.inputs import spelling
+from ..plugin_utils.inputs import pacing, spelling
 from ..plugin_utils.inputs.request import ROLES, Request
-from ..plugin_utils.node_action import NodeAction
-from ..plugin_utils.rollout import batches, tags, wrong_inventory
+from ..plugin_utils.inputs.variables import Variables
+from ..plugin_utils.rollout import tags, wrong_inventory
 from ..plugin_utils.rollout.ledger import Ledger
-from ..plugin_utils.rollout.rollout import HostPlan, Outcome, Rollout, State, most_disruption
+from ..plugin_utils.rollout.rollout import Kind, Outcome, Rollout, State
+from ..plugin_utils.rollout.schedule import HostPlan, most_disruption
+from ..plugin_utils.rollout_action import RolloutAction
 
 
-class ActionModule(NodeAction):
+class ActionModule(RolloutAction):
     def act(self) -> Result:
-        self._role: str = self._task.args.get("role") or ""
-        """It is empty in `site`, which has a play of its own to show the plans, and also gathers the facts."""
-        self._rollout = Rollout(Ledger.of_this_run(self._role))
         steps = {
-            "plan": self._plan,
+            "plan": self._plan if self._role else self._plan_or_note_why_not,
             "begin": self._begin,
             "change": self._change,
             "finish": self._finish,
@@ -28,27 +32,51 @@ class ActionModule(NodeAction):
         }
         return steps[self._task.args["step"]]()
 
+    @property
+    def _role(self) -> str:
+        """It is empty in the playbooks, which have a play of their own to show the plans, and gather the facts."""
+        return str(self._task.args.get("role") or "")
+
+    @property
+    def _is_failed_batch(self) -> bool:
+        return not self._role and "__kubenode_is_failed_batch" in self.task_vars
+
+    @cached_property
+    def rollout(self) -> Rollout:
+        return Rollout(Ledger.of_this_run(self._role)) if self._role else Rollout.of_this_run(self._is_failed_batch)
+
+    def _plan_or_note_why_not(self) -> Result:
+        """The host fails only at the end, so that the others still give their plans, and a refusal is shown once."""
+        try:
+            return self._plan()
+        except AnsibleConnectionFailure as error:
+            self.note_trouble(Kind.UNREACHABLE, str(error).strip())
+        except ProvisionError as error:
+            self.note_trouble(Kind.REFUSED, str(error).removesuffix(" Nothing was changed."))
+        return {"skipped": True, "msg": "The summary says why."}
+
     def _plan(self) -> Result:
-        roles = self._roles()
-        if not roles:
+        if not self._roles():
+            self.rollout.note_plan(self.host, HostPlan(Answer(), has_settings=False))
             return {"skipped": True, "msg": "The tags choose no role."}
         # If the host fails, these are shown at once. A slip may be why.
-        slips = spelling.warnings(self.task_vars)
+        slips = [] if self._is_failed_batch else spelling.warnings(self.task_vars)
         self.warnings += slips
         variables = self.variables()
-        serial: list[str] = []
-        with variables.checking():
-            serial = [] if self._role else batches.parse_serial(variables["kubenode_serial"])
+        paced = pacing.Pacing() if self._role else pacing.read(variables)
         wants_facts = variables["kubenode_gather_facts"]
-        request = Request(variables, roles)
-        answer = self.plan(request, assumes_drained=BEFORE_HOOK in request.hooks, facts=not self._role)
+        request = self._request(variables)
+        answer = self.plan(request, BEFORE_HOOK in request.hooks, facts=not self._role, watch=paced.needs_standing)
         answer = answer._replace(
             warnings=self.secrets().hide([*slips, *request.warnings, *answer.warnings]),
             is_control_plane=answer.is_control_plane or "kube_control_plane" in self.task_vars["group_names"],
             owes_hook=answer.owes_hook and request.may_run_hooks,
         )
+        zone = paced.zone or answer.standing.labels.get(paced.batch_by, "")
         has_settings = wrong_inventory.has_settings(self.task_vars)
-        self._rollout.note_plan(self.host, HostPlan(answer, answer.hooks_to_run(request.hooks), serial, has_settings))
+        hooks = answer.hooks_to_run(request.hooks)
+        plan = HostPlan(answer, hooks, paced.serial, has_settings, zone, paced.has_gate, paced.soak)
+        self.rollout.note_plan(self.host, plan)
         self.warnings = [warning for warning in self.warnings if warning not in slips]
         self.warnings += answer.warnings if self._role else []
         self._keep_facts(wants_facts)
@@ -56,39 +84,51 @@ class ActionModule(NodeAction):
 
     def _begin(self) -> Result:
         """Change the node, unless its hooks have to run. Then say which."""
-        plan = self._rollout.plan_of(self.host)
+        plan = self.rollout.plan_of(self.host)
         if self._task.check_mode or not plan.has_work:
             return {}
+        if not self._is_failed_batch and self.rollout.is_halted():
+            return {"skipped": True, "msg": "The rollout has stopped."}
         if not plan.goes_between_hooks:
             return self._change()
         if AFTER_HOOK in plan.hooks:
             self.set_hook_owed(True)
-        self._rollout.note_outcome(self.host, Outcome(State.BEFORE_HOOK))
+        self.rollout.note_outcome(self.host, Outcome(State.BEFORE_HOOK))
         return {"hooks": plan.hooks, "node_name": plan.answer.node_name, "role": self._role}
 
     def _change(self) -> Result:
-        plan = self._rollout.plan_of(self.host)
+        plan = self.rollout.plan_of(self.host)
         variables = self.variables()
         try:
-            request = Request(variables, self._roles())
-            most = most_disruption(plan, bool(request.hooks))
-            answer = self.change(request, plan.answer.needs, most, facts=not self._role)
-        except ProvisionError as error:
-            self._rollout.note_outcome(
-                self.host, Outcome(State.FAILED, error=self.secrets_of_a_failure().hide(str(error)))
+            request = self._request(variables)
+            answer = self.change(
+                request,
+                plan.answer.needs,
+                most_disruption(plan, bool(request.hooks)),
+                facts=not self._role,
+                watch=plan.goes_in_batches and not self._role,
+                approved=plan.answer.digest if self.rollout.ledger.read("is-approved") else "",
             )
+        except ProvisionError as error:
+            hidden = self.secrets_of_a_failure().hide(str(error))
+            self.rollout.note_outcome(self.host, Outcome(State.FAILED, error=hidden))
+            # If no host is left, no later play runs.
+            self.unlock(self.host)
             raise
-        state = State.AFTER_HOOK if plan.goes_between_hooks else State.DONE
-        self._rollout.note_outcome(self.host, Outcome(state, answer))
+        self.rollout.note_outcome(
+            self.host, Outcome(State.AFTER_HOOK if plan.goes_between_hooks else State.DONE, answer)
+        )
+        if answer.unwell:
+            self.note_trouble(Kind.UNWELL, answer.unwell)
         self.warnings += [warning for warning in answer.warnings if self._role and warning not in plan.answer.warnings]
         self._keep_facts(variables["kubenode_gather_facts"])
         return self._result(answer)
 
     def _finish(self) -> Result:
-        plan = self._rollout.plan_of(self.host)
+        plan = self.rollout.plan_of(self.host)
         if AFTER_HOOK in plan.hooks or plan.answer.owes_hook:
             self.set_hook_owed(False)
-        self._rollout.note_outcome(self.host, self._rollout.outcome_of(self.host)._replace(state=State.DONE))
+        self.rollout.note_outcome(self.host, self.rollout.outcome_of(self.host)._replace(state=State.DONE))
         return {}
 
     def _prune(self) -> Result:
@@ -97,6 +137,15 @@ class ActionModule(NodeAction):
         answer = self.plan(request) if self._task.check_mode else self.change(request)
         self.warnings += answer.warnings
         return answer.result()
+
+    def _request(self, variables: Variables) -> Request:
+        goes_back = way_back.LAST if not self._role and "__kubenode_is_rollback" in self.task_vars else ""
+        if self._is_failed_batch:
+            made = Rollout.of_this_run().outcome_of(self.host).answer
+            goes_back = made.changed_at if made else ""
+            if not goes_back:
+                raise ProvisionError("It has no record of that change, as after a removal or one by node_admin alone.")
+        return Request(variables, self._roles(), goes_back)
 
     def _roles(self) -> list[str]:
         return [self._role] if self._role else tags.of_task(ROLES, self._task.get_play().tags, self.task_vars)

@@ -36,7 +36,6 @@ from typing import Any
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils.rollout.batches import as_serial
-from ..plugin_utils.rollout.ledger import Ledger
 from ..plugin_utils.rollout.rollout import Rollout
 
 _BASTION = "bastion"
@@ -44,25 +43,55 @@ _BASTION = "bastion"
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: dict[str, Any], **options: object) -> list[object]:
-        rollout = Rollout(Ledger.of_this_run())
+        rollout = Rollout.of_this_run()
+        host = variables.get("inventory_hostname", "")
 
         def behind_bastion() -> list[str]:
             return (
-                [host for host in rollout.nodes() if host != _BASTION] if _BASTION in variables["groups"]["all"] else []
+                [each for each in rollout.nodes() if each != _BASTION] if _BASTION in variables["groups"]["all"] else []
             )
+
+        def tasks_of_batch() -> str:
+            if not rollout.plan_of(host).goes_in_batches:
+                return "change.yml"
+            return "gated_batch.yml" if rollout.ledger.read("is-gated") else "batch.yml"
+
+        def to_visit() -> list[str]:
+            is_control_plane = rollout.plan_of(host).answer.is_control_plane
+            peers = rollout.ledger.read("control-planes") if is_control_plane else []
+            return list(dict.fromkeys([host, *rollout.share_of_earlier_hosts(host), *peers]))
+
+        def locked() -> list[str]:
+            found = rollout.ledger.hosts("locked")
+            return [*found, *filter(None, [rollout.reporter()])] if found else []
+
+        def to_unlock() -> list[str]:
+            """One host also acts for those that have failed, and so run no task."""
+            return [host, *(rollout.casualties() if rollout.ledger.claim("unlocker", host) == host else [])]
 
         def must_end() -> bool:
             """With no host left to sum up on, Ansible ends the playbook by itself."""
-            return rollout.stops_after_batch_of(variables["inventory_hostname"]) and rollout.reporter() is not None
+            return rollout.stops_after_batch_of(host) and rollout.reporter() is not None
+
+        def to_sum_up() -> list[str]:
+            return [*filter(None, [rollout.reporter()]), *rollout.troubles()]
 
         questions: dict[str, Callable[[], object]] = {
             "nodes": lambda: _pattern(rollout.nodes()),
             "behind_bastion": lambda: _pattern(behind_bastion()),
-            "to_change": lambda: _pattern(host for batch in rollout.batches() for host in batch),
-            "serial": lambda: as_serial(rollout.batches()),
+            "to_lock": lambda: _pattern(rollout.ledger.read("to-lock") or []),
+            "to_change": lambda: _pattern(
+                [] if rollout.is_halted() else (each for batch in rollout.batches for each in batch)
+            ),
+            "serial": lambda: as_serial(rollout.batches),
+            "tasks_of_batch": tasks_of_batch,
+            "to_visit": to_visit,
             "must_end": must_end,
-            "reporter": lambda: _pattern(filter(None, [rollout.reporter()])),
-            "has_stopped": lambda: bool(rollout.casualties()),
+            "going_back": lambda: _pattern(rollout.going_back()),
+            "locked": lambda: _pattern(locked()),
+            "to_unlock": to_unlock,
+            "to_sum_up": lambda: _pattern(to_sum_up()),
+            "has_stopped": lambda: rollout.is_halted() or bool(rollout.casualties()),
         }
         return [questions[term]() for term in terms]
 

@@ -34,6 +34,13 @@ options:
     description: Also gather the facts, unless a change is yet to come.
     type: bool
     default: false
+  watch:
+    description: A plan tells how the node stands in its cluster. A change waits until a node that was well is so again.
+    type: bool
+    default: false
+  approved:
+    description: Refuse a change whose lines have another digest.
+    type: str
 """
 
 EXAMPLES = """
@@ -42,6 +49,8 @@ EXAMPLES = """
 """
 
 RETURN = ""
+
+from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -59,6 +68,8 @@ OPTIONS = {
     "supplies": {"type": "dict", "no_log": True},
     "most": {"type": "str", "choices": [level.name for level in Disruption], "default": "DRAIN"},
     "facts": {"type": "bool", "default": False},
+    "watch": {"type": "bool", "default": False},
+    "approved": {"type": "str"},
 }
 
 
@@ -73,10 +84,12 @@ def main() -> None:
             return {}
         spec = NodeSpec.from_json(given["spec"])
         if given["step"] == "plan" or module.check_mode:
-            said = steps.plan(spec, machine)
+            said = steps.plan(spec, machine, given["watch"])
             is_settled = module.check_mode or not said.changed
         else:
-            said = steps.change(spec, machine, given["supplies"] or {}, Disruption[given["most"]])
+            most = Disruption[given["most"]]
+            change = partial(steps.change, spec, machine, given["supplies"] or {}, most, given["approved"] or "")
+            said = steps.watched(change, machine, spec.options.verify_timeout) if given["watch"] else change()
             is_settled = not said.needs
         return steps.with_facts(said, machine) if given["facts"] and is_settled else {"answer": said.to_json()}
 

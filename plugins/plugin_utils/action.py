@@ -48,8 +48,7 @@ class Action(ActionBase):  # type: ignore[misc]
             diff = result["diff"]
             result["diff"] = list(map(secrets.hide_in_diff, diff)) if isinstance(diff, list) else secrets.hide(diff)
         result.update({key: secrets.hide(result[key]) for key in _TEXTS if key in result})
-        if not (result.get("failed") or result.get("changed")):
-            console.show_if_hidden(result)
+        console.show(result)
         return result
 
     @cached_property
@@ -101,6 +100,6 @@ class ModuleAction(Action, normal.ActionModule):  # type: ignore[misc]
             self._task.args = given
 
 
-def shown(lines: list[str]) -> Result:
-    """Return a result that Ansible prints, as it does that of `debug`."""
-    return {"msg": lines, "_ansible_verbose_always": True}
+def shown(lines: list[str], is_plain: bool = False) -> Result:
+    """Return a result that Ansible prints, as it does that of `debug`. Plain lines have no host before them."""
+    return {"msg": lines, "_ansible_verbose_always": True, console.PLAIN: is_plain}

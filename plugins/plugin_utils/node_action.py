@@ -26,10 +26,16 @@ class NodeAction(ClusterAction):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Result:
         self.facts: dict[str, Any] = {}
         result = super().run(tmp, task_vars)
+        if "node_features" in self.facts:
+            # As for `setup`, -v is not to print the facts.
+            result["_ansible_verbose_override"] = True
         return {**result, "ansible_facts": self.facts} if self.facts else result
 
-    def plan(self, request: Request, assumes_drained: bool = False, facts: bool = False) -> Answer:
-        answer = Answer.from_json(self._call("plan", facts=facts, **request.module_options(assumes_drained))["answer"])
+    def plan(self, request: Request, assumes_drained: bool = False, **more: object) -> Answer:
+        """`more` are further options of the module."""
+        answer = Answer.from_json(
+            self._call("plan", "_node", **more, **request.module_options(assumes_drained))["answer"]
+        )
         half = self.do_controllers_half(request, answer.for_controller, dry_run=True)
         return answer.followed_by(half).without(self.secrets())
 
@@ -38,13 +44,13 @@ class NodeAction(ClusterAction):
         request: Request,
         needs: Mapping[str, Any] | None = None,
         most: Disruption = Disruption.DRAIN,
-        facts: bool = False,
+        **more: object,
     ) -> Answer:
         """Change the node. `needs` are those of an earlier plan, which saves the node asking."""
         supplies = request.supplies(needs or {})
         for dummy in range(_MOST_CALLS):
-            options = {"supplies": supplies, "most": most.name, "facts": facts, **request.module_options()}
-            answer = Answer.from_json(self._call_or_fail("change", **options)["answer"])
+            options = {"supplies": supplies, "most": most.name, **more, **request.module_options()}
+            answer = Answer.from_json(self._call_or_fail("change", "_node", **options)["answer"])
             if not answer.needs:
                 return answer.followed_by(self._finish_on_controller(request, answer)).without(self.secrets())
             supplies.update(request.supplies(answer.needs))
@@ -52,6 +58,10 @@ class NodeAction(ClusterAction):
 
     def set_hook_owed(self, owed: bool) -> None:
         self._call_or_fail("owe_hook" if owed else "settle_hook")
+
+    def take_turn(self, step: str, **options: object) -> Result:
+        """Run a step of the module `_turn`."""
+        return self._call_or_fail(step, module="_turn", **options)
 
     def _finish_on_controller(self, request: Request, answer: Answer) -> Answer:
         try:
@@ -61,19 +71,19 @@ class NodeAction(ClusterAction):
                 raise ChangeError(f"{error} The change on the node itself is kept.") from None
             raise
 
-    def _call_or_fail(self, step: str, **options: object) -> Result:
+    def _call_or_fail(self, step: str, module: str = "_node", **options: object) -> Result:
         """Run the module, and fail if the host is lost. Ansible would go on without it."""
         try:
-            return self._call(step, **options)
+            return self._call(step, module, **options)
         except AnsibleConnectionFailure as error:
+            advice = "The node finishes or undoes a change by itself. " * (step == "change")
             raise ChangeError(
-                f"The connection was lost: {str(error).strip().rstrip('.')}. "
-                "The node finishes or undoes a change by itself. Run again once it is back."
+                f"The connection was lost: {str(error).strip().rstrip('.')}. {advice}Run again once it is back."
             ) from None
 
-    def _call(self, step: str, **options: object) -> Result:
+    def _call(self, step: str, module: str = "_node", **options: object) -> Result:
         arguments = {"step": step, "_libraries": archive.LIBRARIES, **options}
-        result: Result = self._execute_module("kubenode.provision._node", arguments, task_vars=self.task_vars)
+        result: Result = self._execute_module(f"kubenode.provision.{module}", arguments, task_vars=self.task_vars)
         # Ansible's own are in these too, such as the Python that it found.
         self.facts.update(result.get("ansible_facts", {}))
         self.warnings += result.get("warnings", [])

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from api.pods import Pods
 from lab.collection import Ansible
 from lab.root_folder import KUBELET
 from lab.stand_ins import StandIns
@@ -29,37 +30,6 @@ def machine(fleet):
     return machine
 
 
-class Pods:
-    """Running pods, in a namespace of the test's own. With no grace period, an evicted one goes at once."""
-
-    def __init__(self, node):
-        self._node = node
-        self._path = f"/api/v1/namespaces/{node.name}/pods"
-        node.admin.call("POST", "/api/v1/namespaces", {"metadata": {"name": node.name}})
-        node.admin.call("POST", f"/api/v1/namespaces/{node.name}/serviceaccounts", {"metadata": {"name": "default"}})
-
-    def add(self, name, owner="ReplicaSet", **spec):
-        owners = [{"apiVersion": "apps/v1", "kind": owner, "name": name, "uid": "1", "controller": True}]
-        metadata = {"name": name, "labels": {"app": name}, "ownerReferences": owners if owner else []}
-        spec.update(nodeName=self._node.name, terminationGracePeriodSeconds=0, containers=[{"name": "a", "image": "a"}])
-        self._node.admin.call("POST", self._path, {"metadata": metadata, "spec": spec})
-        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-        self._node.admin.call("PATCH", f"{self._path}/{name}/status", {"status": status})
-
-    def protect(self, name, may_go=0):
-        """Give a pod a disruption budget, with the status that its controller would write."""
-        budgets = f"/apis/policy/v1/namespaces/{self._node.name}/poddisruptionbudgets"
-        if not self._node.admin.call("GET", f"{budgets}/{name}"):
-            spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": name}}}
-            self._node.admin.call("POST", budgets, {"metadata": {"name": name}, "spec": spec})
-        healthy = {"currentHealthy": 1 + may_go, "desiredHealthy": 1, "expectedPods": 1 + may_go}
-        status = {"observedGeneration": 1, "disruptionsAllowed": may_go, **healthy}
-        self._node.admin.call("PATCH", f"{budgets}/{name}/status", {"status": status})
-
-    def names(self):
-        return [pod["metadata"]["name"] for pod in self._node.admin.call("GET", self._path)["items"]]
-
-
 @pytest.fixture
 def pods(node):
     return Pods(node)
@@ -72,14 +42,15 @@ def site_until_cordoned(pool, fleet, node, variables):
 
 
 def test_a_budget_holds_the_change_back_until_it_lets_the_pod_go(fleet, machine, node, pods):
-    pods.add("web")
-    pods.add("agent", owner="DaemonSet")
+    pods.add("web", volumes=[{"name": "cache", "emptyDir": {}}])
+    pods.add("agent", owner="DaemonSet", volumes=[{"name": "cache", "emptyDir": {}}])
     pods.protect("web")
     with ThreadPoolExecutor() as pool:
         run = site_until_cordoned(pool, fleet, node, CHANGE)
         assert not machine.at(WRITTEN).exists()
         pods.protect("web", may_go=1)
-    assert "Node: in service → drained" in run.result().succeeded().output
+    line = f"drained, because systemd reloads near GPUs; that loses the emptyDir data of {node.name}/web\n"
+    assert line in run.result().succeeded().output
     assert machine.at(WRITTEN).exists()
     assert pods.names() == ["agent"]
     assert not node.admin.is_cordoned(node.name)

@@ -38,8 +38,23 @@ class StandIns:
     def site(self, variables: dict[str, Any], *options: str, **groups: list[str]) -> Outcome:
         return self.ansible.run("kubenode.provision.site", self.inventory(variables, **groups), *options)
 
+    def gate(self, fails_when: str = "false") -> str:
+        """Return a file of tasks that logs its phase."""
+        task = {
+            "shell": f"echo {{{{ inventory_hostname }}}} gate-{{{{ kubenode_gate_phase }}}} >> {self.log}",
+            "delegate_to": "localhost",
+            "failed_when": fails_when,
+            "vars": {"ansible_python_interpreter": "{{ ansible_playbook_python }}"},
+        }
+        path = self.ansible.folder / "gate.yml"
+        path.write_text(json.dumps([task]))
+        return str(path)
+
+    def swappiness(self) -> dict[str, int]:
+        return {name: int(node.at("/proc/sys/vm/swappiness").read_text()) for name, node in self.nodes.items()}
+
     def events(self, containing: str) -> list[str]:
-        """Return the node of each command that held this text, in order. A module run is the command `module`."""
+        """Return the node of each command that held this text, in order. A plan or a change is `module`."""
         lines = [line.split(" ", 1) for line in self.log.read_text().splitlines() if " " in line]
         return [node for node, command in lines if containing in command]
 
@@ -51,6 +66,7 @@ class StandIns:
         node = RootFolder(self._folder / name)
         node.at("/run/systemd/system").mkdir(parents=True)
         node.write("/proc/sys/kernel/random/boot_id", f"boot-of-{name}\n")
+        node.write("/etc/ssh/ssh_host_ed25519_key", f"the key of {name}")
         command = shlex.join([*PYTHON, str(_SCRIPT), str(node.path)])
         node.write("/ssh", f"#!/bin/sh\nexec {command}\n").chmod(0o755)
         self.log.touch()

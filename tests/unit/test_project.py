@@ -51,7 +51,7 @@ def test_the_engine_knows_only_the_host():
     ("pattern", "places"),
     [
         pytest.param(r"time\.sleep\(", {"waiting.py", "exporter.py"}, id="waiting, and the pause of a server's loop"),
-        pytest.param(r"subprocess\.(run|Popen)\(", {"commands.py", "exec_plugin.py", "images.py"}, id="commands"),
+        pytest.param(r"subprocess\.(run|Popen)\(", {"commands.py", "exec_plugin.py"}, id="commands"),
         pytest.param(r'"systemctl", "restart"', {"actions.py"}, id="restarts"),
         pytest.param(r"json\.load\(stream", {"store.py"}, id="state files"),
     ],
@@ -124,7 +124,15 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
     )
     others = {
         *("kubelet_config", "kubelet_facts", "nfd_worker_archive", "feature_file"),
-        *("kubelet_node_name", "kubenode_scheduling_overrides", "swap_sise", "swap_behavior", "swap_limit"),
+        *(
+            "kubelet_node_name",
+            "kubenode_gate_phase",
+            "kubenode_scheduling_overrides",
+            "swap_sise",
+            "swap_behavior",
+            "swap_limit",
+        ),
     }
+    others.update(f"kubenode_{name}" for name in ("nodes", "to_change", "changed", "taken_back", "failed", "down"))
     others.update(row.name for row in (*table.APPLIED, *table.LEFT_TO_KUBESPRAY))
     assert {name.partition("__")[0] for name in named} - others == set(VARIABLES)

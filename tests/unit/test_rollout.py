@@ -1,6 +1,8 @@
 """The rollout's decisions, with a loop in place of Ansible. test_site.py runs the same through the playbook."""
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from plugins.module_utils.engine.changes import Change
 from plugins.module_utils.engine.plan import Disruption
@@ -11,7 +13,8 @@ from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from plugins.plugin_utils.rollout import batches, choice, markdown, screen, tags
 from plugins.plugin_utils.rollout.ledger import Ledger
 from plugins.plugin_utils.rollout.review import review
-from plugins.plugin_utils.rollout.rollout import HostPlan, Outcome, Rollout, State, most_disruption, schedule
+from plugins.plugin_utils.rollout.rollout import Kind, Outcome, Rollout, State, Trouble
+from plugins.plugin_utils.rollout.schedule import HostPlan, most_disruption, schedule
 
 PULLS = Change("kubelet maxParallelImagePulls", "1", "5")
 BOTH_HOOKS = [BEFORE_HOOK, AFTER_HOOK]
@@ -35,21 +38,33 @@ FLEET = {
 }
 
 
+def note_troubles(rollout, batch, troubles, kind):
+    for host in batch:
+        if troubles.get(host) is kind and not rollout.is_halted(despite=kind):
+            rollout.note_trouble(host, Trouble(kind, "No."))
+
+
+def summary(rollout):
+    return screen.summary(rollout, rollout)
+
+
 @pytest.fixture
 def roll(tmp_path):
-    def run(plans, **outcomes):
+    def run(plans, troubles=(), **outcomes):
         """Return the rollout, and the batches that it began. A host whose outcome is None says nothing."""
         rollout, begun = Rollout(Ledger(tmp_path / "ledger")), []
         rollout.begin(list(plans))
         for host, plan in plans.items():
             rollout.note_plan(host, plan)
         rollout.start(schedule(rollout.plans()))
-        for batch in rollout.batches():
+        for batch in rollout.batches:
             begun.append(batch)
-            for host in batch:
+            note_troubles(rollout, batch, dict(troubles), Kind.GATE_BEFORE)
+            for host in batch if not rollout.is_halted() else ():
                 outcome = outcomes.get(host, Outcome(State.DONE, plans[host].answer))
                 if outcome:
                     rollout.note_outcome(host, outcome)
+            note_troubles(rollout, batch, dict(troubles), Kind.GATE_AFTER)
             if rollout.stops_after_batch_of(batch[0]):
                 break
         return rollout, begun
@@ -57,23 +72,24 @@ def roll(tmp_path):
     return run
 
 
-def test_control_planes_go_one_at_a_time_then_batches_then_what_disturbs_nothing(roll):
+def test_one_worker_goes_first_then_each_control_plane_then_batches_then_what_disturbs_nothing(roll):
     rollout, begun = roll(FLEET)
-    assert begun == [["cp1"], ["cp2"], ["a"], ["b", "c"], ["d"], ["quiet", "quiet-cp"]]
-    assert (rollout.casualties(), screen.summary(rollout)) == (
+    assert begun == [["a"], ["cp1"], ["cp2"], ["b", "c"], ["d"], ["quiet", "quiet-cp"]]
+    assert (rollout.casualties(), summary(rollout)) == (
         [],
-        (["Changed: cp1, cp2, a, b, c, d, quiet, quiet-cp"], []),
+        (["Changed: a, cp1, cp2, b, c, d, quiet, quiet-cp"], []),
     )
 
 
 def test_a_control_plane_that_fails_stops_everything_else(roll):
     rollout, begun = roll(FLEET, cp1=Outcome(State.FAILED, error="It died.\nThe change was undone."))
-    assert (begun, rollout.reporter()) == ([["cp1"]], "a")
-    assert screen.summary(rollout)[0] == [
+    assert (begun, rollout.reporter()) == ([["a"], ["cp1"]], "a")
+    assert summary(rollout)[0] == [
+        "Changed: a",
         "FAILED: cp1",
         "  It died.",
         "  The change was undone.",
-        "Not changed, because the rollout stopped: cp2, a, b, c, d, quiet, quiet-cp",
+        "Not changed, because the rollout stopped: cp2, b, c, d, quiet, quiet-cp",
     ]
 
 
@@ -89,7 +105,7 @@ def test_a_control_plane_that_fails_stops_everything_else(roll):
 )
 def test_a_host_that_is_lost_mid_batch_stops_the_rollout_once_the_others_are_done(roll, outcome, said):
     rollout, begun = roll({**FLEET, "b": planned(hooks=BOTH_HOOKS)}, b=outcome)
-    lines = screen.summary(rollout)[0]
+    lines = summary(rollout)[0]
     assert (begun[-1], rollout.casualties(), lines[0].endswith(", c")) == (["b", "c"], ["b"], True)
     assert (lines[1], "may still be cordoned" in lines[2]) == (said, True)
     assert lines[3:] == ["Not changed, because the rollout stopped: d, quiet, quiet-cp"]
@@ -98,7 +114,7 @@ def test_a_host_that_is_lost_mid_batch_stops_the_rollout_once_the_others_are_don
 def test_a_failure_in_the_last_batch_still_fails_the_run(roll):
     rollout, begun = roll(FLEET, quiet=Outcome(State.FAILED, error="No."))
     assert (len(begun), rollout.casualties()) == (6, ["quiet"])
-    assert screen.summary(rollout)[0] == ["Changed: cp1, cp2, a, b, c, d, quiet-cp", "FAILED: quiet", "  No."]
+    assert summary(rollout)[0] == ["Changed: a, cp1, cp2, b, c, d, quiet-cp", "FAILED: quiet", "  No."]
 
 
 def test_with_every_host_failed_or_nothing_to_do_no_host_sums_up(roll):
@@ -109,7 +125,7 @@ def test_with_every_host_failed_or_nothing_to_do_no_host_sums_up(roll):
 def test_the_summary_adds_what_the_plan_did_not_have(roll):
     answer = Answer(True, [PULLS, Change("swap", "none", "1G")], proven=["Checked: all."], warnings=["Old.", "New."])
     rollout = roll({"a": planned(warnings=["Old."])}, a=Outcome(State.DONE, answer))[0]
-    assert screen.summary(rollout) == (
+    assert summary(rollout) == (
         ["Changed: a", "  Not in the plan: swap: none → 1G", "  Checked: all."],
         ["a: New."],
     )
@@ -127,9 +143,47 @@ def test_the_summary_adds_what_the_plan_did_not_have(roll):
     ],
 )
 def test_batches_have_the_sizes_that_ansible_would_give_them(serial, sizes):
-    made = batches.split([str(number) for number in range(21)], batches.parse_serial(serial))
+    made = batches.split([[str(number) for number in range(21)]], batches.parse_serial(serial))
     assert [len(batch) for batch in made] == sizes
-    assert batches.split([host for batch in made for host in batch], list(map(str, batches.as_serial(made)))) == made
+    assert batches.split([[host for batch in made for host in batch]], list(map(str, batches.as_serial(made)))) == made
+
+
+PLANS = st.builds(
+    lambda level, is_control_plane, serial, zone: planned(level, serial, is_control_plane=is_control_plane)._replace(
+        zone=zone
+    ),
+    st.sampled_from(Disruption),
+    st.booleans(),
+    st.sampled_from([("1", "2"), ("3",), ("50%",), ()]),
+    st.sampled_from(["", "east", "west"]),
+)
+FLEETS = st.lists(PLANS, max_size=20).map(lambda plans: {f"n{number}": plan for number, plan in enumerate(plans)})
+
+
+@given(FLEETS, st.integers(0, 3))
+def test_no_batch_spans_zones_or_pools_and_no_control_plane_has_company(plans, down):
+    made = schedule(plans, down)
+    assert sorted(host for batch in made.all_batches() for host in batch) == sorted(plans)
+    assert not any(plans[host].goes_in_batches for host in made.at_once)
+    batches_of_plans = [[plans[host] for host in batch] for batch in made.careful_batches()]
+    for batch in batches_of_plans:
+        assert len({(plan.zone, plan.serial) for plan in batch}) == 1
+        assert len(batch) == 1 or not any(plan.answer.is_control_plane for plan in batch)
+        assert batch[0].serial != ("3",) or len(batch) <= max(1, 3 - down)
+    roles = [batch[0].answer.is_control_plane for batch in batches_of_plans]
+    assert len(set(roles)) < 2 or (roles[:2], len(batches_of_plans[0])) == ([False, True], 1)
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(FLEETS.filter(bool), st.data(), st.sampled_from([Kind.GATE_BEFORE, Kind.GATE_AFTER]))
+def test_no_node_is_changed_after_a_failed_gate_and_only_its_batch_goes_back(roll, plans, data, kind):
+    failing = data.draw(st.sampled_from(sorted(plans)))
+    rollout, begun = roll(plans, {failing: kind})
+    changed = {host for host in plans if rollout.outcome_of(host).answer}
+    earlier = {host for batch in begun[:-1] for host in batch}
+    going_back = begun[-1] if kind is Kind.GATE_AFTER else []
+    assert (failing in begun[-1], changed - earlier, rollout.going_back()) == (True, set(going_back), going_back)
+    assert rollout.casualties() == []
 
 
 def test_a_bad_serial_is_refused():
@@ -163,7 +217,7 @@ def test_each_change_is_shown_once_under_the_hosts_that_get_it():
 
     plans = {"a": with_rack("r1"), "b": with_rack("r1"), "c": with_rack("r2", hooks=BOTH_HOOKS, is_control_plane=True)}
     assert screen.plan(review(plans, schedule(plans))) == [
-        "3 of 3 nodes to change: 1 control plane one at a time, then 2 in 2 batches.",
+        "3 of 3 nodes to change: 1 worker, then 1 control plane one at a time, then 1 in 1 batch.",
         "All 3 nodes:",
         "  kubelet maxParallelImagePulls: 1 → 5",
         "  labels lost: old=1",

@@ -193,8 +193,8 @@ def test_only_the_host_that_failed_is_counted_and_nothing_runs_after_its_batch(f
     inventory = nodes.inventory({"kubenode_serial": [1, 2]}, kube_control_plane=["cp1"], kube_node=[*"abcd", "cp2"])
     outcome = nodes.ansible.run([{"import_playbook": SITE}, later], inventory)
     assert (outcome.code, recap(outcome, "failed"), recap(outcome, "rescued")) == (2, {"b": 1}, {}), outcome
-    assert [name for name in nodes.events("systemctl start --no-block") if name != "b"] == ["cp1", "cp2", "a", "c"]
-    for words in ("Changed: cp1, cp2, a, c", "FAILED: b", "because the rollout stopped: d"):
+    assert [name for name in nodes.events("systemctl start --no-block") if name != "b"] == ["a", "cp1", "cp2", "c"]
+    for words in ("Changed: a, cp1, cp2, c", "FAILED: b", "because the rollout stopped: d"):
         assert words in outcome.output
     assert ("A later play ran." in outcome.output, installed_parts(nodes["b"])) == (False, set())
 

@@ -32,7 +32,7 @@ class ApiError(ProvisionError):
 class Client:
     def __init__(self, kubeconfig: Kubeconfig) -> None:
         self.server = kubeconfig.server
-        self._kubeconfig = kubeconfig
+        self.kubeconfig = kubeconfig
         self._connection: Connection | None = None
 
     def request(self, method: str, path: str, body: object = None, content_type: str = JSON, accept: str = JSON) -> Any:
@@ -90,7 +90,7 @@ class Client:
         self._connection = None
 
     def _send(self, method: str, path: str, data: bytes | None, headers: dict[str, str]) -> http.client.HTTPResponse:
-        connection = self._connection = self._connection or Connection(self._kubeconfig)
+        connection = self._connection = self._connection or Connection(self.kubeconfig)
         connection.request(method, connection.prefix + path, data, {**connection.headers, **headers})
         return connection.getresponse()
 

@@ -41,6 +41,8 @@ class Plan(NamedTuple):
     warnings: Sequence[str] = ()
     unless_drained: Sequence[str] = ()
     """Refusals that draining the node would lift."""
+    drain_reasons: Sequence[str] = ()
+    """The changes that call for a drain, in a few words each."""
     needs: Mapping[str, object] = {}
     """What the controller has yet to send, such as a rendered file. Until then the plan can only be shown."""
     waits: Sequence[Callable[[], None]] = ()
@@ -65,6 +67,7 @@ def merged(*plans: Plan) -> Plan:
         summary=[change for plan in sorted(plans, key=_last_live_stage) for change in plan.changes()],
         warnings=_unique(warning for plan in plans for warning in plan.warnings),
         unless_drained=[refusal for plan in plans for refusal in plan.unless_drained],
+        drain_reasons=_unique(reason for plan in plans for reason in plan.drain_reasons),
         needs={name: need for plan in plans for name, need in plan.needs.items()},
         waits=[wait for plan in plans for wait in plan.waits],
     )

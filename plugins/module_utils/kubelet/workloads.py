@@ -31,6 +31,11 @@ class Workloads:
         """Name the pods that nothing would start again after an eviction."""
         return _names(pod for pod in self._pods.values() if is_evictable(pod) and not _controller(pod))
 
+    def with_empty_dir(self) -> str:
+        """Name the pods whose eviction loses data."""
+        pods = filter(is_evictable, self._pods.values())
+        return _names(pod for pod in pods if any("emptyDir" in each for each in pod["spec"].get("volumes") or []))
+
     def endangered(self, max_pods: int | None) -> list[str]:
         """Say which pods a restart would kill. A kubelet that starts admits every pod anew."""
         risks = []

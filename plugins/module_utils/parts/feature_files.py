@@ -74,6 +74,16 @@ def plan_on(spec: Spec, root: Root) -> Plan:
     return Plan(adding + dropping, disruption=Disruption.LABELS if loses else Disruption.NONE, waits=waits)
 
 
+def taking_back(earlier: Spec | None, coming: Spec, root: Root) -> Spec:
+    """A file that leaves the spec stays. So the way back names each file that changes, as it is now."""
+    files = [managed.LabelFile(**file) for file in coming.files]
+    contents = managed.contents(root, coming.directory, files, coming.purge, time.time(), proc.boot_id(root))
+    present = {path: managed.read(root, path) for path in contents}
+    return Spec(
+        [managed.described(path, present[path])._asdict() for path in contents if present[path] != contents[path]]
+    )
+
+
 def _put(action: Action, path: str, withdraws: bool) -> None:
     try:
         action.apply()
@@ -105,4 +115,4 @@ def _only_in(labels: dict[str, str] | None, other: dict[str, str] | None) -> str
     return some(f"{short_name(name)}={value}" for name, value in differing) or "unset"
 
 
-PART = Part(Spec, wants, is_installed, is_only_labels=True)
+PART = Part(Spec, wants, is_installed, taking_back=taking_back, is_only_labels=True)

@@ -43,7 +43,6 @@ class Spec(NamedTuple):
     state: str
     """`present`, `absent`, or `pruned`, which leaves the worker installed but off."""
     config: dict[str, Any] | None = None
-    revision: str = ""
 
 
 def is_installed(root: Root) -> bool:
@@ -79,7 +78,7 @@ def _installation(spec: Spec, node: Node, future: Root) -> Plan:
         summary += _config_changes(root, spec.config or {})
     if is_installed(root):
         summary += Plan(folders + new_unit).changes()
-    starting = worker_service.running_with(root, node.run, spec.revision, text, service.mark_of(unit))
+    starting = worker_service.running_with(root, node.run, node.options.worker_revision, text, service.mark_of(unit))
     return Plan(
         folders + ownership + list(new_program.actions) + new_config + new_unit + starting,
         # What a new config does to the labels shows for certain only once a worker runs with it.
@@ -117,16 +116,16 @@ def _program(spec: Spec, node: Node) -> Plan:
     path = service.program_path(node.root)
     installed = FileChange.plan(node.root.path(path), None).before
     revision = "absent" if installed is None else program.revision_of(installed) or "damaged"
-    if installed and revision == spec.revision:
+    if installed and revision == node.options.worker_revision:
         archive = installed.partition(b"\n")[2]
     else:
         archive = base64.b64decode(node.supplies.get(ARCHIVE, ""))
     actions = write(node.root, path, program.executable(archive, node.interpreter), 0o755)
-    if revision == spec.revision:
+    if revision == node.options.worker_revision:
         return Plan(with_diff(actions, path, "", f"for {node.interpreter}\n"))
-    change = Change("worker", revision, f"revision {spec.revision}")
+    change = Change("worker", revision, f"revision {node.options.worker_revision}")
     actions = [action._replace(change=change, text_diff=None) for action in actions]
-    return Plan(actions, needs={} if archive else {ARCHIVE: spec.revision})
+    return Plan(actions, needs={} if archive else {ARCHIVE: node.options.worker_revision})
 
 
 def _config_changes(root: Root, wanted: dict[str, Any]) -> list[Change]:

@@ -55,6 +55,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         summary=(_lines(move, switching) if switching else []) + Plan(protecting).changes(),
         warnings=warnings,
         unless_drained=refusals,
+        drain_reasons=["the swap that goes holds more than fits in memory"] if refusals else [],
     )
     new = move.wanted
     is_new_file = new and new.backend == "file" and not node.root.exists(new.store)
@@ -153,4 +154,8 @@ def _hard_threshold(setup: Setup) -> float:
     return threshold(setup.hard_thresholds().get(_SIGNAL), proc.memory(setup.root, "MemTotal"))
 
 
-PART = Part(Spec, wants, is_installed)
+def taking_back(earlier: Spec | None, coming: Spec, root: Root) -> Spec | None:
+    return earlier._replace(removes_area=True) if earlier and not area.with_units(root) else None
+
+
+PART = Part(Spec, wants, is_installed, taking_back=taking_back)

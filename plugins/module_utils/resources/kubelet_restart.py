@@ -68,6 +68,8 @@ def plan(node: Node, future: Root, reasons: Sequence[str], our_fields: Collectio
         summary=[*sized.changes, change],
         warnings=warnings,
         unless_drained=refusals,
+        drain_reasons=[f"{setting} changes" for setting in stale.values()]
+        + ["the kubelet's restart would kill pods"] * bool(risks and refusals),
     )
 
 

@@ -28,6 +28,8 @@ class Options(NamedTuple):
     drain_timeout: float
     start_revision: str
     """No variable: the revision of the controller's `start_program`."""
+    worker_revision: str
+    """No variable: the revision of the controller's worker."""
 
 
 class Node:

@@ -51,5 +51,7 @@ class Part(NamedTuple):
     """Whether anything that is this part's alone is on the node."""
     for_controller: Callable[[Any, Root], Mapping[str, Any]] | None = None
     """Gives what the controller needs to do its own half of the part."""
+    taking_back: Callable[[Any, Any, Root], Any] = lambda earlier, coming, root: None
+    """Gives the spec that takes `coming` back, where the `earlier` one would not. That is None if it is unknown."""
     is_only_labels: bool = False
     """Such a part never restarts a service, so hooks, drains and the kubelet's options do not concern it."""

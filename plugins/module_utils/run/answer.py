@@ -8,6 +8,7 @@ from ..engine.changes import Change
 from ..engine.plan import Disruption
 from ..host.secrets import Secrets
 from ..labelling.changes import LabelChanges
+from ..proof.standing import Standing
 from .hooks import AFTER_HOOK, BEFORE_HOOK
 
 
@@ -31,6 +32,15 @@ class Answer(NamedTuple):
     """An earlier run began its hooks and did not finish them."""
     for_controller: Mapping[str, Mapping[str, Any]] = {}
     """What each part that has a half on the controller tells that half."""
+    standing: Standing = Standing()
+    """How it stood before the change, if the rollout has a use for that."""
+    unwell: str = ""
+    """Why a node that was well is not so again after its change."""
+    changed_at: str = ""
+    """The time by which the node knows the change that it has just made."""
+    seal: str = ""
+    digest: str = ""
+    """See `review` for these two."""
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> Answer:
@@ -38,6 +48,7 @@ class Answer(NamedTuple):
         fields["changes"] = [Change(**change) for change in fields["changes"]]
         fields["labels"] = LabelChanges(**fields["labels"])
         fields["disruption"] = Disruption[fields["disruption"]]
+        fields["standing"] = Standing(**fields["standing"])
         return cls(**fields)
 
     def to_json(self) -> dict[str, Any]:
@@ -45,6 +56,7 @@ class Answer(NamedTuple):
         fields["changes"] = [change._asdict() for change in self.changes]
         fields["labels"] = self.labels._asdict()
         fields["disruption"] = self.disruption.name
+        fields["standing"] = self.standing._asdict()
         return fields
 
     def followed_by(self, other: Answer) -> Answer:

@@ -31,12 +31,14 @@ class NodeSpec(NamedTuple):
     """True while we only plan, and the node is to be drained before the plan is carried out."""
     secrets: Mapping[str, Sequence[str]] = {}
     """The vaulted texts in each part's Spec."""
+    goes_back: str = ""
+    """The time of the change that is to be taken back, or `way_back.LAST`."""
 
     @classmethod
     def from_json(cls, text: str) -> NodeSpec:
         given = json.loads(text)
         parts = {name: part.spec(**given["parts"][name]) for name, part in PARTS.items() if name in given["parts"]}
-        return cls(parts, Options(**given["options"]), given["assumes_drained"], given["secrets"])
+        return cls(parts, Options(**given["options"]), given["assumes_drained"], given["secrets"], given["goes_back"])
 
     @property
     def is_removal(self) -> bool:

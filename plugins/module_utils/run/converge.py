@@ -8,9 +8,10 @@ import sys
 from typing import Mapping, NamedTuple
 
 from ..engine import history, recovery
+from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
 from ..engine.transaction import carry_out
-from ..host import lock
+from ..host import lock, rollout_lock
 from ..host.commands import Runner
 from ..host.errors import ChangeError, ProvisionError, UndoError, describe
 from ..host.files import put, remove_empty_folders
@@ -20,7 +21,7 @@ from ..host.waiting import until
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
 from ..resources.node import Node
-from . import cordon, drain, planner, secrecy
+from . import cordon, drain, planner, review, secrecy, way_back
 from .catalog import NodeSpec
 from .planner import NodePlan
 
@@ -42,13 +43,19 @@ class Machine(NamedTuple):
         return cls(Root().live(run), run, _lasting_name(sys.executable))
 
 
-def converge(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption) -> NodePlan:
-    """Return the plan that was carried out. If it has `needs`, it was not, and the controller has to call again."""
+def converge(
+    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str = ""
+) -> NodePlan:
+    """Return the plan that was carried out. If it has `needs`, it was not, and the controller has to call again.
+
+    `approved` is the digest of the only lines that the plan may have.
+    """
     with lock.changing(machine.root):
         recovery.finish(machine.root, machine.run)
-        made = _plan_and_change(spec, machine, supplies, most)
-        if made.is_first_aid:
+        made = _plan_and_change(spec, machine, supplies, most, approved)
+        if made.is_first_aid and not approved:
             made = _go_on_after(made, spec, machine, supplies, most)
+        rollout_lock.renew(machine.root)
     try:
         for wait in () if made.plan.needs else made.plan.waits:
             wait()
@@ -57,18 +64,22 @@ def converge(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most
     return made
 
 
-def _plan_and_change(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption) -> NodePlan:
+def _plan_and_change(
+    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str = ""
+) -> NodePlan:
     node = machine.look(spec, supplies)
     made = planner.make(spec, node)
-    if made.plan.disruption > most:
+    is_unapproved = approved and made.plan.actions and review.digest(node.root, made.plan) != approved
+    if made.plan.disruption > most or is_unapproved:
+        fault = "is not what was approved" if is_unapproved else "needs more care than its turn in the rollout gives"
         raise ProvisionError(
-            "The node has changed since it was planned, and would now be disrupted more than the rollout allows "
-            f"for: {'; '.join(change.line() for change in made.plan.changes())}. Run again."
+            f"The node has changed since it was planned. Its change {fault}: "
+            f"{'; '.join(change.line() for change in made.plan.changes())}. Plan again."
         )
     if made.plan.needs or not made.plan.actions:
         return made
     if drain.is_due(node, made.plan):
-        return _drain_and_change(spec, machine, node)
+        return _drain_and_change(spec, machine, node, made.plan.changes()[0])
     _carry_out_and_tidy(spec, node, made)
     return made
 
@@ -93,8 +104,11 @@ def _go_on_after(
     return rest._replace(plan=both, evidence=rest.evidence if rest.evidence.lines() else first_aid.evidence)
 
 
-def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node) -> NodePlan:
-    """Drain the node, plan anew and change it. It stays cordoned only if it may be broken, or cannot be uncordoned."""
+def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node, line: Change) -> NodePlan:
+    """Drain the node, plan anew and change it. It stays cordoned only if it may be broken, or cannot be uncordoned.
+
+    `line` is what the first plan has said of the drain.
+    """
     api = node.kubelet.connect()
     try:
         cordon.cordon(node.root, api)
@@ -102,7 +116,7 @@ def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node) -> NodePlan:
         drained = spec._replace(options=spec.options._replace(drain="never"), assumes_drained=False)
         node = machine.look(drained, node.supplies, is_drained=True)
         made = planner.make(drained, node)
-        made = made._replace(plan=made.plan._replace(summary=[drain.DRAINED, *made.plan.changes()]))
+        made = made._replace(plan=made.plan._replace(summary=[line, *made.plan.changes()]))
         if not made.plan.needs:
             _carry_out_and_tidy(drained, node, made)
     except UndoError as error:
@@ -121,8 +135,10 @@ def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node) -> NodePlan:
 def _carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
     forgets_history = False
     recorded = made.plan._replace(summary=made.plan.changes() + made.labels.changes())
+    back = way_back.coming(spec, node, made.plan.changes())
     try:
         carry_out(node.root, node.run, recorded, [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT])
+        way_back.save(node.root, back)
         # Keep the history unless the user asked for removal. A variable that is merely left out may be a slip.
         forgets_history = "kubelet" not in spec.parts or spec.is_removal
     finally:
@@ -138,6 +154,7 @@ def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:
         started.STORE.save(root.path(STATE_DIR), None)
         if forgets_history:
             put(root.path(history.FILE), None)
+            way_back.save(root, None)
         folders.append(STATE_DIR)
     # A kubelet does not start without the folder that its flag names, even an empty one.
     found = layout.find(root)

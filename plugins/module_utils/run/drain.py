@@ -9,7 +9,6 @@ from ..host.errors import ProvisionError
 from ..resources.node import Node
 from . import cordon
 
-DRAINED = Change("Node", "in service", "drained", "kubenode_drain asks for it")
 _UNCORDONED = Change("Node", "cordoned", "uncordoned")
 _LEAST = {"needed": Disruption.DRAIN, "always": Disruption.RESTART}
 
@@ -37,7 +36,13 @@ def before(node: Node, plan: Plan) -> Plan:
         )
     is_cordoned = bool(workloads and workloads.node["spec"].get("unschedulable"))
     after = [] if is_cordoned else [_UNCORDONED]
-    return plan._replace(summary=[DRAINED, *plan.changes(), *after], unless_drained=[])
+    restarts = [f"{change.what} restarts" for change in plan.changes() if change.after == "restarted"]
+    why = " and ".join(plan.drain_reasons or restarts)
+    if workloads and workloads.with_empty_dir():
+        why += f"; that loses the emptyDir data of {workloads.with_empty_dir()}"
+    return plan._replace(
+        summary=[Change("Node", "in service", "drained", why), *plan.changes(), *after], unless_drained=[]
+    )
 
 
 def plan_uncordon(node: Node) -> Plan:

@@ -20,7 +20,7 @@ _GPU_RISK = (
 def plan_for_reloads(root: Root, plan: Plan) -> Plan:
     """Call for a drain if the plan reloads systemd on a node with GPUs."""
     if root.exists("/dev/nvidiactl") and any(RELOAD in action.undo for action in plan.actions):
-        return Plan(disruption=Disruption.DRAIN, warnings=[_GPU_RISK])
+        return Plan(disruption=Disruption.DRAIN, warnings=[_GPU_RISK], drain_reasons=["systemd reloads near GPUs"])
     return Plan()
 
 

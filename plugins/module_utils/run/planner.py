@@ -26,6 +26,7 @@ from ..resources.wants import Wants
 from . import drain, hooks, secrecy
 from .catalog import PARTS, NodeSpec
 
+WAY_BACK_FILE = f"{STATE_DIR}/way-back.json"
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
 _FIRST_AID = "This node is not well. The sysctls that are no longer wanted go first, and the rest is planned then."
 
@@ -96,7 +97,10 @@ def _for_all_parts(spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refu
         raise ProvisionError(" ".join(plan.unless_drained))
     if not plan.actions and spec.is_removal and not is_in_use(node.root):
         # A first change that was undone has left its record.
-        plan = plan._replace(actions=[action.final() for action in write(node.root, history.FILE, None)])
+        records = (history.FILE, WAY_BACK_FILE)
+        plan = plan._replace(
+            actions=[each._replace(text_diff=None).final() for path in records for each in write(node.root, path, None)]
+        )
     else:
         plan = merged(plan, secrecy.plan(node.root, spec))
     return NodePlan(plan, evidence, labels, restarts_kubelet)

@@ -12,7 +12,9 @@ from ..engine.actions import Action, with_diff, write
 from ..engine.changes import Change
 from ..engine.plan import Plan
 from ..host import secrets
+from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
+from ..kubelet.config import SECRET_FIELDS
 from ..resources.kubelet_fields import DROP_IN, USERS_PART
 from ..tuning import sysctls
 from .catalog import NodeSpec
@@ -33,9 +35,13 @@ def plan(root: Root, spec: NodeSpec) -> Plan:
     return Plan([*_recording(root, spec), *_closing_history(root)])
 
 
-def without_known_values(needs: dict[str, Any], spec: NodeSpec) -> dict[str, Any]:
+def without_known_values(root: Root, needs: dict[str, Any], spec: NodeSpec) -> dict[str, Any]:
     """With -vvv, Ansible prints all that a node answers. So the user's own values are not sent back."""
     if DROP_IN not in needs:
+        return needs
+    if spec.goes_back:
+        if root.secrets.are_in(needs) or needs[DROP_IN].keys() & SECRET_FIELDS:
+            raise ProvisionError("The kubelet's earlier drop-in no longer fits, and holds a secret. Go back with site.")
         return needs
     return {**needs, DROP_IN: _unknown(needs[DROP_IN], spec.parts[USERS_PART].given_values())}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any, Mapping
+from typing import Any, Callable, Mapping
 
 from ..engine.plan import Disruption
 from ..host import lock, proc
@@ -12,37 +12,75 @@ from ..host.root import Root
 from ..kubelet import layout
 from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
-from . import facts, hooks, planner, secrecy
+from ..proof import standing
+from ..resources.kubelet_fields import DROP_IN
+from . import facts, hooks, planner, review, secrecy, turn, way_back
 from .answer import Answer
 from .catalog import NodeSpec
 from .converge import Machine, converge
 from .planner import NodePlan
 
 
-def plan(spec: NodeSpec, machine: Machine) -> Answer:
-    with lock.planning(machine.root):
-        node = machine.look(spec, {})
+def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> Answer:
+    """A node whose change goes in batches always tells its standing."""
+    root = machine.root
+    with lock.planning(root):
+        spec, supplies, record = _resolved(request, root, {})
+        node = machine.look(spec, supplies)
         made = planner.make(spec, node)
     found = node.kubelet.found
-    is_owed = hooks.is_owed(machine.root)
-    return _answer_to(made, spec, machine)._replace(
-        for_controller=spec.for_controller(made.plan.leaves(machine.root)),
-        machine=_identity(machine.root),
-        is_control_plane=bool(found and found.is_control_plane(machine.root)),
-        node_name=layout.node_name(machine.root) if made.plan.actions or is_owed else None,
+    is_owed = hooks.is_owed(root)
+    answer = _answer_to(made, spec, machine)._replace(
+        for_controller=spec.for_controller(made.plan.leaves(root)),
+        machine=_identity(root),
+        is_control_plane=bool(found and found.is_control_plane(root)),
+        node_name=layout.node_name(root) if made.plan.actions or is_owed else None,
         # A node whose kubelet is down is not ready for the hook, which most often uncordons it.
         owes_hook=is_owed and bool(found and found.process),
+        seal=review.seal(root, spec),
+        digest=review.digest(root, made.plan),
     )
+    # The controller's half may yet make it one that goes in batches.
+    may_go_in_batches = answer.disruption.needs_batches or (
+        spec.parts.get("node_admin") and any(spec.parts["node_admin"])
+    )
+    if tells_standing or may_go_in_batches:
+        answer = answer._replace(standing=standing.of_kubelet(node.kubelet)._replace(ready_pods=()))
+    warnings = way_back.warnings(request, record, answer.changes) if request.goes_back else []
+    return answer.followed_by(Answer(warnings=warnings))
 
 
-def change(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption) -> Answer:
-    answer = _answer_to(converge(spec, machine, supplies, most), spec, machine)
+def change(
+    request: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str = ""
+) -> Answer:
+    spec, supplies, dummy = _resolved(request, machine.root, supplies)
+    answer = _answer_to(converge(spec, machine, supplies, most, approved), spec, machine)
     try:
-        return answer._replace(for_controller=spec.for_controller(machine.root))
+        changed_at = way_back.load(machine.root).time if answer.changed else ""
+        return answer._replace(for_controller=spec.for_controller(machine.root), changed_at=changed_at)
     except Exception as error:
         if answer.changed and not answer.needs:
             raise ChangeError(f"{describe(error)} The change on the node itself is kept.") from None
         raise
+
+
+def watched(change: Callable[[], Answer], machine: Machine, seconds: float) -> Answer:
+    """Make the change, and wait until a node that was well is so again."""
+    before = turn.standing_within(machine.root, machine.run, 0)._replace(labels={})
+    answer = change()._replace(standing=before)
+    if not before.is_well or answer.needs:
+        return answer
+    return answer._replace(unwell=turn.standing_within(machine.root, machine.run, seconds, before.ready_pods).fault)
+
+
+def _resolved(
+    request: NodeSpec, root: Root, supplies: Mapping[str, str]
+) -> tuple[NodeSpec, Mapping[str, str], way_back.Record]:
+    """If the request is to go back, put what the node had in its place."""
+    if not request.goes_back:
+        return request, supplies, way_back.Record()
+    record = way_back.load(root)
+    return way_back.spec_for(request, record), {DROP_IN: record.drop_in, **supplies}, record
 
 
 def with_facts(answer: Answer, machine: Machine) -> dict[str, Any]:
@@ -74,7 +112,7 @@ def _answer_to(made: NodePlan, spec: NodeSpec, machine: Machine) -> Answer:
         disruption=made.plan.disruption,
         restarts_kubelet=made.restarts_kubelet,
         waits=bool(made.plan.waits),
-        needs=secrecy.without_known_values(dict(made.plan.needs), spec),
+        needs=secrecy.without_known_values(machine.root, dict(made.plan.needs), spec),
         proven=made.evidence.lines(),
         warnings=[*made.plan.warnings, *made.evidence.warnings],
         diff=[*made.plan.diffs(), *made.labels.diffs()],

@@ -20,6 +20,8 @@ class Spec(NamedTuple):
     others: str | None
     kubesprays_sysctls: Sequence[str] = ()
     """No variable of the role: the keys of `additional_sysctl`."""
+    removes_area: bool = False
+    """No variable of the role: this takes back a change that has brought the first area."""
 
     @property
     def is_absent(self) -> bool:
@@ -32,4 +34,4 @@ class Spec(NamedTuple):
     @property
     def manages_area(self) -> bool:
         """If not, an area that we made earlier stays as it is."""
-        return self.wants_area or self.is_absent
+        return self.wants_area or self.is_absent or self.removes_area

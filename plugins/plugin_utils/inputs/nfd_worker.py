@@ -28,7 +28,7 @@ def spec(variables: Variables) -> dict[str, Any]:
         archive.check_licence()
     # Dates, and keys that are not text, become text here.
     as_json = {} if variables.problems else json.loads(json.dumps(config, default=str))
-    return {"state": "present", "config": as_json, "revision": archive.REVISION}
+    return {"state": "present", "config": as_json}
 
 
 def _stock_config(variables: Variables) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -33,12 +32,19 @@ _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
 
 
 class Request:
-    def __init__(self, variables: Variables, roles: Collection[str]) -> None:
-        """Read the variables of these roles, and raise ProvisionError with every bad value."""
-        self.parts = {role: _spec(variables, role) for role in roles}
+    def __init__(self, variables: Variables, roles: Collection[str], goes_back: str = "") -> None:
+        """Read the variables of these roles, and raise ProvisionError with every bad value.
+
+        With `goes_back`, the node knows what the parts are to be like. It gets their removal, for those that are new.
+        """
+        of_parts = Variables(lambda name: "absent" if name.endswith("_state") else None) if goes_back else variables
+        # An administrator's credentials must not act on what a node has stored.
+        roles = [role for role in roles if not (goes_back and PARTS[role].for_controller)]
+        self._goes_back = goes_back
+        self.parts = {role: _spec(of_parts, role) for role in roles}
         self.may_run_hooks = not all(PARTS[role].is_only_labels for role in roles)
         of_kubelet = variables if self.may_run_hooks else Variables(lambda name: None)
-        self.hooks = _hooks(of_kubelet)
+        self.hooks = [name for name in HOOKS if of_kubelet.has_task_file(name)]
         """The names of the hooks that are set."""
         self._options = _options(of_kubelet)
         self._kubelet = KubeletSpec(**self.parts.get("kubelet", {"settings": {}}))
@@ -46,7 +52,7 @@ class Request:
             variables.problems += kubelet.unknown_fields(self._kubelet.settings)
         variables.raise_problems()
         self.warnings = variables.warnings
-        self._secrets = {role: _secrets(variables, role, self.parts[role]) for role in roles}
+        self._secrets = {role: _secrets(of_parts, role, self.parts[role]) for role in roles}
 
     def module_options(self, assumes_drained: bool = False) -> dict[str, Any]:
         """Return the options of the module. As one text, Ansible keeps the request out of every log, and whole."""
@@ -55,6 +61,7 @@ class Request:
             "options": self._options,
             "secrets": self._secrets,
             "assumes_drained": assumes_drained,
+            "goes_back": self._goes_back,
         }
         return {"spec": json.dumps(spec)}
 
@@ -98,17 +105,6 @@ def _filled(asked: object, own: Any) -> Any:
     return own if asked is None else asked
 
 
-def _hooks(variables: Variables) -> list[str]:
-    names = []
-    for name in HOOKS:
-        path = variables.path(name)
-        if path and not variables.is_refused(name) and not os.path.isfile(path):
-            variables.problems.append(f"{name} is {path}, which is no file on the controller. Name a file of tasks.")
-        if path:
-            names.append(name)
-    return names
-
-
 def _options(variables: Variables) -> dict[str, Any]:
     return {
         "layout": variables["kubelet_layout"],
@@ -117,6 +113,7 @@ def _options(variables: Variables) -> dict[str, Any]:
         "allow_pod_loss": variables["kubelet_allow_pod_loss"],
         "verify_pod": variables["kubelet_verify_pod"],
         "start_revision": archive.START_REVISION,
+        "worker_revision": archive.REVISION,
         "drain": variables["kubenode_drain"],
         "drain_timeout": variables.number("kubenode_drain_timeout", 1, 999999),
     }

@@ -28,8 +28,9 @@ _FIRST_WORDS = sorted({name.partition("_")[0] for name in VARIABLES})
 _SIMILAR_WORD = 0.65
 _SIMILAR_NAME = 0.83
 _NOT_SLIPS = {
-    # Hooks get the first, and the Helm post-renderer reads the second.
+    # Hooks and gates get the first two, and the Helm post-renderer reads the third.
     "kubelet_node_name",
+    "kubenode_gate_phase",
     "kubenode_scheduling_overrides",
     # Those of Kubespray's, in any of its releases, that are near enough to one of ours.
     "kubelet_config_extra_args_cgroupfs",

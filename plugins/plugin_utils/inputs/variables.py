@@ -73,6 +73,12 @@ class Variables:
             self._refuse(name, f"{name} is {quoted(value)}. Give an absolute path, with no backslash.")
         return None if value is None else os.path.normpath(value)
 
+    def has_task_file(self, name: str) -> bool:
+        path = self.path(name)
+        if path and not self.is_refused(name) and not os.path.isfile(path):
+            self.problems.append(f"{name} is {path}, which is no file on the controller. Name a file of tasks.")
+        return bool(path)
+
     @contextlib.contextmanager
     def checking(self, place: str = "") -> Iterator[None]:
         """Note what the block raises as a problem, and go on after it."""

@@ -1,4 +1,4 @@
-"""Which nodes are changed together, and in what order."""
+"""The sizes of batches."""
 
 from __future__ import annotations
 
@@ -19,15 +19,20 @@ def parse_serial(given: object) -> list[str]:
     return sizes
 
 
-def split(hosts: Sequence[str], sizes: Sequence[str]) -> list[list[str]]:
-    """The last size repeats. As in Ansible, a share is at least one host, and no size or 0 takes all that are left."""
+def split(groups: Sequence[Sequence[str]], sizes: Sequence[str], less: int = 0) -> list[list[str]]:
+    """Return batches that each stay within one group. Each has `less` hosts fewer than its size, but at least one.
+
+    The last size repeats. As in Ansible, no size or 0 takes all that are left.
+    """
+    total = sum(map(len, groups))
     batches: list[list[str]] = []
-    taken = 0
-    while taken < len(hosts):
-        size = sizes[min(len(batches), len(sizes) - 1)] if sizes else "0"
-        count = max(1, len(hosts) * int(size[:-1]) // 100) if size.endswith("%") else int(size)
-        batches.append(list(hosts[taken : taken + count] if count > 0 else hosts[taken:]))
-        taken += len(batches[-1])
+    for hosts in groups:
+        taken = 0
+        while taken < len(hosts):
+            size = sizes[min(len(batches), len(sizes) - 1)] if sizes else "0"
+            count = max(1, total * int(size[:-1]) // 100) if size.endswith("%") else int(size)
+            batches.append(list(hosts[taken : taken + max(1, count - less)] if count > 0 else hosts[taken:]))
+            taken += len(batches[-1])
     return batches
 
 

@@ -16,6 +16,8 @@ from urllib.parse import quote, unquote
 
 from ansible import constants
 
+from ...module_utils.host.files import put
+
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
@@ -33,22 +35,26 @@ class Ledger:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def write(self, topic: str, value: object, host: str = "") -> None:
-        self._folder.mkdir(exist_ok=True)
-        self._path(topic, host).write_text(json.dumps(value), encoding="utf-8")
+        """With None, remove the entry. Another host's task that reads it meanwhile sees it whole."""
+        put(str(self.path(topic, host)), None if value is None else json.dumps(value).encode(), durable=False)
+
+    def hosts(self, topic: str) -> list[str]:
+        """Return those that have an entry."""
+        return [unquote(path.name[1:]) for path in self._folder.glob(f"{topic}/=*")]
 
     def read(self, topic: str, host: str = "") -> Any:
         """Return None for what was never written."""
         try:
-            return json.loads(self._path(topic, host).read_text(encoding="utf-8"))
+            return json.loads(self.path(topic, host).read_text(encoding="utf-8"))
         except FileNotFoundError:
             return None
 
     def claim(self, topic: str, host: str) -> str:
         """Return the first host that has claimed this topic."""
-        self._folder.mkdir(exist_ok=True)
+        self.path(topic).parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
-            self._path(topic, "").symlink_to(quote(host, safe=""))
-        return unquote(os.readlink(self._path(topic, "")))
+            self.path(topic).symlink_to(quote(host, safe=""))
+        return unquote(os.readlink(self.path(topic)))
 
-    def _path(self, topic: str, host: str) -> Path:
-        return self._folder / f"{topic}-{quote(host, safe='')}"
+    def path(self, topic: str, host: str = "") -> Path:
+        return self._folder / topic / f"={quote(host, safe='')}"

@@ -10,8 +10,10 @@ from . import screen
 from .review import Review, Section, counted
 
 
-def plan(review: Review) -> str:
+def plan(review: Review, missing: Mapping[str, str] | None = None) -> str:
     blocks = ["# Plan of kubenode.provision", f"{review.headline()}." if review.sections else screen.NOTHING]
+    if missing:
+        blocks += ["## Not planned", "\n".join(f"- {_text(host)}: {_text(why)}" for host, why in missing.items())]
     if review.warnings:
         blocks.append("## Warnings")
         blocks.append("\n".join(f"- {_hosts(hosts)}: {_text(warning)}" for warning, hosts in review.warnings.items()))

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ...module_utils.engine.changes import Change
-from .rollout import HostPlan, Schedule
+from .schedule import HostPlan, Schedule
 
 T = TypeVar("T", bound=Hashable)
 
@@ -70,6 +70,8 @@ def _items(plan: HostPlan) -> list[Change | Label | str]:
         items.append(f"runs {plan.hooks[0]}, which an earlier run did not finish")
     elif answer.owes_hook:
         items.append("may still be cordoned: an earlier run did not finish kubelet_after_restart, which is now unset")
+    if plan.goes_in_batches and plan.has_gate:
+        items.append("has to pass kubenode_gate before and after")
     if answer.waits:
         items.append("waits for the Node to show the label files")
     return items

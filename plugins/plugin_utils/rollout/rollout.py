@@ -1,44 +1,19 @@
-"""One run of `site`: every node is planned, and then those with a change go through it in batches."""
+"""How far one run of `site` or `rollback` has come: each node's plan, its batch, its outcome, and any trouble."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from ...module_utils.engine.plan import Disruption
 from ...module_utils.host.errors import ProvisionError
+from ...module_utils.proof.standing import Standing
 from ...module_utils.run.answer import Answer
-from . import batches
 from .ledger import Ledger
+from .schedule import HostPlan, Schedule
 
-
-class HostPlan(NamedTuple):
-    answer: Answer
-    hooks: Sequence[str] = ()
-    """The hooks that are to run."""
-    serial: Sequence[str] = ()
-    has_settings: bool = True
-    """Whether the host has any variable that says what it is to be like."""
-
-    @property
-    def has_work(self) -> bool:
-        return self.answer.changed or self.answer.waits or self.answer.owes_hook
-
-    @property
-    def goes_between_hooks(self) -> bool:
-        """A note that a hook is owed has to be cleared even if the hook is no longer set."""
-        return bool(self.hooks) or self.answer.owes_hook
-
-
-class Schedule(NamedTuple):
-    control_planes: Sequence[str] = ()
-    batches: Sequence[Sequence[str]] = ()
-    at_once: Sequence[str] = ()
-    """Nodes whose change disturbs nothing."""
-
-    def all_batches(self) -> list[Sequence[str]]:
-        return [*([host] for host in self.control_planes), *self.batches, *([self.at_once] if self.at_once else [])]
+AT_GATE = "It was lost in those tasks."
 
 
 class State(enum.Enum):
@@ -57,96 +32,143 @@ class Outcome(NamedTuple):
     error: str = ""
 
 
+class Kind(enum.Enum):
+    """The kinds of trouble, with their headings in the summary."""
+
+    REFUSED = "Refused"
+    UNREACHABLE = "Unreachable"
+    NOT_READY = "Not Ready"
+    HELD_BACK = "Held back"
+    NO_LONGER_WELL = "No longer well"
+    GATE_BEFORE = "FAILED kubenode_gate before the change"
+    GATE_AFTER = "FAILED kubenode_gate after the change"
+    UNWELL = "Not well after the change"
+
+
+class Trouble(NamedTuple):
+    """Why a host fails the run at its end. Until then Ansible counts it as well, so that it can still go back."""
+
+    kind: Kind
+    reason: str
+
+
 class Rollout:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self.ledger = ledger
+
+    @classmethod
+    def of_this_run(cls, is_going_back: bool = False) -> Rollout:
+        """A batch that goes back has a rollout of its own."""
+        return cls(Ledger.of_this_run("going-back" if is_going_back else ""))
 
     def begin(self, nodes: Sequence[str]) -> None:
         """Nothing is left of an earlier playbook in the same run."""
-        self._ledger.clear()
-        self._ledger.write("nodes", nodes)
+        self.ledger.clear()
+        self.ledger.write("nodes", nodes)
 
     def nodes(self) -> list[str]:
-        return list(self._ledger.read("nodes") or [])
+        return list(self.ledger.read("nodes") or [])
 
     def note_plan(self, host: str, plan: HostPlan) -> None:
-        first = self._ledger.claim(f"machine-{plan.answer.machine}", host) if plan.answer.machine else host
+        first = self.ledger.claim(f"machine-{plan.answer.machine}", host) if plan.answer.machine else host
         if first != host:
             raise ProvisionError(
                 f"It is the same machine as {first}, so each name would undo what the other sets. "
                 "Remove one from the inventory, or leave it out with --limit."
             )
-        self._ledger.write("plan", {**plan._asdict(), "answer": _stored(plan.answer)}, host)
+        self.ledger.write("plan", {**plan._asdict(), "answer": _stored(plan.answer)}, host)
 
     def plan_of(self, host: str) -> HostPlan:
-        stored = self._ledger.read("plan", host)
+        stored = self.ledger.read("plan", host)
         if not stored:
             return HostPlan(Answer(), has_settings=False)
         return HostPlan(**{**stored, "answer": Answer.from_json(stored["answer"])})
 
     def plans(self) -> dict[str, HostPlan]:
-        return {host: self.plan_of(host) for host in self.nodes()}
+        """Return those of the hosts that have given one."""
+        planned = set(self.ledger.hosts("plan"))
+        return {host: self.plan_of(host) for host in self.nodes() if host in planned}
+
+    def note_trouble(self, host: str, trouble: Trouble | None) -> None:
+        self.ledger.write("trouble", trouble and [trouble.kind.name, trouble.reason], host)
+
+    def troubles(self) -> dict[str, Trouble]:
+        stored = {host: self.ledger.read("trouble", host) for host in self.ledger.hosts("trouble")}
+        return {host: Trouble(Kind[each[0]], each[1]) for host, each in stored.items() if each}
+
+    def go_on_without(self, hosts: Collection[str]) -> None:
+        self.ledger.write("left-out", list(hosts))
+
+    def left_out(self) -> list[str]:
+        return list(self.ledger.read("left-out") or [])
+
+    def is_halted(self, despite: Kind | None = None) -> bool:
+        """Whether some trouble lets no further change begin."""
+        left_out = set(self.left_out())
+        return any(each.kind is not despite and host not in left_out for host, each in self.troubles().items())
 
     def start(self, schedule: Schedule) -> None:
         """Until this is called, as in check mode, there are no batches."""
-        self._ledger.write("batches", schedule.all_batches())
+        self.ledger.write("batches", schedule.all_batches())
 
+    @cached_property
     def batches(self) -> list[list[str]]:
-        return list(self._ledger.read("batches") or [])
+        return list(self.ledger.read("batches") or [])
+
+    def number_of_batch(self, host: str) -> int:
+        """Count from 0."""
+        return next(number for number, batch in enumerate(self.batches) if host in batch)
+
+    def share_of_earlier_hosts(self, host: str) -> list[str]:
+        """The hosts of a batch share out the check of those that were changed before them, and were well."""
+        number = self.number_of_batch(host)
+        batch = self.batches[number]
+        earlier = [each for hosts in self.batches[:number] for each in hosts]
+        return [each for each in earlier[batch.index(host) :: len(batch)] if self.standing_before_change(each).is_well]
+
+    def standing_before_change(self, host: str) -> Standing:
+        answer = self.outcome_of(host).answer
+        return answer.standing if answer else Standing()
 
     def note_outcome(self, host: str, outcome: Outcome) -> None:
         answer = _stored(outcome.answer) if outcome.answer else None
-        self._ledger.write("outcome", {"answer": answer, "state": outcome.state.name, "error": outcome.error}, host)
+        self.ledger.write("outcome", {"answer": answer, "state": outcome.state.name, "error": outcome.error}, host)
 
     def outcome_of(self, host: str) -> Outcome:
-        stored = self._ledger.read("outcome", host)
+        stored = self.ledger.read("outcome", host)
         if not stored:
             return Outcome()
         return Outcome(State[stored["state"]], stored["answer"] and Answer.from_json(stored["answer"]), stored["error"])
 
     def stops_after_batch_of(self, host: str) -> bool:
         """Ask once the batch has ended. It goes on only if each of its hosts has said that it is done."""
-        return bool(self._unfinished(next(batch for batch in self.batches() if host in batch)))
+        return self.is_halted() or bool(self._unfinished(self.batches[self.number_of_batch(host)]))
 
     def casualties(self) -> list[str]:
-        """Once the rollout has ended, return the hosts that stopped it."""
-        return next(filter(None, map(self._unfinished, self.batches())), [])
+        """Once the rollout has ended, return the hosts that Ansible has failed or lost in it."""
+        unfinished = next(filter(None, map(self._unfinished, self.batches)), [])
+        if self.is_halted():
+            return [host for host in unfinished if self.outcome_of(host).state is not State.NOT_BEGUN]
+        return unfinished
+
+    def going_back(self) -> list[str]:
+        """Return the hosts that were changed in a batch which has failed its gate or its health check."""
+        failed = [host for host, each in self.troubles().items() if each.kind in (Kind.GATE_AFTER, Kind.UNWELL)]
+        batch = self.batches[self.number_of_batch(failed[0])] if failed else []
+        return [host for host in batch if (answer := self.outcome_of(host).answer) and answer.changed]
 
     def reporter(self) -> str | None:
-        """Return a host to sum up on. Ansible runs no task for one that has failed."""
-        casualties = set(self.casualties())
-        return next((host for host in self.nodes() if host not in casualties), None) if self.batches() else None
+        """Return a host to sum up on, if possible one that is well. Ansible runs no task for one that has failed."""
+        troubles = self.troubles()
+        lost = (host for host, each in troubles.items() if each.kind is Kind.UNREACHABLE or each.reason == AT_GATE)
+        gone = {*self.casualties(), *lost}
+        candidates = sorted((host for host in self.nodes() if host not in gone), key=troubles.__contains__)
+        return next(iter(candidates), None) if self.batches or troubles else None
 
     def _unfinished(self, batch: Sequence[str]) -> list[str]:
         return [host for host in batch if self.outcome_of(host).state is not State.DONE]
 
 
 def _stored(answer: Answer) -> dict[str, object]:
-    """Leave the diff out. It is large, and Ansible has shown it."""
-    return answer._replace(diff=()).to_json()
-
-
-def schedule(plans: dict[str, HostPlan]) -> Schedule:
-    """Control planes go first, one at a time. Each group keeps the inventory's order."""
-    control_planes = []
-    in_batches = []
-    at_once = []
-    for host, plan in plans.items():
-        if not plan.has_work:
-            continue
-        if not plan.answer.disruption.needs_batches:
-            at_once.append(host)
-        elif plan.answer.is_control_plane:
-            control_planes.append(host)
-        else:
-            in_batches.append(host)
-    serial = plans[in_batches[0]].serial if in_batches else ()
-    return Schedule(control_planes, batches.split(in_batches, serial), at_once)
-
-
-def most_disruption(plan: HostPlan, hooks_are_set: bool) -> Disruption:
-    """Return the most that the host's turn allows for. It is planned again then, and may have changed."""
-    planned = plan.answer.disruption
-    if not planned.needs_batches:
-        return Disruption.NONE
-    return Disruption.TUNING if hooks_are_set and not planned.needs_hooks else Disruption.DRAIN
+    """Leave out what is large and of no further use. Ansible has shown the diff."""
+    return answer._replace(diff=(), standing=answer.standing._replace(labels={})).to_json()

@@ -10,7 +10,8 @@ from ...module_utils.api.prefix import short_name
 from ...module_utils.host.errors import some
 from ...module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from .review import Review, counted, hosts_of_each
-from .rollout import HostPlan, Outcome, Rollout, Schedule, State
+from .rollout import Kind, Outcome, Rollout, State, Trouble
+from .schedule import HostPlan, Schedule
 
 NOTHING = "Nothing to change."
 _WIDTH = 110
@@ -42,7 +43,7 @@ def warnings(hosts_of: Mapping[str, Sequence[str]], nodes: Sequence[str]) -> lis
 
 
 def order(schedule: Schedule) -> str:
-    stages = []
+    stages = ["1 worker"] if schedule.first else []
     if schedule.control_planes:
         stages.append(f"{counted(len(schedule.control_planes), 'control plane')} one at a time")
     if schedule.batches:
@@ -53,21 +54,76 @@ def order(schedule: Schedule) -> str:
     return ", then ".join(stages)
 
 
-def summary(rollout: Rollout) -> tuple[list[str], list[str]]:
+def troubles(rollout: Rollout) -> list[str]:
+    """A trouble that many hosts share is shown once."""
+    found, nodes = rollout.troubles(), rollout.nodes()
+    lines = []
+    shared: dict[Trouble, list[str]] = hosts_of_each({host: [found[host]] for host in nodes if host in found})
+    for trouble, hosts in shared.items():
+        first, *others = trouble.reason.splitlines() or [""]
+        lines += [f"{trouble.kind.value}:", f"  {_named(hosts, nodes)}: {first}", *(f"    {each}" for each in others)]
+    return lines
+
+
+def turn(rollout: Rollout, number: int, seconds: int) -> str:
+    """Say which batch begins, and what it will wait for."""
+    batch = rollout.batches[number]
+    plan = rollout.plan_of(batch[0])
+    waits = [f"for the {counted(sum(map(len, rollout.batches[:number])), 'node')} so far to be well"] * bool(number)
+    waits += ["for the other control planes and etcd"] * plan.answer.is_control_plane
+    waits += ["for kubenode_gate"] * plan.has_gate
+    before = f" It waits {', and '.join(waits)}." if waits else ""
+    after = f" Afterwards, Nodes and pods have {seconds} s to be ready again." * plan.answer.standing.is_well
+    return f"Batch {number + 1} of {len(rollout.batches)}: {some(batch)}.{before}{after}"
+
+
+def summary(rollout: Rollout, back: Rollout) -> tuple[list[str], list[str]]:
     """Return what happened where, and the warnings that the plan did not have. Like stories share their lines."""
     casualties = set(rollout.casualties())
+    going_back = set(rollout.going_back())
     stories = {}
     new_warnings = {}
-    for host in (host for batch in rollout.batches() for host in batch):
+    for host in (host for batch in rollout.batches for host in batch):
         planned = rollout.plan_of(host)
         outcome = rollout.outcome_of(host)
         stories[host] = _stories(planned, outcome, host in casualties)
+        if host in going_back:
+            stories[host].append(_story_of_going_back(back, host))
         said = outcome.answer.warnings if outcome.answer else ()
         new_warnings[host] = [warning for warning in said if warning not in planned.answer.warnings]
     lines = []
     for (title, *details), hosts in hosts_of_each(stories).items():
         lines += [f"{title}: {some(hosts)}", *(f"  {detail}" for detail in details)]
-    return lines, warnings(hosts_of_each(new_warnings), rollout.nodes())
+    return [*lines, *troubles(rollout)], warnings(hosts_of_each(new_warnings), rollout.nodes())
+
+
+def counts(rollout: Rollout, back: Rollout, plans: Mapping[str, HostPlan]) -> dict[str, int]:
+    """Return the numbers of hosts for `set_stats`."""
+    down = {host for host, each in rollout.troubles().items() if each.kind in (Kind.UNREACHABLE, Kind.NOT_READY)}
+    taken_back = {host for host in rollout.going_back() if _has_changed(back, host)}
+    return {
+        "kubenode_nodes": len(rollout.nodes()),
+        "kubenode_to_change": sum(plan.has_work for plan in plans.values()),
+        "kubenode_changed": len(
+            {host for batch in rollout.batches for host in batch if _has_changed(rollout, host)} - taken_back
+        ),
+        "kubenode_taken_back": len(taken_back),
+        "kubenode_failed": len({*rollout.troubles(), *rollout.casualties()} - down),
+        "kubenode_down": len(down),
+    }
+
+
+def _has_changed(rollout: Rollout, host: str) -> bool:
+    answer = rollout.outcome_of(host).answer
+    return bool(answer and answer.changed)
+
+
+def _story_of_going_back(back: Rollout, host: str) -> tuple[str, ...]:
+    outcome, trouble = back.outcome_of(host), back.troubles().get(host)
+    staying = back.plan_of(host).answer.warnings
+    if outcome.answer and outcome.answer.changed:
+        return ("Taken back", *outcome.answer.proven, *staying, *([trouble.reason] if trouble else []))
+    return ("NOT taken back", *staying, *outcome.error.splitlines(), *(trouble.reason.splitlines() if trouble else []))
 
 
 def _stories(planned: HostPlan, outcome: Outcome, is_casualty: bool) -> list[tuple[str, ...]]:

@@ -12,7 +12,7 @@ from ...module_utils.pulls import kubespray_mirrors
 from ..inputs import additions
 from ..inputs.argument_specs import HOOKS, KUBELET_OPTIONS, OF_ROLE
 from ..inputs.request import ROLES
-from .rollout import HostPlan
+from .schedule import HostPlan
 
 # Options say how a change is made, and may well come from a command line.
 _OPTIONS = {*KUBELET_OPTIONS, *HOOKS, "kubenode_kubeconfig"}

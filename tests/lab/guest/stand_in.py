@@ -1,7 +1,7 @@
 """Takes the place of ssh for a stand-in node: it runs the module on its input, but on a folder and with a fake systemd.
 
 The argument is the folder. Each line of its file `faults` makes the commands that hold that text fail. With a file
-`lost`, the connection drops as soon as a change begins.
+`lost`, the connection drops as soon as a change begins, and with `unreachable` there is none.
 """
 
 from __future__ import annotations
@@ -92,11 +92,12 @@ def _guard(event: str, arguments: Any) -> None:
 
 
 payload = sys.stdin.read()
-if (FOLDER / "lost").exists() and '"step": "plan"' not in payload:
+is_change = not re.search(r'"step": "(plan|lock|unlock|look)"', payload)
+if (FOLDER / "unreachable").exists() or ((FOLDER / "lost").exists() and is_change):
     sys.stderr.write("Connection closed by a planted fault")
     sys.exit(255)
 with (FOLDER.parent / "events").open("a") as log:
-    log.write(f"{FOLDER.name} module\n")
+    log.write(f"{FOLDER.name} {'turn' if 'modules._turn' in payload else 'module'}\n")
 runpy.run_module = _run_module_on_the_folder
 sys.addaudithook(_guard)
 exec(compile(payload, "module", "exec"), {"__name__": "__main__"})

@@ -96,6 +96,15 @@ def render(file: LabelFile, existing: bytes, now: float, boot: str) -> bytes:
     return text(lasts, file_format.EXPIRY + format_time(math.ceil(now + seconds)))
 
 
+def described(path: str, content: bytes | None) -> LabelFile:
+    """Return what would give a file the labels and the end that it has."""
+    entries = file_format.parse(content or b"").entries
+    end = min((entry.expires for entry in entries), default=math.inf)
+    expires = "reboot" if any(entry.boot for entry in entries) else format_time(end) if end < math.inf else None
+    labels = None if content is None else {entry.name: entry.value for entry in entries}
+    return LabelFile(os.path.basename(path), labels, expires)
+
+
 def _is_ours(path: str) -> bool:
     with open(path, "rb") as stream:
         return stream.read(len(HEADER)) == HEADER.encode()

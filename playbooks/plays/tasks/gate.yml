@@ -1,0 +1,22 @@
+---
+- name: Come to your gate
+  kubenode.provision._turn:
+    step: come_to_gate
+    phase: "{{ kubenode_gate_phase }}"
+  register: __kubenode_at_gate
+
+- name: Go through your gate
+  when: __kubenode_at_gate.node_name is defined
+  block:
+    - name: Run your gate
+      ansible.builtin.include_tasks: "{{ kubenode_gate }}"
+      vars:
+        kubelet_node_name: "{{ __kubenode_at_gate.node_name }}"
+
+    - name: Note that the node has passed
+      kubenode.provision._turn:
+        step: pass_gate
+  rescue:
+    - name: Note that the node has failed your gate
+      kubenode.provision._turn:
+        step: fail_gate

@@ -1,0 +1,26 @@
+"""What a rollout asks of a node around its change."""
+
+from __future__ import annotations
+
+from typing import Collection
+
+from ..host.commands import Runner
+from ..host.root import Root
+from ..host.waiting import until, until_no_fault
+from ..kubelet.view import Kubelet
+from ..proof import etcd, standing
+from ..proof.standing import Standing
+
+_INTERVAL = 2
+
+
+def standing_within(root: Root, run: Runner, seconds: float, were_ready: Collection[str] = ()) -> Standing:
+    """Give a node that is not well this long to recover."""
+    return until(
+        lambda: standing.of_kubelet(Kubelet(root, run), were_ready), seconds, _INTERVAL, lambda each: not each.fault
+    )
+
+
+def fault_of_etcd(root: Root, run: Runner, seconds: float) -> str:
+    layout = Kubelet(root, run).layout
+    return until_no_fault(lambda: etcd.fault(root, layout), seconds, _INTERVAL)

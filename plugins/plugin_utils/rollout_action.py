@@ -1,0 +1,46 @@
+"""The base of the action plugins that take a rollout's steps."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import cached_property
+
+from ..module_utils.host.errors import ProvisionError
+from ..module_utils.host.rollout_lock import Holder
+from .cluster.lease import Lease
+from .inputs.variables import Variables
+from .node_action import NodeAction
+from .rollout import holder
+from .rollout.rollout import Kind, Rollout, Trouble
+
+
+class RolloutAction(NodeAction):
+    @cached_property
+    def rollout(self) -> Rollout:
+        return Rollout.of_this_run()
+
+    @cached_property
+    def holder(self) -> Holder:
+        return Holder(**self.rollout.ledger.read("holder"))
+
+    @cached_property
+    def lease(self) -> Lease | None:
+        """It is None unless the run holds one."""
+        held = self.rollout.ledger.read("lease")
+        return Lease(self.connect(Variables(held.get)).client, held["identity"]) if held else None
+
+    def note_trouble(self, kind: Kind, reason: object, host: str = "") -> None:
+        hidden = self.secrets_of_a_failure().hide(str(reason))
+        self.rollout.note_trouble(host or self.host, Trouble(kind, hidden))
+
+    def lock(self) -> None:
+        """Take or renew the lock of this host."""
+        holder.lock_host(self.take_turn, self.holder)
+        self.rollout.ledger.write("locked", True, self.host)
+
+    def unlock(self, host: str) -> None:
+        """The lock of a host that does not answer lapses."""
+        if self.rollout.ledger.read("locked", host):
+            self.rollout.ledger.write("locked", None, host)
+            with contextlib.suppress(ProvisionError):
+                self.take_turn("unlock", holder=self.holder._asdict())
