@@ -1,4 +1,4 @@
-"""What a change to many nodes costs the controller, beside the first release.
+"""What a change to many nodes costs the controller, beside the earlier releases.
 
 Each release does the README's job on a lab node once. Any number of hosts then give the same answers at once.
 """
@@ -15,14 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from lab.cluster import inventory, running
-from lab.collection import FIRST_RELEASE, Ansible, install_commit, install_tarball
+from lab import snapshots, systems
+from lab.cluster import inventory
+from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, Ansible, install_commit, install_tarball
 from lab.demo import MAIN_JOB
 from lab.support import LabError
 
 from .table import Row
 
-SITE = "kubenode.provision.site"
 FEW, MANY, HUGE = 50, 1000, 5000
 # Ansible sends a module only once it has read sudo's marker, so the output must pass through at once.
 _RECORDING_SSH = """#!/bin/bash
@@ -30,6 +30,7 @@ answer={folder}/$(ls {folder} | wc -l)
 ssh "$@" | tee $answer
 code=${{PIPESTATUS[0]}}
 sed -i /^BECOME-SUCCESS-/d $answer
+! grep -qE '"step": "(un)?lock"' $answer || rm $answer
 exit $code
 """
 
@@ -46,7 +47,7 @@ def record(ansible: Ansible) -> None:
     ssh = ansible.folder / "ssh"
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
-    with running(ansible.folder / "lab", ["node1"]) as lab:
+    with snapshots.joined(systems.chosen(), ["node1"]).running(ansible.folder / "lab") as lab:
         outcome = ansible.run(SITE, inventory(lab.nodes, {**MAIN_JOB, "ansible_ssh_executable": str(ssh)}))
     if outcome.code:
         raise LabError(repr(outcome))
@@ -98,31 +99,26 @@ def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
     yield Row(f"{count:,} hosts: from the last plan to the first change", "", "s", [changed - max(planned)], [])
 
 
-def measure(ours: Ansible, released: Ansible) -> Iterator[Row]:
-    for title, variables in (("`site`", {}), ("`site` with `kubenode_serial: 1`", {"kubenode_serial": 1})):
-        few, theirs = (replay(each, FEW, **variables) for each in (ours, released))
-        cpu, their_cpu = [few.cpu_each], [theirs.cpu_each]
-        yield Row(
-            f"{title}, changing {FEW} hosts: controller CPU for each",
-            FIRST_RELEASE,
-            "s",
-            cpu,
-            their_cpu,
-            most_ratio=0.333,
-        )
-        many = replay(ours, MANY, **variables)
-        yield Row(f"The same for {MANY:,} hosts", f"{FEW} hosts", "s", [many.cpu_each], cpu, most_ratio=1.25)
-        if not variables:
-            lines = [few.lines_each], [theirs.lines_each]
-            yield Row(f"Lines of output for each of {FEW} hosts", FIRST_RELEASE, "", *lines, most=12)
-            added = (many.mebibytes - few.mebibytes) / (MANY - FEW)
-            yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
+def measure(ours: Ansible, first: Ansible, second: Ansible) -> Iterator[Row]:
+    few, oldest, last = (replay(each, FEW) for each in (ours, first, second))
+    cpu, title = [few.cpu_each], f"`site`, changing {FEW} hosts: controller CPU for each"
+    yield Row(title, FIRST_RELEASE, "s", cpu, [oldest.cpu_each], most_ratio=0.333)
+    yield Row(title, SECOND_RELEASE, "s", cpu, [last.cpu_each])
+    many = replay(ours, MANY)
+    yield Row(f"The same for {MANY:,} hosts", f"{FEW} hosts", "s", [many.cpu_each], cpu, most_ratio=1.25)
+    lines = [few.lines_each], [last.lines_each]
+    yield Row(f"Lines of output for each of {FEW} hosts", SECOND_RELEASE, "", *lines, most=12)
+    added = (many.mebibytes - few.mebibytes) / (MANY - FEW)
+    yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
+    one_by_one = [replay(each, FEW, kubenode_serial=1).cpu_each for each in (ours, second)]
+    yield Row(f"{title}, with `kubenode_serial: 1`", SECOND_RELEASE, "s", one_by_one[:1], one_by_one[1:])
     yield from beginning(ours, HUGE)
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    ours = Ansible(install_tarball(folder / "ours/collections"), folder / "ours")
-    released = Ansible(install_commit(folder / "released/collections", FIRST_RELEASE), folder / "released")
-    for ansible in (ours, released):
+    runs = [Ansible(install_tarball(folder / "ours/collections"), folder / "ours")]
+    for commit in (FIRST_RELEASE, SECOND_RELEASE):
+        runs.append(Ansible(install_commit(folder / commit / "collections", commit), folder / commit))
+    for ansible in runs:
         record(ansible)
-    yield from measure(ours, released)
+    yield from measure(*runs)

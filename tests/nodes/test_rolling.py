@@ -66,7 +66,7 @@ def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_nod
 
 
 @pytest.mark.two_nodes
-def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart(
+def test_a_control_plane_goes_after_one_worker_and_alone_with_the_hooks_around_each_restart(
     ansible, lab, node, second, example_hooks
 ):
     """Its static pod makes the second node one. The pod stands in for etcd, and has to live through the restart."""
@@ -81,9 +81,9 @@ def test_a_control_plane_goes_first_and_alone_with_the_hooks_around_each_restart
     before = wait_for("the static pod", running_container, interval=1)
     variables = {**ONE_BY_ONE, **example_hooks, "kubenode_serial": "100%", "kubelet_max_parallel_image_pulls": 4}
     outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables))
-    assert (outcome.code, "1 control plane one at a time, then 1 in 1 batch" in outcome.output) == (0, True), outcome
+    assert "1 worker, then 1 control plane one at a time" in outcome.succeeded().output
     steps = re.findall(r"(\w+) the node\] \*+\nchanged: \[(\w+)", outcome.output)
-    assert steps == [(step, name) for name in ("node2", "node1") for step in ("Drain", "Change", "Uncordon")]
+    assert steps == [(step, name) for name in ("node1", "node2") for step in ("Drain", "Change", "Uncordon")]
     assert [(each.configz()["maxParallelImagePulls"], lab.admin.is_cordoned(each.name)) for each in lab.nodes] == [
         (4, False)
     ] * 2
@@ -105,6 +105,52 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert (second.files(), pid(second)) == untouched
     node.run("flock /run/kubenode.lock true")
     assert node.configz()["maxParallelImagePulls"] == 2
+
+
+@pytest.mark.two_nodes
+def test_a_gate_that_fails_after_the_first_node_takes_it_back_and_the_second_is_never_touched(
+    ansible, lab, node, second, tmp_path
+):
+    gate = tmp_path / "gate.yml"
+    gate.write_text("- assert: {that: kubenode_gate_phase == 'before'}")
+    before, untouched = (node.configz(), node.sysctls("vm.swappiness")), (second.files(), pid(second))
+    change = {"kubelet_max_parallel_image_pulls": 4, "node_tuning_sysctls": {"vm.swappiness": 10}}
+    variables = {**ONE_BY_ONE, **change, "kubenode_gate": str(gate), "kubenode_soak": 1}
+    output = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables)).failed().output
+    assert "Taken back: node1" in output
+    assert "Not changed, because the rollout stopped: node2" in output
+    assert [entry["outcome"] for entry in node.history()] == ["kept", "kept"]
+    assert (node.configz(), node.sysctls("vm.swappiness")) == before
+    assert (second.files(), pid(second)) == untouched
+    lab.assert_serves(node)
+
+
+def test_only_an_approved_plan_is_applied_and_rollback_restores_the_earlier_values(ansible, play, lab, node):
+    def wanted(pulls, swappiness):
+        sysctls = {"vm.swappiness": swappiness}
+        return {**ONE_BY_ONE, "kubelet_max_parallel_image_pulls": pulls, "node_tuning_sysctls": sysctls}
+
+    def in_effect():
+        return node.configz()["maxParallelImagePulls"], int(node.sysctls("vm.swappiness")["vm.swappiness"])
+
+    play(wanted(2, 20)).succeeded()
+    play({**wanted(4, 10), "kubenode_plan_file": "plan.json"}, "--check").succeeded()
+    plan = ansible.folder / "plan.json"
+    reviewed, approved = plan.read_text(), {**wanted(4, 10), "kubenode_approved_plan": "plan.json"}
+
+    plan.write_text(reviewed.replace('"after": "10"', '"after": "11"'))
+    assert "approved, but not planned now: vm.swappiness: 20 → 11" in play(approved).failed().output
+    plan.write_text(reviewed)
+    node.run("sysctl vm.swappiness=30")
+    assert "planned now, but not approved: vm.swappiness: 30 → 10" in play(approved).failed().output
+    node.run("sysctl vm.swappiness=20")
+    assert in_effect() == (2, 20)
+
+    play(approved).succeeded()
+    assert in_effect() == (4, 10)
+    ansible.run("kubenode.provision.rollback", inventory([node], wanted(4, 10))).succeeded()
+    assert in_effect() == (2, 20)
+    assert play(wanted(2, 20)).succeeded().changed == 0
 
 
 def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowed(direct, lab, node, pod):

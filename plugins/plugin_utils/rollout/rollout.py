@@ -14,6 +14,7 @@ from .ledger import Ledger
 from .schedule import HostPlan, Schedule
 
 AT_GATE = "It was lost in those tasks."
+_MOST_VISITS = 20
 
 
 class State(enum.Enum):
@@ -120,11 +121,17 @@ class Rollout:
         return next(number for number, batch in enumerate(self.batches) if host in batch)
 
     def share_of_earlier_hosts(self, host: str) -> list[str]:
-        """The hosts of a batch share out the check of those that were changed before them, and were well."""
+        """The hosts of a batch share out the check of those that were changed before them, and were well.
+
+        With no Lease each check is a module run, and small batches would make their number grow with the square of
+        the fleet. The first hosts stay in the share, since a slow fault shows there first.
+        """
         number = self.number_of_batch(host)
         batch = self.batches[number]
-        earlier = [each for hosts in self.batches[:number] for each in hosts]
-        return [each for each in earlier[batch.index(host) :: len(batch)] if self.standing_before_change(each).is_well]
+        share = [each for hosts in self.batches[:number] for each in hosts][batch.index(host) :: len(batch)]
+        if len(share) > _MOST_VISITS and not self.ledger.read("lease"):
+            share = share[: _MOST_VISITS // 2] + share[-_MOST_VISITS // 2 :]
+        return [each for each in share if self.standing_before_change(each).is_well]
 
     def standing_before_change(self, host: str) -> Standing:
         answer = self.outcome_of(host).answer
