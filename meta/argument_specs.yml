@@ -2,7 +2,7 @@
 # The variables of the playbooks. Those of the roles are in roles/*/meta/argument_specs.yml.
 argument_specs:
   site:
-    short_description: Plan every node, then change them in batches. The playbook rollback takes these too
+    short_description: Plan every node, then change them in batches. The playbooks rollback and reboot take these too
     options:
       kubenode_hosts:
         description:
@@ -33,11 +33,22 @@ argument_specs:
         description:
           - Whether to cordon and drain a node for its change, with the node's own credentials.
           - V(needed) drains for the changes that would harm running pods, and V(always) for every restart of the kubelet.
+          - If it is unset, only a reboot gets a drain.
         type: str
-        choices: [never, needed, always]
-        default: never
+        choices: [never, needed, always, null]
       kubenode_drain_timeout:
         description: How many seconds a drain may take. After that the node is uncordoned, and its change is not made.
+        type: int
+        default: 600
+      kubenode_reboot:
+        description: Whether a change may reboot a node. With V(never), one that needs a reboot is refused.
+        type: str
+        choices: [never, needed]
+        default: never
+      kubenode_reboot_timeout:
+        description:
+          - How many seconds a boot may take until the run reaches the node, and then until its Node and devices are back.
+          - A trial boot that no run has reached by then ends by itself.
         type: int
         default: 600
       kubenode_kubespray_variables:
@@ -54,6 +65,13 @@ argument_specs:
         description: Whether each node gets the facts C(node_features) and C(kubelet).
         type: bool
         default: true
+  reboot:
+    short_description: Reboot the nodes that need it, in batches
+    options:
+      kubenode_reboot_all:
+        description: Whether to reboot every node. After a run that has stopped, the next takes only the nodes that were left.
+        type: bool
+        default: false
   audit:
     short_description: Report on every node, and change nothing
     options:

@@ -4,3 +4,5 @@
 
 - name: Bring them to the inventory
   ansible.builtin.import_playbook: plays/roll_out.yml
+  vars:
+    __kubenode_is_site: true

@@ -49,7 +49,7 @@
           when: lookup('kubenode.provision._rollout', 'must_end')
 
 - name: Take a batch back that has failed its checks
-  hosts: "{{ lookup('kubenode.provision._rollout', 'going_back') if __kubenode_is_rollback is undefined else '!all' }}"
+  hosts: "{{ lookup('kubenode.provision._rollout', 'going_back') if __kubenode_is_site is defined else '!all' }}"
   strategy: linear
   gather_facts: false
   become: true
@@ -100,4 +100,4 @@
     # The steps above read the tags themselves. This is for --list-tags.
     - name: End
       ansible.builtin.meta: noop
-      tags: [node_tuning, kubelet, swap, node_runtime, image_pulls, nfd_worker, feature_files, node_admin]
+      tags: [node_boot, node_tuning, kubelet, swap, node_runtime, image_pulls, nfd_worker, feature_files, node_admin]

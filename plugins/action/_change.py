@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ansible.errors import AnsibleConnectionFailure
 
+from ..module_utils.engine.plan import Disruption
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.run import way_back
 from ..module_utils.run.answer import Answer
@@ -41,6 +42,10 @@ class ActionModule(RolloutAction):
     def _is_failed_batch(self) -> bool:
         return not self._role and "__kubenode_is_failed_batch" in self.task_vars
 
+    @property
+    def _is_reboot(self) -> bool:
+        return not self._role and "__kubenode_is_reboot" in self.task_vars
+
     @cached_property
     def rollout(self) -> Rollout:
         return Rollout(Ledger.of_this_run(self._role)) if self._role else Rollout.of_this_run(self._is_failed_batch)
@@ -56,7 +61,7 @@ class ActionModule(RolloutAction):
         return {"skipped": True, "msg": "The summary says why."}
 
     def _plan(self) -> Result:
-        if not self._roles():
+        if not (self._roles() or self._is_reboot):
             self.rollout.note_plan(self.host, HostPlan(Answer(), has_settings=False))
             return {"skipped": True, "msg": "The tags choose no role."}
         # If the host fails, these are shown at once. A slip may be why.
@@ -118,6 +123,8 @@ class ActionModule(RolloutAction):
         self.rollout.note_outcome(
             self.host, Outcome(State.AFTER_HOOK if plan.goes_between_hooks else State.DONE, answer)
         )
+        if answer.disruption is Disruption.REBOOT and self.rollout.ledger.read("locked", self.host):
+            self.lock()
         if answer.unwell:
             self.note_trouble(Kind.UNWELL, answer.unwell)
         self.warnings += [warning for warning in answer.warnings if self._role and warning not in plan.answer.warnings]
@@ -139,6 +146,8 @@ class ActionModule(RolloutAction):
         return answer.result()
 
     def _request(self, variables: Variables) -> Request:
+        if self._is_reboot:
+            return Request(variables, [], reboots="all" if variables["kubenode_reboot_all"] else "needed")
         goes_back = way_back.LAST if not self._role and "__kubenode_is_rollback" in self.task_vars else ""
         if self._is_failed_batch:
             made = Rollout.of_this_run().outcome_of(self.host).answer

@@ -45,6 +45,8 @@ class ActionModule(RolloutAction):
 
     def _show(self) -> Result:
         rollout, variables = self.rollout, self.variables()
+        if "__kubenode_is_reboot" in self.task_vars:
+            admission.resume_reboots(rollout)
         every_plan = rollout.plans()
         self._admit(every_plan, variables)
         left_out = set(rollout.left_out())
@@ -105,7 +107,9 @@ class ActionModule(RolloutAction):
             return
         ledger = self.rollout.ledger
         ledger.write("is-gated", any(plans[host].has_gate or plans[host].soak for host in hosts))
-        ledger.write("holder", holder.of_this_run(self.task_vars, max(plans[host].soak for host in hosts))._asdict())
+        away = max(plans[host].soak for host in hosts)
+        away += variables["kubenode_reboot_timeout"] if any(plans[host].answer.reboot_reasons for host in hosts) else 0
+        ledger.write("holder", holder.of_this_run(self.task_vars, away)._asdict())
         ledger.write("to-lock", [host for host in hosts if host != self.host])
         if variables["kubenode_kubeconfig"]:
             self._hold_lease(variables, [plans[host] for host in hosts])

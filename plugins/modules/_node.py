@@ -28,7 +28,7 @@ options:
   most:
     description: Refuse a change that disrupts more than this.
     type: str
-    choices: [NONE, LABELS, TUNING, RESTART, DRAIN]
+    choices: [NONE, LABELS, TUNING, RESTART, DRAIN, REBOOT]
     default: DRAIN
   facts:
     description: Also gather the facts, unless a change is yet to come.
@@ -41,6 +41,9 @@ options:
   approved:
     description: Refuse a change whose lines have another digest.
     type: str
+  before_boot:
+    description: Only in the call that follows a reboot. It holds how the node stood in its cluster before that.
+    type: dict
 """
 
 EXAMPLES = """
@@ -57,6 +60,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
+from ..module_utils.proof.standing import Standing
 from ..module_utils.run import hooks, steps
 from ..module_utils.run.catalog import NodeSpec
 from ..module_utils.run.converge import Machine
@@ -70,6 +74,7 @@ OPTIONS = {
     "facts": {"type": "bool", "default": False},
     "watch": {"type": "bool", "default": False},
     "approved": {"type": "str"},
+    "before_boot": {"type": "dict"},
 }
 
 
@@ -87,10 +92,11 @@ def main() -> None:
             said = steps.plan(spec, machine, given["watch"])
             is_settled = module.check_mode or not said.changed
         else:
-            most = Disruption[given["most"]]
-            change = partial(steps.change, spec, machine, given["supplies"] or {}, most, given["approved"] or "")
-            said = steps.watched(change, machine, spec.options.verify_timeout) if given["watch"] else change()
-            is_settled = not said.needs
+            most, approved = Disruption[given["most"]], given["approved"] or ""
+            before = Standing(**given["before_boot"]) if given["before_boot"] else None
+            change = partial(steps.change, spec, machine, given["supplies"] or {}, most, approved, bool(before))
+            said = steps.watched(change, machine, spec.options.verify_timeout, before) if given["watch"] else change()
+            is_settled = not (said.needs or said.ends_boot)
         return steps.with_facts(said, machine) if given["facts"] and is_settled else {"answer": said.to_json()}
 
     answer(module, call, machine.root.secrets)

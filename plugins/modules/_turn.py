@@ -13,13 +13,13 @@ extends_documentation_fragment:
   - kubenode.provision.common
   - kubenode.provision.common.libraries
 description:
-  - Internal to the playbooks C(kubenode.provision.site) and C(kubenode.provision.rollback).
+  - Internal to the playbooks C(site), C(rollback) and C(reboot).
   - It may change in any release, so use those instead.
 options:
   step:
     description: What to do. The action plugin has more steps, and sets the other options.
     type: str
-    choices: [lock, unlock, look, look_at_etcd]
+    choices: [lock, unlock, look, look_at_etcd, tell_boot]
     required: true
   holder:
     description: The run that takes, renews or releases the lock.
@@ -27,6 +27,10 @@ options:
   dead:
     description: A run that has ended, and whose lock may be taken.
     type: dict
+  owes_reboot:
+    description: With the lock, note that the run is to reboot this node.
+    type: bool
+    default: false
   seconds:
     description: How long a fault may take to pass.
     type: int
@@ -48,7 +52,7 @@ RETURN = ""
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.entry import LIBRARIES, answer
-from ..module_utils.host import rollout_lock
+from ..module_utils.host import proc, rollout_lock
 from ..module_utils.host.commands import run
 from ..module_utils.host.rollout_lock import Holder
 from ..module_utils.host.root import Root
@@ -56,9 +60,10 @@ from ..module_utils.run import turn
 
 OPTIONS = {
     **LIBRARIES,
-    "step": {"type": "str", "choices": ["lock", "unlock", "look", "look_at_etcd"], "required": True},
+    "step": {"type": "str", "choices": ["lock", "unlock", "look", "look_at_etcd", "tell_boot"], "required": True},
     "holder": {"type": "dict"},
     "dead": {"type": "dict"},
+    "owes_reboot": {"type": "bool", "default": False},
     "seconds": {"type": "int", "default": 0},
     "were_ready": {"type": "list", "elements": "str", "default": []},
 }
@@ -70,8 +75,12 @@ def main() -> None:
     root = Root().live(run)
 
     def call() -> dict[str, object]:
+        if given["step"] == "tell_boot":
+            return {"boot": proc.boot_id(root)}
         if given["step"] == "lock":
             other = rollout_lock.take(root, Holder(**given["holder"]), given["dead"] and Holder(**given["dead"]))
+            if given["owes_reboot"] and not other:
+                turn.set_reboot_owed(root)
             return {"other": other and other._asdict()}
         if given["step"] == "unlock":
             rollout_lock.release(root, Holder(**given["holder"]))

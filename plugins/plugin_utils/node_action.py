@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.host.errors import ChangeError, ProvisionError, quoted, suggestion
+from ..module_utils.host.waiting import until
 from ..module_utils.run.answer import Answer
-from . import archive
+from . import archive, console
 from .action import Result
 from .cluster_action import ClusterAction
 from .inputs.argument_specs import module_options
@@ -20,6 +22,7 @@ from .inputs.variables import Variables, plain
 
 # A node asks once. It asks again only if it was changed in between, or first had to undo an earlier change.
 _MOST_CALLS = 3
+_SECONDS_BETWEEN_LOOKS = 4
 
 
 class NodeAction(ClusterAction):
@@ -43,18 +46,19 @@ class NodeAction(ClusterAction):
         self,
         request: Request,
         needs: Mapping[str, Any] | None = None,
-        most: Disruption = Disruption.DRAIN,
+        most: Disruption = Disruption.REBOOT,
         **more: object,
     ) -> Answer:
         """Change the node. `needs` are those of an earlier plan, which saves the node asking."""
         supplies = request.supplies(needs or {})
-        for dummy in range(_MOST_CALLS):
-            options = {"supplies": supplies, "most": most.name, **more, **request.module_options()}
-            answer = Answer.from_json(self._call_or_fail("change", "_node", **options)["answer"])
-            if not answer.needs:
-                return answer.followed_by(self._finish_on_controller(request, answer)).without(self.secrets())
-            supplies.update(request.supplies(answer.needs))
-        raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
+        options = {"most": most.name, **more, **request.module_options()}
+        first = answer = self._change_with(request, supplies, options)
+        # A trial that fails reboots the node a second time.
+        while answer.ends_boot:
+            self._wait_for_boot_after(answer.ends_boot, request.reboot_timeout)
+            later = self._change_with(request, supplies, {**options, "before_boot": first.standing._asdict()})
+            answer = first.continued_by(later)
+        return answer.followed_by(self._finish_on_controller(request, answer)).without(self.secrets())
 
     def set_hook_owed(self, owed: bool) -> None:
         self._call_or_fail("owe_hook" if owed else "settle_hook")
@@ -62,6 +66,41 @@ class NodeAction(ClusterAction):
     def take_turn(self, step: str, **options: object) -> Result:
         """Run a step of the module `_turn`."""
         return self._call_or_fail(step, module="_turn", **options)
+
+    def _change_with(self, request: Request, supplies: dict[str, str], options: Mapping[str, object]) -> Answer:
+        """Add to `supplies` what the node asks for."""
+        for dummy in range(_MOST_CALLS):
+            answer = Answer.from_json(self._call_or_fail("change", "_node", supplies=supplies, **options)["answer"])
+            if not answer.needs:
+                return answer
+            supplies.update(request.supplies(answer.needs))
+        raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
+
+    def _wait_for_boot_after(self, boot: str, seconds: int) -> None:
+        """The wait covers a shutdown, a trial boot that nobody reaches, and the boot after that."""
+        seen = []
+
+        def has_booted() -> bool:
+            try:
+                seen.append(self._call("tell_boot", "_turn")["boot"])
+                return bool(seen[-1] != boot)
+            except (AnsibleError, ChangeError):
+                seen.append("")
+                # A boot may empty the folder for temporary files.
+                self._connection._shell.tmpdir = None
+                with contextlib.suppress(AnsibleError):
+                    self._connection.reset()
+                return False
+
+        console.say([f"{self.host} reboots. The run waits up to {3 * seconds} s for it."])
+        if until(has_booted, 3 * seconds, _SECONDS_BETWEEN_LOOKS):
+            return
+        if seen[-1]:
+            raise ChangeError("The node has not rebooted. See `systemd-inhibit --list` there, and run again.")
+        raise ChangeError(
+            f"The node has not come back within {3 * seconds} s of its reboot. Look at its console. If it hangs in a "
+            "trial of kernel arguments, a reset boots it on its old ones. Then run again."
+        )
 
     def _finish_on_controller(self, request: Request, answer: Answer) -> Answer:
         try:

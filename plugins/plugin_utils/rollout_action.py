@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.host.rollout_lock import Holder
+from ..module_utils.run import reboot
 from .cluster.lease import Lease
 from .inputs.variables import Variables
 from .node_action import NodeAction
 from .rollout import holder
-from .rollout.rollout import Kind, Rollout, Trouble
+from .rollout.rollout import Kind, Rollout, State, Trouble
 
 
 class RolloutAction(NodeAction):
@@ -35,7 +36,9 @@ class RolloutAction(NodeAction):
 
     def lock(self) -> None:
         """Take or renew the lock of this host."""
-        holder.lock_host(self.take_turn, self.holder)
+        is_to_come = self.rollout.outcome_of(self.host).state is State.NOT_BEGUN
+        owes_reboot = is_to_come and reboot.ASKED in self.rollout.plan_of(self.host).answer.reboot_reasons
+        holder.lock_host(partial(self.take_turn, owes_reboot=owes_reboot), self.holder)
         self.rollout.ledger.write("locked", True, self.host)
 
     def unlock(self, host: str) -> None:

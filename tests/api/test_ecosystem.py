@@ -29,6 +29,8 @@ PUBLIC = {
         "nfd_cluster",
         "nfd_worker",
         "node_admin",
+        "node_boot",
+        "node_runtime",
         "node_tuning",
         "swap",
     ],

@@ -106,6 +106,7 @@ def test_the_diff_and_the_plan_hide_secrets(make_plan):
 
 def test_the_plan_has_the_values_in_effect_and_one_restart_with_every_reason(make_plan):
     swap = {"kubelet_fail_swap_on": False, "swap_size": "8M", "kubelet_max_parallel_image_pulls": 5}
+    swap.update(swap_encrypt=False, swap_tune=False, kubelet_swap_behavior="NoSwap")
     assert planning.lines(
         make_plan("{maxPods: 60, evictionHard: {nodefs.available: 0%, imagefs.available: 0%}}", **swap)
     ) == [
@@ -127,12 +128,14 @@ def test_swap_that_moves_under_a_young_kubelet_restarts_it_neither_then_nor_late
     machine.set_swap(old.store)
     machine.set_kubelet_config(failSwapOn=False, evictionHard={})
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
-    moving = make_plan("{}", swap_size="512M", swap_priority=7)
+    wanted = {"swap_size": "512M", "swap_priority": 7, "swap_encrypt": False, "swap_tune": False}
+    wanted["kubelet_swap_behavior"] = "NoSwap"
+    moving = make_plan("{}", **wanted)
     assert not restarts_kubelet(moving)
     (noting,) = (action for action in moving.actions if getattr(action.apply, "func", None) is started.note)
     noting.apply()
     machine.write("/proc/uptime", f"{float(machine.at('/proc/uptime').read_text().split()[0]) + 60} 0")
-    assert not restarts_kubelet(make_plan("{}", swap_size="512M", swap_priority=7))
+    assert not restarts_kubelet(make_plan("{}", **wanted))
 
 
 @pytest.mark.parametrize(
@@ -182,7 +185,7 @@ def test_a_node_that_is_cut_off_first_gets_its_old_sysctls_back(machine, make_pl
     proxy.refusal = (0, {})
     for fields in ("{}", "maxPods: 60"):
         made = make_plan(fields, node_tuning_state="absent")
-        assert planning.lines(made)[0] == f"{key}: 30000-65535 → 1"
+        assert planning.lines(made)[0] == f"{key}: 30000-65535 → 1 (reverted)"
         assert not restarts_kubelet(made)
     with pytest.raises(ProvisionError, match="could not be verified now"):
         make_plan("maxPods: 60")

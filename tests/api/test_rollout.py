@@ -48,7 +48,8 @@ class Cluster(StandIns):
     def once_changed(self, name, act, variables):
         """Run `site`, and act as soon as this node has its new value."""
         with self.ansible.start(SITE, self.inventory(variables)) as run:
-            wait_for("the change", lambda: self.swappiness()[name] == 5 or run.poll() is not None, interval=0.005)
+            value = self[name].at("/proc/sys/vm/swappiness")
+            wait_for("the change", lambda: value.read_text() == "5\n" or run.poll() is not None, interval=0.005)
             act()
             return run.communicate()[0], run.returncode
 

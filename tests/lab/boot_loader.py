@@ -5,9 +5,11 @@ from __future__ import annotations
 import lzma
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
-from .support import run
+from . import debian
+from .support import cached, run
 
 ROOT_DEVICE = "/dev/vdb"
 KERNEL_ARGUMENTS = " ".join(
@@ -27,18 +29,40 @@ exec /busybox switch_root /root /sbin/init
 
 def install(root: Path, core_image: Path) -> None:
     """Make `root` bootable. QEMU starts `core_image` as its kernel, and that reads the disk's own grub.cfg."""
-    (kernel,) = (root / "boot").glob("vmlinuz-*")
-    release = kernel.name.removeprefix("vmlinuz-")
-    run("depmod", "-b", root, release)
-    _write_initramfs(root, release)
+    release = _finish_kernel(root)
     modules = root / "usr/lib/grub/i386-pc"
     shutil.copytree(modules, root / "boot/grub/i386-pc")
     (root / "boot/grub/grub.cfg").write_text(
-        f"linux /boot/{kernel.name} {KERNEL_ARGUMENTS}\ninitrd /boot/initrd.img-{release}\nboot\n"
+        f"linux /boot/vmlinuz-{release} {KERNEL_ARGUMENTS}\ninitrd /boot/initrd.img-{release}\nboot\n"
     )
     (root / "etc/default/grub").write_text(f'GRUB_TIMEOUT=0\nGRUB_CMDLINE_LINUX="{KERNEL_ARGUMENTS}"\n')
     options = ["-d", modules, "-O", "i386-pc", "-p", "(hd0)/boot/grub", "-o", core_image]
     run_from_image(root, "/usr/bin/grub-mkimage", *options, "biosdisk", "ext2")
+
+
+def kernel_of(debian_release: str) -> Path:
+    """Return a tar file with the kernel of another release, its modules and an initramfs."""
+
+    def build(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            root = Path(scratch, "root")
+            archives = debian.download(
+                debian_release, ["linux-image-cloud-amd64", "busybox-static"], Path(scratch, "apt")
+            )
+            debian.unpack([each for each in archives if each.name.startswith(("linux-image", "busybox-static"))], root)
+            _finish_kernel(root)
+            run("tar", "-cf", folder / "kernel.tar", "-C", root, "boot", "usr/lib/modules")
+
+    return cached("kernel", debian_release.encode(), build) / "kernel.tar"
+
+
+def _finish_kernel(root: Path) -> str:
+    """Do what the package's scripts would, and return the kernel's release."""
+    (kernel,) = (root / "boot").glob("vmlinuz-*")
+    release = kernel.name.removeprefix("vmlinuz-")
+    run("depmod", "-b", root, release)
+    _write_initramfs(root, release)
+    return release
 
 
 def run_from_image(root: Path, program: str, *arguments: object, **environment: str) -> None:

@@ -38,7 +38,8 @@ class Cluster:
         self.folder = folder
         self.notes = folder / "notes"
         """A folder for whatever the maker of a snapshot has to tell the tests that start from it."""
-        self.admin = Admin(folder, description["api_port"])
+        self.api_port = description["api_port"]
+        self.admin = Admin(folder, self.api_port)
         self.nodes = [Node(**node) for node in description["nodes"]]
         self.kubeconfig = str(folder / "admin.kubeconfig")
 

@@ -55,13 +55,16 @@ def unpack(archives: list[Path], root: Path) -> None:
 
 def program_of(package: str, name: str, release: str = "bookworm") -> Path:
     """Return a program from a package that is only unpacked. Installing it would start a service on this machine."""
+    return file_of(package, f"usr/bin/{name}", release)
 
+
+def file_of(package: str, path: str, release: str = "bookworm") -> Path:
     def build(folder: Path) -> None:
         with step(f"Downloading {package}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
             archives = download(release, [package], Path(scratch))
             unpack([archive for archive in archives if archive.name.startswith(f"{package}_")], folder)
 
-    return cached(package, f"{release} package".encode(), build) / "usr/bin" / name
+    return cached(package, f"{release} package".encode(), build) / path
 
 
 def _mirror() -> str:

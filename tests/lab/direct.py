@@ -41,6 +41,7 @@ class Direct:
     def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
         """Return the command line of a change. With `nfd_worker_state`, a worker that is installed is a part too."""
         roles = [
+            "node_boot",
             "node_tuning",
             "kubelet",
             "swap",

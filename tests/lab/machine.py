@@ -6,11 +6,13 @@ import base64
 import os
 import re
 import shlex
+import shutil
 import socket
 from pathlib import Path
 
 import yaml
 
+from . import debian
 from .control_plane import GUEST_API_ADDRESS, ControlPlane, kubeconfig
 from .node import Node
 from .pki import Authority
@@ -70,11 +72,19 @@ def resume(node: Node, image: Path, api_port: int, saved: Path) -> Process:
     return _start(node, image, api_port, "-incoming", f"exec:cat {shlex.quote(f'{saved}/{node.name}.memory')}")
 
 
+def restart_with_uefi(node: Node, image: Path, api_port: int) -> Process:
+    """End the machine, and boot it from its spare disk through OVMF."""
+    node.run("sync")
+    node.tell_emulator("quit")
+    firmware = shutil.copy(debian.file_of("ovmf", "usr/share/ovmf/OVMF.fd"), node.folder)
+    return _start(node, image, api_port, "-drive", f"if=pflash,format=raw,file={firmware}", has_uefi=True)
+
+
 def _add_disk(node: Node, name: str, *options: object) -> None:
     run("qemu-img", "create", "-q", "-f", "qcow2", *options, Path(node.folder, f"{node.name}-{name}.qcow2"))
 
 
-def _start(node: Node, image: Path, api_port: int, *more: str) -> Process:
+def _start(node: Node, image: Path, api_port: int, *more: str, has_uefi: bool = False) -> Process:
     files = f"{node.folder}/{node.name}"
     relay = f"{program('socat')} -lf/dev/null - TCP:127.0.0.1:{api_port},,nodelay"
     # restrict=on drops every packet that these three forwards do not carry.
@@ -90,9 +100,10 @@ def _start(node: Node, image: Path, api_port: int, *more: str) -> Process:
         "qemu-system-x86_64",
         *("-accel", accel, "-cpu", "host" if accel == "kvm" else "Nehalem", "-smp", 2, "-m", 1536),
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
-        *("-monitor", f"unix:{files}.monitor,server,nowait", "-kernel", image / "core.img"),
+        *("-monitor", f"unix:{files}.monitor,server,nowait"),
+        *(() if has_uefi else ("-kernel", image / "core.img")),
         *("-drive", f"file={files}-spare.qcow2,if=none,id=spare,cache=unsafe"),
-        *("-device", "virtio-blk-pci,drive=spare,serial=spare"),
+        *("-device", f"virtio-blk-pci,drive=spare,serial=spare{',bootindex=0' * has_uefi}"),
         *("-drive", f"file={files}-disk.qcow2,if=none,id=disk,cache=unsafe"),
         *("-device", "virtio-blk-pci,drive=disk,bootindex=1"),
         *("-device", "bochs-display,romfile="),  # A PCI class that NFD labels by default.

@@ -90,16 +90,16 @@ class Node:
         def has_booted() -> bool:
             slips.append(console.read_bytes().count(_SLIP_OF_THE_EMULATOR))
             if slips[-1] > slips[-2]:
-                self.press_reset()
+                self.tell_emulator("system_reset")
             return self.boot_id() not in (None, before)
 
         wait_for(f"{self.name} to reboot", has_booted, timeout=300, interval=2)
         self.wait_for_kubelet()
 
-    def press_reset(self) -> None:
+    def tell_emulator(self, command: str) -> None:
         with socket.socket(socket.AF_UNIX) as monitor:
             monitor.connect(f"{self.folder}/{self.name}.monitor")
-            monitor.sendall(b"system_reset\n")
+            monitor.sendall(f"{command}\n".encode())
             answer = b""
             while answer.count(b"(qemu)") < 2 and (more := monitor.recv(4096)):
                 answer += more

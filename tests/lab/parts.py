@@ -17,6 +17,8 @@ from .support import wait_for
 Variables = dict[str, Any]
 _FIELDS = {"protectKernelDefaults": True, "shutdownGracePeriod": "45s", "shutdownGracePeriodCriticalPods": "10s"}
 _SYSCTLS = {"net.bridge.bridge-nf-call-arptables": "0", "net.ipv4.tcp_rmem": "4096 87380 1048576"}
+_HASHSIZE = "/sys/module/nf_conntrack/parameters/hashsize"
+_TRANSPARENT = "/sys/kernel/mm/transparent_hugepage/enabled"
 _PRELOADED = f"{PLAIN}/preloaded-1:1"
 _OTHER_IMAGE = f"{PLAIN}/other-1:1"
 _TAINT = {"key": "example.com/pool", "value": "a", "effect": "PreferNoSchedule"}
@@ -61,6 +63,9 @@ def _node_tuning(lab: Cluster, node: Node) -> None:
     wanted = {**_SYSCTLS, "fs.inotify.max_user_instances": "8192", "vm.nr_hugepages": "16"}
     assert node.sysctls(*wanted) == wanted
     assert "dummy" not in node.run("cat /proc/modules")
+    assert node.run("modprobe sctp; test -e /sys/module/sctp; echo $?") == "1\n"
+    assert node.run(f"cat {_HASHSIZE}; modprobe nbd; cat /sys/module/nbd/parameters/nbds_max").split() == ["32768", "3"]
+    assert "[madvise]" in node.run(f"cat {_TRANSPARENT}")
     wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "32Mi", 60)
 
 
@@ -134,6 +139,9 @@ CASES = {
             "node_tuning_modules": ["br_netfilter"],
             "node_tuning_sysctls": _SYSCTLS,
             "node_tuning_hugepages": {"2Mi": 16},
+            "node_tuning_blocked_modules": ["sctp"],
+            "node_tuning_module_options": {"nf_conntrack": {"hashsize": 32768}, "nbd": "nbds_max=3"},
+            "node_tuning_transparent_hugepages": "madvise",
         },
         assert_effect=_node_tuning,
         harmful={"node_tuning_sysctls": {**_SYSCTLS, "user.max_net_namespaces": 0}},
@@ -142,6 +150,9 @@ CASES = {
             "node_tuning_modules": ["br_netfilter", "dummy"],
             "node_tuning_sysctls": {**_SYSCTLS, "net.ipv4.tcp_rmem": "4096 87380 2097152"},
             "node_tuning_hugepages": {"2Mi": 8},
+            "node_tuning_blocked_modules": [],
+            "node_tuning_module_options": {"nf_conntrack": {"hashsize": 65536}},
+            "node_tuning_transparent_hugepages": "never",
         },
         removal={"node_tuning_state": "absent"},
     ),
@@ -199,6 +210,26 @@ CASES = {
 }
 
 
+def _node_boot(lab: Cluster, node: Node) -> None:
+    assert node.run("cat /sys/devices/system/cpu/isolated") == "\n"
+    assert "[never]" in node.run(f"cat {_TRANSPARENT}")
+    wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "16Mi", 60)
+
+
+REBOOTING_CASES = {
+    "node_boot": Case(
+        change={"node_boot_kernel_args": ["transparent_hugepage=never", "hugepagesz=2M", "hugepages=8"]},
+        assert_effect=_node_boot,
+        # The kernel panics.
+        harmful={"node_boot_kernel_args": ["sysctl.vm.min_free_kbytes=9999999"]},
+        says="No run confirmed the trial boot",
+        cut_short={"node_boot_kernel_args": ["isolcpus=1"]},
+        removal={"node_boot_state": "absent"},
+    ),
+}
+"""No pod lives through these, so they are not in `everything`. tests/nodes/test_boot.py takes them."""
+
+
 def everything(lab: Cluster, *kinds: str) -> Variables:
     """Return the change of every part, with their variables of these other kinds on top, such as `removal`."""
     variables = {"kubenode_kubeconfig": lab.kubeconfig}
@@ -220,6 +251,7 @@ def state_of(lab: Cluster, node: Node) -> dict[str, Any]:
     return {
         "files": [line for line in node.files() if not any(name in line for name in _CHANGE_BY_THEMSELVES)],
         "kernel": node.sysctls(*KERNEL_KEYS),
+        "sysfs": node.run(f"cat {_HASHSIZE} {_TRANSPARENT}"),
         "kubelet": node.configz(),
         "containerd": node.run("pgrep --list-full --exact containerd").split()[1:],
         "pinned": sorted(image for image in node.images(only_pinned=True) if image.startswith(PLAIN)),

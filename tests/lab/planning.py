@@ -58,7 +58,7 @@ def converge(
     spec = node_spec(given, roles)
     supplies = request(given, roles).supplies(plan(folder, spec, run).needs)
     machine = Machine(Root(str(folder.path)), run or runner(), sys.executable)
-    return converging.converge(spec, machine, supplies, Disruption.DRAIN).plan
+    return converging.converge(spec, machine, supplies, Disruption.REBOOT).plan
 
 
 def lines(made: Plan) -> list[str]:

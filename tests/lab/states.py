@@ -35,6 +35,7 @@ def _everything(lab: Cluster, ansible: Ansible) -> None:
     SlowRegistry(lab.admin, node)
     node.write(_LOGIND_RIVAL, "[Login]\nInhibitDelayMaxSec=30\n")
     node.run("systemctl restart systemd-logind")
+    node.run("modprobe sctp")
     lab.admin.start_pod("survivor")
     before = {**parts.state_of(lab, node), "starts": [node.starts_of(unit) for unit in ("containerd", "kubelet")]}
     (lab.notes / "before.json").write_text(json.dumps(before))
@@ -42,4 +43,14 @@ def _everything(lab: Cluster, ansible: Ansible) -> None:
     (lab.notes / "site.log").write_text(outcome.succeeded().output)
 
 
-STATES: dict[str, Callable[[Cluster, Ansible], None]] = {"the main job": _main_job, "everything": _everything}
+def _with_a_menu(lab: Cluster, ansible: Ansible) -> None:
+    """The image's grub.cfg only starts the kernel. This gives it the one that Debian generates."""
+    for node in lab.nodes:
+        node.run("update-grub")
+
+
+STATES: dict[str, Callable[[Cluster, Ansible], None]] = {
+    "update-grub": _with_a_menu,
+    "the main job": _main_job,
+    "everything": _everything,
+}

@@ -29,6 +29,7 @@ SYSTEMS = {
     "debian13-containerd2": System(
         "trixie", "ops", containerd_from="forky", more_packages=("systemd-cryptsetup", *_OF_A_LIVED_IN_NODE)
     ),
+    "debian13-uefi": System("trixie", "ops", more_packages=("dosfstools", "systemd-boot")),
     "debian12": System("bookworm", "root", kubelet="1.30.3"),
 }
 

@@ -4,7 +4,7 @@ import pytest
 
 from lab.cluster import inventory
 from lab.collection import SITE
-from lab.parts import CASES, assert_every_effect, everything, state_of
+from lab.parts import CASES, REBOOTING_CASES, assert_every_effect, everything, state_of
 from lab.registry import SlowRegistry, new_images
 from lab.support import wait_for
 from plugins.module_utils.run.catalog import PARTS
@@ -20,7 +20,7 @@ echo b > /proc/sysrq-trigger
 
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_has_values_of_its_own_for_all_five_cases(part):
-    case = CASES[part]
+    case = {**CASES, **REBOOTING_CASES}[part]
     for variables in (case.change, case.harmful, case.cut_short, case.removal):
         assert variables
         assert variables.keys() <= OF_ROLE[part].keys()
@@ -49,7 +49,7 @@ def test_eight_pulls_with_a_login_are_in_flight_and_no_more(lab, node):
     assert registry.call("count").items() >= {"most": 8, "layers": 27}.items()
 
 
-@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize("part", CASES)
 def test_a_harmful_value_is_refused_or_undone(play, lab, node, part):
     before = state_of(lab, node)
     outcome = play({**everything(lab), **CASES[part].harmful}).failed()

@@ -21,7 +21,13 @@ OVERLAY = [
     "/etc/systemd/system/containerd.service.d/90-kubenode.conf",
     *(f"/etc/kubenode/{name}.toml" for name in ("containerd", "containerd-pulls")),
 ]
-NEW_VARIABLES = ("node_runtime_config", "image_pulls_logins")
+NEW_VARIABLES = (
+    "node_runtime_config",
+    "image_pulls_logins",
+    "node_tuning_blocked_modules",
+    "node_tuning_module_options",
+    "node_tuning_transparent_hugepages",
+)
 HELD = "nvidia.com/gpu.count"
 FIRST_JOB = {
     **MAIN_JOB,

@@ -8,8 +8,9 @@ import yaml
 
 from lab import planning
 from lab.root_folder import KUBELET, KUBELET_CONFIG, RootFolder
-from plugins.module_utils.audit import cis, memory, reboot
+from plugins.module_utils.audit import cis, memory
 from plugins.module_utils.host.root import Root
+from plugins.module_utils.resources import next_boot
 from plugins.module_utils.run.converge import Machine
 
 ENABLED = "/etc/systemd/system/multi-user.target.wants/kubelet.service"
@@ -94,7 +95,9 @@ def test_kube_proxy_is_judged_by_the_config_in_its_pod(folder, address, outcome)
 @pytest.mark.parametrize(
     ("fields", "files", "words"),
     [
-        pytest.param({}, {"/etc/fstab": "/swap.img none swap sw 0 0"}, "Swap comes on at boot", id="swap"),
+        pytest.param(
+            {}, {"/etc/fstab": "/swap.img none swap sw 0 0", "/swap.img": ""}, "Swap comes on at boot", id="swap"
+        ),
         pytest.param({}, {"/etc/fstab": "UUID=1 /data xfs defaults"}, "emergency mode", id="a missing disk"),
         pytest.param({}, {"/etc/fstab": "UUID=1 /data xfs nofail\n#/dev/a /b xfs"}, None, id="an optional disk"),
         pytest.param({}, {"/etc/fstab": "UUID=1 /data xfs", "/dev/disk/by-uuid/1": ""}, None, id="a present disk"),
@@ -111,13 +114,13 @@ def test_kube_proxy_is_judged_by_the_config_in_its_pod(folder, address, outcome)
 def test_a_node_that_would_not_come_back(folder, fields, files, words):
     for path, text in files.items():
         folder.write(path, text)
-    problems = [finding.problem for finding in reboot.findings(started(folder, **fields))]
+    problems = [finding.problem for finding in next_boot.obstacles(started(folder, **fields))]
     assert [str(words) in problem for problem in problems] == [True] * bool(words), problems
 
 
 def test_a_kubelet_that_nothing_starts_at_boot(folder):
     folder.at(ENABLED).unlink()
-    assert [each.fix for each in reboot.findings(started(folder))] == ["Run `systemctl enable kubelet.service`."]
+    assert [each.fix for each in next_boot.obstacles(started(folder))] == ["Run `systemctl enable kubelet.service`."]
 
 
 @pytest.mark.parametrize(("reserved", "kinds"), [("299Mi", ["reservation"]), ("301Mi", []), ("0", [])])

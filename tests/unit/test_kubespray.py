@@ -251,7 +251,9 @@ def test_a_variable_that_cannot_be_read_is_named_and_reverts_nothing(node):
 
 def test_the_node_sends_no_value_of_a_variable_back(node):
     spec = planning.node_spec({"kubelet_tracing": True, "kubelet_tracing_endpoint": "hunter2:1"}, ROLES)
-    assert "hunter2" not in json.dumps(secrecy.without_known_values(dict(planning.plan(node, spec).needs), spec))
+    assert "hunter2" not in json.dumps(
+        secrecy.without_known_values(Root(str(node.path)), dict(planning.plan(node, spec).needs), spec)
+    )
 
 
 def test_swap_needs_the_one_line_and_leaves_what_the_inventory_sets(node):

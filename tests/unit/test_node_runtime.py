@@ -82,14 +82,14 @@ def test_a_password_is_in_no_plan_and_in_no_file_or_backup_that_others_may_read(
 
     def note_readable_files(*words):
         files = [path for path in machine.path.rglob("*") if path.is_file() and not path.is_symlink()]
-        holders = [path for path in files if b"marked" in path.read_bytes()]
+        holders = [path for path in files if b"hunter2" in path.read_bytes()]
         modes.update({str(path.relative_to(machine.path)): stat.S_IMODE(path.stat().st_mode) for path in holders})
         return containerd.run(*words)
 
     containerd, modes = ContainerdFolder(machine, version), {}
-    containerd.converge(login("marked first"))
-    made = planning.converge(machine, login(f"marked {TEXT}"), note_readable_files)
-    assert containerd.setting("auth", "password") == [f"marked {TEXT}"]
+    containerd.converge(login("hunter2 first"))
+    made = planning.converge(machine, login(f"hunter2 {TEXT}"), note_readable_files)
+    assert containerd.setting("auth", "password") == [f"hunter2 {TEXT}"]
     assert "auth.password: (hidden) → (hidden)" in str(planning.lines(made))
     assert (set(modes.values()), any("/undo/" in path for path in modes)) == ({0o600}, True)
-    assert "marked" not in machine.at(history.FILE).read_text() + str([action.text_diff for action in made.actions])
+    assert "hunter2" not in machine.at(history.FILE).read_text() + str([action.text_diff for action in made.actions])

@@ -15,7 +15,20 @@ from plugins.module_utils.run.catalog import PARTS
 from plugins.plugin_utils.inputs.argument_specs import OF_ROLE, VARIABLES
 
 LAYERS = [
-    *("host", "api", "runtime", "kubelet", "nfd", "engine", "tuning", "kubespray", "swap", "pulls", "labelling"),
+    *(
+        "host",
+        "api",
+        "runtime",
+        "kubelet",
+        "nfd",
+        "engine",
+        "tuning",
+        "boot",
+        "kubespray",
+        "swap",
+        "pulls",
+        "labelling",
+    ),
     *("checks", "proof", "resources", "parts", "run", "audit"),
 ]
 NODE_CODE = CHECKOUT / "plugins/module_utils"
@@ -118,7 +131,7 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
     text = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md") if page.name != "architecture.md")
     named = set(
         re.findall(
-            r"\b(?:kubelet|swap|image_pulls|node_tuning|node_admin|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)",
+            r"\b(?:kubelet|swap|image_pulls|node_(?:tuning|admin|runtime|boot)|nfd_worker|nfd_cluster|kubenode|feature)_[a-z_]*[a-z]\b(?!_)",
             text,
         )
     )

@@ -8,6 +8,7 @@ from plugins.module_utils.engine.changes import Change
 from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.labelling.changes import LabelChanges
+from plugins.module_utils.proof.standing import Standing
 from plugins.module_utils.run.answer import Answer
 from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from plugins.plugin_utils.rollout import batches, choice, markdown, screen, tags
@@ -184,6 +185,15 @@ def test_no_node_is_changed_after_a_failed_gate_and_only_its_batch_goes_back(rol
     going_back = begun[-1] if kind is Kind.GATE_AFTER else []
     assert (failing in begun[-1], changed - earlier, rollout.going_back()) == (True, set(going_back), going_back)
     assert rollout.casualties() == []
+
+
+def test_with_no_lease_a_host_checks_the_first_and_the_last_of_a_long_row_of_earlier_ones(roll):
+    hosts = [f"n{number}" for number in range(31)]
+    rollout, _ = roll({host: planned(serial=["1"], standing=Standing(has_joined=True)) for host in hosts})
+    assert rollout.share_of_earlier_hosts("n20") == hosts[:20]
+    assert rollout.share_of_earlier_hosts("n30") == hosts[:10] + hosts[20:30]
+    rollout.ledger.write("lease", {"identity": "me"})
+    assert rollout.share_of_earlier_hosts("n30") == hosts[:30]
 
 
 def test_a_bad_serial_is_refused():

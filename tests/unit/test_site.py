@@ -100,6 +100,7 @@ def test_site_chooses_its_nodes(installed, tmp_path, inventory, options, chosen)
 def test_check_mode_shows_a_short_plan_with_values_and_labels_and_changes_nothing(fleet):
     nodes = fleet("a")
     variables = {**MAIN_JOB, "swap_size": "8M", "swap_sise": "1G", "kubenode_plan_file": "review/plan.md"}
+    variables["swap_encrypt"] = False
     variables["kubelet_config_extra_args"] = {
         "maxPods": "{{ n }}",
         "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
@@ -312,7 +313,7 @@ swap_sise: 1G
     assert (outcome.code, outcome.changed, installed_parts(nodes["a"])) == (
         0,
         4,
-        set(ROLES) - {"image_pulls", "node_tuning", "node_admin"},
+        set(PLACES) - {"node_tuning"},
     ), outcome
     assert "Did you mean swap_size?" in outcome.said.partition("Tune the node")[0]
     assert nodes["a"].at(DROP_IN).read_text().splitlines()[3:] == [
@@ -399,7 +400,7 @@ def test_an_error_that_nobody_foresaw_says_what_and_where(fleet):
     nodes = fleet("a")
     nodes["a"].write("/proc/meminfo", "MemTotal:\n")
     output = nodes.site({"kubelet_reservation": "auto"}, "--check").failed().output
-    assert re.search(r"a: An unexpected error occurred: IndexError: .* at proc.py:\d+.* Nothing was changed", output)
+    assert re.search(r"a: An unexpected error occurred: IndexError: .* at proc.py:\d+.*\nNothing was changed", output)
 
 
 @slow

@@ -105,6 +105,7 @@ def test_an_old_kernel_is_asked_whether_it_has_noswap(machine):
     def refuse(*words):
         raise CommandError("It failed.", "bad option")
 
+    machine.write("/proc/sys/kernel/osrelease", "6.1.0")
     assert move.kernel_keeps_secrets_out(Root(str(machine.path), run=lambda *words: ""))
     assert not move.kernel_keeps_secrets_out(Root(str(machine.path), run=refuse))
 

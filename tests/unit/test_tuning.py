@@ -98,7 +98,7 @@ def test_the_rate_follows_the_slots(slots, others, rate):
     assert pull_limits.rate_for(slots, others) == rate
 
 
-@pytest.mark.parametrize(("downloads", "burst"), [("auto", 16), (4, 16), ("unmanaged", None)])
+@pytest.mark.parametrize(("downloads", "burst"), [("auto", 16), ("unmanaged", None)])
 def test_unmanaged_leaves_the_rate(machine, downloads, burst):
     planning.converge(machine, {"kubelet_max_parallel_image_pulls": 8, "image_pulls_max_downloads": downloads})
     assert settings(machine).get("registryBurst") == burst

@@ -19,11 +19,12 @@ from ..nfd.labels.report import Report
 from ..nfd.worker import service, state
 from ..nfd.worker.config import config_file
 from ..nfd.worker.occupancy import is_occupied
+from ..resources import next_boot
 from ..run import facts, hooks, planner
 from ..run.catalog import NodeSpec
 from ..run.converge import Machine
 from ..swap.size import MEBIBYTE
-from . import cis, memory, reboot
+from . import cis, memory
 from .findings import RUN_SITE, Finding, drift, unchecked
 
 _STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
@@ -36,6 +37,8 @@ class Probe:
     ) -> None:
         """With `cis_skips` None, the CIS checks do not run."""
         self._machine = machine
+        # A change that needs a reboot is drift like any other.
+        spec = spec._replace(options=spec.options._replace(reboot="needed", controllers_boot=""))
         self._node = machine.look(spec, {})
         self._cis_skips = cis_skips
         self._root = machine.root
@@ -49,7 +52,7 @@ class Probe:
         parts: dict[str, Callable[[], None]] = {
             "inventory": self._inventory,
             "kubelet": self._kubelet,
-            "next boot": lambda: self._findings.extend(reboot.findings(self._node)),
+            "next boot": self._next_boot,
             "memory": lambda: self._findings.extend(memory.findings(self._node)),
             "labels": self._labels,
             "CIS benchmark": self._cis,
@@ -101,6 +104,10 @@ class Probe:
             self._find("swap", f"The node has {self._row['swap_mebibytes']}M of swap that no pod may use.", fix)
         elif self._row["swap_mebibytes"] and start.swap == 0:
             self._find("swap", "The swap came on after the kubelet started, so no pod may use it.", RUN_SITE)
+
+    def _next_boot(self) -> None:
+        for problem, fix in next_boot.obstacles(self._node):
+            self._find("reboot", f"The node would not come back from a reboot. {problem}", fix)
 
     def _cis(self) -> None:
         if self._cis_skips is not None:

@@ -86,6 +86,10 @@ class Action(NamedTuple):
         """The stage in which it runs. No action writes a boot file before the proof, whatever stage it names."""
         return max(self.stage, Stage.BOOT_FILES) if self.writes_boot_file else self.stage
 
+    def commands(self) -> list[Command]:
+        """Return the undo of an action that restores no file."""
+        return [step for step in self.undo if isinstance(step, Command)]
+
     def diff(self) -> dict[str, str] | None:
         return self.text_diff or (self.change.diff() if self.change else None)
 
@@ -194,6 +198,11 @@ def writing(path: str, value: str) -> Command:
     return Command(words, in_process=partial(_put_kernel_value, path, value))
 
 
+def kernel_value(root: Root, path: str) -> str | None:
+    text = root.read_optional(path)
+    return None if text is None else " ".join(text.split())
+
+
 def set_kernel_value(
     root: Root,
     name: str,
@@ -201,22 +210,23 @@ def set_kernel_value(
     value: str,
     fix: str = "Give a value that it takes.",
     are_same: Callable[[str | None, str], bool] = operator.eq,
+    read: Callable[[Root, str], str | None] = kernel_value,
 ) -> list[Action]:
     """Write to a file of /proc or /sys, which an earlier action may yet bring. `name` is what users call the value."""
-    before = kernel_value(root, path)
+    before = read(root, path)
     if are_same(before, value):
         return []
     replaced: list[str] = []
 
     def apply() -> None:
-        present = kernel_value(root.unplanned(), path)
+        present = read(root.unplanned(), path)
         if present is None:
             raise ProvisionError(f"This kernel has no {name}, even with its modules loaded. Check the name.")
         replaced.append(present)
         # A value that the kernel refuses shows below, just as one that it bends.
         with contextlib.suppress(OSError):
             _put_kernel_value(root.path(path), value)
-        found = kernel_value(root.unplanned(), path)
+        found = read(root.unplanned(), path)
         if not are_same(found, value):
             raise ProvisionError(f"{name} was to be {value}, but the kernel has {found}. {fix}")
 
@@ -233,11 +243,6 @@ def _put_kernel_value(path: str, value: str) -> None:
     if os.path.exists(path):
         with open(path, "w", encoding="utf-8") as stream:
             stream.write(f"{value}\n")
-
-
-def kernel_value(root: Root, path: str) -> str | None:
-    text = root.read_optional(path)
-    return None if text is None else " ".join(text.split())
 
 
 def restart_commands(unit: str) -> list[Command]:

@@ -23,6 +23,7 @@ class Disruption(enum.IntEnum):
     """The kubelet or the runtime restarts. From here on, the user's hooks run."""
     DRAIN = 4
     """Pods would be harmed unless the node is drained."""
+    REBOOT = 5
 
     @property
     def needs_batches(self) -> bool:

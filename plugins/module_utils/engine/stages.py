@@ -10,7 +10,7 @@ from ..host.units import WANTS
 # A boot reads these before our recovery unit can run, so a harmful one could not be taken back.
 _READ_EARLY_AT_BOOT = re.compile(
     r"/(etc|usr/lib|usr/local/lib)/(sysctl|modules-load|modprobe|tmpfiles|udev/rules)\.d/.*"
-    rf"|/etc/(sysctl\.conf|modules|fstab|crypttab|default/grub(\.d/.*)?)|/boot/.*|{WANTS}/.*"
+    rf"|/etc/(sysctl\.conf|modules|fstab|crypttab|default/grub(\.d/.*)?)|/etc/kernel/cmdline|/(boot|efi)/.*|{WANTS}/.*"
 )
 
 

@@ -35,6 +35,13 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
             entry.save(history.KEPT)
 
 
+def try_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
+    """Run actions that leave nothing behind unless they are cut short. Only that, or a failure, enters the history."""
+    with _uninterrupted():
+        entry = history.Entry(root, plan.changes(), time.time())
+        _transact(run, plan.actions, Recovery(root, run, before_units), entry, is_a_change=False)
+
+
 def apply_final(plan: Plan) -> None:
     try:
         for action in in_order(plan.actions):
@@ -47,7 +54,9 @@ def apply_final(plan: Plan) -> None:
         ) from None
 
 
-def _transact(run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry) -> None:
+def _transact(
+    run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry, is_a_change: bool = True
+) -> None:
     when_undone = history.STORE.text(entry.history_with(history.UNDONE, "The change was cut short."))
     try:
         undos = recovery.arm(actions, when_undone.encode())
@@ -65,7 +74,8 @@ def _transact(run: Runner, actions: Sequence[Action], recovery: Recovery, entry:
         kind = ChangeError if outcome == history.UNDONE else UndoError
         raise kind(f"{describe(error)}\n{state}") from error
     # If the power fails between these two, the recovery unit also puts the record right.
-    entry.save(history.KEPT)
+    if is_a_change:
+        entry.save(history.KEPT)
     try:
         recovery.disarm()
     except OSError as error:

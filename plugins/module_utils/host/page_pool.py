@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Mapping
 
 from .quantities import amount, binary
@@ -14,6 +15,11 @@ def counts(root: Root) -> dict[int, int]:
     """Return how many pages there are of each size that the kernel offers."""
     sizes = (int(name[len("hugepages-") : -len("kB")]) * 1024 for name in root.names(_FOLDER))
     return {size: int(root.read(path_of(size))) for size in sorted(sizes)}
+
+
+def default_size(root: Root) -> int:
+    usual = re.search(r"(?m)^Hugepagesize:\s+(\d+)", root.read("/proc/meminfo"))
+    return int(usual[1]) * 1024 if usual else min(counts(root), default=0)
 
 
 def total(root: Root) -> int:

@@ -11,6 +11,7 @@ from .root import Root
 
 SWAPS = "/proc/swaps"
 _LISTEN = "0A"
+CGROUP_V2_FILE = "/sys/fs/cgroup/cgroup.controllers"
 
 
 class SwapArea(NamedTuple):
@@ -96,13 +97,21 @@ def boot_id(root: Root) -> str:
     return (root.read_optional("/proc/sys/kernel/random/boot_id") or "").strip()
 
 
+def kernel_arguments(root: Root) -> list[str]:
+    return (root.read_optional("/proc/cmdline") or "").split()
+
+
+def kernel_name(root: Root) -> str:
+    return (root.read_optional("/proc/sys/kernel/osrelease") or "").strip()
+
+
 def uptime(root: Root) -> float | None:
     text = root.read_optional("/proc/uptime")
     return float(text.split()[0]) if text else None
 
 
 def has_cgroup_v2(root: Root) -> bool:
-    return root.exists("/sys/fs/cgroup/cgroup.controllers")
+    return root.exists(CGROUP_V2_FILE)
 
 
 def online_cpus(root: Root) -> set[int]:

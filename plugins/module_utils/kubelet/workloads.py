@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Any, Iterable, Mapping
 
 from ..api.node import NodeApi
 from ..api.selectors import selects, tolerations_of
@@ -70,12 +70,6 @@ class Workloads:
         ]
         return f"{_names(pods)} ({', '.join(sorted({pod['status']['reason'] for pod in pods}))})" if pods else ""
 
-    def missing_devices(self, now: dict[str, Any]) -> str:
-        before = _allocatable(self.node)
-        after = _allocatable(now)
-        lost = (name for name in sorted(before) if "/" in name and after.get(name, 0) < before[name])
-        return ", ".join(f"{after.get(name, 0):.0f} of {before[name]:.0f} {name}" for name in lost)
-
     def outgrown(self, now: dict[str, Any]) -> str:
         """Name what the pods request more of than is left.
 
@@ -92,6 +86,13 @@ class Workloads:
         for pod in self._pods.values():
             total = _sum(total, _requests_of(pod["spec"]))
         return total
+
+
+def missing_devices(node_before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    before = _allocatable(node_before)
+    after = _allocatable(now)
+    lost = (name for name in sorted(before) if "/" in name and after.get(name, 0) < before[name])
+    return ", ".join(f"{after.get(name, 0):.0f} of {before[name]:.0f} {name}" for name in lost)
 
 
 def is_evictable(pod: dict[str, Any]) -> bool:
@@ -136,7 +137,7 @@ def _controller(pod: dict[str, Any]) -> str | None:
     return next((owner["kind"] for owner in owners if owner.get("controller")), None)
 
 
-def _allocatable(node: dict[str, Any]) -> dict[str, float]:
+def _allocatable(node: Mapping[str, Any]) -> dict[str, float]:
     return {name: amount(text) for name, text in (node.get("status", {}).get("allocatable") or {}).items()}
 
 

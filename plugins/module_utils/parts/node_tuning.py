@@ -1,9 +1,10 @@
-"""The part `node_tuning`: kernel modules, sysctls and huge pages."""
+"""The part `node_tuning`: kernel modules and their options, sysctls and huge pages."""
 
 from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from ..boot import arguments
 from ..engine.plan import Disruption, Plan
 from ..host import page_pool, proc
 from ..host.errors import ProvisionError, some
@@ -11,9 +12,19 @@ from ..host.quantities import amount, threshold
 from ..host.root import Root
 from ..kubelet import config
 from ..kubespray.table import SYSCTLS
+from ..resources import kernel_arguments
 from ..resources.node import Node
 from ..resources.wants import InstallersSysctls, Part, Wants
-from ..tuning import hugepages, modules, sysctl_keys, sysctls
+from ..tuning import (
+    blocked_modules,
+    hugepages,
+    modprobe_file,
+    module_options,
+    modules,
+    sysctl_keys,
+    sysctls,
+    transparent_pages,
+)
 
 _SYSCTL_FILE = sysctls.file_of("node_tuning")
 _LEAST = {"fs.inotify.max_user_instances": 8192, "fs.inotify.max_user_watches": 524288, "vm.max_map_count": 524288}
@@ -27,24 +38,41 @@ class Spec(NamedTuple):
     """The count for each size, such as 2Mi."""
     kubespray: Mapping[str, Any] = {}
     """The `values`, `file` and `ignores_unknown_keys` of `additional_sysctl`, or its `fault`."""
+    blocked_modules: Sequence[str] = ()
+    module_options: Mapping[str, Mapping[str, str]] = {}
+    transparent_hugepages: str | None = None
 
 
 def is_installed(root: Root) -> bool:
-    return root.exists(modules.FILE) or root.exists(hugepages.FILE)
+    return any(map(root.exists, (modules.FILE, hugepages.FILE, modprobe_file.FILE, transparent_pages.FILE)))
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
     pages = {int(amount(size)): count for size, count in spec.hugepages.items()}
-    of_modules = [problem for name in spec.modules for problem in modules.problems(future, node.run, name)]
-    problems = [f"node_tuning_modules: {problem}" for problem in of_modules]
-    problems += hugepages.problems(future, pages, _eviction_threshold(node)) if pages else []
+    at_boot = _reserved_at_boot(node, pages)
+    problems = [f"node_tuning_modules: {each}" for name in spec.modules for each in _of_module(node, future, name)]
+    problems += hugepages.problems(future, pages, _eviction_threshold(node), at_boot) if pages else []
     rivals = hugepages.rivals(future, pages) if pages else []
     problems += [f"{rival.text}, and would win at boot. Remove it there." for rival in rivals if rival.wins_at_boot]
     if problems:
         raise ProvisionError("\n".join(problems))
-    paging = hugepages.actions(future, pages)
-    actions = [*modules.actions(future, node.run, spec.modules), *paging]
+    paging = hugepages.actions(future, pages, at_boot)
+    blocking = blocked_modules.plan(future, node.run, spec.blocked_modules)
+    options = module_options.plan(future, node.run, spec.module_options, spec.modules)
+    lines = [*blocked_modules.lines(spec.blocked_modules), *module_options.lines(future, spec.module_options)]
+    actions = [
+        *modprobe_file.actions(future, lines),
+        *blocking.actions,
+        *options.actions,
+        *modules.actions(future, node.run, spec.modules),
+        *paging,
+        *transparent_pages.actions(future, spec.transparent_hugepages),
+    ]
     shared, warnings = _kubesprays(spec.kubespray, node, future)
+    warnings += [*blocking.warnings, *options.warnings]
+    present = page_pool.counts(future) if pages else {}
+    if node.options.reboot == "needed" and any(pages[size] > present[size] for size in pages.keys() - at_boot):
+        warnings.append("If the running kernel cannot find the huge pages, the node is rebooted to reserve them.")
     warnings += [f"{rival.text}, and would take them back if it is applied again. Remove it there." for rival in rivals]
     own = Plan(actions, Disruption.TUNING if actions else Disruption.NONE, warnings=warnings)
     misses_pages = (pages or paging) and _kubelet_misses_pages(node, own.leaves(future))
@@ -55,7 +83,22 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         kubelet_restart="huge pages changed" if misses_pages else "",
         sysctls={**limits, **_that_can_be_set(spec.sysctls, future)},
         installers_sysctls=shared,
+        kernel_arguments=[word for size in at_boot for word in arguments.for_huge_pages(size, pages[size])],
     )
+
+
+def _of_module(node: Node, future: Root, name: str) -> list[str]:
+    if blocked_modules.is_blocked(future, name):
+        return [f"{name} is still blocked on this node. Run once with it in neither list."]
+    return list(modules.problems(future, node.run, name))
+
+
+def _reserved_at_boot(node: Node, pages: Mapping[int, int]) -> list[int]:
+    """Return the sizes that take kernel arguments: those that have them, and those that the kernel could not give."""
+    held = arguments.huge_pages(kernel_arguments.last_wanted(node, "node_tuning"))
+    short = hugepages.found_short(node.root) if node.options.reboot == "needed" else {}
+    sizes = [size for size, count in pages.items() if count and (size in held or count >= short.get(size, count + 1))]
+    return sorted(sizes, reverse=True)
 
 
 def _that_can_be_set(given: Mapping[str, str], root: Root) -> dict[str, str]:

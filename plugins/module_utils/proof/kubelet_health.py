@@ -16,7 +16,7 @@ from ..host.waiting import until_no_fault
 from ..kubelet import config, endpoints, flags, started
 from ..kubelet.process import Process, find_kubelet, read_kubelet
 from ..kubelet.view import Kubelet
-from ..kubelet.workloads import Workloads
+from ..kubelet.workloads import Workloads, missing_devices
 from ..tuning import hugepages
 from .evidence import Evidence
 
@@ -159,7 +159,7 @@ class Verifier:
         unseen = page_pool.not_shown(self._root, node) if self._has_our_pages else []
         if unseen:
             return f"did not report its {' and '.join(unseen)}"
-        missing = self._spared.missing_devices(node) if self._spared else ""
+        missing = missing_devices(self._node_before, node) if self._spared else ""
         return missing and f"got back only {missing}"
 
     def _due_addresses(self, settings: config.Config) -> list[str]:

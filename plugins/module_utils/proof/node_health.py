@@ -6,7 +6,7 @@ Each check is tried before the change and after it. One that worked before has t
 from __future__ import annotations
 
 import contextlib
-from typing import Callable
+from typing import Callable, Sequence
 
 from ..engine.actions import Action, command
 from ..engine.plan import Disruption, Plan
@@ -52,12 +52,16 @@ def is_due(plan: Plan) -> bool:
 
 
 class Proof:
-    def __init__(self, kubelet: Kubelet, seconds: float, wants_pod: bool, evidence: Evidence) -> None:
+    def __init__(
+        self, kubelet: Kubelet, seconds: float, wants_pod: bool, evidence: Evidence, worked: Sequence[str] | None = None
+    ) -> None:
+        """`worked` are the checks that passed before a reboot. They then take the place of a first round."""
+        self._has_baseline = worked is not None
         self._kubelet = kubelet
         self._wants_pod = wants_pod
         self._evidence = evidence
         self._pods = Pods(kubelet, max(seconds, _LEAST_SECONDS_FOR_A_POD))
-        self._must_work: set[str] = set()
+        self._must_work = set(worked or ())
         self._faults: dict[str, str] = {}
         """What the last round found for each check that it tried. An empty text means that it works."""
 
@@ -75,7 +79,14 @@ class Proof:
             actions.append(Action(lambda: self._prove_one_way(after), stage=Stage.PROOF_OF_ONE_WAY))
         return Plan(actions, Disruption.TUNING)
 
+    def worked(self) -> list[str]:
+        """Return the checks that have passed before the change, once its test pod has gone."""
+        self._pods.wait_until_gone()
+        return sorted(self._must_work)
+
     def _see_what_works(self, setup: Setup | None) -> None:
+        if self._has_baseline:
+            return
         self._try_all(setup)
         self._must_work = {name for name, fault in self._faults.items() if not fault}
         # A running kubelet that could get no test pod is taken to start pods.

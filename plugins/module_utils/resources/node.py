@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Mapping, NamedTuple
 
+from ..boot import record
+from ..boot.record import Record
 from ..host.commands import Runner
 from ..host.root import Root
 from ..host.systemd import Systemd
@@ -24,8 +26,12 @@ class Options(NamedTuple):
     verify_kubeconfig: str | None
     allow_pod_loss: bool
     verify_pod: bool
-    drain: str
+    drain: str | None
     drain_timeout: float
+    reboot: str
+    reboot_timeout: int
+    controllers_boot: str
+    """No variable: the boot id of the controller's kernel, which a container shares with its host."""
     start_revision: str
     """No variable: the revision of the controller's `start_program`."""
     worker_revision: str
@@ -55,6 +61,11 @@ class Node:
         """It fills as the plan is carried out."""
         self.systemd = Systemd(run)
         self.kubelet = Kubelet(root, run, options.layout)
+
+    @functools.cached_property
+    def arrival(self) -> Record | None:
+        """What was noted before a reboot of ours, if the node is in that boot and it has yet to be proven."""
+        return record.of_this_boot(self.root)
 
     @property
     def runtime(self) -> Runtime | None:

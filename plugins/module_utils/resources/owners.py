@@ -11,8 +11,10 @@ from ..host.root import Root
 from ..proof import node_health
 from ..proof.evidence import Evidence
 from . import (
+    arrival,
     containerd,
     disk_space,
+    kernel_arguments,
     kubelet_fields,
     kubelet_needs,
     kubelet_restart,
@@ -50,7 +52,7 @@ class Planned(NamedTuple):
 
 def is_in_use(root: Root) -> bool:
     """Return whether anything that an owner has written is on the node."""
-    owners = (kubelet_fields.is_in_use, containerd.is_in_use, sysctl_files.is_in_use)
+    owners = (kubelet_fields.is_in_use, containerd.is_in_use, sysctl_files.is_in_use, kernel_arguments.is_in_use)
     return any(map(root.exists, kubelet_needs.FILES)) or any(has_files(root) for has_files in owners)
 
 
@@ -84,6 +86,9 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
         runtime = containerd.plan(node, {part: wants.runtime for part, wants in wanted.items()}, answers_for_it)
         plans.append(runtime.plan)
         reasons += runtime.kubelet_restart_reasons
+    command_line = kernel_arguments.CommandLine(node, wanted)
+    with refusals.collecting():
+        plans.append(command_line.plan())
     refusals.raise_any()
 
     manages_swap = any(wants.manages_swap for wants in wanted.values())
@@ -94,6 +99,7 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     disk_space.check(node, future(), {part: wants.disk_bytes for part, wants in wanted.items()})
     if reasons:
         plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
+    plans.append(arrival.plan(node, command_line.parts, bool(reasons)))
     return Planned(proven(node, merged(*plans), evidence, bool(reasons)), bool(reasons))
 
 
@@ -101,7 +107,8 @@ def proven(node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool 
     """Add the proof to a change that needs it. No part has to ask."""
     if not node_health.is_due(change):
         return change
-    proof = node_health.Proof(node.kubelet, node.options.verify_timeout, node.options.verify_pod, evidence)
+    worked = node.arrival.worked if node.arrival else None
+    proof = node_health.Proof(node.kubelet, node.options.verify_timeout, node.options.verify_pod, evidence, worked)
     return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
 
 

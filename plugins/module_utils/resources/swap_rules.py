@@ -59,7 +59,7 @@ def check(layout: Layout, coming: Setup, our_fields: Collection[str], changes: b
     if config.swap_behavior(coming.config) == "LimitedSwap" and not proc.has_cgroup_v2(coming.root):
         raise ProvisionError(
             "kubelet_swap_behavior is LimitedSwap, but this node uses cgroup v1, so the kubelet would not start. "
-            "Boot it with cgroup v2, or use NoSwap."
+            "Put systemd.unified_cgroup_hierarchy=1 in node_boot_kernel_args, or use NoSwap."
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Mapping, NamedTuple
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from ..engine.plan import Plan
 from ..host.root import Root
@@ -34,6 +34,7 @@ class Wants(NamedTuple):
     default_sysctls: Mapping[str, str] = {}
     """Values that give way to any that a part sets."""
     installers_sysctls: InstallersSysctls | None = None
+    kernel_arguments: Sequence[str] = ()
     disk_bytes: Mapping[str, int] = {}
     """The free space that its actions need in each folder."""
     manages_swap: bool = False

@@ -38,6 +38,11 @@ class Answer(NamedTuple):
     """Why a node that was well is not so again after its change."""
     changed_at: str = ""
     """The time by which the node knows the change that it has just made."""
+    reboot_reasons: Sequence[str] = ()
+    ends_boot: str = ""
+    """The id of the boot that the node is about to end. The change goes on once it has another."""
+    verifies_boot: bool = False
+    """An earlier run has rebooted it, and has not verified that."""
     seal: str = ""
     digest: str = ""
     """See `review` for these two."""
@@ -67,6 +72,17 @@ class Answer(NamedTuple):
             disruption=max(self.disruption, other.disruption),
             warnings=[*self.warnings, *other.warnings],
             diff=[*self.diff, *other.diff],
+        )
+
+    def continued_by(self, later: Answer) -> Answer:
+        """Join the answers from before and after a reboot. The first has the lines of the whole change."""
+        return later._replace(
+            changed=True,
+            changes=self.changes,
+            labels=self.labels,
+            disruption=self.disruption,
+            diff=self.diff,
+            warnings=list(dict.fromkeys([*self.warnings, *later.warnings])),
         )
 
     def without(self, secrets: Secrets) -> Answer:

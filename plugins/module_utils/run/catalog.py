@@ -6,11 +6,22 @@ import json
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..host.root import Root
-from ..parts import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_runtime, node_tuning, swap
+from ..parts import (
+    feature_files,
+    image_pulls,
+    kubelet,
+    nfd_worker,
+    node_admin,
+    node_boot,
+    node_runtime,
+    node_tuning,
+    swap,
+)
 from ..resources.node import Options
 from ..resources.wants import Part
 
 PARTS: dict[str, Part] = {
+    "node_boot": node_boot.PART,
     "node_tuning": node_tuning.PART,
     "kubelet": kubelet.PART,
     "swap": swap.PART,
@@ -33,12 +44,21 @@ class NodeSpec(NamedTuple):
     """The vaulted texts in each part's Spec."""
     goes_back: str = ""
     """The time of the change that is to be taken back, or `way_back.LAST`."""
+    reboots: str = ""
+    """The playbook `reboot` has no parts, and asks for `needed` or `all`."""
 
     @classmethod
     def from_json(cls, text: str) -> NodeSpec:
         given = json.loads(text)
         parts = {name: part.spec(**given["parts"][name]) for name, part in PARTS.items() if name in given["parts"]}
-        return cls(parts, Options(**given["options"]), given["assumes_drained"], given["secrets"], given["goes_back"])
+        return cls(**{**given, "parts": parts, "options": Options(**given["options"])})
+
+    @property
+    def is_only_labels(self) -> bool:
+        return not self.reboots and all(PARTS[name].is_only_labels for name in self.parts)
+
+    def after_drain(self) -> NodeSpec:
+        return self._replace(options=self.options._replace(drain="never"), assumes_drained=False)
 
     @property
     def is_removal(self) -> bool:

@@ -7,6 +7,8 @@ import os
 import sys
 from typing import Mapping, NamedTuple
 
+from ..boot import record, trial
+from ..boot.record import Record
 from ..engine import history, recovery
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
@@ -20,10 +22,14 @@ from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..host.waiting import until
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
+from ..proof import after_boot
+from ..proof.evidence import Evidence
 from ..resources.node import Node
-from . import cordon, drain, planner, review, secrecy, way_back
+from ..tuning import hugepages
+from . import cordon, drain, planner, reboot, review, secrecy, way_back
 from .catalog import NodeSpec
 from .planner import NodePlan
+from .reboot import Reboot
 
 # systemd restarts the runtime and the kubelet some seconds apart.
 _SECONDS_TO_RECOVER = 60
@@ -44,24 +50,93 @@ class Machine(NamedTuple):
 
 
 def converge(
-    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str = ""
+    spec: NodeSpec,
+    machine: Machine,
+    supplies: Mapping[str, str],
+    most: Disruption,
+    approved: str = "",
+    has_rebooted: bool = False,
 ) -> NodePlan:
-    """Return the plan that was carried out. If it has `needs`, it was not, and the controller has to call again.
+    """Return the plan that was carried out. If it has `needs` or a `reboot`, the controller has to call again.
 
-    `approved` is the digest of the only lines that the plan may have.
+    `approved` is the digest of the only lines that the plan may have. `has_rebooted` marks the call after a reboot.
     """
     with lock.changing(machine.root):
         recovery.finish(machine.root, machine.run)
-        made = _plan_and_change(spec, machine, supplies, most, approved)
+        arrival = record.of_this_boot(machine.root)
+        if not arrival and machine.root.exists(record.FOLDER):
+            trial.clear_up(machine.root, machine.run)
+        if arrival and not spec.is_only_labels:
+            made = _go_on_after_boot(spec, machine, supplies, arrival)
+        elif has_rebooted:
+            raise _failed_trial(spec, machine)
+        else:
+            made = _change_or_reserve_at_boot(spec, machine, supplies, most, approved)
         if made.is_first_aid and not approved:
             made = _go_on_after(made, spec, machine, supplies, most)
         rollout_lock.renew(machine.root)
     try:
-        for wait in () if made.plan.needs else made.plan.waits:
+        for wait in () if made.plan.needs or made.reboot else made.plan.waits:
             wait()
     except Exception as error:
         raise ChangeError(describe(error)) from None
     return made
+
+
+def _change_or_reserve_at_boot(
+    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str
+) -> NodePlan:
+    """Only trying shows that huge pages need a boot. The plan has warned of that reboot."""
+    short = hugepages.found_short(machine.root)
+    try:
+        return _plan_and_change(spec, machine, supplies, most, approved)
+    except ChangeError as error:
+        if isinstance(error, UndoError) or spec.options.reboot != "needed":
+            raise
+        if hugepages.found_short(machine.root) == short:
+            raise
+    return _plan_and_change(spec, machine, supplies, Disruption.REBOOT)
+
+
+def _go_on_after_boot(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], arrival: Record) -> NodePlan:
+    """Prove the boot and make the rest of the change, in one transaction. A trial that fails reboots the node again."""
+    root = machine.root
+    try:
+        # A kubelet that stays down may be waiting for the rest of the change.
+        after_boot.fault_within(root, machine.run, arrival.node, spec.options.reboot_timeout)
+        node = machine.look(spec.after_drain(), supplies, is_drained=True)
+        made = planner.make(spec.after_drain(), node)
+        if not made.plan.needs:
+            _carry_out_and_tidy(spec, node, made)
+        return made
+    except Exception as error:
+        if not record.of_this_boot(root):
+            raise ChangeError(describe(error)) from None
+        if not arrival.mark:
+            raise ChangeError(
+                f"{describe(error)}\nThe node has rebooted, and stays cordoned until a run finds it as it was. "
+                f"To accept it as it is, remove {record.FOLDER}."
+            ) from None
+        # What the transaction says of the node's state is overtaken by the reboot.
+        trial.note_failure(root, arrival, describe(error.__cause__ or error))
+        reboot.soon(machine.run)
+        return NodePlan(Plan(), Evidence(), reboot=Reboot(["the trial has failed"]))
+
+
+def _failed_trial(spec: NodeSpec, machine: Machine) -> ChangeError:
+    """Put a node that is back on its old arguments into service again."""
+    entries = history.load(machine.root)
+    why = entries[-1]["error"] if entries else ""
+    state = "It is back on its old kernel arguments, with nothing changed."
+    if machine.root.exists(cordon.NOTE):
+        try:
+            fault = after_boot.fault_within(machine.root, machine.run, after_boot.READY, spec.options.reboot_timeout)
+            if fault:
+                raise ProvisionError(fault)
+            cordon.uncordon(machine.root, machine.look(spec, {}).kubelet.connect())
+        except ProvisionError as error:
+            state += f" It stays cordoned: {error}"
+    return ChangeError(f"The node has failed its trial boot. {why}\n{state}")
 
 
 def _plan_and_change(
@@ -113,7 +188,7 @@ def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node, line: Change
     try:
         cordon.cordon(node.root, api)
         cordon.evict_all(api, spec.options.drain_timeout)
-        drained = spec._replace(options=spec.options._replace(drain="never"), assumes_drained=False)
+        drained = spec.after_drain()
         node = machine.look(drained, node.supplies, is_drained=True)
         made = planner.make(drained, node)
         made = made._replace(plan=made.plan._replace(summary=[line, *made.plan.changes()]))
@@ -133,11 +208,15 @@ def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node, line: Change
 
 
 def _carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
+    before_units = [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT, trial.END_UNIT]
+    if made.reboot:
+        reboot.begin(node, made.reboot, made.plan.changes(), before_units)
+        return
     forgets_history = False
     recorded = made.plan._replace(summary=made.plan.changes() + made.labels.changes())
     back = way_back.coming(spec, node, made.plan.changes())
     try:
-        carry_out(node.root, node.run, recorded, [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT])
+        carry_out(node.root, node.run, recorded, before_units)
         way_back.save(node.root, back)
         # Keep the history unless the user asked for removal. A variable that is merely left out may be a slip.
         forgets_history = "kubelet" not in spec.parts or spec.is_removal

@@ -10,7 +10,7 @@ from ..resources.node import Node
 from . import cordon
 
 _UNCORDONED = Change("Node", "cordoned", "uncordoned")
-_LEAST = {"needed": Disruption.DRAIN, "always": Disruption.RESTART}
+_LEAST = {None: Disruption.REBOOT, "needed": Disruption.DRAIN, "always": Disruption.RESTART}
 
 
 def is_due(node: Node, plan: Plan) -> bool:

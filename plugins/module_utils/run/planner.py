@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Mapping, NamedTuple
 
 from ..api import kinds
+from ..boot import effects
 from ..engine import history, recovery
 from ..engine.actions import Action, write
 from ..engine.changes import Change
@@ -20,11 +21,12 @@ from ..labelling.changes import LabelChanges
 from ..nfd.labels import cluster_rules
 from ..nfd.worker import state
 from ..proof.evidence import Evidence
-from ..resources import containerd, kubelet_fields, owners, sysctl_files
+from ..resources import arrival, containerd, kernel_arguments, kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, hooks, secrecy
+from . import drain, hooks, reboot, secrecy
 from .catalog import PARTS, NodeSpec
+from .reboot import Reboot
 
 WAY_BACK_FILE = f"{STATE_DIR}/way-back.json"
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
@@ -39,6 +41,8 @@ class NodePlan(NamedTuple):
     restarts_kubelet: bool = False
     is_first_aid: bool = False
     """It only takes sysctls back. The rest can be planned once that is done."""
+    reboot: Reboot | None = None
+    """With this, the plan is only shown. The node reboots, and the rest is planned anew in that boot."""
 
 
 def make(spec: NodeSpec, node: Node) -> NodePlan:
@@ -49,10 +53,16 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
     _refuse_newer_formats(node.root)
     refusals = owners.Refusals()
     wanted = _ask_parts(spec, node, refusals)
+    command_line = kernel_arguments.CommandLine(node, wanted)
+    if not (node.arrival and node.arrival.mark) and command_line.needs_boot:
+        return _with_reboot(spec, node, Reboot([reboot.NEW_ARGUMENTS], command_line))
+    reasons = reboot.reasons(node, spec.reboots == "all") if spec.reboots and not node.arrival else []
+    if reasons:
+        return _with_reboot(spec, node, Reboot(reasons))
     try:
         return _for_all_parts(spec, node, wanted, refusals)
     except ProvisionError:
-        first_aid = _first_aid(node, wanted)
+        first_aid = None if node.arrival else _first_aid(node, wanted)
         if not first_aid:
             raise
         return first_aid
@@ -80,17 +90,31 @@ def _ask_parts(spec: NodeSpec, node: Node, refusals: owners.Refusals) -> dict[st
     return wanted
 
 
-def _for_all_parts(spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refusals: owners.Refusals) -> NodePlan:
+def _with_reboot(spec: NodeSpec, node: Node, due: Reboot) -> NodePlan:
+    """Plan the rest on the machine as it will be after the reboot, so that what it would refuse is refused now."""
+    rebooting = reboot.plan(node, due)
+    root = effects.foreseen(node.root, due.on_trial.coming) if due.on_trial else node.root
+    later = Node(root, node.run, node.options, node.interpreter, node.supplies, node.is_drained)
+    later.arrival = None
+    refusals = owners.Refusals()
+    made = _for_all_parts(spec, later, _ask_parts(spec, later, refusals), refusals, rebooting)
+    return made._replace(reboot=due)
+
+
+def _for_all_parts(
+    spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refusals: owners.Refusals, first: Plan | None = None
+) -> NodePlan:
     evidence = node.evidence
-    is_only_labels = all(PARTS[name].is_only_labels for name in spec.parts)
-    if is_only_labels:
+    if spec.is_only_labels:
         refusals.raise_any()
         plan, restarts_kubelet = merged(*(wants.own for wants in wanted.values())), False
+    elif spec.reboots:
+        plan, restarts_kubelet = owners.proven(node, arrival.plan(node, None), evidence), False
     else:
         plan, restarts_kubelet = owners.plan(node, wanted, refusals, evidence)
     labels, of_labels = _labels(node, plan, restarts_kubelet)
-    uncordoning = Plan() if is_only_labels else drain.plan_uncordon(node)
-    plan = merged(plan, hooks.plan_for_reloads(node.root, plan), of_labels, uncordoning)
+    uncordoning = Plan() if spec.is_only_labels else drain.plan_uncordon(node)
+    plan = merged(first or Plan(), plan, hooks.plan_for_reloads(node.root, plan), of_labels, uncordoning)
     if drain.is_due(node, plan):
         plan = drain.before(node, plan)
     elif plan.unless_drained and not spec.assumes_drained:

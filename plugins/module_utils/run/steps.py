@@ -13,6 +13,7 @@ from ..kubelet import layout
 from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
 from ..proof import standing
+from ..proof.standing import Standing
 from ..resources.kubelet_fields import DROP_IN
 from . import facts, hooks, planner, review, secrecy, turn, way_back
 from .answer import Answer
@@ -37,6 +38,8 @@ def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> A
         node_name=layout.node_name(root) if made.plan.actions or is_owed else None,
         # A node whose kubelet is down is not ready for the hook, which most often uncordons it.
         owes_hook=is_owed and bool(found and found.process),
+        reboot_reasons=made.reboot.reasons if made.reboot else (),
+        verifies_boot=bool(node.arrival),
         seal=review.seal(root, spec),
         digest=review.digest(root, made.plan),
     )
@@ -51,10 +54,18 @@ def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> A
 
 
 def change(
-    request: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str = ""
+    request: NodeSpec,
+    machine: Machine,
+    supplies: Mapping[str, str],
+    most: Disruption,
+    approved: str = "",
+    has_rebooted: bool = False,
 ) -> Answer:
     spec, supplies, dummy = _resolved(request, machine.root, supplies)
-    answer = _answer_to(converge(spec, machine, supplies, most, approved), spec, machine)
+    made = converge(spec, machine, supplies, most, approved, has_rebooted)
+    answer = _answer_to(made, spec, machine)
+    if made.reboot and not made.plan.needs:
+        return answer._replace(ends_boot=proc.boot_id(machine.root))
     try:
         changed_at = way_back.load(machine.root).time if answer.changed else ""
         return answer._replace(for_controller=spec.for_controller(machine.root), changed_at=changed_at)
@@ -64,11 +75,11 @@ def change(
         raise
 
 
-def watched(change: Callable[[], Answer], machine: Machine, seconds: float) -> Answer:
-    """Make the change, and wait until a node that was well is so again."""
-    before = turn.standing_within(machine.root, machine.run, 0)._replace(labels={})
+def watched(change: Callable[[], Answer], machine: Machine, seconds: float, before: Standing | None = None) -> Answer:
+    """Make the change, and wait until a node that was well is so again. `before` is given after a reboot."""
+    before = before or turn.standing_within(machine.root, machine.run, 0)._replace(labels={})
     answer = change()._replace(standing=before)
-    if not before.is_well or answer.needs:
+    if not before.is_well or answer.needs or answer.ends_boot:
         return answer
     return answer._replace(unwell=turn.standing_within(machine.root, machine.run, seconds, before.ready_pods).fault)
 

@@ -49,6 +49,8 @@ def coming(spec: NodeSpec, node: Node, changes: Sequence[Change]) -> Record:
     """Return the record that is to be saved once this change is kept."""
     root = node.root
     earlier = load(root)
+    if spec.reboots:
+        return earlier
     had = dict(earlier.asked) if planner.is_in_use(root) else {name: {} for name in PARTS}
     asked = {name: {"spec": each._asdict(), "secrets": spec.secrets.get(name, [])} for name, each in spec.parts.items()}
     if spec.goes_back:
@@ -99,7 +101,11 @@ def warnings(request: NodeSpec, record: Record, planned: Sequence[Change]) -> li
 
 
 def _is_only_a_means(change: Change) -> bool:
-    return change.what == "Node" or change.what.startswith(STATE_DIR) or change.after in ("restarted", "reloaded")
+    return (
+        change.what in ("Node", "machine")
+        or change.what.startswith(STATE_DIR)
+        or change.after in ("restarted", "reloaded")
+    )
 
 
 def _spec_in(name: str, asked: Asked) -> Any:

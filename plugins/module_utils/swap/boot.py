@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from ..host import boot_units, conf_folders, fstab, units
+from ..host import boot_units, conf_folders, fstab, proc, units
 from ..host.boot_units import BootUnit
 from ..host.root import Root
 from ..host.unit_syntax import escaped
@@ -87,7 +87,7 @@ def _is_gone(root: Root, path: str) -> bool:
 
 def _is_turned_off(root: Root, *options: str) -> bool:
     """Return whether the kernel's command line has one of these options as false."""
-    given = dict(word.partition("=")[::2] for word in (root.read_optional("/proc/cmdline") or "").split())
+    given = dict(word.partition("=")[::2] for word in proc.kernel_arguments(root))
     return any(given.get(option) in ("0", "no", "false", "off") for option in options)
 
 

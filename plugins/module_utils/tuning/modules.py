@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import re
@@ -11,14 +12,16 @@ from typing import Iterator, Sequence
 from ..engine.actions import Action, command, reverting, write
 from ..engine.changes import Change
 from ..engine.stages import Stage
-from ..host import conf_folders
+from ..host import conf_folders, proc
 from ..host.commands import Runner
-from ..host.errors import CommandError
+from ..host.errors import CommandError, ProvisionError, some
 from ..host.root import Root
 from ..host.units import HEADER
 
 FILE = "/etc/modules-load.d/kubenode.conf"
 _NOTE = "# Not loaded without this file:"
+_BARRING = ("module_blacklist=", "modprobe.blacklist=", "rd.driver.blacklist=")
+_CLOSE = 0.8
 
 
 def plain(name: str) -> str:
@@ -28,7 +31,52 @@ def plain(name: str) -> str:
 
 def is_loaded(root: Root, name: str) -> bool:
     loaded = (line.partition(" ")[0] for line in (root.read_optional("/proc/modules") or "").splitlines())
-    return name in loaded or name in _listed_in(root, "modules.builtin")
+    return name in loaded or is_built_in(root, name)
+
+
+def is_built_in(root: Root, name: str) -> bool:
+    return name in _listed_in(root, "modules.builtin")
+
+
+def barred_by(kernel_arguments: Sequence[str]) -> set[str]:
+    """Return the modules that these arguments keep from loading, also in the initramfs."""
+    lists = (word.partition("=")[2] for word in kernel_arguments if word.startswith(_BARRING))
+    return {plain(name) for names in lists for name in names.split(",")}
+
+
+def use_of(root: Root, name: str) -> str:
+    """Say what unloading would break. The kernel would unload the driver of a network card at work, too."""
+    row = re.search(rf"(?m)^{name} \d+ (\d+) (\S+)", root.read_optional("/proc/modules") or "")
+    if not row:
+        return ""
+    if row[1] != "0":
+        return "it is in use" + (f" by {row[2].strip(',')}" if row[2] != "-" else "")
+    drivers = [f"/sys/module/{name}/drivers/{driver}" for driver in root.names(f"/sys/module/{name}/drivers")]
+    devices = [each for driver in drivers for each in root.names(driver) if root.exists(f"{driver}/{each}/driver")]
+    if devices:
+        return f"it drives {some(devices)}"
+    makes_links = re.search(rf"(?m)^alias rtnl-link-\S+ {name}$", _index(root, "modules.alias"))
+    return "its network interfaces would go with it" if makes_links else ""
+
+
+def is_in_initramfs(root: Root, run: Runner, name: str) -> bool:
+    release = proc.kernel_name(root)
+    for program, image in (
+        ("lsinitramfs", f"/boot/initrd.img-{release}"),
+        ("lsinitrd", f"/boot/initramfs-{release}.img"),
+    ):
+        with contextlib.suppress(ProvisionError):
+            if root.exists(image):
+                return name in _names(run(program, image))
+    return False
+
+
+def unknown(root: Root, name: str) -> str:
+    """Return a sentence on a name that is no module of the running kernel, or else nothing."""
+    known = _listed_in(root, "modules.dep") | _listed_in(root, "modules.builtin")
+    close = difflib.get_close_matches(name, known, cutoff=_CLOSE)
+    advice = f"Did you mean {close[0]}?" if close else "Install the package that has it, or remove it."
+    return "" if name in known else f"This kernel has no module {name}. {advice}"
 
 
 def yet_to_load(future: Root) -> list[str]:
@@ -51,9 +99,7 @@ def problems(root: Root, run: Runner, name: str) -> Iterator[str]:
     try:
         steps = run("modprobe", "--show-depends", "--use-blacklist", "--", name)
     except CommandError:
-        close = difflib.get_close_matches(name, _listed_in(root, "modules.dep") | _listed_in(root, "modules.builtin"))
-        advice = f"Did you mean {close[0]}?" if close else "Install the package that has it, or remove it."
-        yield f"{name} is no module of this kernel. {advice}"
+        yield unknown(root, name) or f"modprobe cannot load {name}. Run depmod, or remove it."
         return
     last = (steps.splitlines() or [""])[-1]
     if not last or re.match(r"install \S*/(false|true)\b", last):
@@ -90,8 +136,7 @@ def _unloading(run: Runner, name: str) -> Action:
 
 
 def _index(root: Root, file: str) -> str:
-    release = (root.read_optional("/proc/sys/kernel/osrelease") or "").strip()
-    return root.read_optional(f"/lib/modules/{release}/{file}") or ""
+    return root.read_optional(f"/lib/modules/{proc.kernel_name(root)}/{file}") or ""
 
 
 def _listed_in(root: Root, file: str) -> set[str]:

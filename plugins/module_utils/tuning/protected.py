@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..host import proc
 from ..host.root import Root
 from . import sysctl_keys, sysctls
 
@@ -35,7 +36,7 @@ def at_boot(root: Root) -> dict[str, str]:
     built = root.read_optional(f"/boot/config-{release}") or root.read_optional(f"/lib/modules/{release}/config") or ""
     for option, value in re.findall(rf"(?m)^({'|'.join(_BUILT_IN)})=(\S+)", built):
         values[_BUILT_IN[option]] = "1" if value == "y" else value
-    for word in (root.read_optional("/proc/cmdline") or "").split():
+    for word in proc.kernel_arguments(root):
         name, dummy, value = {"oops=panic": "kernel.panic_on_oops=1"}.get(word, word).partition("=")
         values["kernel.panic" if name == "panic" else re.sub(r"^sysctl\.", "", name)] = value
     return {**values, **{name: setting.value for name, setting in sysctl_keys.at_boot(root).items()}}

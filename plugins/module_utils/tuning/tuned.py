@@ -25,22 +25,25 @@ def applies_files_again(root: Root) -> bool:
 
 def last_word(root: Root) -> list[Setting]:
     """Return the settings of its profiles that no file overrides."""
-    if not is_enabled(root) or applies_files_again(root):
-        return []
-    names = (root.read_optional("/etc/tuned/active_profile") or "").split()
-    return list({each.name: each for name in names for each in _of_profile(root, name, ())}.values())
+    return [] if applies_files_again(root) else section(root, "sysctl")
 
 
-def _of_profile(root: Root, name: str, seen: tuple[str, ...]) -> Iterator[Setting]:
+def section(root: Root, title: str) -> list[Setting]:
+    """Return what its profiles set in the section with this title."""
+    names = (root.read_optional("/etc/tuned/active_profile") or "").split() if is_enabled(root) else []
+    return list({each.name: each for name in names for each in _of_profile(root, name, title, ())}.values())
+
+
+def _of_profile(root: Root, name: str, title: str, seen: tuple[str, ...]) -> Iterator[Setting]:
     """A profile may include the one of its own name that it hides."""
     paths = (f"{folder}/{name.lstrip('-')}/tuned.conf" for folder in _PROFILE_FOLDERS)
     path = next((path for path in paths if path not in seen and root.exists(path)), None)
-    section = ""
+    heading = ""
     for line in conf_folders.lines(root, path) if path else ():
-        section = line if line.startswith("[") else section
+        heading = line if line.startswith("[") else heading
         setting = sysctl_keys.parse_line(line)
-        if path and setting and section == "[main]" and setting.name == "include":
+        if path and setting and heading == "[main]" and setting.name == "include":
             for included in re.split(r"[,;\s]+", setting.value):
-                yield from _of_profile(root, included, (*seen, path))
-        elif path and setting and section == "[sysctl]":
+                yield from _of_profile(root, included, title, (*seen, path))
+        elif path and setting and heading == f"[{title}]":
             yield Setting(setting.name, setting.value.strip('"'), path)

@@ -46,7 +46,9 @@ def _merged(base: Any, addition: Any, path: tuple[str, ...]) -> Any:
     if isinstance(base, dict) and isinstance(addition, dict):
         return {**base, **{key: _merged(base.get(key), item, (*path, str(key))) for key, item in addition.items()}}
     if _are_appended(base, addition, path):
-        return [*base, *(item for item in addition if item not in base)]
+        # Two sizes of huge pages may have the same count.
+        may_repeat = path[0] == "node_boot_kernel_args"
+        return [*base, *(item for item in addition if may_repeat or item not in base)]
     return addition
 
 

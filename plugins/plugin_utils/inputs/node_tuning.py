@@ -21,10 +21,14 @@ def spec(variables: Variables) -> dict[str, Any]:
             if value is not None:
                 name = _sysctl_name(str(key))
                 _put_once(values, name, sysctl_settings.value(name, value))
-    names = []
-    for name in variables["node_tuning_modules"] or []:
-        with variables.checking():
-            names.append(_module(name.strip()))
+    loaded, blocked = (_modules(variables, f"node_tuning_{name}") for name in ("modules", "blocked_modules"))
+    options: dict[str, dict[str, str]] = {}
+    for module, given in (variables["node_tuning_module_options"] or {}).items():
+        with variables.checking("node_tuning_module_options"):
+            if given is not None:
+                _put_once(options, _module(str(module)), _parameters(module, given))
+    for name in sorted({*loaded, *options}.intersection(blocked)):
+        variables.problems.append(f"node_tuning_blocked_modules has {name}, which is to be loaded or has options too.")
     pages: dict[str, int] = {}
     for size, count in (variables["node_tuning_hugepages"] or {}).items():
         with variables.checking("node_tuning_hugepages"):
@@ -33,7 +37,10 @@ def spec(variables: Variables) -> dict[str, Any]:
     return {
         "sysctls": values,
         "limits": variables["node_tuning_limits"],
-        "modules": list(dict.fromkeys(names)),
+        "modules": loaded,
+        "blocked_modules": blocked,
+        "module_options": options,
+        "transparent_hugepages": variables["node_tuning_transparent_hugepages"],
         "hugepages": pages,
         "kubespray": kubespray.sysctls(variables),
     }
@@ -51,10 +58,36 @@ def _sysctl_name(key: str) -> str:
     return name
 
 
+def _modules(variables: Variables, variable: str) -> list[str]:
+    names = []
+    for name in variables[variable] or []:
+        with variables.checking(variable):
+            names.append(_module(name.strip()))
+    return list(dict.fromkeys(names))
+
+
 def _module(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
-        raise ProvisionError(f"node_tuning_modules has {name!r}. Give a module's name alone, such as br_netfilter.")
+        raise ProvisionError(f"{name!r} is no module's name. Give the name alone, such as br_netfilter.")
     return modules.plain(name)
+
+
+def _parameters(module: object, given: object) -> dict[str, str]:
+    """They are a mapping, or text as in modprobe.d."""
+    if isinstance(given, str):
+        given = {word.partition("=")[0]: word.partition("=")[2] or 1 for word in given.split()}
+    if not isinstance(given, dict):
+        raise ProvisionError(f"{module} is {quoted(given)}. Give a mapping of parameters, such as {{hashsize: 65536}}.")
+    values = {}
+    for name, value in given.items():
+        text = str(int(value) if isinstance(value, bool) else value)
+        is_one_word = isinstance(value, (str, int)) and re.fullmatch(r"[\w.,:;=+/@%^!-]+", text, re.ASCII)
+        if not (re.fullmatch(r"[\w-]+", str(name), re.ASCII) and (is_one_word or value is None)):
+            raise ProvisionError(
+                f"{module} has {quoted(name)}: {quoted(value)}. Give a name, and a number or one word."
+            )
+        values.update({} if value is None else {modules.plain(str(name)): text})
+    return values
 
 
 def _page_size(size: object) -> str:

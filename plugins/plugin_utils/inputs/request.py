@@ -7,19 +7,33 @@ import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from ...module_utils.host import proc
+from ...module_utils.host.root import Root
 from ...module_utils.parts.kubelet import Spec as KubeletSpec
 from ...module_utils.parts.nfd_worker import ARCHIVE
 from ...module_utils.resources import start_program
 from ...module_utils.resources.kubelet_fields import DROP_IN
 from ...module_utils.run.catalog import PARTS
 from .. import archive, drop_in
-from . import feature_files, image_pulls, kubelet, nfd_worker, node_admin, node_runtime, node_tuning, swap, vaulted
+from . import (
+    feature_files,
+    image_pulls,
+    kubelet,
+    nfd_worker,
+    node_admin,
+    node_boot,
+    node_runtime,
+    node_tuning,
+    swap,
+    vaulted,
+)
 from .argument_specs import HOOKS, OF_ROLE
 from .variables import Variables
 
 ROLES = tuple(PARTS)
 # For the roles whose variables need more than their argument specs can say.
 _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
+    "node_boot": node_boot.spec,
     "node_tuning": node_tuning.spec,
     "kubelet": kubelet.spec,
     "node_runtime": node_runtime.spec,
@@ -32,7 +46,7 @@ _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
 
 
 class Request:
-    def __init__(self, variables: Variables, roles: Collection[str], goes_back: str = "") -> None:
+    def __init__(self, variables: Variables, roles: Collection[str], goes_back: str = "", reboots: str = "") -> None:
         """Read the variables of these roles, and raise ProvisionError with every bad value.
 
         With `goes_back`, the node knows what the parts are to be like. It gets their removal, for those that are new.
@@ -41,12 +55,14 @@ class Request:
         # An administrator's credentials must not act on what a node has stored.
         roles = [role for role in roles if not (goes_back and PARTS[role].for_controller)]
         self._goes_back = goes_back
+        self._reboots = reboots
         self.parts = {role: _spec(of_parts, role) for role in roles}
-        self.may_run_hooks = not all(PARTS[role].is_only_labels for role in roles)
+        self.may_run_hooks = bool(reboots) or not all(PARTS[role].is_only_labels for role in roles)
         of_kubelet = variables if self.may_run_hooks else Variables(lambda name: None)
         self.hooks = [name for name in HOOKS if of_kubelet.has_task_file(name)]
         """The names of the hooks that are set."""
         self._options = _options(of_kubelet)
+        self.reboot_timeout: int = self._options["reboot_timeout"]
         self._kubelet = KubeletSpec(**self.parts.get("kubelet", {"settings": {}}))
         if variables.problems:
             variables.problems += kubelet.unknown_fields(self._kubelet.settings)
@@ -62,6 +78,7 @@ class Request:
             "secrets": self._secrets,
             "assumes_drained": assumes_drained,
             "goes_back": self._goes_back,
+            "reboots": self._reboots,
         }
         return {"spec": json.dumps(spec)}
 
@@ -116,4 +133,7 @@ def _options(variables: Variables) -> dict[str, Any]:
         "worker_revision": archive.REVISION,
         "drain": variables["kubenode_drain"],
         "drain_timeout": variables.number("kubenode_drain_timeout", 1, 999999),
+        "reboot": variables["kubenode_reboot"],
+        "reboot_timeout": variables.number("kubenode_reboot_timeout", 60, 7200),
+        "controllers_boot": proc.boot_id(Root()) or "unknown",
     }

@@ -21,6 +21,8 @@ _OUR_PREFIXES = (
     "image_pulls_",
     "node_tuning_",
     "node_admin_",
+    "node_boot_",
+    "node_runtime_",
 )
 _KNOWN = {*VARIABLES, *(row.name for row in table.APPLIED), *(row.name for row in table.LEFT_TO_KUBESPRAY)}
 _MEANT = [*VARIABLES, *(row.name for row in table.APPLIED if row.is_for_every_layout)]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from ...module_utils.host.errors import ProvisionError
+from ...module_utils.run import reboot
+from ...module_utils.run.answer import Answer
 from .review import counted
 from .rollout import Kind, Rollout, Trouble
 from .schedule import HostPlan
@@ -33,6 +35,16 @@ def leave_out_the_down(
         return [f"To go on without {counted(len(workers), 'worker')}, set kubenode_max_down to {len(workers)}."]
     rollout.go_on_without(workers)
     return [f"kubenode_max_down lets the run go on without {counted(len(workers), 'worker')}."]
+
+
+def resume_reboots(rollout: Rollout) -> None:
+    """If an earlier run with `kubenode_reboot_all` has stopped, leave out the nodes that it has rebooted."""
+    plans = rollout.plans()
+    if any(reboot.OWED in plan.answer.reboot_reasons or plan.answer.verifies_boot for plan in plans.values()):
+        for host, plan in plans.items():
+            if reboot.ASKED in plan.answer.reboot_reasons:
+                answer = Answer(is_control_plane=plan.answer.is_control_plane, standing=plan.answer.standing)
+                rollout.note_plan(host, HostPlan(answer))
 
 
 def check_batch_by(name: str, plans: Mapping[str, HostPlan]) -> None:

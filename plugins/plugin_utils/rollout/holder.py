@@ -17,14 +17,14 @@ from ...module_utils.host.rollout_lock import Holder
 _SECONDS = 600
 
 
-def of_this_run(task_vars: Mapping[str, Any], soak: int) -> Holder:
-    """Call it from a task, whose process is a child of the playbook's."""
+def of_this_run(task_vars: Mapping[str, Any], away: int) -> Holder:
+    """Call it from a task, whose process is a child of the playbook's. `away` is the time for a soak and a reboot."""
     user = f"uid {os.getuid()}"
     with contextlib.suppress(KeyError, OSError):
         user = getpass.getuser()
     job = f"AWX job {task_vars['awx_job_id']}, " if "awx_job_id" in task_vars else ""
     name = f"{job}{user} on {socket.gethostname()}, process {os.getppid()}"
-    return Holder(name, _machine(), os.getppid(), _SECONDS + soak)
+    return Holder(name, _machine(), os.getppid(), _SECONDS + away)
 
 
 def has_ended(holder: Holder) -> bool:

@@ -73,4 +73,6 @@ def most_disruption(plan: HostPlan, hooks_are_set: bool) -> Disruption:
     planned = plan.answer.disruption
     if not planned.needs_batches:
         return Disruption.NONE
+    if planned is Disruption.REBOOT:
+        return planned
     return Disruption.TUNING if hooks_are_set and not planned.needs_hooks else Disruption.DRAIN

@@ -3,5 +3,8 @@
 node_tuning_sysctls: {}
 node_tuning_limits: false
 node_tuning_modules: []
+node_tuning_blocked_modules: []
+node_tuning_module_options: {}
+node_tuning_transparent_hugepages: null
 node_tuning_hugepages: {}
 node_tuning_state: "present"

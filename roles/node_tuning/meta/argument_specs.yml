@@ -24,6 +24,17 @@ argument_specs:
         description: Kernel modules to load.
         type: list
         elements: str
+      node_tuning_blocked_modules:
+        description: Kernel modules to unload and keep out.
+        type: list
+        elements: str
+      node_tuning_module_options:
+        description: For each kernel module, the value of each parameter.
+        type: dict
+      node_tuning_transparent_hugepages:
+        description: The mode of transparent huge pages. If it is unset, the node keeps its own.
+        type: str
+        choices: [always, madvise, never, null]
       node_tuning_hugepages:
         description: For each size, such as V(2Mi) or V(1Gi), how many huge pages to set aside. A change restarts the kubelet.
         type: dict

@@ -2,6 +2,7 @@
 
 Arguments: a file with the options of the module `_node`, and optionally a fault and the number of the action that it
 comes before. The fault `check` only plans. `unchecked` lets a harmful sysctl past the checks, as if unforeseen.
+`power-in-arming` counts the steps that prepare a trial boot.
 """
 
 from __future__ import annotations
@@ -13,13 +14,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from kubenode.boot import trial
 from kubenode.checks import sysctl_harm
 from kubenode.engine.actions import Action
 from kubenode.engine.plan import Disruption
 from kubenode.host.commands import run
 from kubenode.host.errors import ProvisionError
 from kubenode.resources.node import Node
-from kubenode.run import planner, steps
+from kubenode.run import planner, reboot, steps
 from kubenode.run.catalog import NodeSpec
 from kubenode.run.converge import Machine
 
@@ -63,6 +65,15 @@ def plan(spec: NodeSpec, node: Node) -> planner.NodePlan:
     return made._replace(plan=made.plan._replace(actions=actions))
 
 
+def counted(step):
+    def take(*arguments):
+        if next(steps_left, None) is None:
+            cut_power()
+        step(*arguments)
+
+    return take
+
+
 if os.getpgid(0) != os.getpid():
     os.setpgid(0, 0)
 fault = "".join(sys.argv[2:3])
@@ -70,6 +81,9 @@ names: list[str] = []
 planner.make = plan
 if fault == "unchecked":
     sysctl_harm.problems = lambda *arguments: iter(())
+if fault == "power-in-arming":
+    steps_left = iter(range(int(sys.argv[3])))
+    trial.put, trial.link, reboot.soon = map(counted, (trial.put, trial.link, reboot.soon))
 options = json.loads(Path(sys.argv[1]).read_text())
 wanted = NodeSpec.from_json(options["spec"])
 machine = Machine.here(run)
@@ -77,7 +91,7 @@ try:
     if fault == "check":
         answer = steps.plan(wanted, machine)
     else:
-        answer = steps.change(wanted, machine, options["supplies"], Disruption.DRAIN)
+        answer = steps.change(wanted, machine, options["supplies"], Disruption.REBOOT)
     print(json.dumps({**answer.to_json(), "restarts": answer.restarts_kubelet, "steps": names}))
 except ProvisionError as error:
     print(json.dumps({"error": str(error)}))

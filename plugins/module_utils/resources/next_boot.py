@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from ..checks import cgroups, managers, paths, pod_sysctls, vetting
 from ..checks.proposal import Proposal
@@ -11,15 +11,21 @@ from ..host.errors import ProvisionError, some
 from ..host.root import Root
 from ..kubelet import checkpoints, version
 from ..kubelet.setup import Setup
-from ..resources.node import Node
 from ..swap import boot
 from ..tuning import protected
-from .findings import Finding
+from .node import Node
 
 _OPTIONAL = {"nofail", "_netdev", "x-systemd.automount"}
 
 
-def findings(node: Node) -> Iterator[Finding]:
+class Obstacle(NamedTuple):
+    """Its texts mark code with backticks."""
+
+    problem: str
+    fix: str
+
+
+def obstacles(node: Node) -> Iterator[Obstacle]:
     yield from _missing_disks(node.root)
     if node.kubelet.has_joined:
         coming = node.kubelet.at_next_start(node.root)
@@ -28,11 +34,7 @@ def findings(node: Node) -> Iterator[Finding]:
         yield from _rejected_config(node, coming)
 
 
-def _finding(problem: str, fix: str) -> Finding:
-    return Finding("reboot", f"The node would not come back from a reboot. {problem}", fix)
-
-
-def _missing_disks(root: Root) -> Iterator[Finding]:
+def _missing_disks(root: Root) -> Iterator[Obstacle]:
     for entry in fstab.at_boot(root):
         is_required = entry.kind != "swap" and entry.target != "/" and not _OPTIONAL & set(entry.options)
         # udev spells other characters in a way of its own.
@@ -41,32 +43,32 @@ def _missing_disks(root: Root) -> Iterator[Finding]:
             problem = (
                 f"`/etc/fstab` mounts `{entry.source}`, which is missing, so the boot would end in emergency mode."
             )
-            yield _finding(problem, "Mend or remove that line, or give it the option `nofail`.")
+            yield Obstacle(problem, "Mend or remove that line, or give it the option `nofail`.")
 
 
-def _disabled_units(node: Node, coming: Setup) -> Iterator[Finding]:
+def _disabled_units(node: Node, coming: Setup) -> Iterator[Obstacle]:
     runtime = node.kubelet.runtime(coming.config)
     starting = boot_units.find(node.root)
     for unit in sorted({node.kubelet.layout.unit, runtime.unit if runtime else ""} - {"", *starting}):
-        yield _finding(f"Nothing starts `{unit}` at boot.", f"Run `systemctl enable {unit}`.")
+        yield Obstacle(f"Nothing starts `{unit}` at boot.", f"Run `systemctl enable {unit}`.")
 
 
-def _machine_at_boot(coming: Setup) -> Iterator[Finding]:
+def _machine_at_boot(coming: Setup) -> Iterator[Obstacle]:
     swap = boot.at_boot(coming.root) if coming.config["failSwapOn"] else []
     if swap:
         problem = f"Swap comes on at boot ({some(swap)}), and `failSwapOn` is true."
-        yield _finding(problem, "Set `swap_others: disable`, or `kubelet_fail_swap_on: false`.")
+        yield Obstacle(problem, "Set `swap_others: disable`, or `kubelet_fail_swap_on: false`.")
     at_boot = protected.at_boot(coming.root) if coming.config.get("protectKernelDefaults") else protected.WANTED
     lacking = [f"`{name}={wanted}`" for name, wanted in protected.WANTED.items() if at_boot[name] != wanted]
     if lacking:
         fix = "Put `protectKernelDefaults: true` in `kubelet_config_extra_args`, which brings its sysctls along."
-        yield _finding(f"`protectKernelDefaults` demands {some(lacking)}, which nothing sets at boot.", fix)
+        yield Obstacle(f"`protectKernelDefaults` demands {some(lacking)}, which nothing sets at boot.", fix)
     for path, field in checkpoints.stale_while_down(coming.root, coming.config, coming.flags, "").items():
         fix = f"Revert `{field}`. Or drain the node, remove that file and restart the kubelet."
-        yield _finding(f"`{path}` is from another `{field}` than the kubelet's files now name.", fix)
+        yield Obstacle(f"`{path}` is from another `{field}` than the kubelet's files now name.", fix)
 
 
-def _rejected_config(node: Node, coming: Setup) -> Iterator[Finding]:
+def _rejected_config(node: Node, coming: Setup) -> Iterator[Obstacle]:
     """Judge every field as if it were new."""
     kubelet = node.kubelet
     proposal = Proposal(
@@ -90,4 +92,4 @@ def _rejected_config(node: Node, coming: Setup) -> Iterator[Finding]:
     except ProvisionError as error:
         problems = [str(error)]
     for problem in problems:
-        yield _finding(problem, "Mend the setting, or provide what it names, before the kubelet next starts.")
+        yield Obstacle(problem, "Mend the setting, or provide what it names, before the kubelet next starts.")

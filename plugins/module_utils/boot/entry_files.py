@@ -1,0 +1,40 @@
+"""The files of the Boot Loader Specification, one for each entry. Red Hat's GRUB and systemd-boot read these."""
+
+from __future__ import annotations
+
+import re
+
+from ..engine.actions import Action
+from .arguments import Edit
+from .loader import Loader
+
+_FOR_NEW_KERNELS = "/etc/kernel/cmdline"
+_OPTIONS = re.compile(r"(?m)^options[ \t].*\n?")
+
+
+def field(text: str, name: str) -> str:
+    """A field may be there several times."""
+    return " ".join(value.strip() for value in re.findall(rf"(?m)^{name}[ \t]+(.*)", text))
+
+
+def edited(text: str, edit: Edit) -> str:
+    options = field(text, "options")
+    new = edit.applied_to_text(options)
+    return text if new == options else f"{_OPTIONS.sub('', text).rstrip()}\noptions {new}\n"
+
+
+def of_this_system(loader: Loader, folder: str) -> dict[str, str]:
+    """Return the text of each entry whose kernel has its modules here. That leaves rescue entries out."""
+    root = loader.root
+    texts = {f"{folder}/{name}": root.read(f"{folder}/{name}") for name in root.names(folder) if name.endswith(".conf")}
+    return {path: text for path, text in texts.items() if field(text, "version") in root.names("/lib/modules")}
+
+
+def for_new_kernels(loader: Loader, edit: Edit) -> list[Action]:
+    """Without this file, kernel-install copies the running kernel's arguments, which may be those of a trial."""
+    present = loader.root.read_optional(_FOR_NEW_KERNELS)
+    lines = [line for line in (present or "").splitlines() if not line.startswith("#")]
+    words = " ".join(lines).split() or [word for word in loader.next_boot().words if not word.startswith("$")]
+    if edit.applied(words) == words and (present or not edit.added):
+        return []
+    return loader.rewriting(_FOR_NEW_KERNELS, " ".join(edit.applied(words)) + "\n")

@@ -1,0 +1,76 @@
+"""What GRUB does alike on every distribution: a single boot from an entry in custom.cfg."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import os
+import re
+
+from ..engine.actions import Action, command
+from ..host.commands import Runner
+from ..host.errors import ProvisionError
+from ..host.files import put
+from ..host.root import Root
+from .arguments import Edit
+from .loader import TITLE, Loader
+
+_ID = "kubenode-trial"
+_BEGIN, _END = f"# BEGIN {_ID}", f"# END {_ID}"
+_REMOVE_ENTRY = f'test ! -e "$1" || {{ sed -i "/^{_BEGIN}$/,/^{_END}$/d" "$1" && {{ test -s "$1" || rm "$1"; }}; }}'
+_READ_ONLY_TO_GRUB = {"btrfs", "zfs"}
+
+
+class Grub(Loader):
+    def __init__(self, root: Root, run: Runner, config: str, name: str) -> None:
+        """`name` is grub or grub2, as in its folder and its programs."""
+        super().__init__(root, run)
+        self.config = config
+        self._name = name
+        self._environment_file = f"/boot/{name}/grubenv"
+
+    @functools.cached_property
+    def environment(self) -> dict[str, str]:
+        return dict(re.findall(r"(?m)^(\w+)=(.*)", self.root.read_optional(self._environment_file) or ""))
+
+    def editing_environment(self, *words: str) -> tuple[str, ...]:
+        return (f"{self._name}-editenv", self.root.path(self._environment_file), *words)
+
+    @abc.abstractmethod
+    def trial_commands(self, edit: Edit) -> str:
+        """Return the body of an entry that is like the default one but for the edit."""
+
+    def once(self, edit: Edit) -> Action:
+        self._check_boots_only_once()
+        custom = f"{os.path.dirname(self.config)}/custom.cfg"
+        entry = f"menuentry '{TITLE}' --unrestricted --id {_ID} {{\n{self.trial_commands(edit)}\n}}"
+
+        def apply() -> None:
+            others = self.root.read_optional(custom) or ""
+            others += "\n" if others and not others.endswith("\n") else ""
+            put(self.root.path(custom), f"{others}{_BEGIN}\n{entry}\n{_END}\n".encode(), 0o600)
+            self.run(*self.editing_environment("set", f"next_entry={_ID}"))
+
+        removing = command("sh", "-c", _REMOVE_ENTRY, "remove", self.root.path(custom))
+        return Action(apply, [command(*self.editing_environment("unset", "next_entry")), removing])
+
+    def _check_boots_only_once(self) -> None:
+        """GRUB itself clears `next_entry`, which it can only where it can write."""
+        folder = self.root.path(os.path.dirname(self.root.resolved(self._environment_file)))
+        layers, kind = (self.run(f"{self._name}-probe", f"--target={each}", folder) for each in ("abstraction", "fs"))
+        obstacles = [*layers.split(), *_READ_ONLY_TO_GRUB.intersection(kind.split())]
+        if obstacles:
+            raise ProvisionError(
+                f"{self._environment_file} is on {', '.join(obstacles)}, where GRUB cannot write. So a trial boot that "
+                "fails would repeat for ever. Put /boot on a plain partition, or set these arguments yourself."
+            )
+        if not all(word in self.root.read(self.config) for word in ("save_env next_entry", "custom.cfg")):
+            raise ProvisionError(
+                f"{self.config} lacks the lines for a single boot, which 00_header and 41_custom in /etc/grub.d give. "
+                f"Write it anew with {self._name}-mkconfig."
+            )
+        if self.environment.get("next_entry", "") not in ("", _ID):
+            raise ProvisionError(
+                f"Someone has chosen the entry {self.environment['next_entry']} for the next boot. Let that boot "
+                f"happen, or run `{' '.join(self.editing_environment('unset', 'next_entry'))}`."
+            )

@@ -1,0 +1,45 @@
+"""What a node notes before a reboot of ours, for the run that goes on after it."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping, NamedTuple, Sequence
+
+from ..host import proc
+from ..host.root import STATE_DIR, Root
+from ..host.store import Store
+
+FOLDER = f"{STATE_DIR}/reboot"
+STORE = Store("reboot.json", format=1, mode=0o600)
+CONFIRMED = f"{FOLDER}/confirmed"
+"""The transaction that proves a trial boot writes this file, so the two are kept or undone together."""
+
+
+class Record(NamedTuple):
+    boot: str
+    """The id of the boot before."""
+    time: float
+    changes: Sequence[Sequence[str]]
+    worked: Sequence[str]
+    """The checks of the proof that passed before."""
+    node: Mapping[str, Any]
+    """The Node's conditions and what was allocatable."""
+    mark: str = ""
+    """The word that only the trial boot has on its command line. A plain reboot has none."""
+    arguments: Mapping[str, Sequence[str]] = {}
+    """What each part wants of the trial."""
+
+
+def load(root: Root) -> Record | None:
+    return STORE.load(root.path(FOLDER), lambda stored: Record(*(stored[name] for name in Record._fields)))
+
+
+def save(root: Root, record: Record) -> None:
+    STORE.save(root.path(FOLDER), record._asdict())
+
+
+def of_this_boot(root: Root) -> Record | None:
+    """Return the record if the node is in the boot that it was made for, and that has yet to be proven."""
+    record = load(root)
+    if not record or record.boot == proc.boot_id(root) or root.exists(CONFIRMED):
+        return None
+    return record if not record.mark or record.mark in proc.kernel_arguments(root) else None

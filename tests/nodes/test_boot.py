@@ -1,0 +1,225 @@
+"""Kernel arguments and reboots, with the real GRUB and systemd-boot."""
+
+import os
+import signal
+
+import pytest
+
+from lab import boot_loader, machine, systems
+from lab.cluster import inventory
+from lab.collection import SITE
+from lab.demo import NO_POD
+from lab.image import node_image
+from lab.parts import REBOOTING_CASES
+from lab.support import LabError, wait_for
+
+CASE = REBOOTING_CASES["node_boot"]
+REBOOT = "kubenode.provision.reboot"
+ALLOWED = {"kubenode_reboot": "needed", "nfd_worker_state": "absent"}
+QUICK = {**ALLOWED, **NO_POD, "kubenode_reboot_timeout": 120}
+INSTALL_SYSTEMD_BOOT = """set -e
+echo type=uefi | sfdisk --quiet --label gpt /dev/vda; udevadm settle; mkfs.vfat -F 32 /dev/vda1
+mkdir /efi; echo '/dev/vda1 /efi vfat umask=0077 0 0' >> /etc/fstab; mount /efi
+bootctl install --no-variables --esp-path=/efi
+kernel-install add $(uname -r) /boot/vmlinuz-$(uname -r) /boot/initrd.img-$(uname -r)
+"""
+FRAGMENT = """
+import os, socket, time
+pipes = []
+while int(open("/proc/meminfo").read().split()[7]) > 200_000:
+    for _ in range(100):
+        pipes.append(os.pipe())
+        os.write(pipes[-1][1], bytes(65536))
+for place, ends in enumerate(pipes):
+    if place % 8:
+        list(map(os.close, ends))
+socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", os.environ["NOTIFY_SOCKET"])
+time.sleep(9999)
+"""
+pytestmark = pytest.mark.lab(after="update-grub")
+thorough = pytest.mark.thorough
+
+
+def boot_files(node):
+    """Describe all that decides a boot, and what a trial may leave."""
+    listing = node.run("find /boot /efi -name '*.cfg*' -o -name '*.conf' 2>/dev/null | sort | xargs md5sum")
+    return listing, [line for line in node.files() if "kubelet-started" not in line]
+
+
+def arguments(node):
+    """Leave out those that only a trial has."""
+    return node.run("cat /proc/cmdline").partition(" kubenode.trial=")[0].split()
+
+
+def wait_until_it_has_come_back_by_itself(lab, node, old_arguments):
+    def is_back():
+        try:
+            return node.run("test ! -e /var/lib/kubenode/reboot; echo $?; cat /proc/cmdline").split()
+        except LabError:
+            return None
+
+    wait_for("the old arguments", lambda: is_back() == ["0", *old_arguments], 600, 3)
+    node.wait_for_kubelet()
+    assert node.history()[-1]["outcome"] == "undone"
+
+
+def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
+    old = arguments(node)
+    assert "Set kubenode_reboot to needed" in play({**ALLOWED, **CASE.change, "kubenode_reboot": None}).failed().said
+    output = play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().output
+    assert "Node: in service → drained, because the machine reboots" in output
+    assert "the boot and its arguments, its Node and devices, a new connection, the API server, a new pod" in output
+    assert output.count("node1 reboots.") == 1
+    assert node.configz()["maxParallelImagePulls"] == 3
+    assert not lab.admin.is_cordoned(node.name)
+    CASE.assert_effect(lab, node)
+
+    node.run(f"{regenerate} && touch /run/reboot-required")
+    assert ansible.run(REBOOT, inventory([node], NO_POD)).succeeded().changed == 1
+    assert node.run("cat /proc/cmdline").split() == [*old, *CASE.change["node_boot_kernel_args"]]
+    CASE.assert_effect(lab, node)
+    assert play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().changed == 0
+
+    play({**QUICK, **CASE.removal, "kubelet_state": "absent"}).succeeded()
+    assert arguments(node) == old
+    assert "kubenode" not in node.run("ls /etc /var/lib /etc/systemd/system")
+    lab.assert_serves(node)
+
+
+def test_arguments_outlast_a_reboot_and_update_grub_and_removal_restores_the_command_line(ansible, play, lab, node):
+    before = boot_files(node)[0]
+    assert_arguments_last_and_go(ansible, play, lab, node, "update-grub")
+    assert boot_files(node)[0] == before
+
+
+@thorough
+@pytest.mark.lab(system="debian13-uefi", after=None)
+def test_so_they_do_with_systemd_boot(ansible, play, lab, node):
+    node.run("sh", INSTALL_SYSTEMD_BOOT)
+    boot = node.boot_id()
+    with_uefi = machine.restart_with_uefi(node, node_image(systems.chosen("debian13-uefi")), lab.api_port)
+    try:
+        node.wait_for_boot_after(boot)
+        before = node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split()
+        assert_arguments_last_and_go(ansible, play, lab, node, INSTALL_SYSTEMD_BOOT.splitlines()[-1])
+        assert node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split() == before
+    finally:
+        with_uefi.kill()
+
+
+@pytest.mark.parametrize(
+    ("variables", "says"),
+    [
+        pytest.param(CASE.harmful, CASE.says, id="a panic"),
+        pytest.param(
+            {"node_boot_kernel_args": ["module_blacklist=virtio_net"]}, CASE.says, id="no network", marks=thorough
+        ),
+        pytest.param({"node_boot_kernel_args": ["cgroup_disable=cpu"]}, "The kubelet", id="no kubelet", marks=thorough),
+        pytest.param({"node_boot_kernel_args": ["intel_iomu=on"]}, "not know intel_iomu", id="a slip", marks=thorough),
+    ],
+)
+def test_a_trial_that_fails_ends_on_the_old_arguments_with_the_node_in_service(play, lab, node, variables, says):
+    old, files = arguments(node), boot_files(node)
+    said = play({**QUICK, **variables}).failed().said
+    assert says in said
+    assert "It is back on its old kernel arguments" in said
+    assert node.run("cat /proc/cmdline").split() == old
+    assert boot_files(node) == files
+    assert [(each["outcome"], says in each["error"]) for each in node.history()][-1] == ("undone", True)
+    lab.assert_serves(node)
+
+
+@thorough
+def test_a_node_whose_controller_is_killed_comes_back_by_itself(ansible, play, lab, node):
+    old, files, boot = arguments(node), boot_files(node), node.boot_id()
+    with ansible.start(SITE, inventory([node], {**QUICK, **CASE.change})) as controller:
+        assert any("node1 reboots." in line for line in controller.stdout)
+        os.killpg(controller.pid, signal.SIGKILL)
+    node.wait_for_boot_after(boot)
+    assert "hugepages=8" in arguments(node)
+    wait_until_it_has_come_back_by_itself(lab, node, old)
+    assert boot_files(node) == files
+    assert "Node: cordoned → uncordoned" in play(QUICK).succeeded().output
+    lab.assert_serves(node)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        *(
+            pytest.param(step, marks=thorough)
+            for step in ("PROOF", "/etc/default/grub.d/zz-kubenode.cfg", "/boot/grub/grub.cfg")
+        ),
+        "/var/lib/kubenode/kernel-arguments.json",
+        pytest.param("the end", marks=thorough),
+    ],
+)
+def test_after_a_power_cut_before_this_step_of_a_trial_the_node_ends_on_its_old_arguments(direct, lab, node, step):
+    variables = {**QUICK, **CASE.cut_short, "kubenode_drain": "never", "kubenode_reboot_timeout": 600}
+    old, files = arguments(node), boot_files(node)
+    node.wait_for_boot_after(direct.keep(variables)["ends_boot"] + "\n")
+    steps = [*direct.change(variables, "check")["steps"], "the end"]
+    node.run(f"systemd-run --quiet {direct.command(variables, 'power', steps.index(step))}")
+    wait_until_it_has_come_back_by_itself(lab, node, old)
+    assert boot_files(node) == files
+    lab.assert_serves(node)
+
+
+@thorough
+@pytest.mark.parametrize(
+    "step", [1, 2, 5, 6, 8], ids=["the script", "the units", "their links", "the timer", "the reboot"]
+)
+def test_and_so_it_does_after_one_while_the_trial_is_prepared(direct, lab, node, step):
+    variables = {**QUICK, **CASE.cut_short, "kubenode_drain": "never", "kubenode_reboot_timeout": 60}
+    old, files = arguments(node), boot_files(node)
+    node.reboot(f"sync; systemd-run --quiet {direct.command(variables, 'power-in-arming', step)}")
+    if step >= 6:
+        wait_until_it_has_come_back_by_itself(lab, node, old)
+    assert node.run("cat /proc/cmdline").split() == old
+    lab.assert_serves(node)
+    direct.keep(QUICK)
+    assert boot_files(node) == files
+
+
+@thorough
+@pytest.mark.lab(system="debian12")
+def test_a_node_on_cgroup_v1_reaches_limited_swap_in_one_run(play, lab, node):
+    node.run("echo GRUB_CMDLINE_LINUX_DEFAULT=systemd.unified_cgroup_hierarchy=0 >> /etc/default/grub; update-grub")
+    node.reboot()
+    assert node.run("stat --file-system --format=%T /sys/fs/cgroup") == "tmpfs\n"
+    swap = {"swap_size": "64M", "swap_encrypt": False}
+    variables = {**ALLOWED, **swap, "node_boot_kernel_args": ["systemd.unified_cgroup_hierarchy=1"]}
+    assert "memorySwap.swapBehavior: NoSwap → LimitedSwap" in play(variables).succeeded().output
+    assert lab.swap_limit_of_a_new_pod(node) > 0
+
+
+@thorough
+def test_reboot_takes_a_node_with_a_new_kernel_and_leaves_one_without(ansible, lab, node):
+    def reboot():
+        return ansible.run(REBOOT, inventory([node], {})).succeeded()
+
+    boot, running = node.boot_id(), node.run("uname -r").strip()
+    assert "Nothing to change." in reboot().output
+    assert node.boot_id() == boot
+    node.copy(boot_loader.kernel_of("bookworm"), "/opt/kernel.tar")
+    node.run("tar -xf /opt/kernel.tar --keep-directory-symlink -C /")
+    other = node.run("cd /lib/modules; echo 6.1.*").strip()
+    node.run(f"echo GRUB_TOP_LEVEL=/boot/vmlinuz-{other} >> /etc/default/grub; update-grub")
+    assert f"kernel: {running} → {other}" in reboot().output
+    assert node.run("uname -r").strip() == other
+    lab.assert_serves(node)
+    assert reboot().changed == 0
+
+
+@thorough
+def test_huge_pages_that_the_running_kernel_cannot_find_are_reserved_at_a_boot(play, lab, node):
+    """Pipes hold memory that the kernel cannot move. Most are closed, which leaves the free memory in crumbs."""
+    node.write("/opt/fragment.py", FRAGMENT)
+    node.run("systemd-run --quiet --property=LimitNOFILE=500000 --property=Type=notify python3 /opt/fragment.py")
+    variables = {**QUICK, "node_tuning_hugepages": {"2Mi": 200}}
+    assert "set kubenode_reboot to needed" in play({**variables, "kubenode_reboot": "never"}).failed().said
+    node.run("rm /run/kubenode-huge-pages.json")
+    assert "the node is rebooted to reserve them" in play(variables).succeeded().said
+    assert arguments(node)[-2:] == ["hugepagesz=2M", "hugepages=200"]
+    assert lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "400Mi"
+    assert play(variables).succeeded().changed == 0
