@@ -47,8 +47,8 @@ slow: $(VENV)/installed ## The unit and API tests that wait, repeat or need a br
 	@command -v chromium >/dev/null || { $(SUDO) apt-get update && $(APT_INSTALL) chromium; }
 	$(PYTEST) -m slow
 
-versions: .venv-2.18/installed .venv-2.22/installed ## Some quick tests with the oldest and newest Ansible and Python
-	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.18/bin $(PYTEST) -m "portable and not slow"
+versions: .venv-2.16/installed .venv-2.22/installed ## Some quick tests with the oldest and newest Ansible and Python
+	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.16/bin $(PYTEST) -m "portable and not slow"
 	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "portable and not slow"
 
 matrix: setup ## Every lab test that CI has no time for, which takes hours without KVM
@@ -78,7 +78,7 @@ peers: $(VENV)/installed ## Test beside stock NFD's programs, in the folder NFD=
 	KUBENODE_NFD=$(or $(NFD),$(error Give a folder with a stock nfd-master and nfd-worker: make peers NFD=...)) \
 		$(VENV)/bin/pytest tests/peers
 
-setup: lab .venv-2.18/installed .venv-2.22/installed ## Install all that the tests need
+setup: lab .venv-2.16/installed .venv-2.22/installed ## Install all that the tests need
 
 lab: $(VENV)/installed
 	$(LAB) build
@@ -96,9 +96,9 @@ $(VENV)/installed: tests/requirements.txt | packages
 	$(VENV)/bin/pip install --requirement $<
 	touch $@
 
-.venv-2.18/installed: $(VENV)/installed
+.venv-2.16/installed: $(VENV)/installed
 	$(VENV)/bin/python -m venv $(@D)
-	$(@D)/bin/pip install "ansible-core>=2.18,<2.19"
+	$(@D)/bin/pip install "ansible-core>=2.16,<2.17"
 	touch $@
 
 # It needs a newer Python than Debian 12 has.

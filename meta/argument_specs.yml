@@ -79,6 +79,18 @@ argument_specs:
         description: The folder on the controller for C(audit.json) and C(audit.html).
         type: str
         default: kubenode-audit
+      kubenode_audit_fail_on:
+        description: The lowest severity of a finding that fails the run.
+        type: str
+        choices: [advice, warning, critical, never]
+        default: advice
+      kubenode_audit_skip:
+        description: The kinds of finding that you accept, such as V(pulls). They are left out of the report.
+        type: list
+        elements: str
+      kubenode_audit_upgrade_to:
+        description: A version of Kubernetes, such as V(1.35). The audit says what would stop each kubelet on it.
+        type: str
       kubenode_audit_cis:
         description: Whether to run the node checks of the CIS Kubernetes Benchmark 1.12.
         type: bool

@@ -19,8 +19,8 @@
       run_once: true
       register: __kubenode_report
 
-    - name: List the findings  # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ __kubenode_report.lines }}"
-      failed_when: __kubenode_report.findings > 0
+    - name: Fail for findings of kubenode_audit_fail_on or above  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: "Findings that fail the audit: {{ __kubenode_report.failing }}."
+      when: __kubenode_report.failing > 0
       run_once: true

@@ -26,7 +26,9 @@ class ActionModule(ClusterAction):
         if variables["kubenode_take_over_master_stopped"]:
             return {"skipped": True, "msg": "kubenode_take_over_master_stopped is true."}
         timeout = manifests.timeout(variables)
-        return masters.stop(self._cluster_of_hosts(variables), timeout, self._task.check_mode)
+        objects = self._cluster_of_hosts(variables)
+        self.warnings += masters.without_successor(objects)
+        return masters.stop(objects, timeout, self._task.check_mode)
 
     def _verdict(self, variables: Variables) -> Result:
         return shown([str(masters.verdict(self._cluster_of_hosts(variables))["msg"])])

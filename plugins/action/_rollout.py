@@ -98,7 +98,7 @@ class ActionModule(RolloutAction):
         try:
             put(str(path), text.encode("utf-8", "backslashreplace"))
         except OSError as error:
-            raise ProvisionError(f"Cannot write {path}: {error.strerror}. Mend kubenode_plan_file.") from None
+            raise ProvisionError(f"Cannot write {path}: {error.strerror}. Fix kubenode_plan_file.") from None
 
     def _take_locks(self, variables: Variables, plans: Plans, planned: Schedule) -> None:
         """This task runs on the first host. Locking that before the others lets one of two equal runs win."""

@@ -7,7 +7,7 @@ import json
 from ..plugin_utils.inputs.argument_specs import VARIABLES, module_options
 
 _ASSUME_DRAINED = {
-    "description": "In check mode, do not refuse what a drain would mend. Set it if you drain before the real run.",
+    "description": "In check mode, do not refuse what a drain would fix. Set it if you drain before the real run.",
     "type": "bool",
     "default": False,
 }

@@ -24,6 +24,11 @@ options:
     description: The CIS checks to leave out. Without this option, none is run.
     type: list
     elements: str
+  upgrade_to:
+    description: The major and the minor number of C(kubenode_audit_upgrade_to).
+    type: list
+    elements: int
+    default: []
 """
 
 EXAMPLES = """
@@ -41,7 +46,13 @@ from ..module_utils.host.commands import run
 from ..module_utils.run.catalog import NodeSpec
 from ..module_utils.run.converge import Machine
 
-OPTIONS = {**SPEC, **LIBRARIES, "expected_gpus": {"type": "int"}, "cis_skips": {"type": "list", "elements": "str"}}
+OPTIONS = {
+    **SPEC,
+    **LIBRARIES,
+    "expected_gpus": {"type": "int"},
+    "cis_skips": {"type": "list", "elements": "str"},
+    "upgrade_to": {"type": "list", "elements": "int", "default": []},
+}
 
 
 def main() -> None:
@@ -51,7 +62,7 @@ def main() -> None:
 
     def call() -> dict[str, object]:
         spec = NodeSpec.from_json(given["spec"])
-        found = Probe(machine, spec, given["expected_gpus"], given["cis_skips"]).look()
+        found = Probe(machine, spec, given["expected_gpus"], given["cis_skips"], given["upgrade_to"]).look()
         told = {key: found.pop(key) for key in found.keys() & {"for_controller"}}
         return {"audit": {**machine.root.secrets.hide(found), **told}}
 

@@ -76,7 +76,7 @@ class Action(ActionBase):  # type: ignore[misc]
         try:
             self._read[name] = plain(self._templar.template(self.task_vars[name])) if name in self.task_vars else None
         except AnsibleError as error:
-            advice = "Mend it."
+            advice = "Check its Jinja, and the variables that it uses."
             if name.startswith(_TEMPLATE_HOLDERS):
                 advice = (
                     "If it holds a labelsTemplate or varsTemplate, Ansible took that for Jinja: put !unsafe before it."

@@ -68,8 +68,8 @@ def test_a_change_that_the_server_refuses_costs_only_itself(machine, node, worke
     node.expect({**good, A: "ours", "example.com/n10x": None})
     worker.wait_for_metrics(labels_rejected=3, in_sync=1)
     assert "denied request: Not that" in worker.command("status").stdout
-    (machine.features_dir / "a").write_text(f"{A}=mended")
-    node.expect({A: "mended", B: "ours", "example.com/n1": None})
+    (machine.features_dir / "a").write_text(f"{A}=fixed")
+    node.expect({A: "fixed", B: "ours", "example.com/n1": None})
 
 
 def test_the_deny_and_allow_lists_decide_as_in_a_stock_master(machine, node, worker, settle):

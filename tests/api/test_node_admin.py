@@ -52,7 +52,7 @@ def test_what_leaves_the_inventory_leaves_the_node_even_if_nothing_is_set_any_mo
     before = node.admin.node(node.name)["metadata"]["annotations"]
     assert [change.line() for change in run(BOTH, None).changes] == [
         f"label {ROLE}: unset → set",
-        "taint example.com/gpu:NoSchedule: unset → true",
+        "taint: none → example.com/gpu=true:NoSchedule",
     ]
     assert node.labels() == {}
     assert [run(BOTH).changed for _ in range(2)] == [True, False]

@@ -68,7 +68,7 @@ def vetted(machine, verdicts):
 
 
 def test_the_kubelets_verdict_is_quoted_without_secrets_and_leaves_no_file(machine):
-    with pytest.raises(ProvisionError, match=r"It says: a bad header \(hidden\)\. Mend"):
+    with pytest.raises(ProvisionError, match=r"It says: a bad header \(hidden\)\. Fix"):
         vetted(machine, ["Error: a bad header hunter2", "no lock file specified"])
     assert (list(machine.at("/run").iterdir()), machine.at(OWN_FOLDER).exists()) == ([], False)
 

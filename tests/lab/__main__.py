@@ -54,7 +54,7 @@ def main() -> None:
         elif options.command == "demo":
             demo.run(options.log)
         elif options.command == "defaults":
-            for path, text in role_defaults.texts().items():
+            for path, text in (role_defaults.texts() | reference.readmes()).items():
                 path.write_text(text)
             for page in (reference, kubespray_page):
                 page.PAGE.write_text(page.text())

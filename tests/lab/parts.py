@@ -63,7 +63,7 @@ def _node_tuning(lab: Cluster, node: Node) -> None:
     wanted = {**_SYSCTLS, "fs.inotify.max_user_instances": "8192", "vm.nr_hugepages": "16"}
     assert node.sysctls(*wanted) == wanted
     assert "dummy" not in node.run("cat /proc/modules")
-    assert node.run("modprobe sctp; test -e /sys/module/sctp; echo $?") == "1\n"
+    assert node.run("modprobe algif_aead; test -e /sys/module/algif_aead; echo $?") == "1\n"
     assert node.run(f"cat {_HASHSIZE}; modprobe nbd; cat /sys/module/nbd/parameters/nbds_max").split() == ["32768", "3"]
     assert "[madvise]" in node.run(f"cat {_TRANSPARENT}")
     wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "32Mi", 60)
@@ -139,7 +139,7 @@ CASES = {
             "node_tuning_modules": ["br_netfilter"],
             "node_tuning_sysctls": _SYSCTLS,
             "node_tuning_hugepages": {"2Mi": 16},
-            "node_tuning_blocked_modules": ["sctp"],
+            "node_tuning_blocked_modules": ["algif_aead"],
             "node_tuning_module_options": {"nf_conntrack": {"hashsize": 32768}, "nbd": "nbds_max=3"},
             "node_tuning_transparent_hugepages": "madvise",
         },

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 
 PEM = serialization.Encoding.PEM
-MONTH = 30 * 86400
+YEAR = 365 * 86400
 
 
 class Authority:
@@ -33,9 +33,7 @@ class Authority:
         assert isinstance(loaded, ec.EllipticCurvePrivateKey)
         self._key = loaded
 
-    def issue(
-        self, user: str, group: str | None = None, addresses: tuple[str, ...] = (), seconds: int = MONTH
-    ) -> bytes:
+    def issue(self, user: str, group: str | None = None, addresses: tuple[str, ...] = (), seconds: int = YEAR) -> bytes:
         """Return a certificate and its key in one PEM text, as the kubelet stores its own."""
         key = ec.generate_private_key(ec.SECP256R1())
         request = self._request(_name(user, group), key, seconds)
@@ -48,7 +46,7 @@ class Authority:
         return request.sign(self._key, hashes.SHA256()).public_bytes(PEM) + _pem(key)
 
     def _request(
-        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, seconds: int = MONTH, issuer: x509.Name | None = None
+        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, seconds: int = YEAR, issuer: x509.Name | None = None
     ) -> x509.CertificateBuilder:
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
         end = now + datetime.timedelta(seconds=seconds)

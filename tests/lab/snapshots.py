@@ -45,9 +45,9 @@ def joined(system: System, names: Sequence[str]) -> Snapshot:
                 lab.admin.end_pod("first")
             _save(lab)
 
-    # The lab's certificates last a month.
-    week = datetime.date.today().isocalendar()[:2]
-    inputs = [node_image(system), names, week, machine.accelerator(), run("qemu-system-x86_64", "--version")]
+    # The lab's certificates last a year, and the audit warns of their last 90 days.
+    month = f"{datetime.date.today():%Y-%m}"
+    inputs = [node_image(system), names, month, machine.accelerator(), run("qemu-system-x86_64", "--version")]
     return Snapshot(cached("joined", repr(inputs).encode() + Path(machine.__file__).read_bytes(), build), system, names)
 
 

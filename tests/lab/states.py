@@ -35,7 +35,7 @@ def _everything(lab: Cluster, ansible: Ansible) -> None:
     SlowRegistry(lab.admin, node)
     node.write(_LOGIND_RIVAL, "[Login]\nInhibitDelayMaxSec=30\n")
     node.run("systemctl restart systemd-logind")
-    node.run("modprobe sctp")
+    node.run("modprobe algif_aead")
     lab.admin.start_pod("survivor")
     before = {**parts.state_of(lab, node), "starts": [node.starts_of(unit) for unit in ("containerd", "kubelet")]}
     (lab.notes / "before.json").write_text(json.dumps(before))

@@ -17,7 +17,7 @@ from lab.parts import state_of
 from lab.support import wait_for
 from plugins.module_utils.kubelet.config import EVICTION_DEFAULTS
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.18")]
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.16")]
 after_the_main_job = pytest.mark.lab(after="the main job")
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 WORKER = "kubenode-nfd-worker"

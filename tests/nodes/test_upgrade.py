@@ -68,7 +68,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
         """`rewritten` are the files that may change besides the worker. containerd restarts if its own are there."""
         variables = {**variables, "nfd_worker_removal_grace": {"gfd*": 3600}, "feature_files_wait": True}
         pristine = parts.state_of(lab, node)
-        released = Ansible(install_commit(tmp_path / "released", release), tmp_path, ansible.tools)
+        released = Ansible(install_commit(tmp_path / "released", release), tmp_path)
         released.run(SITE, inventory([node], {**variables, **NO_POD})).succeeded()
         node.write(f"{FEATURES_DIR}/gfd", f"{HELD}=8")
         lab.wait_for_labels(node, {HELD: "8"})
@@ -109,7 +109,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
     return check
 
 
-@pytest.mark.lab(system="debian12", ansible="2.18")
+@pytest.mark.lab(system="debian12", ansible="2.16")
 def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarted(assert_taken_over, node):
     """Its job leaves each changed default unset, so the changelog's lines are what keeps the node as it is."""
     lines = lines_that_keep_the_old_behaviour()

@@ -73,3 +73,58 @@ an override gives the path:
 an empty override silences the warning:
   object: {apiVersion: example.com/v1, kind: Cache, spec: {replicas: 2}}
   overrides: {Cache/it: {}}
+every node set of Elasticsearch:
+  object:
+    apiVersion: elasticsearch.k8s.elastic.co/v1
+    kind: Elasticsearch
+    spec: {nodeSets: [{name: masters, count: 3}, {name: data, podTemplate: {spec: {containers: [{name: elasticsearch}]}}}]}
+  gains: {spec.nodeSets.0.podTemplate.spec: pod, spec.nodeSets.1.podTemplate.spec: pod}
+Kibana:
+  object: {apiVersion: kibana.k8s.elastic.co/v1, kind: Kibana, spec: {count: 1}}
+  gains: {spec.podTemplate.spec: pod}
+a Beat on every node:
+  object: {apiVersion: beat.k8s.elastic.co/v1beta1, kind: Beat, spec: {daemonSet: {}}}
+  gains: {spec.daemonSet.podTemplate.spec: tolerations}
+RabbitMQ has no nodeSelector, also with the override that 0.2.0 advised:
+  object: {apiVersion: rabbitmq.com/v1beta1, kind: RabbitmqCluster, spec: {replicas: 3}}
+  overrides: {RabbitmqCluster/it: {path: spec}}
+  gains: {spec: affinity}
+Zalando's Postgres with logical backups:
+  object: {apiVersion: acid.zalan.do/v1, kind: postgresql, spec: {numberOfInstances: 2, enableLogicalBackup: true}}
+  gains: {spec: affinity}
+  warns: logical backup
+Percona's XtraDB cluster:
+  object: {apiVersion: pxc.percona.com/v1, kind: PerconaXtraDBCluster, spec: {pxc: {}, haproxy: {}, backup: {storages: {s3: {}}}}}
+  gains: {spec.pxc: pod, spec.haproxy: pod, spec.backup.storages.s3: pod}
+Percona's MongoDB gets no arbiter that it does not have:
+  object: {apiVersion: psmdb.percona.com/v1, kind: PerconaServerMongoDB, spec: {replsets: [{size: 3}, {arbiter: {size: 1}}]}}
+  gains: {spec.replsets.0: pod, spec.replsets.1: pod, spec.replsets.1.arbiter: pod}
+Percona's Postgres:
+  object: {apiVersion: pgv2.percona.com/v2, kind: PerconaPGCluster, spec: {instances: [{}], proxy: {pgBouncer: {}}}}
+  gains: {spec.instances.0: affinity, spec.proxy.pgBouncer: affinity}
+Calico's API server follows its Installation:
+  object: {apiVersion: operator.tigera.io/v1, kind: APIServer, spec: {}}
+  warns: from its Installation
+KubeVirt, whose handler runs on every node:
+  object: {apiVersion: kubevirt.io/v1, kind: KubeVirt, spec: {}}
+  gains: {spec.infra.nodePlacement: pod, spec.workloads.nodePlacement: tolerations}
+  warns: control planes
+a virtual machine:
+  object: {apiVersion: kubevirt.io/v1, kind: VirtualMachine, spec: {template: {spec: {domain: {}}}}}
+  gains: {spec.template.spec: pod}
+an unknown kind that is placed only in part:
+  object:
+    apiVersion: example.com/v1
+    kind: Search
+    spec: {pools: [{count: 3}, {podTemplate: {spec: {containers: []}}}], proxy: {replicas: 2}}
+  gains: {spec.pools.1.podTemplate.spec: pod}
+  warns: only in part, and not at spec.proxy, spec.pools.0.
+a HelmRelease:
+  object: {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {}}
+  warns: pods of its chart
+a HelmRelease that is left alone:
+  object: {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {}}
+  overrides: {HelmRelease/it: {}}
+a Gateway:
+  object: {apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, spec: {}}
+  warns: proxy pods

@@ -42,7 +42,6 @@ def failed(node, skipped=()):
         ("4.2.2", {"authorization": {"mode": "AlwaysAllow"}}),
         ("4.2.3", {}),
         ("4.2.4", {"readOnlyPort": 10255}),
-        ("4.2.5", {"streamingConnectionIdleTimeout": "0h0m0s"}),
         ("4.2.6", {"makeIPTablesUtilChains": False}),
         ("4.2.9", {"tlsCertFile": "/only/a/certificate"}),
         ("4.2.10", {}),
@@ -72,6 +71,11 @@ def test_a_kubelet_with_no_config_file_has_the_old_open_defaults(folder):
     open_doors = {"4.2.1", "4.2.2", "4.2.4"}
     assert failed(started(folder)) & open_doors == set()
     assert failed(started(folder, [KUBELET[0], KUBELET[2]])) >= open_doors
+
+
+def test_only_the_flags_zero_keeps_an_idle_stream_open(folder):
+    assert "4.2.5" not in failed(started(folder, streamingConnectionIdleTimeout="0s"))
+    assert "4.2.5" in failed(started(folder, [*KUBELET, "--streaming-connection-idle-timeout=0"]))
 
 
 def test_the_mode_of_every_config_file_counts(folder):

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from lab.collection import Ansible
 from lab.support import program
+from plugins.module_utils.audit.findings import Finding
 from plugins.module_utils.host.secrets import Secrets
 from plugins.plugin_utils.audit import report
 
@@ -15,7 +16,7 @@ MARKUP = """</pre></td></table></script><img src=x onerror="window.hit=1"><b id=
 
 
 def answer(number, text=""):
-    found = [{"kind": f"swap{text}", "problem": f"Unused.{text}", "fix": f"Use it.{text}"}] if number % 100 == 0 else []
+    found = [Finding(f"swap{text}", f"Unused.{text}", f"Use it.{text}", "advice").to_json()] * (number % 100 == 0)
     labels = {f"example.com/label-{each}": "true" for each in range(60)} | {f"rack{text}": f"r{number % 40}{text}"}
     texts = {name: f"{name}{text}" for name in ("layout", "version", "worker", "swap_behavior")}
     row = {"pulls": text or number % 12, "swap_mebibytes": 512, "gpus": {"allocatable": f"8{text}"}, **texts}
@@ -71,11 +72,11 @@ def test_markup_in_every_text_field_stays_text(open_page):
     page = open_page(results)
     assert (page.locator("img, b").count(), page.locator("script").count(), page.evaluate("window.hit")) == (0, 1, None)
     cells = page.locator("#nodes tbody tr:first-child td, #findings tbody tr:first-child td").all_text_contents()
-    assert [MARKUP in text for text in cells] == [*[True] * 13, False]
+    assert [MARKUP in text for text in cells] == [True, False, *[True] * 12, False]
 
 
 def short_of_memory(number):
-    found = {"kind": "reservation", "problem": f"They use {number % 50}Mi.", "fix": "Set `a: <b>`."}
+    found = Finding("reservation", f"They use {number % 50}Mi.", "Set `a: <b>`.").to_json()
     return {"audit": {**answer(1)["audit"], "findings": [found]}}
 
 
@@ -90,7 +91,7 @@ def test_a_shared_finding_is_one_row_whose_code_is_code(open_page):
 def test_the_console_shows_a_shared_finding_in_three_lines():
     made = report.build({f"node-{number}": short_of_memory(number) for number in range(1000)}, "now")
     first, _, last = report.lines(made["findings"])
-    assert (first.startswith("node-0, node-50, "), last.endswith("That also mends 47 more.")) == (True, True)
+    assert (first.startswith("node-0, node-50, "), last.endswith("That also fixes 47 more.")) == (True, True)
 
 
 @pytest.mark.parametrize(

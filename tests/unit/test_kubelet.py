@@ -52,7 +52,7 @@ def test_a_damaged_config_is_named_but_not_quoted(machine, root):
     machine.write(KUBELET_CONFIG, "a: 1\nstaticPodURLHeader: {a: hunter2]\n")
     with pytest.raises(ProvisionError) as raised:
         config.effective(root, flags.parse(KUBELET))
-    assert str(raised.value) == f"{KUBELET_CONFIG} is not valid YAML at line 2. Mend it."
+    assert str(raised.value) == f"{KUBELET_CONFIG} is not valid YAML at line 2. Check its indentation and quotes."
 
 
 def test_the_next_command_line_is_worked_out_as_by_systemd(machine, root):

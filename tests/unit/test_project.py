@@ -127,6 +127,12 @@ def test_a_generated_page_is_that_of_its_source(page):
     assert page.PAGE.read_text() == page.text(), "Run `make defaults`."
 
 
+def test_each_roles_readme_lists_its_variables():
+    for path, text in reference.readmes().items():
+        assert path.read_text() == text, "Run `make defaults`."
+        assert all(f"`{name}`" in text for name in OF_ROLE[path.parent.name])
+
+
 def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_named():
     text = "".join(page.read_text() for page in CHECKOUT.glob("docs/*.md") if page.name != "architecture.md")
     named = set(

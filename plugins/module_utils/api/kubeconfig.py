@@ -76,6 +76,11 @@ class Kubeconfig:
         status = exec_plugin.run(user["exec"], folder, cluster, self.environment)
         return Credentials(*(str(status.get(key) or "") for key in ("clientCertificateData", "clientKeyData", "token")))
 
+    def certificate_file(self) -> str | None:
+        """Return None if the certificate is inside the kubeconfig."""
+        user = self._user.fields
+        return None if user.get("client-certificate-data") else user.get("client-certificate")
+
     def node_name(self) -> str | None:
         """Return the node that the certificate was issued to. The host name may differ from it."""
         certificate = self._pem(self._user, "client-certificate")

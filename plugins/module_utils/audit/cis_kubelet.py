@@ -29,7 +29,7 @@ class Check(NamedTuple):
     passes: Callable[[Any], object]
     """It gets None for a field that is unset."""
     so: str
-    mended: object
+    fixed: object
     may_break: str
 
 
@@ -135,6 +135,9 @@ def verdicts(layout: Layout, running: Setup) -> dict[str, Finding | None]:
     found["4.2.7"] = _overridden_name(given)
     if settings.get("tlsCertFile") and settings.get("tlsPrivateKeyFile"):
         found["4.2.9"] = None
+    if "streaming-connection-idle-timeout" not in given:
+        # The kubelet takes a zero from a file, which kubeadm writes, for its default of four hours.
+        found["4.2.5"] = None
     if settings.get("tlsMinVersion") == "VersionTLS13":
         found["4.2.12"] = None
     if layout.is_rancher:
@@ -148,10 +151,10 @@ def _judge(check: Check, settings: config.Config, given: dict[str, str]) -> Find
     value = config.value_at(settings, path)
     if check.passes(value):
         return None
-    mended = json.dumps(check.mended)
+    fixed = json.dumps(check.fixed)
     for name in reversed(path[1:]):
-        mended = f"{{{name}: {mended}}}"
-    fix = f"Put `{path[0]}: {mended}` in `kubelet_config_extra_args`"
+        fixed = f"{{{name}: {fixed}}}"
+    fix = f"Put `{path[0]}: {fixed}` in `kubelet_config_extra_args`"
     fix += "".join(f", and remove the flag `--{flag}`" for flag in given if flags.field_of(flag) == path)
     shown = "unset" if value is None else f"`{json.dumps(value)}`"
     return cis_failure(f"`{check.field}` is {shown}, so {check.so}.", f"{fix}.", check.may_break)

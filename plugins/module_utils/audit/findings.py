@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from ..engine.changes import Change
 from ..host.errors import describe, some
 
 RUN_SITE = "Run the playbook `kubenode.provision.site`."
+UNCHECKED_FIX = "Remove the cause that the message names, and run the audit again."
+SEVERITIES = ("advice", "warning", "critical")
+_KINDS = {
+    "advice": "eviction pulls reservation swap swap_limit unmanaged",
+    "warning": "certificate cis drift gfd held labels rejected restart unchecked upgrade worker",
+    "critical": "gpus kubelet reboot unreachable",
+}
+KINDS = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}
+"""The usual severity of each kind."""
 
 
 class Finding(NamedTuple):
@@ -16,15 +25,24 @@ class Finding(NamedTuple):
     kind: str
     problem: str
     fix: str
+    severity: str = ""
+    """By default, that of its kind."""
+    changes: Sequence[Change] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        changes = [change._asdict() for change in self.changes]
+        return {**self._asdict(), "severity": self.severity or KINDS[self.kind], "changes": changes}
 
 
-def drift(changes: Iterable[Change]) -> Finding:
-    lines = some((change.line() for change in changes), "; ")
-    return Finding("drift", f"The node differs from the inventory. A run would do this: {lines}.", RUN_SITE)
+def drift(changes: Sequence[Change], is_managed: bool = True) -> Finding:
+    """A node on which we never ran has not drifted."""
+    state = "The node differs from the inventory." if is_managed else "The inventory has never been applied here."
+    problem = f"{state} A run would do this: {some((change.line() for change in changes), '; ')}."
+    return Finding("drift" if is_managed else "unmanaged", problem, RUN_SITE, changes=changes)
 
 
 def unchecked(what: str, error: Exception) -> Finding:
-    return Finding("unchecked", f"The {what} cannot be checked. {describe(error)}", "Mend that, and audit again.")
+    return Finding("unchecked", f"The {what} cannot be checked. {describe(error)}", UNCHECKED_FIX)
 
 
 def cis_failure(problem: str, fix: str, may_break: str) -> Finding:

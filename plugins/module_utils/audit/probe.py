@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import fnmatch
-from typing import Any, Callable
+import time
+from typing import Any, Callable, Sequence
 
 from ..api.node import NodeApi
 from ..api.node_metadata import NodeMetadata
+from ..engine import history
 from ..host import lock, proc
 from ..host.errors import some
 from ..host.root import STATE_DIR
@@ -24,7 +26,7 @@ from ..run import facts, hooks, planner
 from ..run.catalog import NodeSpec
 from ..run.converge import Machine
 from ..swap.size import MEBIBYTE
-from . import cis, memory
+from . import certificates, cis, memory, survey, upgrade
 from .findings import RUN_SITE, Finding, drift, unchecked
 
 _STATUS = "See `kubenode-nfd-worker status` and `journalctl -u kubenode-nfd-worker`."
@@ -33,7 +35,12 @@ _GPU_COUNT = "nvidia.com/gpu.count"
 
 class Probe:
     def __init__(
-        self, machine: Machine, spec: NodeSpec, expected_gpus: int | None, cis_skips: list[str] | None = None
+        self,
+        machine: Machine,
+        spec: NodeSpec,
+        expected_gpus: int | None,
+        cis_skips: list[str] | None = None,
+        upgrade_to: Sequence[int] = (),
     ) -> None:
         """With `cis_skips` None, the CIS checks do not run."""
         self._machine = machine
@@ -41,6 +48,7 @@ class Probe:
         spec = spec._replace(options=spec.options._replace(reboot="needed", controllers_boot=""))
         self._node = machine.look(spec, {})
         self._cis_skips = cis_skips
+        self._upgrade_to = tuple(upgrade_to)
         self._root = machine.root
         self._spec = spec
         self._expected_gpus = expected_gpus
@@ -56,6 +64,9 @@ class Probe:
             "memory": lambda: self._findings.extend(memory.findings(self._node)),
             "labels": self._labels,
             "CIS benchmark": self._cis,
+            "certificates": lambda: self._findings.extend(certificates.findings(self._node, time.time())),
+            "upgrade": self._upgrade,
+            "settings": lambda: self._row.update(survey=survey.of(self._node)),
         }
         with lock.planning(self._root):
             for name, part in parts.items():
@@ -63,7 +74,7 @@ class Probe:
                     part()
                 except Exception as error:
                     self._findings.append(unchecked(name, error))
-        return {**self._row, "findings": [finding._asdict() for finding in self._findings]}
+        return {**self._row, "findings": [finding.to_json() for finding in self._findings]}
 
     def _find(self, kind: str, problem: str, fix: str) -> None:
         self._findings.append(Finding(kind, problem, fix))
@@ -72,7 +83,8 @@ class Probe:
         self._row["for_controller"] = self._spec.for_controller(self._root)
         made = planner.make(self._spec, self._node)
         if made.plan.actions:
-            self._findings.append(drift(made.plan.changes() + made.labels.changes()))
+            is_managed = planner.is_in_use(self._root) or bool(history.load(self._root))
+            self._findings.append(drift(made.plan.changes() + made.labels.changes(), is_managed))
         if hooks.is_owed(self._root):
             problem = "A run did not finish kubelet_after_restart, so the node may still be cordoned."
             self._find("drift", problem, RUN_SITE)
@@ -83,7 +95,7 @@ class Probe:
         self._note_pull_limits(found.pop("pulls"))
         self._row.update(found, swap_mebibytes=round(proc.swap_total(root) / MEBIBYTE))
         for warning in warnings:
-            self._find("kubelet", warning, "Mend the kubelet's files, or run the site playbook.")
+            self._find("kubelet", warning, "Fix the kubelet's files, or run the site playbook.")
         installed = layout.find(root)
         if not (installed and installed.process):
             self._find("kubelet", "No kubelet is running.", "Start it, or leave the host out with `kubenode_hosts`.")
@@ -108,6 +120,10 @@ class Probe:
     def _next_boot(self) -> None:
         for problem, fix in next_boot.obstacles(self._node):
             self._find("reboot", f"The node would not come back from a reboot. {problem}", fix)
+
+    def _upgrade(self) -> None:
+        if self._upgrade_to:
+            self._findings += upgrade.findings(self._node, self._upgrade_to)
 
     def _cis(self) -> None:
         if self._cis_skips is not None:
@@ -158,7 +174,7 @@ class Probe:
             self._row["worker"] = "behind" if is_running else self._row["worker"]
             self._find("labels", f"The Node's labels differ from the node's: {some(wrong, '; ')}.", _STATUS)
         for warning in report.warnings:
-            self._find("rejected", warning, "Mend or remove what it names.")
+            self._find("rejected", warning, "Fix or remove what it names.")
         if last.left_out:
             reasons = (f"{name} ({why})" for name, why in last.left_out.items())
             fix = "Remove them from one of the two sides. For a stock master's, run `kubenode.provision.take_over`."

@@ -6,7 +6,7 @@ import difflib
 import re
 from typing import Any, Callable, NamedTuple
 
-from ..host.errors import ProvisionError, quoted
+from ..host.errors import CLOSE, ProvisionError, quoted
 from ..host.secrets import HIDDEN
 from ..kubelet import schema
 from ..kubelet.config import Config, swap_behavior
@@ -130,5 +130,5 @@ def check(settings: Config, release: tuple[int, ...]) -> list[str]:
 
 def _nearest(key: object, shape: dict[str, object]) -> str:
     spellings = {name.lower(): name for name in shape}
-    close = difflib.get_close_matches(str(key).lower(), spellings, n=1)
+    close = difflib.get_close_matches(str(key).lower(), spellings, n=1, cutoff=CLOSE)
     return f"Did you mean {spellings[close[0]]}?" if close else "Look it up in the reference of KubeletConfiguration."

@@ -41,7 +41,7 @@ def _file(proposal: Proposal, field: str) -> Iterator[str]:
     if not os.path.isabs(path):
         yield f"{field} is {path}. Give an absolute path."
     elif not os.path.exists(proposal.root.path(path)) or os.path.isdir(proposal.root.path(path)):
-        yield f"{field} is {path}, which is no file on this node. Put it there first, or mend the path."
+        yield f"{field} is {path}, which is no file on this node. Put it there first, or fix the path."
     elif _is_lost_at_boot(proposal, path):
         yield f"{field} is {path}, which will be gone after the next boot. Keep the file below /etc."
 

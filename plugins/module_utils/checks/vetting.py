@@ -52,7 +52,7 @@ def vet(proposal: Proposal) -> list[str]:
         return [_not_vetted(trouble)]
     raise ProvisionError(
         f"The kubelet would not start with this config. It says: {_without_secrets(complaint, proposal.after)}. "
-        "Mend that in kubelet_config_extra_args, or in the variable that sets it."
+        "Fix that in kubelet_config_extra_args, or in the variable that sets it."
     )
 
 
@@ -80,7 +80,7 @@ def _complaint(proposal: Proposal, program: str, main: str | None, drop_ins: lis
 def _reason(output: str) -> str:
     lines = output.strip().splitlines() or ["it ended with no verdict"]
     line = fatal_line(lines) or shortened(lines[-1])
-    return _PREAMBLE.sub("", line).replace('\\"', '"').rstrip('". ')
+    return _PREAMBLE.sub("", line).rstrip('". ')
 
 
 def _without_secrets(text: str, settings: config.Config) -> str:

@@ -11,7 +11,7 @@ from ..host.secrets import Secrets
 UNSET = "unset"
 REVERTED = "reverted"
 """The `why` of a change that takes a setting of ours back."""
-_LONGEST_VALUE = 200
+_LONGEST_VALUE = 500
 
 
 class Change(NamedTuple):
@@ -21,7 +21,8 @@ class Change(NamedTuple):
     why: str = ""
 
     def line(self) -> str:
-        return f"{self.what}: {self.before} → {self._result()}"
+        before, after = (text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..." for text in self[1:3])
+        return f"{self.what}: {before} → {self._replace(after=after)._result()}"
 
     def diff(self) -> dict[str, str]:
         return diff(self.what, f"{self.before}\n", f"{self._result()}\n")
@@ -39,9 +40,8 @@ class Change(NamedTuple):
 
 
 def shown(value: object) -> str:
-    """Return a setting's value as one short line."""
+    """Return a setting's value as one line."""
     if value is None:
         return UNSET
     is_plain = isinstance(value, str) and value.isprintable() and value != ""
-    text = str(value) if is_plain else json.dumps(value, sort_keys=True)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    return str(value) if is_plain else json.dumps(value, sort_keys=True)

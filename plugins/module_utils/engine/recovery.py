@@ -86,7 +86,7 @@ def finish(root: Root, run: Runner) -> bool:
             run("systemctl", "start", unit)
         except ProvisionError:
             raise ChangeError(
-                f"An earlier change still cannot be undone. See `journalctl -u {unit}`, mend that, and run again. "
+                f"An earlier change still cannot be undone. See `journalctl -u {unit}`, fix that, and run again. "
                 f"To keep the node as it is instead, remove {UNIT_DIR}/{unit} and {WANTS}/{unit}."
             ) from None
     return bool(units)

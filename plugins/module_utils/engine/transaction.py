@@ -50,7 +50,7 @@ def apply_final(plan: Plan) -> None:
     except Exception as error:
         raise ChangeError(
             f"{describe(error).rstrip('.')}. What came before that is kept, and each file holds its old or its new "
-            "content. Mend that, and run again."
+            "content. Once that fault is gone, another run does the rest."
         ) from None
 
 
@@ -62,7 +62,9 @@ def _transact(
         undos = recovery.arm(actions, when_undone.encode())
     except OSError as error:
         recovery.disarm()
-        raise ProvisionError(f"Cannot write down the way back from this change: {error}. Mend that.") from None
+        raise ProvisionError(
+            f"Cannot write down the way back from this change: {error}. Check the disk of {FOLDER}."
+        ) from None
     begun = []
     try:
         for action, undo in zip(actions, undos):
@@ -97,7 +99,7 @@ def _go_back(run: Runner, begun: Sequence[Undo], recovery: Recovery) -> tuple[st
     faults = " ".join(failed_commands + failed_proofs)
     if failed_commands:
         return history.UNDO_FAILED, (
-            f"Undoing the change failed too. {faults}\nThe way back stays in {FOLDER}. Mend that fault, and run "
+            f"Undoing the change failed too. {faults}\nThe way back stays in {FOLDER}. Fix that fault, and run "
             f"again or run `systemctl start {recovery.unit}`. The node also tries again when it boots."
         )
     recovery.disarm()

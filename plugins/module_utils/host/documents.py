@@ -53,5 +53,8 @@ def _parse_yaml(text: str, origin: str) -> list[object]:
         # PyYAML lets any of Python's errors out, as for a value that does not fit its tag or an escape past Unicode.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
-        fix = " ".join(advice for character, advice in _UNSEEN.items() if character in text) or "Mend it."
+        fix = (
+            " ".join(advice for character, advice in _UNSEEN.items() if character in text)
+            or "Check its indentation and quotes."
+        )
         raise ProvisionError(f"{origin} is not valid YAML{place}. {fix}") from None

@@ -8,6 +8,8 @@ import re
 import traceback
 from typing import Iterable
 
+CLOSE = 0.75
+"""How like a word a name has to be, from 0 to 1, for us to suggest it."""
 _SHOWN = 10
 _LONGEST_QUOTE = 100
 
@@ -52,7 +54,7 @@ def quoted(value: object) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest known word, or lists them all."""
     names = sorted(known)
-    close = difflib.get_close_matches(word, names, n=1)
+    close = difflib.get_close_matches(word, names, n=1, cutoff=CLOSE)
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
 
 

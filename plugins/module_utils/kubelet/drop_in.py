@@ -99,7 +99,7 @@ def holds(text: str | None, settings: config.Config) -> bool:
 
 
 def settings_at(root: Root, path: str) -> config.Config:
-    """Return a drop-in's fields. One that is missing or damaged has none, and the next change mends it."""
+    """Return a drop-in's fields. One that is missing or damaged has none, and the next change fixes it."""
     try:
         found = config.read(root, path)
     except ProvisionError:

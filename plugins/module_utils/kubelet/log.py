@@ -55,4 +55,6 @@ def fatal_line(lines: list[str]) -> str:
 def shortened(line: str) -> str:
     # A validation error ends with a dump of the whole config, secrets included.
     line = line.partition(", path: &")[0]
+    # Each program on the way has quoted the error of the one before.
+    line = re.sub(r'\\+"', '"', line)
     return re.sub(r"^[EF]\d{4} [\d:.]+ +\d+ \S+\] ", "", line)[:_LONGEST_LINE]

@@ -16,7 +16,7 @@ from ..host.waiting import until
 from .layout import Layout, find
 
 RUNTIME_UNIT = "containerd.service"
-# A start that never ends is a broken node, which a run must still be able to mend.
+# A start that never ends is a broken node, which a run must still be able to fix.
 _SECONDS = 30
 
 

@@ -83,7 +83,7 @@ class Kubelet:
         try:
             return started.recall(self.root, self.root.path(STATE_DIR), self.process)
         except ProvisionError:
-            # A file that it read is damaged by now. If that is ours, this run mends it.
+            # A file that it read is damaged by now. If that is ours, this run fixes it.
             return started.Start(self.process.identity(self.root), {}, None, certain=False)
 
     @functools.cached_property

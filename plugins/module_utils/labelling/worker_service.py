@@ -120,6 +120,6 @@ def _prune(root: Root, dry_run: bool = False) -> Pruned:
     except ProvisionError as error:
         if state.load(state_dir).labels:
             raise ProvisionError(
-                f"The worker's labels cannot be removed from the Node. {error} Mend that, and run again."
+                f"The worker's labels cannot be removed from the Node. {error} Run again once the API server answers."
             ) from None
         return _NOTHING

@@ -45,7 +45,9 @@ def ask(root: Root, mirror: Mirror, login: Mapping[str, str] | None, environment
     asked = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
     if challenge.lower().startswith("bearer") and "realm" in asked:
         if urlsplit(asked["realm"]).scheme != "https" and urlsplit(mirror.address).scheme == "https":
-            raise ProvisionError(f"{mirror.host} names a token service with no TLS. Mend that.")
+            raise ProvisionError(
+                f"{mirror.host} names a token service with no TLS. Give that service an https address."
+            )
         query = urlencode({"service": asked.get("service", ""), "account": login["username"]})
         base, headers = f"{asked['realm']}{'&' if '?' in asked['realm'] else '?'}{query}", {}
     else:

@@ -91,7 +91,7 @@ def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool) -> Outcom
 def _way_round(every: Mapping[str, Wish]) -> str:
     if any(wish.parallel_pulls or wish.max_downloads for wish in every.values()):
         return "To leave its limit on downloads alone, set image_pulls_max_downloads: unmanaged."
-    return "Mend that, or put the setting in containerd's own config."
+    return "Remove the setting here, and put it in containerd's own config."
 
 
 def _recorded(root: Root) -> dict[str, Wish]:

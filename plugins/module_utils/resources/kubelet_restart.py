@@ -44,8 +44,8 @@ def plan(node: Node, future: Root, reasons: Sequence[str], our_fields: Collectio
     _check_no_foreign_edits(node, coming, our_fields)
     if kubelet.running and kubelet.api_fault and not options.allow_pod_loss:
         raise ProvisionError(
-            f"A kubelet restart could not be verified now. {kubelet.api_fault} Mend that, and run again. If the "
-            "restart is what mends it, set kubelet_allow_pod_loss to true."
+            f"A kubelet restart could not be verified now. {kubelet.api_fault} Run again once it answers. If the "
+            "restart is what fixes it, set kubelet_allow_pod_loss to true."
         )
     verifier = Verifier(kubelet, future, options.verify_timeout, not options.allow_pod_loss, options.verify_kubeconfig)
     stale = stale_checkpoints(node, coming)
@@ -53,7 +53,9 @@ def plan(node: Node, future: Root, reasons: Sequence[str], our_fields: Collectio
     risks = [*(kubelet.workloads.endangered(coming.config.get("maxPods")) if kubelet.workloads else []), *sized.risks]
     refusals = _unless_drained(node, stale)
     if not options.allow_pod_loss:
-        refusals += [f"{risk} Mend that, drain the node, or set kubelet_allow_pod_loss to true." for risk in risks]
+        refusals += [
+            f"{risk} Delete those pods, drain the node, or set kubelet_allow_pod_loss to true." for risk in risks
+        ]
     warnings = [*(risks if options.allow_pod_loss else []), *sized.warnings]
     if stale and not refusals:
         warnings += _lost_assignments(node, stale)

@@ -43,7 +43,7 @@ def _missing_disks(root: Root) -> Iterator[Obstacle]:
             problem = (
                 f"`/etc/fstab` mounts `{entry.source}`, which is missing, so the boot would end in emergency mode."
             )
-            yield Obstacle(problem, "Mend or remove that line, or give it the option `nofail`.")
+            yield Obstacle(problem, "Fix or remove that line, or give it the option `nofail`.")
 
 
 def _disabled_units(node: Node, coming: Setup) -> Iterator[Obstacle]:
@@ -92,4 +92,4 @@ def _rejected_config(node: Node, coming: Setup) -> Iterator[Obstacle]:
     except ProvisionError as error:
         problems = [str(error)]
     for problem in problems:
-        yield Obstacle(problem, "Mend the setting, or provide what it names, before the kubelet next starts.")
+        yield Obstacle(problem, "Fix the setting, or provide what it names, before the kubelet next starts.")

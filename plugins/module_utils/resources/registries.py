@@ -144,7 +144,7 @@ class Registries:
             asking.ask(self._root, mirror, self._wanted.logins.get(mirror.host), environment)
         except asking.NoAnswerError as error:
             if self._node.kubelet.has_joined:
-                raise ProvisionError(f"{error} It would hold pulls up, so mend it or take it out.") from None
+                raise ProvisionError(f"{error} It would hold pulls up, so fix it or take it out.") from None
             warnings.append(
                 f"{error} It is not proven, since it may be inside the cluster that the node has yet to join."
             )

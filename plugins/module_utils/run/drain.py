@@ -20,7 +20,8 @@ def is_due(node: Node, plan: Plan) -> bool:
         return False
     if node.kubelet.api_fault:
         raise ProvisionError(
-            f"The node cannot be drained now. {node.kubelet.api_fault} Mend that, or set kubenode_drain to never."
+            f"The node cannot be drained now. {node.kubelet.api_fault} "
+            "Wait for the API server, or set kubenode_drain: never."
         )
     return bool(node.kubelet.workloads)
 

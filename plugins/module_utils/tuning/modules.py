@@ -14,14 +14,13 @@ from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host import conf_folders, proc
 from ..host.commands import Runner
-from ..host.errors import CommandError, ProvisionError, some
+from ..host.errors import CLOSE, CommandError, ProvisionError, some
 from ..host.root import Root
 from ..host.units import HEADER
 
 FILE = "/etc/modules-load.d/kubenode.conf"
 _NOTE = "# Not loaded without this file:"
 _BARRING = ("module_blacklist=", "modprobe.blacklist=", "rd.driver.blacklist=")
-_CLOSE = 0.8
 
 
 def plain(name: str) -> str:
@@ -74,7 +73,7 @@ def is_in_initramfs(root: Root, run: Runner, name: str) -> bool:
 def unknown(root: Root, name: str) -> str:
     """Return a sentence on a name that is no module of the running kernel, or else nothing."""
     known = _listed_in(root, "modules.dep") | _listed_in(root, "modules.builtin")
-    close = difflib.get_close_matches(name, known, cutoff=_CLOSE)
+    close = difflib.get_close_matches(name, known, cutoff=CLOSE)
     advice = f"Did you mean {close[0]}?" if close else "Install the package that has it, or remove it."
     return "" if name in known else f"This kernel has no module {name}. {advice}"
 

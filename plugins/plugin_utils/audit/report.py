@@ -6,30 +6,44 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup, escape
 
-from ...module_utils.engine.changes import Change
+from ...module_utils.audit.findings import SEVERITIES, UNCHECKED_FIX, Finding
+from ...module_utils.engine.changes import REVERTED, Change
 from ...module_utils.host.errors import some
 from ...module_utils.host.files import put
 from ...module_utils.kubelet import config
 
 FORMAT = 1
 _PROBLEMS_OF_A_GROUP = 3
+_LONGEST_LINE = 1000
 _COMPARED = ("layout", "version", "pulls", "swap_mebibytes", "swap_behavior", "worker")
 
 
-def build(results: Mapping[str, Mapping[str, Any]], time: str) -> dict[str, Any]:
+def build(results: Mapping[str, Mapping[str, Any]], time: str, skipped: Collection[str] = ()) -> dict[str, Any]:
     nodes = [{"host": host, **(result.get("audit") or _silent(result))} for host, result in results.items()]
+    is_survey = not any(result.get("has_settings", True) for result in results.values() if result.get("audit"))
+    for node in nodes:
+        has_settings = results[node["host"]].get("has_settings", True)
+        counted = (each for each in node["findings"] if has_settings or _holds_with_no_variables(each, is_survey))
+        node["findings"] = [finding for finding in counted if finding["kind"] not in skipped]
     findings = [{"host": node["host"], **finding} for node in nodes for finding in node["findings"]]
     for node in nodes:
         node["findings"] = len(node["findings"])
     answered = [node for node in nodes if results[node["host"]].get("audit")]
     return {"format": FORMAT, "time": time, "nodes": nodes, "differences": _differences(answered), "findings": findings}
+
+
+def _holds_with_no_variables(finding: Mapping[str, Any], is_survey: bool) -> bool:
+    """An inventory with none of our variables says nothing on what the nodes should have. `site` refuses it too."""
+    reverts = any(change["why"] == REVERTED for change in finding["changes"])
+    return finding["kind"] != "unmanaged" and not (is_survey and reverts)
 
 
 def write(report: dict[str, Any], folder: Path) -> None:
@@ -51,8 +65,9 @@ def page(report: dict[str, Any]) -> str:
 
 
 class Group(NamedTuple):
-    """Findings that one fix mends. Their problems may differ in a figure or a name."""
+    """Findings that one fix fixes. Their problems may differ in a figure or a name."""
 
+    severity: str
     kind: str
     fix: str
     hosts: list[str]
@@ -60,26 +75,34 @@ class Group(NamedTuple):
     """The hosts of each problem, the most common first."""
 
 
-def grouped(findings: list[dict[str, str]]) -> list[Group]:
-    by_fix: dict[tuple[str, str], dict[str, list[str]]] = {}
-    for finding in findings:
-        problems = by_fix.setdefault((finding["kind"], finding["fix"]), {})
-        problems.setdefault(finding["problem"], []).append(finding["host"])
+def grouped(findings: list[dict[str, Any]]) -> list[Group]:
+    by_fix: dict[tuple[str, str, str], dict[str, list[str]]] = {}
+    for finding in sorted(findings, key=lambda finding: -SEVERITIES.index(finding["severity"])):
+        problems = by_fix.setdefault((finding["severity"], finding["kind"], finding["fix"]), {})
+        problems.setdefault(_in_full(finding), []).append(finding["host"])
     groups = []
-    for (kind, fix), problems in by_fix.items():
+    for key, problems in by_fix.items():
         hosts = list(dict.fromkeys(host for each in problems.values() for host in each))
-        groups.append(Group(kind, fix, hosts, dict(sorted(problems.items(), key=lambda item: -len(item[1])))))
+        groups.append(Group(*key, hosts, dict(sorted(problems.items(), key=lambda item: -len(item[1])))))
     return groups
 
 
-def lines(findings: list[dict[str, str]]) -> list[str]:
+def _in_full(finding: Mapping[str, Any]) -> str:
+    """A problem's text has only the first of its changes."""
+    lines = [Change(**change).line() for change in finding["changes"]]
+    return str(finding["problem"]).replace(some(lines, "; "), "; ".join(lines))
+
+
+def lines(findings: list[dict[str, Any]]) -> list[str]:
     """Return what the console shows."""
     shown = []
     for group in grouped(findings):
         for problem, hosts in list(group.problems.items())[:_PROBLEMS_OF_A_GROUP]:
-            shown.append(f"{some(hosts)}: {problem} Fix: {group.fix}")
+            shown.append(
+                f"{some(hosts)}: {group.severity}: {textwrap.shorten(problem, _LONGEST_LINE)} Fix: {group.fix}"
+            )
         if len(group.problems) > _PROBLEMS_OF_A_GROUP:
-            shown[-1] += f" That also mends {len(group.problems) - _PROBLEMS_OF_A_GROUP} more."
+            shown[-1] += f" That also fixes {len(group.problems) - _PROBLEMS_OF_A_GROUP} more."
     return shown
 
 
@@ -99,15 +122,12 @@ def _history_text(entries: list[dict[str, Any]]) -> str:
 
 
 def _silent(result: Mapping[str, Any]) -> dict[str, Any]:
+    problem = str(result.get("msg", "No answer.")).strip()
     if result.get("unreachable"):
-        finding = {"kind": "unreachable", "fix": "Bring it back, or leave it out with `kubenode_hosts`."}
+        finding = Finding("unreachable", problem, "Bring it back, or leave it out with `kubenode_hosts`.")
     else:
-        finding = {"kind": "unchecked", "fix": "Mend that, and audit again."}
-    return {
-        "labels": {},
-        "config": {},
-        "findings": [{**finding, "problem": str(result.get("msg", "No answer.")).strip()}],
-    }
+        finding = Finding("unchecked", problem, UNCHECKED_FIX)
+    return {"labels": {}, "config": {}, "findings": [finding.to_json()]}
 
 
 def _differences(nodes: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -116,6 +136,7 @@ def _differences(nodes: list[dict[str, Any]]) -> list[dict[str, Any]]:
             **{name: node.get(name) for name in _COMPARED},
             **{f"kubelet: {'.'.join(map(str, path))}": value for path, value in config.leaves(node["config"])},
             **{f"label: {name}": value for name, value in node["labels"].items()},
+            **{f"{kind}: {name}": each[name] for kind, each in node.get("survey", {}).items() for name in each},
         }
         for node in nodes
     ]

@@ -43,7 +43,7 @@ def present(objects: Objects, wanted: Deployment, dry_run: bool) -> dict[str, ob
         for manifest, dummy, dummy in [] if dry_run else changes:
             objects.apply(manifest)
     except ProvisionError as error:
-        raise ChangeError(f"{error} Some objects may be applied already. Mend that, and run again.") from None
+        raise ChangeError(f"{error} Some objects may be applied already. Another run goes on from there.") from None
     diffs = [diff(title(manifest), before, after) for manifest, before, after in changes]
     return {"changed": bool(changes), "diff": diffs, "warnings": warnings}
 
@@ -116,7 +116,7 @@ def _homeless(objects: Objects, workloads: list[Manifest]) -> list[str]:
             break
     return [
         f"No node could take {title(each)}: none both fits its selector and affinity, and has only taints that it "
-        "tolerates. Mend kubenode_scheduling."
+        "tolerates. Fix kubenode_scheduling."
         for each in workloads
     ]
 

@@ -47,7 +47,7 @@ class Lease:
         except ApiError as error:
             raise ProvisionError(
                 f"The run cannot take the Lease kube-system/{NAME} with kubenode_kubeconfig. {error} "
-                "Mend that. It needs to get, create, update and delete that Lease."
+                "Let its user get, create, update and delete that Lease."
             ) from None
 
     def renew(self) -> bool:
@@ -84,7 +84,7 @@ class Lease:
             os._exit(0)
 
     def _write(self, found: Any) -> bool:
-        now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = {"holderIdentity": self._holder, "leaseDurationSeconds": _SECONDS, "renewTime": now}
         body = {"metadata": found["metadata"] if found else {"name": NAME}, "spec": spec}
         try:

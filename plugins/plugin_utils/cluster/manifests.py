@@ -98,7 +98,9 @@ def _crds(source: str) -> list[Any]:
         content = open_url(source, timeout=60).read() if is_url else Path(source).expanduser().read_bytes()
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", None) or getattr(error, "reason", "it is malformed")
-        raise ProvisionError(f"nfd_cluster_crds is {shown}, which cannot be read: {why}. Mend it.") from None
+        raise ProvisionError(
+            f"nfd_cluster_crds is {shown}, which cannot be read: {why}. Name a file of CRDs."
+        ) from None
     documents = [document for document in parse_all(content.decode("utf-8-sig", "replace"), shown) if document]
     if not documents or not all(
         isinstance(each, dict) and each.get("kind") == "CustomResourceDefinition" for each in documents

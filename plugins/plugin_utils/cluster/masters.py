@@ -10,14 +10,29 @@ from ...module_utils.api.node_metadata import NodeMetadata
 from ...module_utils.host.errors import ProvisionError, some
 from .objects import Manifest, Objects, path_of, title
 
+_GROUPS = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturegroups"
+
 
 def find(objects: Objects) -> list[Manifest]:
+    return _running(objects, "Deployment", "nfd-master")
+
+
+def without_successor(objects: Objects) -> list[str]:
+    """Name what the cluster uses of stock NFD, and our worker does not replace."""
+    updaters = list(map(title, _running(objects, "DaemonSet", "nfd-topology-updater")))
+    groups = (objects.client.find(_GROUPS) or {}).get("items") or []
+    names = [f"{each['metadata']['namespace']}/{each['metadata']['name']}" for each in groups]
+    found = [f"Nothing replaces NFD's topology updater. Keep {some(updaters)} and its CRD."] if updaters else []
+    return found + [f"With no nfd-master, these NodeFeatureGroups are no longer updated: {some(names)}."] * bool(names)
+
+
+def _running(objects: Objects, kind: str, program: str) -> list[Manifest]:
     return [
-        {**deployment, "apiVersion": "apps/v1", "kind": "Deployment"}
-        for deployment in objects.each("/apis/apps/v1/deployments")
+        {**workload, "apiVersion": "apps/v1", "kind": kind}
+        for workload in objects.each(f"/apis/apps/v1/{kind.lower()}s")
         if any(
-            os.path.basename(word) == "nfd-master"
-            for container in deployment["spec"]["template"]["spec"]["containers"]
+            os.path.basename(word) == program
+            for container in workload["spec"]["template"]["spec"]["containers"]
             for word in (container.get("command") or [])[:1]
         )
     ]
@@ -43,7 +58,9 @@ def verdict(objects: Objects) -> dict[str, object]:
     left = _listing_nodes(objects)
     if left:
         return {"msg": f"Uninstalling stock NFD would still take labels from {some(left)}.", "left": left}
-    return {"msg": "No Node has a label of a stock master any more. You can uninstall stock NFD.", "left": []}
+    losses = without_successor(objects)
+    advice = f"Before you uninstall stock NFD: {' '.join(losses)}" if losses else "You can uninstall stock NFD."
+    return {"msg": f"No Node has a label of a stock master any more. {advice}", "left": []}
 
 
 def _listing_nodes(objects: Objects) -> list[str]:

@@ -23,6 +23,7 @@ from .objects import Objects, wait_for
 _FIELD_MANAGER = "kubenode-node-admin"
 _ATTEMPTS = 5
 _TAMPERED = f"The Node's annotation {ANNOTATION} was changed by someone else, so nothing that it lists is removed."
+_ONLY_A_RECORD = f"the annotation {ANNOTATION} differs; no label or taint changes"
 T = TypeVar("T")
 
 
@@ -35,7 +36,7 @@ def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait:
     if claims.fault and not claims.node_uid:
         raise ProvisionError(
             "node_admin cannot tell which Node is this host's, because the host cannot see it and has stored no uid. "
-            f"{claims.fault} Mend that, and run again."
+            f"{claims.fault} Run again once the host reaches the API server."
         )
     if not claims.node_name:
         return Answer(warnings=["This host has no Node yet, so node_admin sets nothing. Run again once it has joined."])
@@ -83,9 +84,9 @@ class _Edit:
         self.new_taints = [taint for taint in taints.values() if taint]
         self.can_disturb = bool(self.new_taints or labels.keys() & present_labels.keys())
         self.changes = [_change(f"label {name}", present_labels.get(name), labels[name]) for name in labels]
-        self.changes += [_change(f"taint {slot}", present.get(slot), taints[slot]) for slot in taints]
+        self.changes += [_of_taint(present.get(slot), taints[slot]) for slot in taints]
         if after != found and not self.changes:
-            self.changes.append(Change(f"annotation {ANNOTATION}", "out of date", "rewritten"))
+            self.changes.append(Change("the Node's list of our labels and taints", "stale", "updated", _ONLY_A_RECORD))
         record = after.as_patch()
         record["labels"].update(labels)
         self.patch: dict[str, object] = {"metadata": {"resourceVersion": metadata["resourceVersion"], **record}}
@@ -122,6 +123,11 @@ def _settle(
 
 def _change(what: str, before: object, after: object) -> Change:
     return Change(what, _shown(before), _shown(after)).reverted(after is None)
+
+
+def _of_taint(before: Taint | None, after: Taint | None) -> Change:
+    """Write it as kubectl does."""
+    return Change("taint", *(each.text() if each else "none" for each in (before, after))).reverted(after is None)
 
 
 def _shown(found: object) -> str:

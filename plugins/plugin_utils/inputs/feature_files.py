@@ -141,7 +141,7 @@ def _expiry(value: object) -> str | None:
         return "reboot"
     if isinstance(value, datetime.datetime):
         # YAML reads a time without a zone as UTC.
-        value = value.replace(tzinfo=value.tzinfo or datetime.UTC).isoformat()
+        value = value.replace(tzinfo=value.tzinfo or datetime.timezone.utc).isoformat()
     moment = parse_time(str(value))
     if moment is not None and 0 <= moment <= _LAST_TIME:
         return format_time(moment)

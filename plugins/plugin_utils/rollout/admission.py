@@ -20,7 +20,7 @@ def leave_out_the_down(
 ) -> list[str]:
     """Note each host that is down, and return the lines that say what follows from that.
 
-    With no `max_down`, a node that is not Ready is changed like any other, since the change may be what mends it.
+    With no `max_down`, a node that is not Ready is changed like any other, since the change may be what fixes it.
     """
     for host in set(rollout.nodes()) - plans.keys() - rollout.troubles().keys():
         rollout.note_trouble(host, Trouble(Kind.UNREACHABLE, _DROPPED_OUT))
@@ -51,4 +51,4 @@ def check_batch_by(name: str, plans: Mapping[str, HostPlan]) -> None:
     """A misspelt name would put all zones in one batch."""
     workers = [plan for plan in plans.values() if plan.goes_in_batches and plan.answer.standing.name]
     if name != DEFAULT_BATCH_BY and len(workers) > 1 and not any(plan.zone for plan in plans.values()):
-        raise ProvisionError(f"kubenode_batch_by is {name}, which no node has as a variable or a label. Mend the name.")
+        raise ProvisionError(f"kubenode_batch_by is {name}, which no node has as a variable or a label. Fix the name.")

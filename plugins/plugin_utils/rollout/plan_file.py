@@ -46,7 +46,7 @@ def read(path: Path) -> dict[str, Approved]:
         check_format(stored, FORMAT, str(path))
         return {host: _approved(node) for host, node in stored["nodes"].items()}
     except OSError as error:
-        raise ProvisionError(f"Cannot read {path}: {error.strerror}. Mend kubenode_approved_plan.") from None
+        raise ProvisionError(f"Cannot read {path}: {error.strerror}. Fix kubenode_approved_plan.") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ProvisionError(
             f"kubenode_approved_plan is {path}, which is no plan in JSON. Write one with kubenode_plan_file=plan.json."

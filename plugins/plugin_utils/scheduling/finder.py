@@ -35,6 +35,8 @@ class Finder:
     def find(self, other_kinds: set[str]) -> Found:
         if operators.never_makes_pods(self._group, self._kind):
             return Found()
+        if warnings := operators.of_indirect_pods(self._manifest, self._group, self._kind, self._name):
+            return Found(warnings=warnings)
         if operators.is_listed(self._group, self._kind):
             return self._by_table(other_kinds)
         if self._kind == "Pod" and not self._group:
@@ -47,7 +49,7 @@ class Finder:
             by_schema = schemas.places(self._schema, self._manifest)
             fields.update({path: found for path, found in by_schema if not _is_within(path, list(fields))})
         sites = [self._site(path, found) for path, found in fields.items()]
-        return Found(sites) if sites else Found(warnings=self._why_not())
+        return Found(sites, self._of_the_rest(list(fields)) if sites else self._why_not())
 
     def at_paths(self, patterns: Sequence[str], known: Sequence[Site]) -> Found:
         """The user says where the keys go. A site that we know there keeps its layout."""
@@ -56,7 +58,7 @@ class Finder:
         for pattern in patterns:
             paths = expand(self._manifest, pattern)
             if not paths:
-                raise ProvisionError(f"The override's path {pattern} leads to no item. Mend the path.")
+                raise ProvisionError(f"The override's path {pattern} leads to no item. Fix the path.")
             for path in paths:
                 if not self._fields_at(path):
                     raise ProvisionError(f"Its CRD takes no scheduling key at {dotted(path)}. {self._advice()}")
@@ -68,7 +70,7 @@ class Finder:
 
     def _by_table(self, other_kinds: set[str]) -> Found:
         sites, warnings = operators.sites(self._manifest, self._group, self._kind)
-        parent = operators.parent_kind(self._kind)
+        parent = operators.parent_kind(self._group, self._kind)
         if parent and not sites and parent not in other_kinds:
             warnings.append(f"It takes its pod template from its {parent}, which is not among these manifests.")
         return Found(sites, warnings)
@@ -86,6 +88,10 @@ class Finder:
             return POD
         there = schemas.below(self._schema, path)
         return POD if schemas.is_open(there) else schemas.fields_of(there or {})
+
+    def _of_the_rest(self, placed: list[Path]) -> list[str]:
+        left = [dotted(path) for path in templates.left_beside(self._manifest, placed)]
+        return [f"It is placed only in part, and not at {some(left)}. {self._advice()}"] if left else []
 
     def _why_not(self) -> list[str]:
         if templates.hints_at_pods(self._manifest.get("spec")):
@@ -105,7 +111,10 @@ class Finder:
             return f"Its CRD takes the keys at {some(paths)}: give an override such as {example}. {silence}"
         if self._schema and not schemas.is_open(schemas.below(self._schema, ("spec",))):
             return f"Its CRD names no scheduling key, so see its operator's own settings. {silence}"
-        return f"Find where it takes tolerations, and give an override such as `{key}: {{path: spec}}`. {silence}"
+        return (
+            "Add its CRD to the manifests, which tells where it takes which keys. Or look that up with "
+            f"`kubectl explain {self._kind} --recursive`, and give `{key}` an override with that path. {silence}"
+        )
 
 
 def _is_within(path: Path, others: list[Path]) -> bool:

@@ -13,6 +13,7 @@ from .paths import at, children, expand
 from .site import POD, Site
 from .templates import runs_everywhere
 
+_HERE = "here"
 _TABLE = yaml.safe_load(pathlib.Path(__file__).with_name("operators.yml").read_text(encoding="utf-8"))
 
 
@@ -30,8 +31,16 @@ def rarely_makes_pods(group: str, kind: str) -> bool:
     return is_built_in or in_quiet_group or kind.endswith(tuple(_TABLE["quiet_kinds"]))
 
 
-def parent_kind(kind: str) -> str | None:
-    return _TABLE["inherits_from"].get(kind)  # type: ignore[no-any-return]
+def parent_kind(group: str, kind: str) -> str | None:
+    return _TABLE["inherits_from"].get(f"{group}/{kind}")  # type: ignore[no-any-return]
+
+
+def of_indirect_pods(manifest: dict[str, Any], group: str, kind: str, name: str) -> list[str]:
+    """Return the warning for an object that leads to pods in a way that no key of its own reaches."""
+    entries = [
+        each for pattern, each in _TABLE["indirect"].items() if fnmatch.fnmatchcase(f"{group}/{kind}/{name}", pattern)
+    ]
+    return [each["warning"] for each in entries if "unless" not in each or each["unless"] not in str(manifest)]
 
 
 def sites(manifest: dict[str, Any], group: str, kind: str) -> tuple[list[Site], list[str]]:
@@ -46,7 +55,8 @@ def sites(manifest: dict[str, Any], group: str, kind: str) -> tuple[list[Site], 
             entry.get("needs", {}),
         )
         for entry in entries
-        for path in expand(manifest, entry["path"])
+        for path in (expand(manifest, entry["path"]) if "path" in entry else ())
+        if entry.get("if") != _HERE or at(manifest, path) is not None
     ]
     return found, [entry["warning"] for entry in entries if "warning" in entry]
 
@@ -55,7 +65,7 @@ def _applies(manifest: dict[str, Any], entry: dict[str, Any]) -> bool:
     if "unless" in entry:
         path, value = entry["unless"]
         return str(at(manifest, path)).lower() != str(value)
-    return "if" not in entry or at(manifest, entry["if"]) not in (None, False)
+    return entry.get("if", _HERE) == _HERE or at(manifest, entry["if"]) not in (None, False)
 
 
 def _is_everywhere(manifest: dict[str, Any], entry: dict[str, Any], by_mode: bool) -> bool:

@@ -9,7 +9,7 @@ layouts:
     nodeAffinity: nodeAffinity
     podAffinity: additionalPodAffinity
     podAntiAffinity: additionalPodAntiAffinity
-  strimzi:
+  no_selector:
     tolerations: tolerations
     nodeAffinity: affinity.nodeAffinity
     podAffinity: affinity.podAffinity
@@ -17,11 +17,16 @@ layouts:
   rook: {tolerations: tolerations, nodeAffinity: nodeAffinity, podAffinity: podAffinity, podAntiAffinity: podAntiAffinity}
   tolerations: {tolerations: tolerations}
   nvidia: {nodeSelector: nodeSelector, tolerations: tolerations, nodeAffinity: nodeAffinity}
+  zalando: {tolerations: tolerations, nodeAffinity: nodeAffinity}
+  # An affinity would replace the operator's own, which spreads the members.
+  percona: {nodeSelector: nodeSelector, tolerations: tolerations}
+  tigera: {nodeSelector: controlPlaneNodeSelector, tolerations: controlPlaneTolerations}
 
 # For each group and kind, a list of sites:
-#   path        where the keys go; * is each item
+#   path        where the keys go; * is each item. An entry with no path only warns.
 #   layout      one of the above; by default a pod's
-#   if          a path that must be in the object and not be false, because creating it would turn a component on
+#   if          a path that must be in the object and not be false, because creating it would turn a component on;
+#               "here" stands for the site itself
 #   unless      a path and a value with which the site makes no pods
 #   everywhere  true, false, or a path that is true when the pods run on every node; by default the object's mode tells
 #   inherits    the site whose keys this one replaces, or what the operator gives while a key is unset
@@ -85,16 +90,16 @@ kinds:
     ClusterImageCatalog: []
   kafka.strimzi.io:
     Kafka:
-      - {path: spec.kafka.template.pod, layout: strimzi}
-      - {path: spec.zookeeper.template.pod, layout: strimzi, if: spec.zookeeper}
-      - {path: spec.entityOperator.template.pod, layout: strimzi, if: spec.entityOperator}
-      - {path: spec.cruiseControl.template.pod, layout: strimzi, if: spec.cruiseControl}
-      - {path: spec.kafkaExporter.template.pod, layout: strimzi, if: spec.kafkaExporter}
-    KafkaNodePool: [{path: spec.template.pod, layout: strimzi, if: spec.template.pod}]
+      - {path: spec.kafka.template.pod, layout: no_selector}
+      - {path: spec.zookeeper.template.pod, layout: no_selector, if: spec.zookeeper}
+      - {path: spec.entityOperator.template.pod, layout: no_selector, if: spec.entityOperator}
+      - {path: spec.cruiseControl.template.pod, layout: no_selector, if: spec.cruiseControl}
+      - {path: spec.kafkaExporter.template.pod, layout: no_selector, if: spec.kafkaExporter}
+    KafkaNodePool: [{path: spec.template.pod, layout: no_selector, if: spec.template.pod}]
     KafkaConnect:
-      - {path: spec.template.pod, layout: strimzi}
-      - {path: spec.template.buildPod, layout: strimzi, if: spec.build}
-    KafkaBridge: &strimzi [{path: spec.template.pod, layout: strimzi}]
+      - {path: spec.template.pod, layout: no_selector}
+      - {path: spec.template.buildPod, layout: no_selector, if: spec.build}
+    KafkaBridge: &strimzi [{path: spec.template.pod, layout: no_selector}]
     KafkaMirrorMaker: *strimzi
     KafkaMirrorMaker2: *strimzi
     KafkaTopic: []
@@ -120,10 +125,115 @@ kinds:
         inherits: {tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]}
     GPUCluster: *nvidia
     NVIDIADriver: [{path: spec, layout: nvidia, everywhere: true}]
+  elasticsearch.k8s.elastic.co:
+    Elasticsearch: [{path: spec.nodeSets.*.podTemplate.spec}]
+  kibana.k8s.elastic.co: {Kibana: &elastic [{path: spec.podTemplate.spec}]}
+  apm.k8s.elastic.co: {ApmServer: *elastic}
+  autoops.k8s.elastic.co: {AutoOpsAgentPolicy: *elastic}
+  enterprisesearch.k8s.elastic.co: {EnterpriseSearch: *elastic}
+  logstash.k8s.elastic.co: {Logstash: *elastic}
+  maps.k8s.elastic.co: {ElasticMapsServer: *elastic}
+  packageregistry.k8s.elastic.co: {PackageRegistry: *elastic}
+  agent.k8s.elastic.co:
+    Agent: &elastic_agent
+      - {path: spec.daemonSet.podTemplate.spec, if: spec.daemonSet}
+      - {path: spec.deployment.podTemplate.spec, if: spec.deployment}
+      - {path: spec.statefulSet.podTemplate.spec, if: spec.statefulSet}
+  beat.k8s.elastic.co: {Beat: *elastic_agent}
+  autoscaling.k8s.elastic.co: {ElasticsearchAutoscaler: []}
+  rabbitmq.com:
+    RabbitmqCluster:
+      - {path: spec, layout: no_selector}
+      # These replace the ones above.
+      - {path: spec.override.statefulSet.spec.template.spec, layout: tolerations, everywhere: true,
+         if: spec.override.statefulSet.spec.template.spec.tolerations}
+      - {path: spec.override.statefulSet.spec.template.spec, if: spec.override.statefulSet.spec.template.spec.affinity}
+  acid.zalan.do:
+    postgresql:
+      - {path: spec, layout: zalando}
+      - {if: spec.enableLogicalBackup, warning: "The pods of its logical backup get the tolerations, and may run on any node."}
+  pxc.percona.com:
+    PerconaXtraDBCluster:
+      - {path: spec.pxc, layout: percona}
+      - {path: spec.haproxy, layout: percona, if: spec.haproxy}
+      - {path: spec.proxysql, layout: percona, if: spec.proxysql}
+      - &percona_backups {path: spec.backup.storages.*, layout: percona}
+  ps.percona.com:
+    PerconaServerMySQL:
+      - {path: spec.mysql, layout: percona}
+      - {path: spec.orchestrator, layout: percona, if: spec.orchestrator}
+      - {path: spec.proxy.haproxy, layout: percona, if: spec.proxy.haproxy}
+      - {path: spec.proxy.router, layout: percona, if: spec.proxy.router}
+      - {path: spec.backup.pitr.binlogServer, layout: percona, if: spec.backup.pitr.binlogServer}
+      - *percona_backups
+  psmdb.percona.com:
+    PerconaServerMongoDB:
+      - {path: spec.replsets.*, layout: percona}
+      - {path: spec.replsets.*.arbiter, layout: percona, if: here}
+      - {path: spec.replsets.*.hidden, layout: percona, if: here}
+      - {path: spec.replsets.*.nonvoting, layout: percona, if: here}
+      - {path: spec.sharding.configsvrReplSet, layout: percona, if: here}
+      - {path: spec.sharding.mongos, layout: percona, if: here}
+  pgv2.percona.com:
+    PerconaPGCluster:
+      - {path: spec.instances.*, layout: no_selector}
+      - {path: spec.proxy.pgBouncer, layout: no_selector, if: here}
+      - {path: spec.backups.pgbackrest.jobs, layout: no_selector, if: spec.backups.pgbackrest}
+      - {path: spec.backups.pgbackrest.repoHost, layout: no_selector, if: spec.backups.pgbackrest}
+      - {path: spec.backups.pgbackrest.restore, layout: no_selector, if: here}
+      - {path: spec.dataSource.pgbackrest, layout: no_selector, if: here}
+      - {path: spec.dataSource.postgresCluster, layout: no_selector, if: here}
+    PerconaPGUpgrade: [{path: spec, layout: no_selector}]
+  operator.tigera.io:
+    Installation:
+      - path: spec
+        layout: tigera
+        # Typha takes these tolerations in place of its own, without which a new cluster never gets a network.
+        inherits:
+          tolerations:
+            - {key: CriticalAddonsOnly, operator: Exists}
+            - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+            - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+            - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
+            - {key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule}
+            - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
+        warning: Typha gets only the tolerations. The operator scales it with the cluster, one to a node.
+    APIServer: &tigera []
+    Goldmane: *tigera
+    Whisker: *tigera
+    ImageSet: []
+  kubevirt.io:
+    KubeVirt:
+      - path: spec.infra.nodePlacement
+        warning: With a placement of its own, KubeVirt no longer keeps its controllers on control planes.
+      - {path: spec.workloads.nodePlacement, everywhere: true}
+    VirtualMachine: &virtual_machine [{path: spec.template.spec}]
+    VirtualMachineInstanceReplicaSet: *virtual_machine
+    VirtualMachineInstance: *in_spec
+
+# Patterns of group/Kind/name that lead to pods which are not among the manifests. One that has the text `unless` is set up.
+indirect:
+  helm.toolkit.fluxcd.io/HelmRelease/*:
+    warning: The pods of its chart are not placed. Set the chart's values, or patch them in spec.postRenderers.
+  helm.cattle.io/HelmChart/*:
+    warning: The pods of its chart are not placed. Set the chart's values.
+  kustomize.toolkit.fluxcd.io/Kustomization/*: &elsewhere
+    warning: The pods that it deploys are not placed. Place the manifests at its source.
+  argoproj.io/Application*/*: *elsewhere
+  gateway.networking.k8s.io/Gateway/*:
+    warning: Its controller may start proxy pods, which are not placed. See spec.infrastructure.parametersRef.
+  /ConfigMap/longhorn-default-setting:
+    unless: "taint-toleration:"
+    warning: >-
+      Longhorn starts pods of its own, which are not placed. They take only its settings taint-toleration and
+      system-managed-components-node-selector.
 
 # A kind that takes its pod template from another while it has none of its own.
 inherits_from:
-  KafkaNodePool: Kafka
+  kafka.strimzi.io/KafkaNodePool: Kafka
+  operator.tigera.io/APIServer: Installation
+  operator.tigera.io/Goldmane: Installation
+  operator.tigera.io/Whisker: Installation
 
 # Patterns of group/Kind. What looks like a pod in these is a rule about pods, or a record of one.
 never_pods:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .paths import Path, at, children
 
 _DAEMON_SET = re.compile(r"(?i)daemon_?sets?(mode)?$|^BroadcastJob$")
 _MODES = ("kind", "mode", "type", "deploymentMode", "deploymentType", "workloadType")
+_COUNTS = {"count", "instances", "replicas"}
 _SIGNS_OF_PODS = (
     "containers",
     "container",
@@ -52,6 +53,19 @@ def runs_everywhere(manifest: dict[str, Any], path: Path) -> bool:
             elif key in _MODES and isinstance(value, str):
                 words.append(value)
     return any(_DAEMON_SET.search(str(word)) for word in words)
+
+
+def left_beside(manifest: dict[str, Any], placed: Sequence[Path]) -> list[Path]:
+    """Return what looks like more pods, beside the way to those that are placed: another item, or another component."""
+    on_the_way = {path[:depth] for path in placed for depth in range(1, len(path) + 1)}
+    forks = sorted((path for path in on_the_way if path not in placed), key=str)
+    return [
+        (*fork, key)
+        for fork in forks
+        for key, item in children(at(manifest, fork))
+        if (*fork, key) not in on_the_way and isinstance(item, dict)
+        if item.keys() & _COUNTS or (isinstance(key, int) and hints_at_pods(item))
+    ]
 
 
 def hints_at_pods(value: object) -> bool:

@@ -3,5 +3,5 @@ galaxy_info:
   author: The kubenode.provision project
   description: Provide swap that the kubelet accepts
   license: GPL-3.0-or-later
-  min_ansible_version: "2.18"
+  min_ansible_version: "2.16"
 dependencies: []

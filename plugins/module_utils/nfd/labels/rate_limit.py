@@ -85,7 +85,7 @@ class RateLimit:
     def warnings(self) -> list[str]:
         return [
             f"{f'{origin} changes' if origin else 'Files come and go'} too often, so the changes are joined. "
-            "Mend the producer, or raise nfd_worker_write_burst."
+            "Fix the producer, or raise nfd_worker_write_burst."
             for origin in sorted(self._noisy)
         ]
 

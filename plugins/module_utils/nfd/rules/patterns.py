@@ -64,7 +64,9 @@ def compile_pattern(pattern: object) -> Regex:
             warnings.simplefilter("error")
             return Regex(re.compile(_TOKEN.sub(_translate, pattern), re.ASCII))
     except (re.error, ValueError, Warning, OverflowError, RecursionError) as error:
-        raise ProvisionError(f"{pattern!r} is no regular expression that we can use: {error}. Mend it.") from None
+        raise ProvisionError(
+            f"{pattern!r} is no regular expression that we can use: {error}. Use Go's syntax."
+        ) from None
 
 
 def _translate(match: Match[str]) -> str:

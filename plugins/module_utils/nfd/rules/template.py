@@ -215,7 +215,7 @@ def _command(tokens: list[str], depth: int, piped: list[_Value]) -> _Value:
     if name:
         return _call(name, arguments + piped)
     if len(arguments) != 1 or piped:
-        raise ProvisionError("The template has an action that is neither one value nor a function call. Mend it.")
+        raise ProvisionError("The template has an action that is neither one value nor a function call. Split it up.")
     return arguments[0]
 
 
