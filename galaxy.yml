@@ -29,5 +29,6 @@ build_ignore:
   - "inventory*"
   - kubenode-audit
   - pyproject.toml
-  - tests
+  # tests/lab stays, for scripts/try-inventory.
+  - "tests/[!l]*"
   - "venv*"

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from lab import planning
+from lab import nfd, planning
 from lab.collection import Ansible
 from lab.nfd import LISTED
 from lab.stand_ins import StandIns
@@ -14,6 +14,7 @@ from lab.worker import Worker
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.worker.publish.take_over import take_over
+from plugins.plugin_utils.cluster import masters, objects
 
 A, MAJOR, RULED = "example.com/a", "feature.node.kubernetes.io/kernel-version.major", "vendor.example/by-rule"
 
@@ -80,3 +81,18 @@ def test_the_playbook_stops_no_master_in_another_cluster(control_plane, other_cl
         assert re.search("can uninstall stock NFD|would still take labels", outcome.output)
     finally:
         worker.kill()
+
+
+def test_what_our_worker_does_not_replace_is_named(other_cluster):
+    admin, cluster = other_cluster.admin, objects.connect(str(other_cluster.admin_kubeconfig))
+    assert masters.without_successor(cluster) == []
+    nfd.install_api(admin)
+    metadata, labels = {"name": "it", "namespace": nfd.NAMESPACE}, {"app": "it"}
+    pod = {"containers": [{"name": "main", "image": "nfd", "command": ["nfd-topology-updater"]}]}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    group = {"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureGroup", "spec": {"featureGroupRules": []}}
+    admin.create({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec})
+    admin.create({**group, "metadata": metadata})
+    said = masters.verdict(cluster)["msg"]
+    assert f"Keep DaemonSet {nfd.NAMESPACE}/it" in said
+    assert f"NodeFeatureGroups are no longer updated: {nfd.NAMESPACE}/it" in said

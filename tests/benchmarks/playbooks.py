@@ -60,6 +60,7 @@ def _site(lab: Cluster, ansible: Ansible) -> Iterator[Row]:
         [{**AS_ROOT, "tasks": [{module: None}]}]
         for module in ("kubenode.provision.node_features", "ansible.builtin.setup")
     )
+    yield Row("The same `site`", "`setup`", "s", *_in_turn(ansible, SITE, setup, hosts), most_ratio=1.25)
     yield Row("`node_features`", "`setup`", "s", *_in_turn(ansible, facts, setup, hosts), most_ratio=1)
 
 

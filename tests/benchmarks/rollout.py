@@ -121,4 +121,10 @@ def rows(folder: Path) -> Iterator[Row]:
         runs.append(Ansible(install_commit(folder / commit / "collections", commit), folder / commit))
     for ansible in runs:
         record(ansible)
-    yield from measure(*runs)
+    # Two CPUs may be threads of one core. Large batches keep both busy, and the same work then counts as more seconds.
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        yield from measure(*runs)
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -34,7 +34,11 @@ def main() -> bool:
         path = f"{importer}:{os.environ['PATH']}"
         python = sysconfig.get_python_version()
         checks = [
-            ([TOOLS / "ansible-test", "sanity", "--color", "no", "--python", python], collection, {"HOME": str(home)}),
+            (
+                [TOOLS / "ansible-test", "sanity", "--color", "no", "--python", python, "--exclude", "tests/"],
+                collection,
+                {"HOME": str(home)},
+            ),
             ([TOOLS / "antsibull-docs", "lint-collection-docs", "--plugin-docs", collection], scratch, {}),
             (
                 [importer / "python", "-m", "galaxy_importer.main", build_tarball(Path(scratch))],

@@ -63,7 +63,7 @@ def program(name: str) -> str:
     """Find a program, also in the sbin folders that an ordinary user's PATH lacks."""
     found = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
     if not found:
-        raise LabError(f"The lab needs {name}, which is not installed. Run `make setup`.")
+        raise LabError(f"The lab needs {name}, which is not installed. docs/testing.md lists the packages.")
     return found
 
 

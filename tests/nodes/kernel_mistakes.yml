@@ -28,7 +28,7 @@ refused:
   - {set: {sysctls: {net.bridge.bridge-nf-call-iptables: 1}}, says: only while the module br_netfilter is loaded}
   - {set: {modules: [nf_conntrack], sysctls: {net.netfilter.nf_conntrack_max: 256}}, says: at least 16384}
   - {set: {modules: [br_netfiltr]}, says: "Did you mean br_netfilter?"}
-  - {set: {modules: [nf_conntrack_ipv4]}, says: is no module of this kernel}
+  - {set: {modules: [nf_conntrack_ipv4]}, says: has no module nf_conntrack_ipv4}
   - {set: {hugepages: {2Mi: 5000}}, says: Ask for fewer}
   - {set: {hugepages: {4Mi: 1}}, says: does not offer. Use 2Mi}
 undone:

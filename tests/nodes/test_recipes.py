@@ -10,7 +10,7 @@ from lab.registry import PLAIN, SlowRegistry, new_images
 from lab.support import CHECKOUT, wait_for
 from plugins.module_utils.kubelet.config import merge
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2", after="update-grub")]
 
 
 @pytest.fixture
@@ -73,6 +73,7 @@ def test_a_guaranteed_pod_gets_a_core_of_its_own_and_huge_pages(follow, output_o
     follow("A latency-sensitive node")
     limits = {"cpu": "1", "memory": "64Mi", "hugepages-2Mi": "128Mi"}
     assert output_of("cat /sys/fs/cgroup/cpuset.cpus.effective", **limits).split() == ["1"]
+    assert node.run("cat /sys/devices/system/cpu/nohz_full") == "1\n"
     assert not lab.admin.is_cordoned(node.name)
 
 

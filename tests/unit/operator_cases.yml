@@ -65,7 +65,7 @@ a policy about pods is no pod:
     spec: {rules: [{validate: {pattern: {spec: {containers: []}}}}]}
 an unknown kind is named with its override:
   object: {apiVersion: example.com/v1, kind: Cache, spec: {replicas: 2}}
-  warns: "`Cache/it: {path: spec}`"
+  warns: "give `Cache/it` an override"
 an override gives the path:
   object: {apiVersion: example.com/v1, kind: Cache, spec: {shards: [{name: a}, {name: b}]}}
   overrides: {Cache/it: {path: spec.shards.*.placement}}
@@ -118,7 +118,7 @@ an unknown kind that is placed only in part:
     kind: Search
     spec: {pools: [{count: 3}, {podTemplate: {spec: {containers: []}}}], proxy: {replicas: 2}}
   gains: {spec.pools.1.podTemplate.spec: pod}
-  warns: only in part, and not at spec.proxy, spec.pools.0.
+  warns: only in part, and not at spec.pools.0, spec.proxy.
 a HelmRelease:
   object: {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {}}
   warns: pods of its chart

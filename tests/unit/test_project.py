@@ -118,7 +118,9 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
         "plugins",
         "roles",
         "scripts",
+        "tests",
     }
+    assert [path.name for path in (folder / "tests").iterdir()] == ["lab"]
     assert "pycache" not in (folder / "FILES.json").read_text()
 
 

@@ -78,7 +78,7 @@ def test_combined_affinities_select_exactly_the_nodes_that_both_do(theirs, ours)
 @pytest.mark.parametrize(
     ("objects", "block", "overrides", "message"),
     [
-        (OBJECTS, {}, {"wep": {}}, "The override wep matches no workload. Did you mean web?"),
+        (OBJECTS, {}, {"wep": {}}, "The override wep matches no workload. Use one of: alertmanager,"),
         (OBJECTS[:1], {}, {"web": {}}, "The override web matches no workload."),
         (OBJECTS, {}, {"cache": {"path": "spec"}}, "Name the override Kind/cache."),
         (OBJECTS, {}, {"Cache/cache": {"path": "spec..a"}}, "Join the keys with dots"),

@@ -196,7 +196,10 @@ def label(value, name="a"):
         ({"swap_priority": -1}, "swap_priority is -1. Give a whole number from 0 to 32767."),
         ({"swap_swappiness": 201}, "is 201. Give a whole number from 0 to 200."),
         ({"swap_system_io_latency": 50}, "is '50'. Give milliseconds"),
-        ({"kubelet_layout": "k0s"}, "kubelet_layout is 'k0s'. Did you mean k3s?"),
+        (
+            {"kubelet_layout": "k0s"},
+            "kubelet_layout is 'k0s'. Use one of: auto, k3s, kubeadm, kubespray, rke2, systemd.",
+        ),
         ({"kubelet_before_restart": "/nonexistent.yml"}, "is no file on the controller"),
         ({"feature_files_node_labels": True, "node_labels": {"a.b/c": "d e"}}, "node_labels: The value 'd e'"),
         ({"nfd_worker_publish": "NodeFeatures"}, "Did you mean nodefeature?"),

@@ -16,7 +16,8 @@ _USUAL_SYSCTLS = """
     fs.inotify.max_user_instances fs.inotify.max_user_watches fs.nr_open kernel.pid_max
     net.core.rmem_max net.core.somaxconn net.core.wmem_max net.ipv4.conf.all.rp_filter net.ipv4.ip_forward
     net.ipv4.ip_local_port_range net.ipv4.ip_local_reserved_ports net.ipv4.tcp_congestion_control
-    net.bridge.bridge-nf-call-iptables net.ipv6.conf.all.forwarding net.netfilter.nf_conntrack_max vm.max_map_count vm.swappiness
+    net.bridge.bridge-nf-call-iptables net.ipv6.conf.all.forwarding net.netfilter.nf_conntrack_max
+    vm.max_map_count vm.swappiness
 """
 # These name each machine's own disks and addresses.
 _OF_ONE_MACHINE = re.compile(r"BOOT_IMAGE|initrd|root|resume.*|ip|rd\.(lvm|luks|md)\..*|systemd\.machine_id|ds")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import stat
 from typing import Sequence
 
 from ..engine.actions import Action, Command, Restore, command, write
@@ -76,7 +75,7 @@ class DebianGrub(Grub):
     def _regenerating(self, words: Sequence[str]) -> Action:
         """update-grub writes the file in place, so a power cut could leave half of it."""
         path = self.root.path(self.config)
-        draft, mode = f"{path}.kubenode", stat.S_IMODE(os.stat(path).st_mode)
+        draft, mode = f"{path}.kubenode", self.mode_of(self.config)
 
         def apply() -> None:
             self.run("grub-mkconfig", "--output", draft)

@@ -70,7 +70,8 @@ def _of_one(root: Root, name: str, value: str) -> Iterator[str]:
 
 def _of_cpus(root: Root, name: str, value: str) -> Iterator[str]:
     """Only `domain`, the default among the flags of isolcpus, shows in sysfs."""
-    given = re.fullmatch(r"((?:[a-z_]+,)*)([\d,-]+)", value)
+    last = str(max(proc.online_cpus(root), default=0))
+    given = re.fullmatch(r"((?:[a-z_]+,)*)([\d,-]+)", value.replace("N", last))
     if given and (not given[1] or "domain" in given[1]):
         shown = (root.read_optional(f"{_CPUS}/{'isolated' if name == 'isolcpus' else name}") or "").strip()
         shown = shown.replace("(null)", "")

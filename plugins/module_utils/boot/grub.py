@@ -48,7 +48,7 @@ class Grub(Loader):
         def apply() -> None:
             others = self.root.read_optional(custom) or ""
             others += "\n" if others and not others.endswith("\n") else ""
-            put(self.root.path(custom), f"{others}{_BEGIN}\n{entry}\n{_END}\n".encode(), 0o600)
+            put(self.root.path(custom), f"{others}{_BEGIN}\n{entry}\n{_END}\n".encode(), self.mode_of(custom))
             self.run(*self.editing_environment("set", f"next_entry={_ID}"))
 
         removing = command("sh", "-c", _REMOVE_ENTRY, "remove", self.root.path(custom))

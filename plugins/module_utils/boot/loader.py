@@ -40,9 +40,11 @@ class Loader(abc.ABC):
         """Give the edit to the next boot alone, or refuse if later ones might get it too. Its undo restores no file."""
 
     def rewriting(self, path: str, text: str) -> list[Action]:
-        """The file keeps its mode, which on FAT cannot be chosen."""
-        mode = stat.S_IMODE(os.stat(self.root.path(path)).st_mode) if self.root.exists(path) else 0o644
-        return write(self.root, path, text, mode)
+        return write(self.root, path, text, self.mode_of(path))
+
+    def mode_of(self, path: str) -> int:
+        """A file keeps its mode, which on FAT cannot be chosen."""
+        return stat.S_IMODE(os.stat(self.root.path(path)).st_mode) if self.root.exists(path) else 0o644
 
 
 def release_of(kernel_file: str) -> str:

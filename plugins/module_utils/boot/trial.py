@@ -25,7 +25,7 @@ from .record import CONFIRMED, FOLDER, Record
 MARK = "kubenode.trial"
 END_UNIT = "kubenode-trial-end.service"
 # The kubelet sets the same kernel.panic. The others keep dracut from waiting in a shell.
-_TO_COME_BACK = ("panic=10", "rd.shell=0", "rd.emergency=reboot")
+TO_COME_BACK = ("panic=10", "rd.shell=0", "rd.emergency=reboot")
 _TIMER = "kubenode-trial.timer"
 _SCRIPT_FILE = f"{FOLDER}/end.sh"
 _HISTORY_DRAFT = f"{FOLDER}/history.json"
@@ -81,6 +81,7 @@ elif [ -e {draft} ]; then
     # The power may have failed while the arguments were made lasting. That is undone by now, but this boot has them.
     {has_new_arguments} && again=true
 fi
+systemctl stop --no-block {timer} 2>/dev/null
 rm -f {units}
 rmdir {link_folders} 2>/dev/null
 rm -rf {folder}
@@ -91,7 +92,7 @@ sync
 
 def new_words() -> list[str]:
     """Return what a trial has on its command line besides the arguments. The first word is its mark."""
-    return [f"{MARK}={os.urandom(4).hex()}", *_TO_COME_BACK]
+    return [f"{MARK}={os.urandom(4).hex()}", *TO_COME_BACK]
 
 
 def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[str], new: Sequence[str]) -> None:
@@ -105,6 +106,7 @@ def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[st
         units=shlex.join(_unfollowed(root, path) for path in [*_LINKS, *(f"{UNIT_DIR}/{name}" for name in _UNITS)]),
         link_folders=shlex.join(root.path(os.path.dirname(path)) for path in _LINKS if _LINKS[path] == _TIMER),
         reboot=_REBOOT,
+        timer=_TIMER,
         **{name: shlex.quote(root.path(path)) for name, path in paths.items()},
     )
     put(root.path(_SCRIPT_FILE), script.encode(), 0o600)

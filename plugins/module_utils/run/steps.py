@@ -62,10 +62,11 @@ def change(
     has_rebooted: bool = False,
 ) -> Answer:
     spec, supplies, dummy = _resolved(request, machine.root, supplies)
+    boot = proc.boot_id(machine.root)
     made = converge(spec, machine, supplies, most, approved, has_rebooted)
     answer = _answer_to(made, spec, machine)
     if made.reboot and not made.plan.needs:
-        return answer._replace(ends_boot=proc.boot_id(machine.root))
+        return answer._replace(ends_boot=boot)
     try:
         changed_at = way_back.load(machine.root).time if answer.changed else ""
         return answer._replace(for_controller=spec.for_controller(machine.root), changed_at=changed_at)

@@ -12,7 +12,7 @@ from .variables import Variables
 _VARIABLE = "node_boot_kernel_args"
 # A shell, GRUB's scripts and the kernel each read such a word as it is.
 _PLAIN_WORD = re.compile(r"\w[\w.-]*(=[\w.,:=+/@%^!-]*)?", re.ASCII)
-_NO_WAY_BACK = ("init", "rdinit", trial.MARK)
+_NO_WAY_BACK = ("init", "rdinit", trial.MARK, *map(arguments.name_of, trial.TO_COME_BACK))
 
 
 def spec(variables: Variables) -> dict[str, Any]:

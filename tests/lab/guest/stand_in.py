@@ -42,6 +42,10 @@ def _fake_run(*command: str) -> str:
     faults = FOLDER / "faults"
     if faults.exists() and any(fault in line for fault in faults.read_text().splitlines()):
         raise _code("host.errors").ProvisionError(f"`{line}` failed: a planted fault.")
+    if command[-2:] == ("systemctl", "reboot"):
+        (FOLDER / "proc/sys/kernel/random/boot_id").write_text(uuid.uuid4().hex)
+        for file in filter(Path.is_file, (FOLDER / "run").iterdir()):
+            file.unlink()
     if command[0] in _REAL:
         subprocess.run(command, check=False)
     if command[0] == "systemctl":
@@ -92,7 +96,7 @@ def _guard(event: str, arguments: Any) -> None:
 
 
 payload = sys.stdin.read()
-is_change = not re.search(r'"step": "(plan|lock|unlock|look)"', payload)
+is_change = not re.search(r'"step": "(plan|lock|unlock|look|tell_boot)"', payload)
 if (FOLDER / "unreachable").exists() or ((FOLDER / "lost").exists() and is_change):
     sys.stderr.write("Connection closed by a planted fault")
     sys.exit(255)
