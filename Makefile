@@ -48,8 +48,8 @@ slow: $(VENV)/installed ## The unit and API tests that wait, repeat or need a br
 	$(PYTEST) -m slow
 
 versions: .venv-2.16/installed .venv-2.22/installed ## Some quick tests with the oldest and newest Ansible and Python
-	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.16/bin $(PYTEST) -m "portable and not slow"
-	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m "portable and not slow"
+	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.16/bin $(PYTEST) -m portable
+	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m portable
 
 matrix: setup ## Every lab test that CI has no time for, which takes hours without KVM
 	$(ON_NODES) -m "thorough and not two_nodes and not kubespray" tests/nodes

@@ -18,14 +18,6 @@ all:
 """
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Mark what `make versions` runs again: each test that runs Ansible, and some that run the worker."""
-    for item in items:
-        if "installed" in item.fixturenames or item.path.stem in ("test_publishing", "test_command_line"):
-            item.add_marker("portable")
-
-
 @pytest.fixture
 def machine(tmp_path):
     return RootFolder(tmp_path / "root")

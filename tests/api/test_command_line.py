@@ -5,6 +5,7 @@ import pytest
 A = "example.com/a"
 
 
+@pytest.mark.portable
 def test_run_works_with_flags_alone_and_labels_prints_what_it_publishes(machine, node, worker, tmp_path):
     machine.at("/etc/kubernetes/kubelet.conf").unlink()
     (tmp_path / "files").mkdir()
@@ -16,6 +17,7 @@ def test_run_works_with_flags_alone_and_labels_prints_what_it_publishes(machine,
     assert (tmp_path / "state/worker.json").exists()
 
 
+@pytest.mark.portable
 def test_status_gives_each_labels_origin_and_fate(machine, node, worker):
     node.set_labels({"example.com/b": "theirs"})
     (machine.features_dir / "file").write_text(f"{A}\nexample.com/b=ours\nbad name\n")

@@ -1,7 +1,11 @@
 """The audit as a new user's first run."""
 
+import pytest
+
 from lab.machine import SERVING_CERTIFICATE
 from lab.pki import Authority
+
+pytestmark = pytest.mark.thorough
 
 
 def test_a_hand_edit_a_certificate_and_a_removed_flag_are_found_and_no_drift(audit, lab, node, tmp_path):

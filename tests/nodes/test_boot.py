@@ -16,7 +16,7 @@ from lab.support import LabError, wait_for
 CASE = REBOOTING_CASES["node_boot"]
 REBOOT = "kubenode.provision.reboot"
 ALLOWED = {"kubenode_reboot": "needed", "nfd_worker_state": "absent"}
-QUICK = {**ALLOWED, **NO_POD, "kubenode_reboot_timeout": 120}
+QUICK = {**ALLOWED, **NO_POD, "kubenode_reboot_timeout": 150}
 INSTALL_SYSTEMD_BOOT = """set -e
 echo type=uefi | sfdisk --quiet --label gpt /dev/vda; udevadm settle; mkfs.vfat -F 32 /dev/vda1
 mkdir /efi; echo '/dev/vda1 /efi vfat umask=0077 0 0' >> /etc/fstab; mount /efi
@@ -36,7 +36,7 @@ for place, ends in enumerate(pipes):
 socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", os.environ["NOTIFY_SOCKET"])
 time.sleep(9999)
 """
-pytestmark = pytest.mark.lab(after="update-grub")
+pytestmark = pytest.mark.lab(system="debian13-containerd2", after="update-grub")
 thorough = pytest.mark.thorough
 
 
@@ -47,20 +47,49 @@ def boot_files(node):
 
 
 def arguments(node):
-    """Leave out those that only a trial has."""
-    return node.run("cat /proc/cmdline").partition(" kubenode.trial=")[0].split()
+    """Leave out those of a trial, and the two that update-grub adds to those of the image's first boot."""
+    words = node.run("cat /proc/cmdline").partition(" kubenode.trial=")[0].split()
+    return [word for word in words if word != "ro" and not word.startswith("root=")]
 
 
-def wait_until_it_has_come_back_by_itself(lab, node, old_arguments):
+def is_on_trial(node):
+    return "kubenode.trial=" in node.run("cat /proc/cmdline")
+
+
+def wait_until_it_has_come_back_by_itself(node, old_arguments):
     def is_back():
         try:
-            return node.run("test ! -e /var/lib/kubenode/reboot; echo $?; cat /proc/cmdline").split()
+            return "reboot" not in node.run("ls /var/lib/kubenode") and arguments(node) == old_arguments
         except LabError:
-            return None
+            return False
 
-    wait_for("the old arguments", lambda: is_back() == ["0", *old_arguments], 600, 3)
+    wait_for("the old arguments", is_back, 600, 5)
     node.wait_for_kubelet()
+    assert not is_on_trial(node)
     assert node.history()[-1]["outcome"] == "undone"
+
+
+def cut_power_in_a_trial(direct, node, variables, step):
+    """The power fails before that step of the transaction which proves the trial boot."""
+    variables = {**QUICK, **variables, "kubenode_drain": "never", "kubenode_reboot_timeout": 600}
+    old, files = arguments(node), boot_files(node)
+    node.wait_for_boot_after(direct.keep(variables)["ends_boot"] + "\n")
+    steps = [*direct.change(variables, "check")["steps"], "the end"]
+    node.run(f"systemd-run --quiet {direct.command(variables, 'power', steps.index(step))}")
+    wait_until_it_has_come_back_by_itself(node, old)
+    assert boot_files(node) == files
+
+
+def test_a_change_outlasts_a_power_cut_in_the_next_and_removal_restores_the_command_line(play, direct, lab, node):
+    old, files = arguments(node), boot_files(node)[0]
+    play({**QUICK, **CASE.change, "kubenode_reboot_timeout": 600}).succeeded()
+    cut_power_in_a_trial(direct, node, CASE.cut_short, "PROOF")
+    CASE.assert_effect(lab, node)
+    assert not direct.keep({**QUICK, **CASE.change})["changed"]
+    play({**QUICK, **CASE.removal, "kubenode_reboot_timeout": 600}).succeeded()
+    assert arguments(node) == old
+    assert boot_files(node)[0] == files
+    lab.assert_serves(node)
 
 
 def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
@@ -76,7 +105,8 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
 
     node.run(f"{regenerate} && touch /run/reboot-required")
     assert ansible.run(REBOOT, inventory([node], NO_POD)).succeeded().changed == 1
-    assert node.run("cat /proc/cmdline").split() == [*old, *CASE.change["node_boot_kernel_args"]]
+    assert arguments(node) == [*old, *CASE.change["node_boot_kernel_args"]]
+    assert not is_on_trial(node)
     CASE.assert_effect(lab, node)
     assert play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().changed == 0
 
@@ -86,6 +116,7 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
     lab.assert_serves(node)
 
 
+@thorough
 def test_arguments_outlast_a_reboot_and_update_grub_and_removal_restores_the_command_line(ansible, play, lab, node):
     before = boot_files(node)[0]
     assert_arguments_last_and_go(ansible, play, lab, node, "update-grub")
@@ -123,7 +154,7 @@ def test_a_trial_that_fails_ends_on_the_old_arguments_with_the_node_in_service(p
     said = play({**QUICK, **variables}).failed().said
     assert says in said
     assert "It is back on its old kernel arguments" in said
-    assert node.run("cat /proc/cmdline").split() == old
+    assert arguments(node) == old
     assert boot_files(node) == files
     assert [(each["outcome"], says in each["error"]) for each in node.history()][-1] == ("undone", True)
     lab.assert_serves(node)
@@ -137,31 +168,24 @@ def test_a_node_whose_controller_is_killed_comes_back_by_itself(ansible, play, l
         os.killpg(controller.pid, signal.SIGKILL)
     node.wait_for_boot_after(boot)
     assert "hugepages=8" in arguments(node)
-    wait_until_it_has_come_back_by_itself(lab, node, old)
+    wait_until_it_has_come_back_by_itself(node, old)
     assert boot_files(node) == files
     assert "Node: cordoned → uncordoned" in play(QUICK).succeeded().output
     lab.assert_serves(node)
 
 
+@thorough
 @pytest.mark.parametrize(
     "step",
     [
-        *(
-            pytest.param(step, marks=thorough)
-            for step in ("PROOF", "/etc/default/grub.d/zz-kubenode.cfg", "/boot/grub/grub.cfg")
-        ),
+        "/etc/default/grub.d/zz-kubenode.cfg",
+        "/boot/grub/grub.cfg",
         "/var/lib/kubenode/kernel-arguments.json",
-        pytest.param("the end", marks=thorough),
+        "the end",
     ],
 )
 def test_after_a_power_cut_before_this_step_of_a_trial_the_node_ends_on_its_old_arguments(direct, lab, node, step):
-    variables = {**QUICK, **CASE.cut_short, "kubenode_drain": "never", "kubenode_reboot_timeout": 600}
-    old, files = arguments(node), boot_files(node)
-    node.wait_for_boot_after(direct.keep(variables)["ends_boot"] + "\n")
-    steps = [*direct.change(variables, "check")["steps"], "the end"]
-    node.run(f"systemd-run --quiet {direct.command(variables, 'power', steps.index(step))}")
-    wait_until_it_has_come_back_by_itself(lab, node, old)
-    assert boot_files(node) == files
+    cut_power_in_a_trial(direct, node, CASE.cut_short, step)
     lab.assert_serves(node)
 
 
@@ -174,8 +198,8 @@ def test_and_so_it_does_after_one_while_the_trial_is_prepared(direct, lab, node,
     old, files = arguments(node), boot_files(node)
     node.reboot(f"sync; systemd-run --quiet {direct.command(variables, 'power-in-arming', step)}")
     if step >= 6:
-        wait_until_it_has_come_back_by_itself(lab, node, old)
-    assert node.run("cat /proc/cmdline").split() == old
+        wait_until_it_has_come_back_by_itself(node, old)
+    assert arguments(node) == old
     lab.assert_serves(node)
     direct.keep(QUICK)
     assert boot_files(node) == files

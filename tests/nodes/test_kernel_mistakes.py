@@ -11,7 +11,7 @@ from lab.support import wait_for
 MISTAKES = yaml.safe_load(Path(__file__).with_name("kernel_mistakes.yml").read_text())
 FILE = "/etc/sysctl.d/zz-kubenode-tuning.conf"
 RESERVED = "net.ipv4.ip_local_reserved_ports"
-pytestmark = pytest.mark.lab(system="debian13-containerd2")
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 
 
 def wanted(row):
@@ -32,7 +32,6 @@ def test_a_mistake_that_can_be_known_is_refused_before_any_change(direct, node):
     assert "kubenode" not in node.run("ls /var/lib")
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("row", rows("undone"))
 def test_a_mistake_that_shows_once_it_is_live_is_undone(direct, lab, node, row):
     before = node.files(), node.sysctls(*row["set"]["sysctls"])
@@ -43,7 +42,6 @@ def test_a_mistake_that_shows_once_it_is_live_is_undone(direct, lab, node, row):
     lab.assert_serves(node)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("row", rows("kept"))
 def test_with_a_harmless_mistake_the_node_serves_before_and_after_a_reboot(direct, lab, node, row):
     assert "the Service address, DNS." in direct.keep(wanted(row))["proven"][0]
@@ -63,7 +61,6 @@ def test_a_node_comes_back_from_a_value_that_no_check_knows_and_that_panics_the_
     lab.assert_serves(node)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("values", "says"),
     [
@@ -78,9 +75,7 @@ def test_the_proof_undoes_what_gets_past_the_checks(direct, lab, node, values, s
     lab.assert_serves(node)
 
 
-@pytest.mark.parametrize(
-    "reboots", [False, pytest.param(True, marks=pytest.mark.thorough)], ids=["at once", "after a boot"]
-)
+@pytest.mark.parametrize("reboots", [False, True], ids=["at once", "after a boot"])
 def test_a_sysctl_that_has_cut_the_node_off_can_be_taken_out_along_with_other_changes(play, lab, node, reboots):
     node.write(FILE, f"# Without this file: \n{RESERVED} = 30000-65535\n")
     node.run(f"sysctl --load {FILE}")

@@ -12,6 +12,7 @@ from lab.support import wait_for
 
 PASSWORD = 'marked "$1" \\ é'
 IMAGE = f"{HOST}/{PROJECT}/app:1"
+pytestmark = pytest.mark.thorough
 
 
 def login(password):
@@ -37,8 +38,8 @@ def pull_secret(lab, host, text):
     "version",
     [
         pytest.param("2.1", marks=pytest.mark.lab(system="debian13-containerd2")),
-        pytest.param("1.7", marks=pytest.mark.thorough),
-        pytest.param("1.6", marks=[pytest.mark.thorough, pytest.mark.lab(system="debian12")]),
+        "1.7",
+        pytest.param("1.6", marks=pytest.mark.lab(system="debian12")),
     ],
 )
 def test_a_login_serves_preloads_and_pods_and_reaches_no_one_else(direct, lab, node, version):
@@ -74,7 +75,6 @@ def test_a_login_serves_preloads_and_pods_and_reaches_no_one_else(direct, lab, n
     assert slow.call("seen") == {"pod:own": 1}
 
 
-@pytest.mark.thorough
 @pytest.mark.lab(system="debian13-containerd2")
 def test_a_mirror_that_would_harm_pulls_is_refused_or_undone(direct, lab, node):
     slow = SlowRegistry(lab.admin, node)

@@ -12,8 +12,7 @@ from lab.support import wait_for
 KEY = "net.core.somaxconn"
 CHANGE = {"node_tuning_sysctls": {KEY: 8192}}
 OF_A_POD = "a new pod, its own network, the Service address, DNS"
-pytestmark = pytest.mark.lab(system="debian13-containerd2")
-thorough = pytest.mark.thorough
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 
 
 def proven(direct, node, variables=CHANGE):
@@ -33,7 +32,6 @@ def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab,
     )
 
 
-@thorough
 def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, node):
     node.run("systemctl stop lab-dns")
     assert proven(direct, node).endswith(
@@ -41,7 +39,6 @@ def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, node):
     )
 
 
-@thorough
 def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, node):
     node.run(f"ctr --namespace k8s.io images remove {POD_IMAGE}")
     answer = direct.keep(CHANGE)
@@ -49,7 +46,6 @@ def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, n
     assert "a new pod, its own network (did not work before the change either)" in answer["proven"][0]
 
 
-@thorough
 def test_the_test_pod_evicts_nothing_from_a_node_that_is_almost_full(direct, lab, node):
     lab.admin.start_pod("resident")
     line = proven(direct, node, {**CHANGE, "kubelet_config_extra_args": {"maxPods": 2}})
@@ -68,7 +64,6 @@ def test_the_user_can_turn_the_pod_off(direct, node):
     )
 
 
-@thorough
 def test_the_part_that_the_architecture_page_adds_gets_proof_and_undo(installed, tmp_path, lab, node):
     ansible = Ansible(with_example_part(installed, tmp_path / "collections"), tmp_path)
     before = node.files()

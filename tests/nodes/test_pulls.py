@@ -6,8 +6,7 @@ from lab.demo import NO_POD
 from lab.registry import PLAIN, SECURE, SlowRegistry, new_images
 from lab.support import wait_for
 
-pytestmark = pytest.mark.lab(system="debian13-containerd2")
-thorough = pytest.mark.thorough
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 SYSTEMS = {"1.6": "debian12", "1.7": "debian13", "2.1": "debian13-containerd2"}
 each_version = pytest.mark.parametrize(
     "version", [pytest.param(version, marks=pytest.mark.lab(system=name)) for version, name in SYSTEMS.items()]
@@ -32,7 +31,6 @@ def mebibytes(node, column):
     return int(node.run(f"df --output={column} --block-size=1M /").split()[1])
 
 
-@thorough
 @each_version
 @pytest.mark.parametrize("pulls", [1, 3, 8])
 def test_the_pulls_in_flight_reach_the_limit_and_never_pass_it(direct, registry, version, pulls):
@@ -67,7 +65,6 @@ def test_swap_and_a_preload_do_not_count_the_same_free_space(play, node, registr
     wait_for("the space to come back", lambda: mebibytes(node, "avail") > floor + 500, 60, 1)
 
 
-@thorough
 @each_version
 def test_a_pod_pulls_through_a_mirror(direct, node, registry, version):
     others = "/etc/containerd/certs.d/other.invalid/hosts.toml"
@@ -87,7 +84,6 @@ def test_a_pod_pulls_through_a_mirror(direct, node, registry, version):
     assert node.run("find /etc/containerd/certs.d -mindepth 1").split() == [others.removesuffix("/hosts.toml"), others]
 
 
-@thorough
 @each_version
 @pytest.mark.usefixtures("registry")
 def test_the_kubelet_collects_an_image_that_left_the_list_and_spares_one_that_stays(direct, node, version):
@@ -106,7 +102,6 @@ def test_the_kubelet_collects_an_image_that_left_the_list_and_spares_one_that_st
     assert staying in node.images()
 
 
-@thorough
 @pytest.mark.usefixtures("registry")
 def test_the_tag_preloads_and_leaves_the_kubelet_alone(play, node):
     before, images = node.configz(), new_images(1)

@@ -29,13 +29,14 @@ sed -i s,/usr/bin/containerd,/usr/local/bin/containerd, /usr/lib/systemd/system/
 systemctl daemon-reload
 """
 on_2 = pytest.mark.lab(system="debian13-containerd2")
+pytestmark = pytest.mark.thorough
 
 
 def settings(node):
     return node.run("cat $(tr '\\0' '\\n' < /proc/$(pgrep --exact containerd)/cmdline | tail -1)")
 
 
-@pytest.mark.parametrize("version", [pytest.param("2.1", marks=on_2), pytest.param("1.7", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("version", [pytest.param("2.1", marks=on_2), "1.7"])
 def test_containerd_starts_with_our_handler_whatever_its_installer_does(direct, lab, node, version):
     node.run("mkdir -p /opt/cni; ln -s /usr/lib/cni /opt/cni/bin")
     direct.keep(WANTED)
@@ -56,7 +57,6 @@ def test_containerd_starts_with_our_handler_whatever_its_installer_does(direct, 
     run_with_the_handler(lab, node)
 
 
-@pytest.mark.thorough
 @on_2
 def test_a_containerd_that_is_down_is_reported_and_mended_if_the_fault_is_ours(ansible, direct, lab, node, tmp_path):
     pulls = {**NO_POD, "kubelet_max_parallel_image_pulls": 5, "nfd_worker_state": "absent"}
@@ -71,7 +71,6 @@ def test_a_containerd_that_is_down_is_reported_and_mended_if_the_fault_is_ours(a
     lab.assert_serves(node)
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("version", [pytest.param("2.1", marks=on_2), "1.7"])
 def test_inline_mirrors_keep_working_beside_ours_and_a_later_edit_of_them_counts(direct, lab, node, version):
     def add_inline(name):

@@ -5,7 +5,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from lab.demo import NO_POD
 
-pytestmark = pytest.mark.lab(system="debian13-containerd2")
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 KEY = "net.ipv4.tcp_fastopen_key"
 MARK = "5ec2e75e"
 VALUE = f"{MARK}-00000001-00000002-00000003"

@@ -108,6 +108,7 @@ def test_a_vaulted_text_is_hidden_in_values_and_names(secret, text, shown):
     assert Secrets([secret]).hide({"labels": {text: [text, 5]}}) == {"labels": {shown: [shown, 5]}}
 
 
+@pytest.mark.portable
 def test_no_vaulted_value_reaches_the_report_or_the_console(installed, tmp_path):
     vault = VaultLib([("default", VaultSecret(b"password"))])
     inline = textwrap.indent(vault.encrypt("inline-hush").decode(), "  ")

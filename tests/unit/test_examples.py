@@ -68,6 +68,7 @@ def test_hosts_get_settings_and_groups_by_their_hardware(installed, machine, tmp
     assert (groups["nvidia"]["hosts"], groups["kernel_6"]["hosts"]) == (["gpu"], ["gpu", "plain"])
 
 
+@pytest.mark.portable
 def test_templates_reach_the_node_from_a_file_or_with_unsafe(run_tasks, machine, tmp_path):
     rule = """
     - labelsTemplate: TAG"{{ range .kernel.version }}NAME={{ .Value }}{{ end }}"

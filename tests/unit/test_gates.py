@@ -25,6 +25,7 @@ def fleet(installed, tmp_path):
     return lambda names: StandIns(Ansible(installed, tmp_path), *names)
 
 
+@pytest.mark.portable
 def test_a_batch_that_fails_its_gate_goes_back_and_the_next_is_never_touched(fleet, tmp_path):
     (tmp_path / "ansible.cfg").write_text("[defaults]\nshow_custom_stats = true\n")
     nodes = fleet("abcd")

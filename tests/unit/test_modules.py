@@ -10,6 +10,7 @@ from lab.pki import Authority
 from lab.worker import PYTHON
 
 
+@pytest.mark.portable
 def test_feature_file_writes_yamls_values_as_meant_or_says_to_quote_them(run_tasks, tmp_path):
     def task(name, arguments, extra=""):
         call = f"kubenode.provision.feature_file: {{directory: {tmp_path}/d, {arguments}}}"

@@ -170,6 +170,7 @@ def test_text_that_is_no_yaml_is_refused_by_its_line_and_not_quoted():
         helm_yaml.load("a: b\n---\nkind: Secret\ndata: hush: hush\n")
 
 
+@pytest.mark.portable
 def test_the_filter_takes_text(run_tasks):
     results = run_tasks("""
 - debug: {msg: "{{ text | kubenode.provision.apply_scheduling({'nodeSelector': {'a': 'b'}}) }}"}

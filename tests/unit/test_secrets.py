@@ -165,6 +165,7 @@ def test_a_vaulted_value_that_is_refused_shows_nowhere(vaulted, playbook, shape)
     assert (vaulted.outcome.code, lines_with_mark(shown)) == (2, [])
 
 
+@pytest.mark.portable
 def test_a_password_in_the_wrong_place_is_hidden_even_if_it_was_not_vaulted(vaulted):
     given = dict.fromkeys(
         ["image_pulls_mirrors", "image_pulls_logins", "feature_files", "nfd_worker_removal_grace"], LOGIN

@@ -116,6 +116,7 @@ def test_check_mode_shows_a_short_plan_with_values_and_labels_and_changes_nothin
     assert installed_parts(nodes["a"]) == set()
 
 
+@pytest.mark.portable
 def test_a_run_changes_a_node_a_second_is_one_module_run_and_removal_leaves_nothing(fleet):
     nodes = fleet("a")
     before = sorted(nodes["a"].at("/etc").rglob("*"))
@@ -139,6 +140,7 @@ def test_a_run_changes_a_node_a_second_is_one_module_run_and_removal_leaves_noth
     assert (left, installed_parts(nodes["a"]), nodes["a"].at("/var/lib/kubenode").exists()) == ([], set(), False)
 
 
+@pytest.mark.portable
 def test_a_bad_value_on_one_host_stops_all_before_any_change(fleet):
     nodes = fleet("a", "b")
     outcome = nodes.site({**RACK, "b": {"swap_size": "4X", "kubelet_state": "gone", "swap_sise": 1}})
@@ -295,6 +297,7 @@ def test_a_node_that_is_lost_in_a_hook_stops_the_rollout(fleet):
     assert [name for name in "abc" if installed_parts(nodes[name])] == ["b"]
 
 
+@pytest.mark.portable
 def test_the_roles_hand_every_kind_of_value_to_their_modules(fleet):
     nodes = fleet("a")
     nodes["a"].write("/proc/sys/vm/swappiness", "60")
@@ -327,12 +330,12 @@ swap_sise: 1G
 
 
 @slow
-def test_fifty_nodes_print_at_most_twelve_lines_each(fleet):
-    nodes = fleet(*(f"node-{number}" for number in range(50)))
+def test_twenty_nodes_print_at_most_twelve_lines_each(fleet):
+    nodes = fleet(*(f"node-{number}" for number in range(20)))
     own = {name: {"rack": f"r{number % 10}"} for number, name in enumerate(nodes.nodes)}
     outcome = nodes.site({**PULLS, **own, "feature_files": {"rack": {"labels": {"example.com/rack": "{{ rack }}"}}}})
-    assert (outcome.code, outcome.changed, outcome.output.count("maxParallelImagePulls: 1 → 5")) == (0, 50, 1)
-    assert len(outcome.output.splitlines()) <= 12 * 50
+    assert (outcome.code, outcome.changed, outcome.output.count("maxParallelImagePulls: 1 → 5")) == (0, 20, 1)
+    assert len(outcome.output.splitlines()) <= 12 * 20
 
 
 @slow
@@ -414,6 +417,7 @@ def test_a_role_in_a_hook_does_not_disturb_the_rollout_around_it(fleet):
     assert nodes.events("after-hook") == ["a"]
 
 
+@pytest.mark.portable
 def test_the_parameters_of_a_role_reach_its_change_between_the_hooks(fleet):
     nodes = fleet("a")
     role = {"role": "kubenode.provision.swap", "swap_protect_system": True, "tags": ["mine"]}

@@ -40,6 +40,7 @@ ExecStartPre=-{step}
 ExecStart=
 ExecStart={shell} {their_command}
 ExecStartPost=-rm -f {attempt}
+SyslogIdentifier=containerd
 """
 _SHELL = ("/bin/sh", "-c", f'test ! -e {start.SCRIPT} || . {start.SCRIPT}; exec "$@"', "sh")
 _OF_THE_OVERLAY = (("imports",), ("required_plugins",))
