@@ -57,14 +57,17 @@ class ActionModule(RolloutAction):
         except AnsibleConnectionFailure as error:
             self.note_trouble(Kind.UNREACHABLE, str(error).strip())
         except ProvisionError as error:
-            self.note_trouble(Kind.REFUSED, str(error).removesuffix(" Nothing was changed."))
+            # A misspelt variable may be why. Before 2.19, Ansible shows no warning of a task that is skipped.
+            self.note_trouble(
+                Kind.REFUSED, "\n".join([str(error).removesuffix(" Nothing was changed."), *self.warnings])
+            )
+            self.warnings = []
         return {"skipped": True, "msg": "The summary says why."}
 
     def _plan(self) -> Result:
         if not (self._roles() or self._is_reboot):
             self.rollout.note_plan(self.host, HostPlan(Answer(), has_settings=False))
             return {"skipped": True, "msg": "The tags choose no role."}
-        # If the host fails, these are shown at once. A slip may be why.
         slips = [] if self._is_failed_batch else spelling.warnings(self.task_vars)
         self.warnings += slips
         variables = self.variables()

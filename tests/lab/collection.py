@@ -121,7 +121,8 @@ class Ansible:
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
-        if "[DEPRECATION WARNING]" in output and self.tools == TOOLS:
+        # ansible-core 2.16 warns of its own task that checks a role's arguments.
+        if re.search(r"\[DEPRECATION WARNING\](?!: Using a mapping for `action`)", output) and self.tools == TOOLS:
             raise LabError(f"Ansible warns of a deprecation:\n{output}")
         return Outcome(process.returncode, output)
 

@@ -5,6 +5,8 @@ import os
 import subprocess
 import zipfile
 
+import pytest
+
 from lab.control_plane import kubeconfig
 from lab.pki import Authority
 from lab.worker import PYTHON
