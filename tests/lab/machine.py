@@ -95,10 +95,12 @@ def _start(node: Node, image: Path, api_port: int, *more: str, has_uefi: bool = 
         f"guestfwd=tcp:{GUEST_API_ADDRESS}:6443-cmd:{relay}",
     ]
     accel = accelerator()
+    # Two guests with a thread for each CPU would spin, waiting for threads that the machine has no core for.
+    threads = ",thread=single" if accel == "tcg" and len(os.sched_getaffinity(0)) < 4 else ""
     return Process(
         Path(node.folder, f"{node.name}.log"),
         "qemu-system-x86_64",
-        *("-accel", accel, "-cpu", "host" if accel == "kvm" else "Nehalem", "-smp", 2, "-m", 1536),
+        *("-accel", accel + threads, "-cpu", "host" if accel == "kvm" else "Nehalem", "-smp", 2, "-m", 1536),
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
         *("-monitor", f"unix:{files}.monitor,server,nowait"),
         *(() if has_uefi else ("-kernel", image / "core.img")),

@@ -36,7 +36,7 @@ def running_pods(lab):
     return {pod["metadata"]["name"] for pod in pods if pod["status"]["phase"] == "Running"}
 
 
-def test_static_policies_get_a_drain_and_hold_after_a_boot_with_other_numa_totals(play, lab, node):
+def test_static_policies_get_a_drain(play, lab, node):
     """Like Calico's Typha, one pod tolerates the cordon and comes straight back."""
     lab.admin.create(replica_set("web"), replica_set("typha", tolerations=[{"operator": "Exists"}]))
     before = wait_for("the pods to run", lambda: len(running_pods(lab)) == 2 and running_pods(lab), interval=1)
@@ -46,7 +46,12 @@ def test_static_policies_get_a_drain_and_hold_after_a_boot_with_other_numa_total
     assert not lab.admin.is_cordoned(node.name)
     wait_for("two new pods", lambda: len(running_pods(lab) - before) == 2, interval=1)
     assert not running_pods(lab) & before
+    assert '"policyName":"Static"' in node.run("cat /var/lib/kubelet/memory_manager_state")
 
+
+@pytest.mark.thorough
+def test_they_hold_after_a_boot_with_other_numa_totals(direct, lab, node):
+    direct.keep({**STATIC_POLICIES, **NO_POD})
     memory = node.run("grep MemTotal /proc/meminfo")
     node.reboot(f"sed -i '/^linux/s/$/ mem=1500M/' /boot/grub/grub.cfg; {REBOOT}")
     assert node.run("grep MemTotal /proc/meminfo") != memory

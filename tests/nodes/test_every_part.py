@@ -61,7 +61,7 @@ def test_a_harmful_value_is_refused_or_undone(play, lab, node, part):
         lab.assert_serves(node)
 
 
-def test_after_a_power_cut_in_a_change_the_node_boots_as_it_was(ansible, lab, node):
+def test_after_a_power_cut_in_a_change_the_node_boots_with_all_that_it_had(ansible, play, lab, node):
     before, boot = state_of(lab, node), node.boot_id()
     node.write("/opt/cut", CUT_POWER_IN_THE_PROOF.format(run=node.run_of("kubelet")))
     node.run("sync; systemd-run --quiet sh /opt/cut")
@@ -72,8 +72,10 @@ def test_after_a_power_cut_in_a_change_the_node_boots_as_it_was(ansible, lab, no
     assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
     assert_every_effect(lab, node)
     assert state_of(lab, node) == before
+    assert play(everything(lab)).succeeded().changed == 0
 
 
+@pytest.mark.thorough
 def test_all_of_it_holds_after_a_reboot_and_the_audit_sees_later_drift(play, audit, lab, node):
     node.reboot()
     assert_every_effect(lab, node)
