@@ -64,7 +64,8 @@ def _node_tuning(lab: Cluster, node: Node) -> None:
     assert node.sysctls(*wanted) == wanted
     assert "dummy" not in node.run("cat /proc/modules")
     assert node.run("modprobe algif_aead; test -e /sys/module/algif_aead; echo $?") == "1\n"
-    assert node.run(f"cat {_HASHSIZE}; modprobe nbd; cat /sys/module/nbd/parameters/nbds_max").split() == ["32768", "3"]
+    assert node.run(f"cat {_HASHSIZE}") == "32768\n"
+    assert node.run("modprobe ip_vs; cat /sys/module/ip_vs/parameters/conn_tab_bits") == "13\n"
     assert "[madvise]" in node.run(f"cat {_TRANSPARENT}")
     wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "32Mi", 60)
 
@@ -140,7 +141,7 @@ CASES = {
             "node_tuning_sysctls": _SYSCTLS,
             "node_tuning_hugepages": {"2Mi": 16},
             "node_tuning_blocked_modules": ["algif_aead"],
-            "node_tuning_module_options": {"nf_conntrack": {"hashsize": 32768}, "nbd": "nbds_max=3"},
+            "node_tuning_module_options": {"nf_conntrack": {"hashsize": 32768}, "ip_vs": "conn_tab_bits=13"},
             "node_tuning_transparent_hugepages": "madvise",
         },
         assert_effect=_node_tuning,
