@@ -44,7 +44,7 @@ from ..module_utils.audit.probe import Probe
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run
 from ..module_utils.run.catalog import NodeSpec
-from ..module_utils.run.converge import Machine
+from ..module_utils.run.machine import Machine
 
 OPTIONS = {
     **SPEC,

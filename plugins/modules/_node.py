@@ -63,7 +63,7 @@ from ..module_utils.host.commands import run
 from ..module_utils.proof.standing import Standing
 from ..module_utils.run import hooks, steps
 from ..module_utils.run.catalog import NodeSpec
-from ..module_utils.run.converge import Machine
+from ..module_utils.run.machine import Machine
 
 OPTIONS = {
     **SPEC,

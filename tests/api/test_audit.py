@@ -10,7 +10,7 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.worker import service
 from plugins.module_utils.parts import nfd_worker
 from plugins.module_utils.parts.nfd_worker import ARCHIVE
-from plugins.module_utils.run.converge import Machine
+from plugins.module_utils.run.machine import Machine
 from plugins.plugin_utils import archive
 from plugins.plugin_utils.inputs.request import ROLES
 

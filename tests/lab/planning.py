@@ -13,7 +13,7 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.run import converge as converging
 from plugins.module_utils.run import planner
 from plugins.module_utils.run.catalog import NodeSpec
-from plugins.module_utils.run.converge import Machine
+from plugins.module_utils.run.machine import Machine
 from plugins.plugin_utils.inputs.request import ROLES, Request
 from plugins.plugin_utils.inputs.variables import Variables
 

@@ -16,7 +16,7 @@ from plugins.module_utils.audit import certificates, upgrade
 from plugins.module_utils.audit.findings import drift
 from plugins.module_utils.engine.changes import Change, shown
 from plugins.module_utils.host.root import Root
-from plugins.module_utils.run.converge import Machine
+from plugins.module_utils.run.machine import Machine
 from plugins.plugin_utils.audit import report
 
 DAY = 86400
@@ -87,7 +87,7 @@ def test_drift_is_data_and_is_never_cut_short():
 def test_with_no_variables_it_surveys_and_fails_only_as_asked(installed, tmp_path):
     nodes = StandIns(Ansible(installed, tmp_path), "a", "b")
     nodes["a"].write("/proc/sys/vm/swappiness", "10")
-    nodes["a"].write("/proc/cmdline", "root=/dev/a nosmt")
+    nodes["a"].write("/proc/cmdline", "root=/dev/a nosmt netroot=iscsi:me:hunter2@a")
     nodes["a"].set_swap("/swap.img")
 
     def audit(**variables):
@@ -101,6 +101,7 @@ def test_with_no_variables_it_surveys_and_fails_only_as_asked(installed, tmp_pat
     differing = {each["name"] for each in made["differences"]}
     assert differing >= {"sysctl: vm.swappiness", "kernel argument: nosmt", "swap: areas"}
     assert "kernel argument: root" not in differing
+    assert "hunter2" not in str(made)
     given = {"node_tuning_sysctls": {"vm.swappiness": 5}, "kubenode_audit_skip": ["kubelet", "unchecked"]}
     assert audit(**given, kubenode_audit_fail_on="warning")[:2] == (0, {"unmanaged": "advice"})
     assert audit(**given)[0] == 2

@@ -11,7 +11,7 @@ from lab.root_folder import KUBELET, KUBELET_CONFIG, RootFolder
 from plugins.module_utils.audit import cis, memory
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.resources import next_boot
-from plugins.module_utils.run.converge import Machine
+from plugins.module_utils.run.machine import Machine
 
 ENABLED = "/etc/systemd/system/multi-user.target.wants/kubelet.service"
 WITH_DROP_INS = [*KUBELET, "--config-dir=/etc/drop-ins"]

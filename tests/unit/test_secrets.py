@@ -20,7 +20,7 @@ from plugins.module_utils.host.secrets import STORE
 from plugins.module_utils.nfd.worker.output.journal import Journal
 from plugins.module_utils.run import facts, steps
 from plugins.module_utils.run.catalog import NodeSpec
-from plugins.module_utils.run.converge import Machine
+from plugins.module_utils.run.machine import Machine
 from plugins.plugin_utils.cluster import manifests
 from plugins.plugin_utils.inputs.argument_specs import VARIABLES
 from plugins.plugin_utils.inputs.request import ROLES, Request

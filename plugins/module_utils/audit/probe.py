@@ -24,7 +24,7 @@ from ..nfd.worker.occupancy import is_occupied
 from ..resources import next_boot
 from ..run import facts, hooks, planner
 from ..run.catalog import NodeSpec
-from ..run.converge import Machine
+from ..run.machine import Machine
 from ..swap.size import MEBIBYTE
 from . import certificates, cis, memory, survey, upgrade
 from .findings import RUN_SITE, Finding, drift, unchecked

@@ -8,6 +8,7 @@ import re
 from ..boot import arguments, trial
 from ..host import proc
 from ..host.root import Root
+from ..host.secrets import HIDDEN
 from ..resources.node import Node
 from ..runtime import dumped
 from ..tuning import sysctl_keys, sysctls
@@ -21,6 +22,7 @@ _USUAL_SYSCTLS = """
 """
 # These name each machine's own disks and addresses.
 _OF_ONE_MACHINE = re.compile(r"BOOT_IMAGE|initrd|root|resume.*|ip|rd\.(lvm|luks|md)\..*|systemd\.machine_id|ds")
+_MAY_HOLD_A_LOGIN = re.compile(r"(?i)(passw(or)?d|secret|token|key)\w*=|:.*@|://")
 
 
 def of(node: Node) -> dict[str, dict[str, str]]:
@@ -46,7 +48,8 @@ def _sysctls(root: Root) -> dict[str, str]:
 def _kernel_arguments(root: Root) -> dict[str, str]:
     words = " ".join(proc.kernel_arguments(root)).partition(f" {trial.MARK}=")[0].split()
     names = (name for name in arguments.values(words) if not _OF_ONE_MACHINE.fullmatch(name))
-    return {name: " ".join(word for word in words if arguments.name_of(word) == name) for name in names}
+    shown = {name: " ".join(word for word in words if arguments.name_of(word) == name) for name in names}
+    return {name: HIDDEN if _MAY_HOLD_A_LOGIN.search(text) else text for name, text in shown.items()}
 
 
 def _mirrors(node: Node) -> dict[str, str]:

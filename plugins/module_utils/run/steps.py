@@ -18,7 +18,8 @@ from ..resources.kubelet_fields import DROP_IN
 from . import facts, hooks, planner, review, secrecy, turn, way_back
 from .answer import Answer
 from .catalog import NodeSpec
-from .converge import Machine, converge
+from .converge import converge
+from .machine import Machine
 from .planner import NodePlan
 
 

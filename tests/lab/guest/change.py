@@ -23,7 +23,7 @@ from kubenode.host.errors import ProvisionError
 from kubenode.resources.node import Node
 from kubenode.run import planner, reboot, steps
 from kubenode.run.catalog import NodeSpec
-from kubenode.run.converge import Machine
+from kubenode.run.machine import Machine
 
 
 def hang_up() -> None:

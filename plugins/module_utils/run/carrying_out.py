@@ -1,0 +1,60 @@
+"""Carry one plan out, note the way back from it, and remove what is left over."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ..boot import trial
+from ..engine import history
+from ..engine.plan import Plan
+from ..engine.transaction import carry_out
+from ..host.files import put, remove_empty_folders
+from ..host.root import CONFIG_DIR, STATE_DIR, Root
+from ..host.units import UNIT_DIR, WORKER_UNIT
+from ..kubelet import layout, started
+from ..kubelet.starting import RUNTIME_UNIT
+from ..resources.node import Node
+from . import planner, reboot, way_back
+from .catalog import NodeSpec
+from .planner import NodePlan
+
+
+def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
+    before_units = [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT, trial.END_UNIT]
+    if made.reboot:
+        reboot.begin(node, made.reboot, made.plan.changes(), before_units)
+        return
+    forgets_history = False
+    recorded = made.plan._replace(summary=made.plan.changes() + made.labels.changes())
+    back = way_back.coming(spec, node, made.plan.changes())
+    try:
+        carry_out(node.root, node.run, recorded, before_units)
+        way_back.save(node.root, back)
+        # Keep the history unless the user asked for removal. A variable that is merely left out may be a slip.
+        forgets_history = "kubelet" not in spec.parts or spec.is_removal
+    finally:
+        # When in doubt, an empty folder may stay.
+        with contextlib.suppress(Exception):
+            _tidy(node.root, made.plan, forgets_history)
+
+
+def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:
+    touched = {os.path.dirname(path) for action in plan.actions for path in action.leaves}
+    folders = [folder for folder in sorted(touched) if _is_our_folder(folder)] + [CONFIG_DIR]
+    if not planner.is_in_use(root):
+        started.STORE.save(root.path(STATE_DIR), None)
+        if forgets_history:
+            put(root.path(history.FILE), None)
+            way_back.save(root, None)
+        folders.append(STATE_DIR)
+    # A kubelet does not start without the folder that its flag names, even an empty one.
+    found = layout.find(root)
+    kubelet_folder = os.path.normpath(found.next_flags(root).get("config-dir", "") if found else "")
+    remove_empty_folders(*(root.path(folder) for folder in folders if folder != kubelet_folder))
+
+
+def _is_our_folder(folder: str) -> bool:
+    parent = os.path.dirname(folder)
+    is_for_systemd = parent in (UNIT_DIR, os.path.dirname(UNIT_DIR)) and folder.endswith(".d")
+    return parent == CONFIG_DIR or is_for_systemd
