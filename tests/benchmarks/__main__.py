@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import crowd, fleet, idle, latency, playbooks, pulls, released, rollout, scale
-from .table import HEADING, Row, chart
+from . import parts
+from .bench import Bench
+from .table import HEADING, chart
 
 CHARTED = (
     "Label file to Node, median",
@@ -26,24 +26,13 @@ def main() -> None:
         "--nfd", type=lambda text: Path(text).absolute(), help="a folder with nfd-worker and nfd-master"
     )
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the main rows in")
-    parts: dict[str, Callable[[Path], Iterator[Row]]] = {
-        "latency": lambda folder: latency.rows(folder, options.nfd),
-        "released": released.rows,
-        "idle": lambda folder: idle.rows(folder, options.nfd),
-        "crowd": crowd.rows,
-        "scale": lambda _: scale.rows(),
-        "playbooks": playbooks.rows,
-        "pulls": pulls.rows,
-        "rollout": rollout.rows,
-        "fleet": fleet.rows,
-    }
-    parser.add_argument("--only", action="append", choices=parts)
-    options: argparse.Namespace = parser.parse_args()
+    parser.add_argument("--only", action="append", choices=parts.ALL)
+    options = parser.parse_args()
     print(HEADING, flush=True)
     rows = []
-    for name in options.only or parts:
+    for name in options.only or parts.ALL:
         with tempfile.TemporaryDirectory(prefix="kubenode-bench-", ignore_cleanup_errors=True) as scratch:
-            for row in parts[name](Path(scratch)):
+            for row in parts.ALL[name](Bench(Path(scratch), options.nfd)):
                 print(row, flush=True)
                 rows.append(row)
     if options.chart:

@@ -6,7 +6,6 @@ import contextlib
 import json
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from lab.admin import Watch
 from lab.control_plane import ControlPlane
@@ -14,11 +13,9 @@ from lab.root_folder import RootFolder
 from lab.worker import Worker
 from plugins.plugin_utils import archive
 
+from .bench import Bench
 from .latency import LABEL, timed
 from .table import Row
-
-BATCHES = 5
-CHANGES = 40
 
 
 def _rule(number: int) -> dict[str, object]:
@@ -26,7 +23,8 @@ def _rule(number: int) -> dict[str, object]:
     return {"name": f"rule-{number}", "labels": {f"example.com/rule-{number}": "true"}, "matchFeatures": [term]}
 
 
-def _milliseconds(plane: ControlPlane, name: str, line: str, files: int, rules: int = 0) -> list[float]:
+def _milliseconds(bench: Bench, plane: ControlPlane, name: str, line: str, files: int, rules: int = 0) -> list[float]:
+    batches, changes = bench.size((5, 40), (1, 2))
     machine = RootFolder(plane.folder / name)
     for number in range(files):
         (machine.features_dir / str(number)).write_text(line.format(number))
@@ -44,28 +42,31 @@ def _milliseconds(plane: ControlPlane, name: str, line: str, files: int, rules: 
 
     samples = []
     with contextlib.closing(Watch(plane.admin, "/api/v1/nodes", name)) as watch:
-        timed(watch, write, LABEL, 3)
-        for _ in range(BATCHES):
+        timed(watch, write, LABEL, bench.size(3, 0))
+        for _ in range(batches):
             before = worker.process.cpu_seconds()
-            for _ in range(CHANGES):
+            for _ in range(changes):
                 timed(watch, write, LABEL, 0.05)
             time.sleep(0.2)
-            samples.append((worker.process.cpu_seconds() - before) * 1000 / CHANGES)
+            samples.append((worker.process.cpu_seconds() - before) * 1000 / changes)
     worker.kill()
     return samples
 
 
-def rows(folder: Path) -> Iterator[Row]:
-    plane = ControlPlane(folder)
-    (folder / "worker").write_bytes(archive.worker())
+def rows(bench: Bench) -> Iterator[Row]:
+    plane = ControlPlane(bench.folder)
+    files, rules = bench.size((4000, 2000), (20, 10))
+    (bench.folder / "worker").write_bytes(archive.worker())
     label = "example.com/file-{}=true\n"
     try:
         plane.start()
-        few = _milliseconds(plane, "few", label, 10)
+        few = _milliseconds(bench, plane, "few", label, 10)
         crowds = {
-            "4,000 files of one feature each": _milliseconds(plane, "features", f"# +no-label\n{label}", 4000),
-            "4,000 files of one label each": _milliseconds(plane, "labels", label, 4000),
-            "2,000 rules": _milliseconds(plane, "rules", label, 10, 2000),
+            f"{files:,} files of one feature each": _milliseconds(
+                bench, plane, "features", f"# +no-label\n{label}", files
+            ),
+            f"{files:,} files of one label each": _milliseconds(bench, plane, "labels", label, files),
+            f"{rules:,} rules": _milliseconds(bench, plane, "rules", label, 10, rules),
         }
     finally:
         plane.stop()

@@ -10,7 +10,6 @@ import resource
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from lab.control_plane import ControlPlane
@@ -27,9 +26,10 @@ from plugins.module_utils.nfd.worker.output.metrics import Metrics
 from plugins.module_utils.nfd.worker.publish.labeller import Labeller
 from plugins.module_utils.nfd.worker.publish.node_publisher import NodePublisher
 
+from .bench import Bench
 from .table import Row
 
-WORKERS, RESCAN = 1000, 60
+RESCAN = 60
 
 
 class _Fixed(Journal):
@@ -73,24 +73,25 @@ def _counted(plane: ControlPlane, metric: str, verbs: str) -> float:
     return sum(map(float, rows))
 
 
-def rows(folder: Path) -> Iterator[Row]:
+def rows(bench: Bench) -> Iterator[Row]:
+    workers, seconds = bench.size((1000, RESCAN), (5, 1))
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    plane, stop, connects = ControlPlane(folder), threading.Event(), list[float]()
-    everyone = {f"node-{number}": Metrics() for number in range(WORKERS)}
+    plane, stop, connects = ControlPlane(bench.folder), threading.Event(), list[float]()
+    everyone = {f"node-{number}": Metrics() for number in range(workers)}
 
     def requests(verbs: str) -> float:
         return _counted(plane, "apiserver_request_total", verbs)
 
     def is_settled() -> bool:
         watches = _counted(plane, "apiserver_longrunning_requests", "WATCH")
-        return all(metrics.values["in_sync"] for metrics in everyone.values()) and watches >= WORKERS
+        return all(metrics.values["in_sync"] for metrics in everyone.values()) and watches >= workers
 
     def server_load() -> tuple[float, float]:
-        """Return its share of a core over one rescan, in percent, and its MiB."""
+        """Return its share of a core, in percent, and its MiB."""
         server = plane.processes["kube-apiserver"]
         before = server.cpu_seconds()
-        time.sleep(RESCAN)
-        return (server.cpu_seconds() - before) / RESCAN * 100, server.mebibytes()
+        time.sleep(seconds)
+        return (server.cpu_seconds() - before) / seconds * 100, server.mebibytes()
 
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(plane.stop)
@@ -104,9 +105,9 @@ def rows(folder: Path) -> Iterator[Row]:
             time.sleep(0.02)
         wait_for("the workers", is_settled, 300, 2)
         reads, writes = requests("GET"), requests("APPLY|PATCH")
-        load, idle = server_load(), f"{WORKERS:,} idle workers"
+        load, idle = server_load(), f"{workers:,} idle workers"
         yield Row(f"{idle}: writes", "", "", [requests("APPLY|PATCH") - writes], [], most=0)
-        yield Row(f"{idle}: reads", "", "per s", [(requests("GET") - reads) / RESCAN], [])
+        yield Row(f"{idle}: reads", "", "per s", [(requests("GET") - reads) / seconds], [])
         yield Row(f"{idle}: the API server's CPU", "no workers", "% of a core", [load[0]], [alone[0]])
         yield Row(f"{idle}: the API server's memory", "no workers", "MiB", [load[1]], [alone[1]])
 
@@ -116,5 +117,5 @@ def rows(folder: Path) -> Iterator[Row]:
         wait_for("the workers to come back", is_settled, 300, 2)
         peak = max(collections.Counter(int(moment) for moment in connects if moment >= lost).values())
         yield Row("An API restart: until all are watching again", "", "s", [time.monotonic() - lost], [])
-        yield Row("An API restart: new connections, at the peak", "", "per s", [peak], [], most=WORKERS / 5)
+        yield Row("An API restart: new connections, at the peak", "", "per s", [peak], [], most=workers / 5)
         yield Row("An API restart: writes", "", "", [requests("APPLY|PATCH")], [], most=0)

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from lab import nfd
-from lab.cluster import inventory, running
+from lab.cluster import inventory
 from lab.collection import Ansible, install_tarball
 from lab.support import LabError, wait_for
 
+from .bench import Bench
 from .table import Row
 
-SECONDS = 180
-# Our worker reads a process while it is young, and a stock one settles too.
-SETTLING_SECONDS = 40
 
-
-def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
-    with running(folder, ["node1"]) as lab:
+def rows(bench: Bench) -> Iterator[Row]:
+    # Our worker reads a process while it is young, and a stock one settles too.
+    settling, seconds = bench.size((40, 180), (0, 1))
+    ansible, stock = Ansible(install_tarball(bench.folder / "collections"), bench.folder), bench.stock
+    with bench.lab() as lab:
         (node,) = lab.nodes
-        outcome = Ansible(install_tarball(folder / "collections"), folder).run(
-            "kubenode.provision.site", inventory([node])
-        )
+        outcome = ansible.run("kubenode.provision.site", inventory([node]))
         if outcome.code:
             raise LabError(f"The worker was not installed. {outcome!r}")
         units = ["kubenode-nfd-worker"]
@@ -42,8 +39,8 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
         def nanoseconds() -> list[int]:
             return list(map(int, node.run(f"systemctl show --value --property=CPUUsageNSec {' '.join(units)}").split()))
 
-        time.sleep(SETTLING_SECONDS)
+        time.sleep(settling)
         before = nanoseconds()
-        time.sleep(SECONDS)
-        load = [(new - old) / 1e7 / SECONDS for old, new in zip(before, nanoseconds(), strict=True)]
+        time.sleep(seconds)
+        load = [(new - old) / 1e7 / seconds for old, new in zip(before, nanoseconds(), strict=True)]
         yield Row("Idle CPU, on an emulated node", "stock nfd-worker", "% of a core", load[:1], load[1:], most_ratio=1)

@@ -18,16 +18,17 @@ from lab.processes import Process, free_port
 from lab.worker import PYTHON
 from plugins.plugin_utils import archive
 
+from .bench import Bench
 from .table import Row, p99
 
 LABEL = "example.com/file"
-CHANGES, SINGLES, BURSTS, PODS_EACH, STARTS, IDLE_SECONDS = 1000, 15, 3, 5, 5, 120
 
 
 class Subject:
     """A Node, and the folder that its worker watches."""
 
-    def __init__(self, plane: ControlPlane, name: str) -> None:
+    def __init__(self, bench: Bench, plane: ControlPlane, name: str) -> None:
+        self.repeats = bench.size(5, 1)
         self.plane, self.name, self.folder = plane, name, plane.folder / f"{name}-features"
         self.folder.mkdir()
         self.process: Process | None = None
@@ -48,7 +49,7 @@ class Subject:
             self.plane.processes[self.name] = self.process
 
         with contextlib.closing(Watch(self.plane.admin, "/api/v1/nodes", self.name, timeout=150)) as watch:
-            for _ in range(STARTS):
+            for _ in range(self.repeats):
                 if self.process:
                     self.process.kill()
                 self.start_ups.append(timed(watch, run, LABEL, 2.2))
@@ -67,7 +68,7 @@ class Subject:
 
     def pod_times(self) -> list[float]:
         times = []
-        for number in range(PODS_EACH):
+        for number in range(self.repeats):
             pod = f"{self.name}-{number}"
             self.plane.admin.create_pod(pod, nodeSelector={LABEL: pod})
             time.sleep(2.5)  # The scheduler does not look at a refused pod again for a second.
@@ -102,7 +103,7 @@ def timed(
     return (time.perf_counter() - began) * 1000
 
 
-def _beside_a_patch(ours: Subject) -> Iterator[Row]:
+def _beside_a_patch(ours: Subject, changes: int) -> Iterator[Row]:
     admin, bare, files = ours.plane.admin, [], []
     connection = admin.connect()
 
@@ -113,7 +114,7 @@ def _beside_a_patch(ours: Subject) -> Iterator[Row]:
         )
 
     with contextlib.closing(Watch(admin, "/api/v1/nodes", ours.name)) as watch:
-        for _ in range(CHANGES):
+        for _ in range(changes):
             bare.append(timed(watch, patch, "example.com/bare", 0.01))
             connection.getresponse().read()
             files.append(timed(watch, ours.write, LABEL, 0.01))
@@ -121,23 +122,25 @@ def _beside_a_patch(ours: Subject) -> Iterator[Row]:
     yield Row("Label file to Node, p99", "a bare PATCH", "ms", files, bare, p99, most_ratio=3)
 
 
-def _idle(subjects: list[Subject]) -> Iterator[Row]:
+def _idle(subjects: list[Subject], seconds: int) -> Iterator[Row]:
     time.sleep(3)
     before = [subject.usage() for subject in subjects]
-    time.sleep(IDLE_SECONDS)
+    time.sleep(seconds)
     after = [subject.usage() for subject in subjects]
     memory = [usage["memory"] for usage in after]
     yield Row("Idle memory", "stock nfd-worker", "MiB", memory[:1], memory[1:], most=30, most_ratio=1)
     yield Row("Idle writes to disk and Node", "", "", [after[0]["written"] - before[0]["written"]], [], most=0)
 
 
-def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
+def rows(bench: Bench) -> Iterator[Row]:
+    folder, stock = bench.folder, bench.stock
+    singles, bursts, many = bench.size((15, 3, 10_000), (1, 1, 2))
     with contextlib.ExitStack() as cleanup:
         plane = ControlPlane(folder)
         cleanup.callback(plane.stop)
         plane.start()
         plane.start_scheduling("namespace")
-        ours, theirs = Subject(plane, "ours"), Subject(plane, "stock") if stock else None
+        ours, theirs = Subject(bench, plane, "ours"), Subject(bench, plane, "stock") if stock else None
         (folder / "worker").write_bytes(archive.worker())
         credentials = plane.write_kubeconfig("ours", "system:node:ours", "system:nodes")
         flags = ["--kubeconfig", credentials, "--features-dir", ours.folder, "--state-dir", folder / "state"]
@@ -145,7 +148,7 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
         (folder / "config").write_text(json.dumps({"kubenode": {"write_burst": 0}}))
         flags += ["--config", folder / "config"]
         ours.start(*PYTHON, folder / "worker", "run", *flags)
-        yield from _beside_a_patch(ours)
+        yield from _beside_a_patch(ours, bench.size(1000, 2))
         if stock and theirs:
             nfd.install_api(plane.admin)
             plane.processes["master"] = nfd.start_master(stock / "nfd-master", plane)
@@ -157,15 +160,15 @@ def rows(folder: Path, stock: Path | None) -> Iterator[Row]:
             environment = {"NODE_NAME": "stock", "KUBERNETES_NAMESPACE": nfd.NAMESPACE}
             theirs.start("unshare", "-Urm", "sh", "-ec", mounts, theirs.folder, *command, **environment)
         yield Row("Start to first label", "stock NFD", "ms", ours.start_ups, theirs.start_ups if theirs else [])
-        yield from _idle([ours, theirs] if theirs else [ours])
+        yield from _idle([ours, theirs] if theirs else [ours], bench.size(120, 0))
         measures: list[tuple[str, Callable[[Subject], list[float]], float]] = [
-            ("A single change", lambda subject: subject.times(SINGLES, 2.2), 0.1),
-            ("The last of a burst", lambda subject: subject.times(BURSTS, 2.2, subject.burst), 0.1),
+            ("A single change", lambda subject: subject.times(singles, 2.2), 0.1),
+            ("The last of a burst", lambda subject: subject.times(bursts, 2.2, subject.burst), 0.1),
             ("Label file to Pending pod bound", Subject.pod_times, 1),
         ]
         for what, measure, target in measures:
             yield Row(what, "stock NFD", "ms", measure(ours), measure(theirs) if theirs else [], most_ratio=target)
         before = ours.usage()
-        ours.times(10_000, 0)
+        ours.times(many, 0)
         for what, key, unit in (("Memory", "memory", "MiB"), ("Open files", "files", "")):
-            yield Row(f"{what} after 10,000 changes", "before them", unit, [ours.usage()[key]], [before[key]])
+            yield Row(f"{what} after {many:,} changes", "before them", unit, [ours.usage()[key]], [before[key]])

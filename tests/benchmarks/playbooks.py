@@ -6,19 +6,20 @@ import base64
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
-from lab.cluster import Cluster, inventory, running
+from lab.cluster import Cluster, inventory
 from lab.collection import AS_ROOT, Ansible, install_tarball
 from lab.demo import MAIN_JOB
 from lab.node import FEATURES_DIR
 from lab.support import LabError
 
+from .bench import Bench
 from .table import Row
 
 SITE = "kubenode.provision.site"
-RUNS = 3
 COPIED = [
     "/etc/systemd/system/kubelet.service.d/90-kubenode.conf",
     "/etc/systemd/system/var-lib-kubenode-swapfile.512M.swap",
@@ -29,20 +30,21 @@ COPIED = [
 ]
 
 
-def _seconds(ansible: Ansible, playbook: str | list[object], hosts: str) -> float:
+class Run(NamedTuple):
+    seconds: float
+    modules: int
+
+
+def _run(ansible: Ansible, playbook: str | list[object], hosts: str) -> Run:
     """Time a run that changes nothing."""
     began = time.perf_counter()
-    outcome = ansible.run(playbook, hosts)
+    outcome = ansible.run(playbook, hosts, "-vvv")
     if outcome.code or outcome.changed:
         raise LabError(f"The run failed or changed something. {outcome!r}")
-    return time.perf_counter() - began
+    return Run(time.perf_counter() - began, outcome.output.count("Using module file"))
 
 
-def _in_turn(ansible: Ansible, ours: str | list[object], theirs: list[object], hosts: str) -> list[tuple[float, ...]]:
-    return list(zip(*([_seconds(ansible, each, hosts) for each in (ours, theirs)] for _ in range(RUNS)), strict=True))
-
-
-def _site(lab: Cluster, ansible: Ansible) -> Iterator[Row]:
+def _site(lab: Cluster, ansible: Ansible, runs: int) -> Iterator[Row]:
     (node,), hosts = lab.nodes, inventory(lab.nodes, {**MAIN_JOB, "copied": COPIED})
     (ansible.folder / "files").mkdir()
     for name, path in {
@@ -51,25 +53,25 @@ def _site(lab: Cluster, ansible: Ansible) -> Iterator[Row]:
     }.items():
         (ansible.folder / "files" / name).write_bytes(base64.b64decode(node.run(f"base64 {path}")))
     plain = yaml.safe_load(Path(__file__).with_name("plain_tasks.yml").read_text())
-    yield Row(
-        "`site` with nothing to change", "plain tasks", "s", *_in_turn(ansible, SITE, plain, hosts), most_ratio=0.5
-    )
-    ours, theirs = ([ansible.run(each, hosts, "-vvv").output.count("Using module file")] for each in (SITE, plain))
-    yield Row("Its module runs for each host", "plain tasks", "", ours, theirs, most=1)
     facts, setup = (
         [{**AS_ROOT, "tasks": [{module: None}]}]
         for module in ("kubenode.provision.node_features", "ansible.builtin.setup")
     )
-    yield Row("The same `site`", "`setup`", "s", *_in_turn(ansible, SITE, setup, hosts), most_ratio=1.25)
-    yield Row("`node_features`", "`setup`", "s", *_in_turn(ansible, facts, setup, hosts), most_ratio=1)
+    turns = [[_run(ansible, each, hosts) for each in (SITE, plain, facts, setup)] for _ in range(runs)]
+    ours, by_tasks, by_facts, by_setup = ([run.seconds for run in each] for each in zip(*turns, strict=True))
+    yield Row("`site` with nothing to change", "plain tasks", "s", ours, by_tasks, most_ratio=0.5)
+    yield Row("Its module runs for each host", "plain tasks", "", [turns[0][0].modules], [turns[0][1].modules], most=1)
+    yield Row("The same `site`", "`setup`", "s", ours, by_setup, most_ratio=1.25)
+    yield Row("`node_features`", "`setup`", "s", by_facts, by_setup, most_ratio=1)
 
 
-def rows(folder: Path) -> Iterator[Row]:
-    with running(folder, ["node1"]) as lab:
-        ansible = Ansible(install_tarball(folder / "collections"), folder)
+def rows(bench: Bench) -> Iterator[Row]:
+    ansible = Ansible(install_tarball(bench.folder / "collections"), bench.folder)
+    with bench.lab() as lab:
         outcome = ansible.run(SITE, inventory(lab.nodes, MAIN_JOB))
         if outcome.code:
             raise LabError(repr(outcome))
-        # Real nodes compile each module anew, so a comparison of modules must too.
-        lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
-        yield from _site(lab, ansible)
+        if not bench.is_smallest:
+            # Real nodes compile each module anew, so a comparison of modules must too.
+            lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
+        yield from _site(lab, ansible, bench.size(3, 1))

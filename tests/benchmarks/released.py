@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from lab.collection import SECOND_RELEASE, install_commit
 from lab.control_plane import ControlPlane
@@ -12,10 +11,10 @@ from lab.support import run
 from lab.worker import PYTHON
 from plugins.plugin_utils import archive
 
+from .bench import Bench
 from .latency import Subject
 from .table import Row
 
-ROUNDS = 60
 _BUILD = """
 import sys
 sys.path.insert(0, sys.argv[1])
@@ -24,18 +23,19 @@ open(sys.argv[2], "wb").write(archive.worker())
 """
 
 
-def rows(folder: Path) -> Iterator[Row]:
+def rows(bench: Bench) -> Iterator[Row]:
+    folder = bench.folder
     (folder / "ours").write_bytes(archive.worker())
     run(sys.executable, "-c", _BUILD, install_commit(folder / "collections", SECOND_RELEASE), folder / "released")
     plane = ControlPlane(folder)
     try:
         plane.start()
-        times: dict[Subject, list[float]] = {Subject(plane, name): [] for name in ("ours", "released")}
+        times: dict[Subject, list[float]] = {Subject(bench, plane, name): [] for name in ("ours", "released")}
         for subject in times:
             credentials = plane.write_kubeconfig(subject.name, f"system:node:{subject.name}", "system:nodes")
             flags = ["--kubeconfig", credentials, "--features-dir", subject.folder]
             subject.start(*PYTHON, folder / subject.name, "run", *flags, "--state-dir", f"{subject.folder}-state")
-        for _ in range(ROUNDS):
+        for _ in range(bench.size(60, 1)):
             for subject, samples in times.items():
                 samples.extend(subject.times(1, 0.5))
     finally:

@@ -15,15 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from lab import snapshots, systems
 from lab.cluster import inventory
 from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, Ansible, install_commit, install_tarball
 from lab.demo import MAIN_JOB
 from lab.support import LabError
 
+from .bench import Bench
 from .table import Row
 
-FEW, MANY, HUGE = 50, 1000, 5000
 # Ansible sends a module only once it has read sudo's marker, so the output must pass through at once.
 _RECORDING_SSH = """#!/bin/bash
 answer={folder}/$(ls {folder} | wc -l)
@@ -41,13 +40,12 @@ class Cost(NamedTuple):
     lines_each: float
 
 
-def record(ansible: Ansible) -> None:
+def record(bench: Bench, ansible: Ansible) -> None:
     (ansible.folder / "answers").mkdir()
-    (ansible.folder / "lab").mkdir()
     ssh = ansible.folder / "ssh"
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
-    with snapshots.joined(systems.chosen(), ["node1"]).running(ansible.folder / "lab") as lab:
+    with bench.lab(f"lab-{ansible.folder.name}") as lab:
         outcome = ansible.run(SITE, inventory(lab.nodes, {**MAIN_JOB, "ansible_ssh_executable": str(ssh)}))
     if outcome.code:
         raise LabError(repr(outcome))
@@ -99,32 +97,35 @@ def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
     yield Row(f"{count:,} hosts: from the last plan to the first change", "", "s", [changed - max(planned)], [])
 
 
-def measure(ours: Ansible, first: Ansible, second: Ansible) -> Iterator[Row]:
-    few, oldest, last = (replay(each, FEW) for each in (ours, first, second))
-    cpu, title = [few.cpu_each], f"`site`, changing {FEW} hosts: controller CPU for each"
-    yield Row(title, FIRST_RELEASE, "s", cpu, [oldest.cpu_each], most_ratio=0.333)
-    yield Row(title, SECOND_RELEASE, "s", cpu, [last.cpu_each])
-    many = replay(ours, MANY)
-    yield Row(f"The same for {MANY:,} hosts", f"{FEW} hosts", "s", [many.cpu_each], cpu, most_ratio=1.25)
-    lines = [few.lines_each], [last.lines_each]
-    yield Row(f"Lines of output for each of {FEW} hosts", SECOND_RELEASE, "", *lines, most=12)
-    added = (many.mebibytes - few.mebibytes) / (MANY - FEW)
+def measure(bench: Bench, ours: Ansible, released: dict[str, Ansible]) -> Iterator[Row]:
+    few, many, huge = bench.size((50, 1000, 5000), (2, 3, 3))
+    title = f"`site`, changing {few} hosts: controller CPU for each"
+    small, large = replay(ours, few), replay(ours, many)
+    one_by_one = replay(ours, few, kubenode_serial=1)
+    for commit, ansible in released.items():
+        theirs, most = replay(ansible, few), 0.333 if commit == FIRST_RELEASE else None
+        yield Row(title, commit[:7], "s", [small.cpu_each], [theirs.cpu_each], most_ratio=most)
+        theirs = replay(ansible, few, kubenode_serial=1)
+        yield Row("The same with `kubenode_serial: 1`", commit[:7], "s", [one_by_one.cpu_each], [theirs.cpu_each])
+    yield Row(f"The same for {many:,} hosts", f"{few} hosts", "s", [large.cpu_each], [small.cpu_each], most_ratio=1.25)
+    yield Row(f"Lines of output for each of {few} hosts", "", "", [small.lines_each], [], most=12)
+    added = (large.mebibytes - small.mebibytes) / (many - few)
     yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
-    one_by_one = [replay(each, FEW, kubenode_serial=1).cpu_each for each in (ours, second)]
-    yield Row(f"{title}, with `kubenode_serial: 1`", SECOND_RELEASE, "s", one_by_one[:1], one_by_one[1:])
-    yield from beginning(ours, HUGE)
+    yield from beginning(ours, huge)
 
 
-def rows(folder: Path) -> Iterator[Row]:
-    runs = [Ansible(install_tarball(folder / "ours/collections"), folder / "ours")]
-    for commit in (FIRST_RELEASE, SECOND_RELEASE):
-        runs.append(Ansible(install_commit(folder / commit / "collections", commit), folder / commit))
-    for ansible in runs:
-        record(ansible)
+def rows(bench: Bench) -> Iterator[Row]:
+    ours = Ansible(install_tarball(bench.folder / "ours/collections"), bench.folder / "ours")
+    released = {
+        commit: Ansible(install_commit(bench.folder / commit / "collections", commit), bench.folder / commit)
+        for commit in bench.size([FIRST_RELEASE, SECOND_RELEASE], [])
+    }
+    for ansible in (ours, *released.values()):
+        record(bench, ansible)
     # Two CPUs may be threads of one core. Large batches keep both busy, and the same work then counts as more seconds.
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])
     try:
-        yield from measure(*runs)
+        yield from measure(bench, ours, released)
     finally:
         os.sched_setaffinity(0, allowed)

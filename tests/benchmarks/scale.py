@@ -13,21 +13,16 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.labels.collector import collect
 from plugins.module_utils.nfd.worker.config import config_file
 
+from .bench import Bench
 from .table import Row
 
-RUNS = 7
 RULE = {
     "labelsTemplate": "{{ range .pci.device }}example.com/{{ .vendor }}-{{ .device }}=true\n{{ end }}",
     "matchFeatures": [{"feature": "pci.device", "matchExpressions": {"class": {"op": "InRegexp", "value": ["^02"]}}}],
 }
-LOADS = [
-    ("100 files, 200 PCI functions", 100, 200),
-    ("1,000 files and 2,000 PCI functions", 1000, 2000),
-    ("5,001 files, which is refused", 5001, 0),
-]
 
 
-def measure(files: int, functions: int) -> tuple[list[float], float]:
+def measure(files: int, functions: int, runs: int) -> tuple[list[float], float]:
     """Return the milliseconds of each run, and the peak MiB that Python allocated."""
     with tempfile.TemporaryDirectory() as scratch:
         machine = RootFolder(Path(scratch))
@@ -36,7 +31,7 @@ def measure(files: int, functions: int) -> tuple[list[float], float]:
         for number in range(functions):
             machine.add_pci(f"0000:{number:04x}", "0200", "15b3")
         chosen, times = config_file.parse({"rules": [RULE]}, "the benchmark").labels, []
-        for _ in range(RUNS):
+        for _ in range(runs):
             began = time.perf_counter()
             collect(Root(scratch), chosen)
             times.append((time.perf_counter() - began) * 1000)
@@ -47,8 +42,11 @@ def measure(files: int, functions: int) -> tuple[list[float], float]:
         return times, peak / 2**20
 
 
-def rows() -> Iterator[Row]:
-    (usual, tenfold, refused) = (measure(files, functions) for _, files, functions in LOADS)
-    yield Row(f"Discovery of {LOADS[1][0]}", "a tenth of that", "ms", tenfold[0], usual[0])
+def rows(bench: Bench) -> Iterator[Row]:
+    files, runs = bench.size((1000, 7), (10, 1))
+    usual, tenfold = (measure(count, 2 * count, runs) for count in (files // 10, files))
+    yield Row(
+        f"Discovery of {files:,} files and {2 * files:,} PCI functions", "a tenth of that", "ms", tenfold[0], usual[0]
+    )
     yield Row("Its peak allocation", "a tenth of that", "MiB", [tenfold[1]], [usual[1]])
-    yield Row(f"Discovery of {LOADS[2][0]}", "", "ms", refused[0], [])
+    yield Row("Discovery of 5,001 files, which is refused", "", "ms", measure(5001, 0, runs)[0], [])

@@ -1,0 +1,30 @@
+"""What each benchmark is given."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import TypeVar
+
+from lab import snapshots, systems
+from lab.cluster import Cluster
+from lab.systems import System
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Bench:
+    folder: Path
+    stock: Path | None = None
+    """A folder with stock NFD's programs."""
+    is_smallest: bool = False
+    """Only show that the benchmark still runs. Its figures then mean nothing."""
+
+    def size(self, full: T, smallest: T) -> T:
+        return smallest if self.is_smallest else full
+
+    def lab(self, name: str = "lab", system: System | None = None) -> contextlib.AbstractContextManager[Cluster]:
+        (self.folder / name).mkdir()
+        return snapshots.joined(system or systems.chosen(), ["node1"]).running(self.folder / name)
