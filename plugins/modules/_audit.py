@@ -40,6 +40,7 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.audit.probe import Probe
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run

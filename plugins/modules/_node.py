@@ -57,6 +57,7 @@ from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.entry import LIBRARIES, SPEC, answer
 from ..module_utils.host.commands import run

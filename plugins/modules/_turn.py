@@ -51,6 +51,7 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host import proc, rollout_lock
 from ..module_utils.host.commands import run

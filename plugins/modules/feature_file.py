@@ -80,6 +80,7 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.engine.transaction import apply_final
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root

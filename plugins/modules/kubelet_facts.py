@@ -73,6 +73,7 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.commands import run
 from ..module_utils.host.root import Root

@@ -71,6 +71,7 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
 from ..module_utils.entry import LIBRARIES, answer
 from ..module_utils.host.root import Root
 from ..module_utils.nfd.labels import custom

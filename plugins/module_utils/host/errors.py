@@ -54,7 +54,8 @@ def quoted(value: object) -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest known word, or lists them all."""
     names = sorted(known)
-    close = difflib.get_close_matches(word, names, n=1, cutoff=CLOSE)
+    longer = [name for name in names if name.startswith(word)]
+    close = difflib.get_close_matches(word, names, n=1, cutoff=CLOSE) or (longer if len(longer) == 1 else [])
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(names)}."
 
 

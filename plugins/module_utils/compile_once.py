@@ -1,0 +1,19 @@
+"""Importing this halves the time that later imports from a zip file take, which is most of a module's run.
+
+Ansible sends a module as a zip of sources. Python compiles each of them twice: first only to learn its file name.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import zipimport
+
+
+class Importer(zipimport.zipimporter):
+    def get_filename(self, fullname: str) -> str:
+        path = os.path.join(self.archive, self.prefix, fullname.rpartition(".")[2])
+        return os.path.join(path, "__init__.py") if self.is_package(fullname) else f"{path}.py"
+
+
+sys.path_hooks.insert(0, Importer)
