@@ -17,3 +17,4 @@ class Importer(zipimport.zipimporter):
 
 
 sys.path_hooks.insert(0, Importer)
+sys.path_importer_cache.clear()

@@ -13,7 +13,7 @@ from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import started
-from plugins.module_utils.kubelet.workloads import Workloads
+from plugins.module_utils.kubelet.workloads import Workloads, missing_devices
 from plugins.module_utils.swap.area import DESCRIPTION, Area
 
 
@@ -69,7 +69,7 @@ def test_what_is_allocatable_after_a_restart_is_compared_with_before(node, two_p
     before = {"cpu": "2", "memory": "4Gi", "a.b/gpu": "1000"}
     node.admin.call("PATCH", f"/api/v1/nodes/{node.name}/status", {"status": {"allocatable": before}})
     workloads, now = Workloads(two_pods), {"status": {"allocatable": after}}
-    assert (workloads.outgrown(now), workloads.missing_devices(now)) == (outgrown, missing)
+    assert (workloads.outgrown(now), missing_devices(workloads.node, now)) == (outgrown, missing)
 
 
 @pytest.mark.usefixtures("two_pods")
@@ -132,7 +132,7 @@ def test_swap_that_moves_under_a_young_kubelet_restarts_it_neither_then_nor_late
     wanted["kubelet_swap_behavior"] = "NoSwap"
     moving = make_plan("{}", **wanted)
     assert not restarts_kubelet(moving)
-    (noting,) = (action for action in moving.actions if getattr(action.apply, "func", None) is started.note)
+    noting = next(action for action in moving.actions if getattr(action.apply, "func", None) is started.note)
     noting.apply()
     machine.write("/proc/uptime", f"{float(machine.at('/proc/uptime').read_text().split()[0]) + 60} 0")
     assert not restarts_kubelet(make_plan("{}", **wanted))
