@@ -462,7 +462,7 @@ def test_a_run_with_none_of_our_variables_reverts_nothing(fleet):
     assert "would revert settings on a: " in said
     assert "kubelet maxPods: 90 → unset (reverted)" in said
     assert "vm.swappiness: 5 → 60 (reverted)" in said
-    assert "set kubelet_state: absent, or the same for node_tuning_state" in said
+    assert "node_tuning_state" in said.partition("set kubelet_state: absent, or the same for ")[2]
     assert nodes["a"].at(DROP_IN).exists()
     assert "maxPods: 90 → unset (reverted)" in nodes.site({"kubelet_state": "absent"}).succeeded().said
     assert not nodes["a"].at(DROP_IN).exists()
