@@ -52,7 +52,8 @@ def is_hexadecimal(name: str) -> bool:
 def canonical(name: str, value: str) -> str:
     """Return one spelling for all that mean the same to the kernel. It sorts and joins lists, and reads 010 as 8."""
     if is_a_set(name):
-        return (LIST_OF_NUMBERS.fullmatch(value) and _as_ranges(proc.numbers_in(value))) or value
+        ranges = _as_ranges(proc.numbers_in(value)) if LIST_OF_NUMBERS.fullmatch(value) else ""
+        return ranges or value
     if is_hexadecimal(name):
         return re.sub(r"\b0+(?=\w)", "", value.lower())
     if name.endswith("allowed_congestion_control"):
