@@ -71,8 +71,9 @@ def test_markup_in_every_text_field_stays_text(open_page):
     results = {f"a{MARKUP}": answer(0, MARKUP), "b": answer(1), "c": {"unreachable": True, "msg": MARKUP}}
     page = open_page(results)
     assert (page.locator("img, b").count(), page.locator("script").count(), page.evaluate("window.hit")) == (0, 1, None)
-    cells = page.locator("#nodes tbody tr:first-child td, #findings tbody tr:first-child td").all_text_contents()
+    cells = page.locator("#nodes tbody tr:first-child td, #findings tbody tr:last-child td").all_text_contents()
     assert [MARKUP in text for text in cells] == [True, False, *[True] * 12, False]
+    assert MARKUP in page.text_content("#findings tbody tr:first-child")
 
 
 def short_of_memory(number):
