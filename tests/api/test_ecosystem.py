@@ -14,6 +14,7 @@ from lab.collection import Ansible, build_tarball
 from lab.stand_ins import StandIns
 from lab.support import CHECKOUT, run
 from plugins.plugin_utils.cluster import manifests
+from plugins.plugin_utils.inputs.argument_specs import OF_PLAYBOOKS
 from plugins.plugin_utils.inputs.request import Request
 from plugins.plugin_utils.inputs.variables import Variables
 
@@ -82,7 +83,7 @@ def test_the_examples_of_ansible_doc_run(installed, run_tasks, machine, node, wo
 def test_the_roles_examples_pass_the_checks_of_their_variables(installed):
     for name, page in documentation(installed, "role").items():
         (task,) = yaml.safe_load(page["entry_points"]["main"]["examples"])
-        options = page["entry_points"]["main"]["options"]
+        options = {**page["entry_points"]["main"]["options"], **OF_PLAYBOOKS}
         assert (task["ansible.builtin.import_role"]["name"], set(task["vars"]) - set(options)) == (name, set())
         given = Variables(({key: option.get("default") for key, option in options.items()} | task["vars"]).get)
         role = name.rpartition(".")[2]

@@ -158,7 +158,7 @@ def test_site_rolls_an_evicting_taint_in_batches_and_the_audit_sees_drift(contro
     assert [len(taints(node)) for node in nodes] == [2, 1]
     fleet.ansible.run("kubenode.provision.audit", fleet.inventory(given))
     findings = json.loads((tmp_path / "kubenode-audit/audit.json").read_text())["findings"]
-    assert [each["host"] for each in findings if "taint example.com/out" in each["problem"]] == ["b"]
+    assert [each["host"] for each in findings if "taint: none → example.com/out" in each["problem"]] == ["b"]
     play = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.node_admin"]}]
     assert fleet.ansible.run(play, fleet.inventory(given)).changed == 1
     wait_for("the second taint", lambda: len(taints(nodes[1])) == 2, 5)

@@ -19,6 +19,6 @@ def with_example_part(installed: Path, collections: Path) -> Path:
         (top / path).parent.mkdir(parents=True, exist_ok=True)
         (top / path).write_text(textwrap.dedent(text))
     catalog = top / "plugins/module_utils/run/catalog.py"
-    text = catalog.read_text().replace("from ..parts import ", "from ..parts import pod_limits, ")
+    text = catalog.read_text().replace("from ..parts import (", "from ..parts import (pod_limits, ")
     catalog.write_text(text.replace("Part] = {", 'Part] = {"pod_limits": pod_limits.PART,'))
     return collections

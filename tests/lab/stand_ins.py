@@ -67,7 +67,7 @@ class StandIns:
         node.at("/run/systemd/system").mkdir(parents=True)
         node.write("/proc/sys/kernel/random/boot_id", f"boot-of-{name}\n")
         node.write("/etc/ssh/ssh_host_ed25519_key", f"the key of {name}")
-        command = shlex.join([*PYTHON, str(_SCRIPT), str(node.path)])
+        command = shlex.join([*PYTHON, str(_SCRIPT), str(self.ansible.collections / "compiled"), str(node.path)])
         node.write("/ssh", f"#!/bin/sh\nexec {command}\n").chmod(0o755)
         self.log.touch()
         return node

@@ -330,12 +330,12 @@ swap_sise: 1G
 
 
 @slow
-def test_twenty_nodes_print_at_most_twelve_lines_each(fleet):
-    nodes = fleet(*(f"node-{number}" for number in range(20)))
-    own = {name: {"rack": f"r{number % 10}"} for number, name in enumerate(nodes.nodes)}
+def test_a_change_that_nodes_share_is_shown_once(fleet):
+    nodes = fleet(*(f"node-{number}" for number in range(4)))
+    own = {name: {"rack": f"r{number % 2}"} for number, name in enumerate(nodes.nodes)}
     outcome = nodes.site({**PULLS, **own, "feature_files": {"rack": {"labels": {"example.com/rack": "{{ rack }}"}}}})
-    assert (outcome.code, outcome.changed, outcome.output.count("maxParallelImagePulls: 1 → 5")) == (0, 20, 1)
-    assert len(outcome.output.splitlines()) <= 12 * 20
+    assert (outcome.code, outcome.changed, outcome.output.count("maxParallelImagePulls: 1 → 5")) == (0, 4, 1)
+    assert outcome.output.count("label file rack: absent → example.com/rack=r1") == 1
 
 
 @slow

@@ -1,7 +1,8 @@
 """Takes the place of ssh for a stand-in node: it runs the module on its input, but on a folder and with a fake systemd.
 
-The argument is the folder. Each line of its file `faults` makes the commands that hold that text fail. With a file
-`lost`, the connection drops as soon as a change begins, and with `unreachable` there is none.
+The arguments are a folder for compiled code, and the node's folder. Each line of its file `faults` makes the commands
+that hold that text fail. With a file `lost`, the connection drops as soon as a change begins, and with `unreachable`
+there is none.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path(sys.argv.pop())
+COMPILED = Path(sys.argv.pop(), sys.implementation.cache_tag)
 WORKER = "kubenode-nfd-worker.service"
 _CODE = "ansible_collections.kubenode.provision.plugins.module_utils"
 # The way back from a change is made of these. They get only paths below the folder.
@@ -86,6 +88,13 @@ def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
     return _run_module(mod_name, **options)
 
 
+def _compile_as_lab_nodes_do() -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "rootfs/usr/lib/python3/dist-packages"))
+    sys.dont_write_bytecode = True
+    vars(importlib.import_module("lab_compile_cache"))["FOLDER"] = COMPILED
+    sys.path.pop()
+
+
 def _guard(event: str, arguments: Any) -> None:
     """Whatever goes wrong above, this machine is never provisioned."""
     if event == "subprocess.Popen" and arguments[1][0] not in _REAL:
@@ -103,5 +112,6 @@ if (FOLDER / "unreachable").exists() or ((FOLDER / "lost").exists() and is_chang
 with (FOLDER.parent / "events").open("a") as log:
     log.write(f"{FOLDER.name} {'turn' if 'modules._turn' in payload else 'module'}\n")
 runpy.run_module = _run_module_on_the_folder
+_compile_as_lab_nodes_do()
 sys.addaudithook(_guard)
 exec(compile(payload, "module", "exec"), {"__name__": "__main__"})
