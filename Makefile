@@ -4,7 +4,7 @@ export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
 # More than two emulated nodes at once make tests fail falsely.
-ON_NODES := $(VENV)/bin/pytest --numprocesses=2 --dist=worksteal --durations=10
+ON_NODES := $(VENV)/bin/pytest --numprocesses=2 --maxschedchunk=1 --durations=10
 MAIN_JOB := tests/nodes/test_main_job.py
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
@@ -24,10 +24,10 @@ demo: ## Boot a node, provision it, show the result and clean up
 	@$(LAB) demo $(DEMO_LOG)
 
 test: lint quick lab ## Lint, types, the unit and API tests, and the README's job on one node
-	$(ON_NODES) $(MAIN_JOB)
+	$(if $(filter test-nodes,$(MAKECMDGOALS)),@echo "==> test-nodes will run the README's job.",$(ON_NODES) $(MAIN_JOB))
 
-test-nodes: setup ## Every part through a change, a harmful value, a power cut, a reboot and removal; the upgrades
-	$(ON_NODES) -m "not thorough" --ignore=$(MAIN_JOB) tests/nodes
+test-nodes: setup ## That job; every part through a change, a harmful value, a power cut, a reboot and removal; the upgrades
+	$(ON_NODES) -m "not thorough" tests/nodes
 
 quick: types ## Types, and the unit and API tests
 	$(PYTEST) -m "not slow"

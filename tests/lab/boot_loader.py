@@ -15,6 +15,9 @@ ROOT_DEVICE = "/dev/vdb"
 KERNEL_ARGUMENTS = " ".join(
     [
         f"root={ROOT_DEVICE} rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable no_timer_check",
+        # Fine timers, clearing pages and accounting are slow under emulation.
+        "highres=off init_on_alloc=0 audit=0 randomize_kstack_offset=off hardened_usercopy=off nowatchdog psi=0",
+        "preempt=none",
         # On a busy machine, an emulated node can take longer than systemd's 90 s to start the worker.
         "systemd.default_timeout_start_sec=600",
     ]

@@ -12,6 +12,23 @@ from lab.collection import AS_ROOT, SITE, TOOLS, Ansible
 from lab.direct import Direct
 from lab.support import CHECKOUT, LabError
 
+# Each of the two processes takes two tests at the start. These pairs need different snapshots, so neither waits for
+# the other. The longest tests follow, so that both end at about the same time.
+FIRST = (
+    *("test_a_change_takes_effect_with_one_restart", "test_a_node_with_every_part_of_the_second_release"),
+    *("test_the_job_does_what_its_plan_says", "test_a_node_of_the_first_release"),
+    "test_a_change_outlasts_a_power_cut",
+    "test_it_is_taken_over_rebooted_and_given_back",
+    "test_a_trial_that_fails",
+    "test_static_policies_get_a_drain",
+    "test_after_a_power_cut_in_a_change",
+    "test_removal_gives_the_node_back",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: next((at for at, name in enumerate(FIRST) if item.name.startswith(name)), len(FIRST)))
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
