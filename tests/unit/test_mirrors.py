@@ -80,7 +80,7 @@ def test_default_is_refused_while_a_folder_of_others_would_hide_it(containerd, m
     with pytest.raises(ProvisionError, match=r"cannot serve docker\.io .* docker\.io: \[\]"):
         containerd.converge(mirrors(_default=[CACHE]))
     containerd.converge(mirrors(_default=[CACHE], docker_io=[], quay_io=[]))
-    assert (list(hosts(machine, "_default")["host"]), hosts(machine, "quay.io")) == ([CACHE], {})
+    assert (list(hosts(machine, "_default")["host"]), hosts(machine, "quay.io")) == ([CACHE], {"host": {}})
     assert machine.at(f"{CERTS}/docker.io/hosts.toml").read_text() == OF_KUBESPRAY
 
 

@@ -12,7 +12,7 @@ from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..host.files import put
 from ..host.root import Root
-from ..pulls.mirror import Mirror
+from ..pulls.mirror import NO_MIRRORS, Mirror
 from ..runtime import cri
 from ..runtime.dumped import toml
 from .evidence import Evidence
@@ -58,7 +58,7 @@ class PullProof:
         def apply() -> None:
             put(
                 os.path.join(place, "hosts.toml"),
-                f"server = {toml(mirror.url)}\n{mirror.options()}".encode(),
+                f"server = {toml(mirror.url)}\n{mirror.options()}{NO_MIRRORS}".encode(),
                 0o600,
                 False,
             )

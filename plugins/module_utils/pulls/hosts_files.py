@@ -14,7 +14,7 @@ from ..host.root import Root
 from ..host.units import HEADER
 from ..runtime import dumped
 from ..runtime.dumped import Dump, toml
-from .mirror import Mirror
+from .mirror import NO_MIRRORS, Mirror
 
 DEFAULT = "_default"
 _FILE = "hosts.toml"
@@ -87,7 +87,8 @@ class HostsFiles:
             f"# It repeats {source or 'the mirrors of config.toml'}, which containerd would no longer read.\n"
             * bool(theirs)
         )
-        texts[f"{place}/{_FILE}"] = "".join([f"{HEADER}\n{note}{top}", *(tables + ours if is_first else ours + tables)])
+        hosts = "".join(tables + ours if is_first else ours + tables) or NO_MIRRORS
+        texts[f"{place}/{_FILE}"] = f"{HEADER}\n{note}{top}{hosts}"
         return texts
 
     def _needs_a_folder(self, registry: str, has_default: bool) -> bool:

@@ -11,6 +11,9 @@ from ..runtime.dumped import dotted, toml
 DOCKER_HUB = "registry-1.docker.io"
 """The host that containerd asks for docker.io."""
 
+NO_MIRRORS = "[host]\n"
+"""containerd 1.6 and 1.7 ignore a whole hosts.toml that has no table `host`."""
+
 
 class Mirror(NamedTuple):
     url: str
