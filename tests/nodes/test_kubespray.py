@@ -33,7 +33,8 @@ CLUSTER = {
     "kubelet_make_iptables_util_chains": False,
     "kubelet_config_extra_args": {"tlsCertFile": SERVING_CERTIFICATE, "tlsPrivateKeyFile": SERVING_CERTIFICATE},
 }
-JOB = {**CLUSTER, **MAIN_JOB, "swap_size": "16M", "kubelet_fail_swap_on": False}
+# swap_tune would set an eviction threshold that Kubespray does not write, and so keep our drop-in.
+JOB = {**CLUSTER, **MAIN_JOB, "swap_size": "16M", "swap_tune": False, "kubelet_fail_swap_on": False}
 # Each differs from what Kubespray gives by default.
 VALUES = {
     "kubelet_status_update_frequency": "8s",
