@@ -83,7 +83,7 @@ def test_the_examples_of_ansible_doc_run(installed, run_tasks, machine, node, wo
 def test_the_roles_examples_pass_the_checks_of_their_variables(installed):
     for name, page in documentation(installed, "role").items():
         (task,) = yaml.safe_load(page["entry_points"]["main"]["examples"])
-        options = {**page["entry_points"]["main"]["options"], **OF_PLAYBOOKS}
+        options = {**page["entry_points"]["main"]["options"], "kubenode_reboot": OF_PLAYBOOKS["kubenode_reboot"]}
         assert (task["ansible.builtin.import_role"]["name"], set(task["vars"]) - set(options)) == (name, set())
         given = Variables(({key: option.get("default") for key, option in options.items()} | task["vars"]).get)
         role = name.rpartition(".")[2]

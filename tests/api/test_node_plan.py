@@ -132,7 +132,7 @@ def test_swap_that_moves_under_a_young_kubelet_restarts_it_neither_then_nor_late
     wanted["kubelet_swap_behavior"] = "NoSwap"
     moving = make_plan("{}", **wanted)
     assert not restarts_kubelet(moving)
-    noting = next(action for action in moving.actions if getattr(action.apply, "func", None) is started.note)
+    (noting,) = (action for action in moving.actions if getattr(action.apply, "func", None) is started.note)
     noting.apply()
     machine.write("/proc/uptime", f"{float(machine.at('/proc/uptime').read_text().split()[0]) + 60} 0")
     assert not restarts_kubelet(make_plan("{}", **wanted))

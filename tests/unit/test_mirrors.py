@@ -121,3 +121,16 @@ def test_on_kubespray_its_own_list_is_the_place_for_docker_hub(machine):
     assert planning.lines(listed(CACHE)) == [f"mirrors of docker.io: https://registry-1.docker.io → {CACHE}"]
     containerd.converge({"image_pulls_state": "absent"})
     assert list(hosts(machine, "docker.io")["host"]) == [CACHE]
+
+
+def test_an_entry_of_kubesprays_with_no_mirrors_gets_the_table_that_containerd_1_needs(machine):
+    machine.lay_out_as_kubespray()
+    machine.write(f"{CERTS}/docker.io/hosts.toml", 'server = "https://docker.io"\n')
+    folder = f'[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{CERTS}"\n'
+    containerd = ContainerdFolder(machine, config=INSTALLERS + folder)
+    given = [{"prefix": "docker.io", "mirrors": []}, {"prefix": "quay.io", "server": CACHE, "mirrors": []}]
+
+    containerd.converge({"containerd_registries_mirrors": given}, "image_pulls")
+
+    assert hosts(machine, "quay.io") == {"server": CACHE, "host": {}}
+    assert hosts(machine, "docker.io") == {"server": "https://docker.io"}, "Kubespray would write it back."

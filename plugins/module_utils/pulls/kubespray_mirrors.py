@@ -6,7 +6,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..host.root import Root
 from ..runtime import dumped
-from .mirror import Mirror
+from .mirror import NO_MIRRORS, Mirror
 
 VARIABLE = "containerd_registries_mirrors"
 MODE = 0o640
@@ -22,7 +22,8 @@ class Registry(NamedTuple):
         return cls(given["prefix"], given["server"], [Mirror(**each) for each in given["mirrors"]])
 
     def text(self) -> str:
-        return f"server = {dumped.toml(self.server)}\n" + "".join(mirror.table() for mirror in self.mirrors)
+        hosts = "".join(mirror.table() for mirror in self.mirrors) or NO_MIRRORS
+        return f"server = {dumped.toml(self.server)}\n{hosts}"
 
 
 def lacking(root: Root, folder: str, registries: Sequence[Registry]) -> dict[str, str]:

@@ -93,9 +93,8 @@ def plan(node: Node, future: Root, wanted: Wanted) -> Outcome:
     warnings += kubelet_setup.advice(kubelet.layout, coming, wanted.get(USERS_PART, {}))
     # At every point of a change, a kubelet that starts must accept the swap that it finds.
     stage = Stage.CONFIG_WITHOUT_SWAP if coming.config["failSwapOn"] else Stage.CONFIG
-    noting = kubelet_restart.noting_the_running_kubelet(node) if files.actions else []
     made = files._replace(
-        actions=in_stage(stage, [*noting, *files.actions]),
+        actions=in_stage(stage, files.actions),
         summary=_field_changes(node, coming, fields, _given_up(node, wanted)) or files.changes(),
         warnings=warnings,
     )

@@ -96,6 +96,9 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
         reasons += swap_rules.restart_reasons(node, future())
     if node.kubelet.is_installed and (config.fields or (manages_swap and _has_or_moves_our_swap(node, future()))):
         plans.append(_with_the_kubelet(node, future(), config, bool(reasons)))
+    # With no note of what the kubelet has read, the next run would restart it for a file or swap that is younger.
+    if node.kubelet.is_installed and (config.plan.actions or (swap_rules.moves(node.root, future()) and not reasons)):
+        plans.insert(0, Plan(kubelet_restart.noting_the_running_kubelet(node)))
     disk_space.check(node, future(), {part: wants.disk_bytes for part, wants in wanted.items()})
     if reasons:
         plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
@@ -128,6 +131,4 @@ def _with_the_kubelet(node: Node, future: Root, config: kubelet_fields.Outcome, 
         warnings.append("The kubelet has not joined a cluster, so it is not restarted, and no pod is tried.")
     elif kubelet.has_joined and not (kubelet.running or is_restarting):
         warnings.append(f"The kubelet is not running. {kubelet.last_words}")
-    # With no note of how much swap the kubelet saw, the next run would restart it for swap that is younger than it.
-    noting = kubelet_restart.noting_the_running_kubelet(node) if moves_swap and not is_restarting else []
-    return Plan(noting, warnings=warnings)
+    return Plan(warnings=warnings)
