@@ -107,6 +107,7 @@ class ActionModule(RolloutAction):
             return
         ledger = self.rollout.ledger
         ledger.write("is-gated", any(plans[host].has_gate or plans[host].soak for host in hosts))
+        ledger.write("has-hooks", any(plans[host].goes_between_hooks for host in hosts))
         away = max(plans[host].soak for host in hosts)
         away += variables["kubenode_reboot_timeout"] if any(plans[host].answer.reboot_reasons for host in hosts) else 0
         ledger.write("holder", holder.of_this_run(self.task_vars, away)._asdict())

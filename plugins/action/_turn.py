@@ -17,7 +17,6 @@ from ..plugin_utils.rollout import screen
 from ..plugin_utils.rollout.rollout import AT_GATE, Kind, State, Trouble
 from ..plugin_utils.rollout_action import RolloutAction
 
-_RENEW_AFTER = 60
 _ONLY_WHILE_WELL = "A working control plane is changed only while the others are well."
 
 
@@ -48,7 +47,7 @@ class ActionModule(RolloutAction):
             self.note_trouble(Kind.HELD_BACK, error)
 
     def _visit(self) -> None:
-        """The task is delegated to the host in turn, then to those changed before, then to the other control planes."""
+        """The task is delegated to each host that `Rollout.to_visit` has named."""
         other = self._task.args["host"]
         if self.rollout.is_halted():
             return
@@ -64,14 +63,16 @@ class ActionModule(RolloutAction):
 
     def _begin_turn(self) -> None:
         rollout = self.rollout
-        number = rollout.number_of_batch(self.host)
-        if self.host == rollout.batches[number][0]:
-            console.say([screen.turn(rollout, number, self._seconds)])
+        if rollout.leads_batch(self.host):
+            console.say([screen.turn(rollout, rollout.number_of_batch(self.host), self._seconds)])
             if self.lease and self.lease.is_lost():
                 raise ProvisionError("This run has lost the cluster's Lease, so another may have begun. Run again.")
-        if time.time() - rollout.ledger.path("locked", self.host).stat().st_mtime > _RENEW_AFTER:
+        if rollout.is_lock_due(self.host):
             self.lock()
-        if rollout.plan_of(self.host).answer.is_control_plane:
+        for earlier in rollout.share_of_earlier_hosts(self.host) if self.lease else []:
+            if not rollout.is_halted():
+                self._check_changed(earlier)
+        if rollout.plan_of(self.host).answer.is_control_plane and not rollout.is_halted():
             own = Standing(**self.take_turn("look")["standing"])
             rollout.ledger.write("is-working", own.is_well, self.host)
             if own.is_well:

@@ -54,12 +54,9 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         def tasks_of_batch() -> str:
             if not rollout.plan_of(host).goes_in_batches:
                 return "change.yml"
-            return "gated_batch.yml" if rollout.ledger.read("is-gated") else "batch.yml"
-
-        def to_visit() -> list[str]:
-            is_control_plane = rollout.plan_of(host).answer.is_control_plane
-            peers = rollout.ledger.read("control-planes") if is_control_plane else []
-            return list(dict.fromkeys([host, *rollout.share_of_earlier_hosts(host), *peers]))
+            if rollout.ledger.read("is-gated"):
+                return "gated_batch.yml"
+            return "batch_with_hooks.yml" if rollout.ledger.read("has-hooks") else "batch.yml"
 
         def locked() -> list[str]:
             found = rollout.ledger.hosts("locked")
@@ -85,7 +82,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             ),
             "serial": lambda: as_serial(rollout.batches),
             "tasks_of_batch": tasks_of_batch,
-            "to_visit": to_visit,
+            "to_visit": lambda: rollout.to_visit(host),
             "must_end": must_end,
             "going_back": lambda: _pattern(rollout.going_back()),
             "locked": lambda: _pattern(locked()),

@@ -122,10 +122,4 @@ def rows(bench: Bench) -> Iterator[Row]:
     }
     for ansible in (ours, *released.values()):
         record(bench, ansible)
-    # Two CPUs may be threads of one core. Large batches keep both busy, and the same work then counts as more seconds.
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [min(allowed)])
-    try:
-        yield from measure(bench, ours, released)
-    finally:
-        os.sched_setaffinity(0, allowed)
+    yield from measure(bench, ours, released)

@@ -145,7 +145,9 @@ def test_so_they_do_with_systemd_boot(ansible, play, lab, node):
         pytest.param(
             {"node_boot_kernel_args": ["module_blacklist=virtio_net"]}, CASE.says, id="no network", marks=thorough
         ),
-        pytest.param({"node_boot_kernel_args": ["cgroup_disable=cpu"]}, "The kubelet", id="no kubelet", marks=thorough),
+        pytest.param(
+            {"node_boot_kernel_args": ["systemd.mask=kubelet.service"]}, "kubelet", id="no kubelet", marks=thorough
+        ),
         pytest.param({"node_boot_kernel_args": ["intel_iomu=on"]}, "not know intel_iomu", id="a slip", marks=thorough),
     ],
 )

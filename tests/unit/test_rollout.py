@@ -1,5 +1,7 @@
 """The rollout's decisions, with a loop in place of Ansible. test_site.py runs the same through the playbook."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -271,3 +273,14 @@ def test_nodes_keep_the_inventorys_order_and_each_hosts_own_pattern_counts():
     groups = {"kube_node": ["c", "a", "opted-out"], "etcd": ["b"]}
     patterns = {"a": None, "b": None, "opted-out": ["x", ["y"]], "c": None}
     assert choice.nodes(patterns, groups, lambda pattern: pattern.split(",")) == ["a", "c"]
+
+
+def test_a_host_connects_to_itself_only_for_a_reason_and_with_a_lease_to_no_earlier_worker(roll):
+    rollout, _ = roll({host: planned(serial=["2"], standing=Standing(has_joined=True)) for host in "abcd"})
+    for host in "abcd":
+        rollout.ledger.write("locked", True, host)
+    assert [rollout.to_visit(host) for host in "abcd"] == [["a"], ["b"], ["c", "a"], ["b"]]
+    os.utime(rollout.ledger.path("locked", "d"), (0, 0))
+    assert rollout.to_visit("d") == ["d", "b"]
+    rollout.ledger.write("lease", {"identity": "me"})
+    assert [rollout.to_visit(host) for host in "cd"] == [["c"], ["d"]]

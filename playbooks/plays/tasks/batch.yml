@@ -3,4 +3,5 @@
   ansible.builtin.import_tasks: visit.yml
 
 - name: Change the node
-  ansible.builtin.import_tasks: change.yml
+  kubenode.provision._change:
+    step: begin

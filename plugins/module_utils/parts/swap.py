@@ -14,7 +14,7 @@ from ..kubelet.setup import Setup
 from ..resources import kubelet_fields
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
-from ..swap import area, boot, others, steps, system_slice, watermarks
+from ..swap import area, others, steps, system_slice, watermarks
 from ..swap.move import Move
 from ..swap.size import MEBIBYTE
 from ..swap.spec import Spec
@@ -29,7 +29,7 @@ def is_installed(root: Root) -> bool:
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
     move = Move(node.root, node.run, spec)
-    warnings = _about_others(spec, node.root, move)
+    warnings = _about_others(spec, move)
     switching = steps.for_move(node.root, node.run, move, node.kubelet.units)
     protecting = system_slice.actions(future, node.run, spec)
     has_ours = bool(move.wanted if spec.manages_area else area.with_units(node.root))
@@ -68,13 +68,13 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     )
 
 
-def _about_others(spec: Spec, root: Root, move: Move) -> list[str]:
+def _about_others(spec: Spec, move: Move) -> list[str]:
     """Refuse to add our swap where others have a say in it, and warn of them where we have added it before."""
     problems = []
     names = some(move.others.names()) if spec.manages_area and not spec.others else ""
     if names and spec.wants_area:
         problems.append(f"The node has other swap: {names}. Set swap_others to keep it, or to disable it.")
-    for source in boot.turned_off_by(root) if spec.wants_area else ():
+    for source in move.others.turning_all_off() if spec.wants_area else ():
         problems.append(f"{source} turns all swap off at each boot, ours too. Take the swapoff out of it.")
     if problems and not move.existing:
         raise ProvisionError(" ".join(problems))

@@ -33,11 +33,10 @@ class Source(NamedTuple):
 def at_boot(root: Root) -> list[str]:
     """Name each unit, line of /etc/fstab and generator that turns swap on."""
     ours = [found.unit for found in area.with_units(root) if units.is_enabled(root, found.unit)]
-    return [source.name for source in of_others(root)] + ours
+    return [source.name for source in of_others(root, boot_units.find(root))] + ours
 
 
-def of_others(root: Root) -> list[Source]:
-    starting = boot_units.find(root)
+def of_others(root: Root, starting: dict[str, BootUnit]) -> list[Source]:
     if turned_off_by(root, starting):
         return []
     # systemd may still list ours, which this change removes.
@@ -56,9 +55,9 @@ def hold_of(unit: str) -> str:
     return f"{units.UNIT_DIR}/{unit}.d/{HOLD}"
 
 
-def turned_off_by(root: Root, starting: dict[str, BootUnit] | None = None) -> list[str]:
+def turned_off_by(root: Root, starting: dict[str, BootUnit]) -> list[str]:
     """Name each unit and file that runs `swapoff --all` at boot."""
-    found = [name for name, unit in (starting or boot_units.find(root)).items() if _ALL_OFF.search(unit.commands)]
+    found = [name for name, unit in starting.items() if _ALL_OFF.search(unit.commands)]
     # cron passes over a name with a dot in it.
     crontabs = [*_CRONTABS, *(f"/etc/cron.d/{name}" for name in root.names("/etc/cron.d") if "." not in name)]
     for file in crontabs:

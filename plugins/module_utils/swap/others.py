@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Collection, Sequence
 
 from ..engine.actions import Action, Command, command, in_stage, reverting, write, write_unit
 from ..engine.changes import Change
 from ..engine.stages import Stage
-from ..host import proc
+from ..host import boot_units, proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.proc import SwapArea
@@ -54,14 +54,22 @@ class Others:
         if self._disables:
             return []
         on = [found.path for found in (*self.active, *self.returning)]
-        return on or [source.name for source in boot.of_others(self._root.after(self._without_holds()))]
+        return on or [source.name for source in boot.of_others(self._root.after(self._without_holds()), self._starting)]
+
+    def turning_all_off(self) -> list[str]:
+        """Name each unit and file that turns all swap off at boot."""
+        return boot.turned_off_by(self._root, self._starting)
+
+    @cached_property
+    def _starting(self) -> dict[str, boot_units.BootUnit]:
+        return boot_units.find(self._root)
 
     def actions(self, swaps_afterwards: dict[str, str | None]) -> list[Action]:
         made = self._disabling(swaps_afterwards) if self._disables else reverting(self._giving_back(swaps_afterwards))
         return in_stage(Stage.SWAP, made)
 
     def _disabling(self, swaps_afterwards: dict[str, str | None]) -> list[Action]:
-        sources = boot.of_others(self._root)
+        sources = boot.of_others(self._root, self._starting)
         for source in sources:
             if not source.is_only_for_swap:
                 raise ProvisionError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import time
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from .schedule import HostPlan, Schedule
 
 AT_GATE = "It was lost in those tasks."
 _MOST_VISITS = 20
+_RENEW_LOCK_AFTER = 60
 
 
 class State(enum.Enum):
@@ -119,6 +121,23 @@ class Rollout:
     def number_of_batch(self, host: str) -> int:
         """Count from 0."""
         return next(number for number, batch in enumerate(self.batches) if host in batch)
+
+    def leads_batch(self, host: str) -> bool:
+        return host == self.batches[self.number_of_batch(host)][0]
+
+    def is_lock_due(self, host: str) -> bool:
+        return time.time() - self.ledger.path("locked", host).stat().st_mtime > _RENEW_LOCK_AFTER
+
+    def to_visit(self, host: str) -> list[str]:
+        """Return the hosts to connect to before this one's change. Each costs a task's item and a line of output.
+
+        With the Lease, the visit to the host itself asks the API server about the earlier ones.
+        """
+        earlier = [] if self.ledger.read("lease") else self.share_of_earlier_hosts(host)
+        if self.plan_of(host).answer.is_control_plane:
+            return list(dict.fromkeys([host, *earlier, *self.ledger.read("control-planes")]))
+        has_own_business = self.leads_batch(host) or self.is_lock_due(host)
+        return [host, *earlier] if has_own_business or not earlier else earlier
 
     def share_of_earlier_hosts(self, host: str) -> list[str]:
         """The hosts of a batch share out the check of those that were changed before them, and were well.
