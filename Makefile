@@ -7,8 +7,8 @@ PYTEST := $(VENV)/bin/pytest --numprocesses=3
 ON_NODES := $(VENV)/bin/pytest --numprocesses=2 --maxschedchunk=1 --durations=10
 MAIN_JOB := tests/nodes/test_main_job.py
 DEMO_LOG := demo.log
-PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client python3-venv \
-	qemu-system-x86 qemu-utils socat util-linux
+PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client procps \
+	python3-venv qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 

@@ -1,4 +1,4 @@
-"""Importing this halves the time that later imports from a zip file take, which is most of a module's run.
+"""Importing this makes later imports from a zip file compile each source once.
 
 Ansible sends a module as a zip of sources. Python compiles each of them twice: first only to learn its file name.
 """

@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Iterator
@@ -16,7 +15,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab.cluster import inventory
-from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, Ansible, install_commit, install_tarball
+from lab.collection import (
+    FIRST_RELEASE,
+    SECOND_RELEASE,
+    SITE,
+    Ansible,
+    install_commit,
+    install_tarball,
+    kill_controller,
+)
 from lab.demo import MAIN_JOB
 from lab.support import LabError
 
@@ -86,7 +93,7 @@ def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
     with _start(ansible, count, {}) as process:
         for _ in process.stdout or ():
             if any(len(times) > 1 for times in _call_times(ansible, "host-0")):
-                os.killpg(process.pid, signal.SIGKILL)
+                kill_controller(process)
                 break
         else:
             raise LabError("The run ended before it changed a host.")

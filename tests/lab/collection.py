@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -119,12 +120,21 @@ class Ansible:
             try:
                 output = process.communicate()[0]
             except BaseException:
-                os.killpg(process.pid, signal.SIGKILL)
+                kill_controller(process)
                 raise
         # ansible-core 2.16 warns of its own task that checks a role's arguments.
         if re.search(r"\[DEPRECATION WARNING\](?!: Using a mapping for `action`)", output) and self.tools == TOOLS:
             raise LabError(f"Ansible warns of a deprecation:\n{output}")
         return Outcome(process.returncode, output)
+
+
+def kill_controller(process: subprocess.Popen[str]) -> None:
+    """From ansible-core 2.19 on, each worker has a process group of its own, and would go on with its task."""
+    process.send_signal(signal.SIGSTOP)
+    workers = subprocess.run(["pgrep", "--parent", str(process.pid)], stdout=subprocess.PIPE, check=False).stdout
+    for group in (*map(int, workers.split()), process.pid):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
 
 
 def _install(source: object, collections: Path) -> None:

@@ -1,13 +1,11 @@
 """Kernel arguments and reboots, with the real GRUB and systemd-boot."""
 
-import os
-import signal
 
 import pytest
 
 from lab import boot_loader, machine, systems
 from lab.cluster import inventory
-from lab.collection import SITE
+from lab.collection import SITE, kill_controller
 from lab.demo import NO_POD
 from lab.image import node_image
 from lab.parts import REBOOTING_CASES
@@ -36,6 +34,7 @@ for place, ends in enumerate(pipes):
 socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", os.environ["NOTIFY_SOCKET"])
 time.sleep(9999)
 """
+STOPPED_BY_AN_ARGUMENT = "[Service]\nExecStartPre=sh -c '! grep -q lab.no_kubelet /proc/cmdline'\n"
 pytestmark = pytest.mark.lab(system="debian13-containerd2", after="update-grub")
 thorough = pytest.mark.thorough
 
@@ -145,13 +144,14 @@ def test_so_they_do_with_systemd_boot(ansible, play, lab, node):
         pytest.param(
             {"node_boot_kernel_args": ["module_blacklist=virtio_net"]}, CASE.says, id="no network", marks=thorough
         ),
-        pytest.param(
-            {"node_boot_kernel_args": ["systemd.mask=kubelet.service"]}, "kubelet", id="no kubelet", marks=thorough
-        ),
+        pytest.param({"node_boot_kernel_args": ["lab.no_kubelet"]}, "The kubelet", id="no kubelet", marks=thorough),
         pytest.param({"node_boot_kernel_args": ["intel_iomu=on"]}, "not know intel_iomu", id="a slip", marks=thorough),
     ],
 )
 def test_a_trial_that_fails_ends_on_the_old_arguments_with_the_node_in_service(play, lab, node, variables, says):
+    if "lab.no_kubelet" in variables["node_boot_kernel_args"]:
+        node.write("/etc/systemd/system/kubelet.service.d/harm.conf", STOPPED_BY_AN_ARGUMENT)
+        node.run("systemctl daemon-reload")
     old, files = arguments(node), boot_files(node)
     said = play({**QUICK, **variables}).failed().said
     assert says in said
@@ -167,7 +167,7 @@ def test_a_node_whose_controller_is_killed_comes_back_by_itself(ansible, play, l
     old, files, boot = arguments(node), boot_files(node), node.boot_id()
     with ansible.start(SITE, inventory([node], {**QUICK, **CASE.change})) as controller:
         assert any("node1 reboots." in line for line in controller.stdout)
-        os.killpg(controller.pid, signal.SIGKILL)
+        kill_controller(controller)
     node.wait_for_boot_after(boot)
     assert "hugepages=8" in arguments(node)
     wait_until_it_has_come_back_by_itself(node, old)

@@ -3,14 +3,13 @@
 import contextlib
 import os
 import re
-import signal
 
 import pytest
 import yaml
 
 from lab.admin import Watch
 from lab.cluster import inventory
-from lab.collection import AS_ROOT
+from lab.collection import AS_ROOT, kill_controller
 from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.node import FEATURES_DIR
 from lab.parts import state_of
@@ -155,7 +154,7 @@ def test_a_change_is_still_undone_when_the_controller_dies(ansible, lab, node):
         wait_for("the change to begin", lambda: node.run(f"cat {DROP_IN}") != before, interval=1)
         # On the node, the end of the connection is all that shows of the controller's death.
         node.drop_ansibles_connection()
-        os.killpg(controller.pid, signal.SIGKILL)
+        kill_controller(controller)
     node.run("flock /run/kubenode.lock true")
     assert node.run(f"cat {DROP_IN}") == before
     assert "no-such-option" in node.run(

@@ -157,3 +157,11 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
     others.update(f"kubenode_{name}" for name in ("nodes", "to_change", "changed", "taken_back", "failed", "down"))
     others.update(row.name for row in (*table.APPLIED, *table.LEFT_TO_KUBESPRAY))
     assert {name.partition("__")[0] for name in named} - others == set(VARIABLES)
+
+
+def test_each_lab_test_that_is_to_go_first_exists():
+    folder = CHECKOUT / "tests/nodes"
+    names = re.findall(r'"(test_\w+)"', (folder / "conftest.py").read_text())
+    sources = "".join(path.read_text() for path in folder.glob("test_*.py"))
+    assert names
+    assert [name for name in names if f"def {name}" not in sources] == []
