@@ -1,4 +1,4 @@
-"""The variables of the manual's recipes."""
+"""The variables of the manual's recipes, and of its page on adopting a fleet."""
 
 from __future__ import annotations
 
@@ -13,3 +13,7 @@ _PAGE = (CHECKOUT / "docs/recipes.md").read_text()
 RECIPES: dict[str, dict[str, Any]] = {
     title: yaml.safe_load(block) for title, block in re.findall(r"(?s)\n## ([^\n]*)\n.*?```yaml\n(.*?)```", _PAGE)
 }
+POOLS: dict[str, str] = dict(
+    re.findall(r"(?s)```yaml\n# group_vars/(\w+)\.yml\n(.*?)```", (CHECKOUT / "docs/adopting.md").read_text())
+)
+"""The text of each file in group_vars on the page "Adopting a fleet"."""

@@ -1,6 +1,5 @@
 """Kernel arguments and reboots, with the real GRUB and systemd-boot."""
 
-
 import pytest
 
 from lab import boot_loader, machine, systems

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 
 import pytest
@@ -10,6 +9,7 @@ import yaml
 
 from lab import planning
 from lab.collection import TOOLS, Ansible
+from lab.recipes import POOLS
 from lab.root_folder import RootFolder
 from lab.support import CHECKOUT
 from lab.worker import PYTHON
@@ -99,12 +99,9 @@ def test_templates_reach_the_node_from_a_file_or_with_unsafe(run_tasks, machine,
     ],
 )
 def test_each_pool_of_the_adoption_page_gets_the_shared_settings_and_its_own(machine, pool, line):
-    blocks = dict(
-        re.findall(r"(?s)```yaml\n# group_vars/(\w+)\.yml\n(.*?)```", (CHECKOUT / "docs/adopting.md").read_text())
-    )
     machine.add_device(
         "/proc/sys", {"kernel/osrelease": "6.12.0", "net/core/somaxconn": "4096", "vm/dirty_ratio": "20"}
     )
     machine.write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "0")
-    spec = planning.node_spec(yaml.safe_load(blocks["all"] + blocks[pool]))
+    spec = planning.node_spec(yaml.safe_load(POOLS["all"] + POOLS[pool]))
     assert {line, "kubelet imageMaximumGCAge: unset → 168h"} <= set(planning.lines(planning.plan(machine, spec)))
