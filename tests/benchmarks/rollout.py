@@ -30,6 +30,8 @@ from lab.support import LabError
 from .bench import Bench
 from .table import Row
 
+# The earlier releases do not work these two out from swap_size.
+_JOB = {**MAIN_JOB, "kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap"}
 # Ansible sends a module only once it has read sudo's marker, so the output must pass through at once.
 _RECORDING_SSH = """#!/bin/bash
 answer={folder}/$(ls {folder} | wc -l)
@@ -53,7 +55,7 @@ def record(bench: Bench, ansible: Ansible) -> None:
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
     with bench.lab(f"lab-{ansible.folder.name}") as lab:
-        outcome = ansible.run(SITE, inventory(lab.nodes, {**MAIN_JOB, "ansible_ssh_executable": str(ssh)}))
+        outcome = ansible.run(SITE, inventory(lab.nodes, {**_JOB, "ansible_ssh_executable": str(ssh)}))
     if outcome.code:
         raise LabError(repr(outcome))
 
@@ -70,7 +72,7 @@ def _start(ansible: Ansible, count: int, variables: dict[str, object]) -> subpro
         "replay_folder": str(calls.parent),
     }
     hosts = dict.fromkeys(f"host-{number}" for number in range(count))
-    return ansible.start(SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | connection | variables}}))
+    return ansible.start(SITE, json.dumps({"all": {"hosts": hosts, "vars": _JOB | connection | variables}}))
 
 
 def _call_times(ansible: Ansible, hosts: str = "*") -> list[list[float]]:
