@@ -171,7 +171,7 @@ def test_a_node_whose_controller_is_killed_comes_back_by_itself(ansible, play, l
     assert "hugepages=8" in arguments(node)
     wait_until_it_has_come_back_by_itself(node, old)
     assert boot_files(node)[0] == files[0]
-    assert "Node: cordoned → uncordoned" in play(QUICK).succeeded().output
+    assert "Node: cordoned → uncordoned" in play({**QUICK, "kubelet_state": "absent"}).succeeded().output
     assert boot_files(node) == files
     lab.assert_serves(node)
 
