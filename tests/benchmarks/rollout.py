@@ -26,6 +26,7 @@ from lab.collection import (
 )
 from lab.demo import MAIN_JOB
 from lab.support import LabError
+from lab.systems import SYSTEMS
 
 from .bench import Bench
 from .table import Row
@@ -54,7 +55,9 @@ def record(bench: Bench, ansible: Ansible) -> None:
     ssh = ansible.folder / "ssh"
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
-    with bench.lab(f"lab-{ansible.folder.name}") as lab:
+    # The first release cannot reach an API server whose CA is an intermediate, as the default system's is.
+    system = SYSTEMS["debian13-containerd2"] if ansible.folder.name == FIRST_RELEASE else None
+    with bench.lab(f"lab-{ansible.folder.name}", system) as lab:
         outcome = ansible.run(SITE, inventory(lab.nodes, {**_JOB, "ansible_ssh_executable": str(ssh)}))
     if outcome.code:
         raise LabError(repr(outcome))
