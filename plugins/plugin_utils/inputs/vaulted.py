@@ -42,7 +42,9 @@ def _texts_in(value: object, is_encrypted: bool) -> Iterator[str]:
             yield str(value)
     elif isinstance(value, (dict, list)):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item, is_encrypted)
+            # A node's facts hold thousands of plain texts, and each task comes through here.
+            if is_encrypted or not isinstance(item, str):
+                yield from _texts_in(item, is_encrypted)
     elif is_encrypted and isinstance(value, str):
         yield value
 
