@@ -9,6 +9,7 @@ import pytest
 
 from lab.collection import SITE, Ansible
 from lab.stand_ins import StandIns
+from plugins.module_utils.engine import history
 from plugins.module_utils.host import rollout_lock
 from plugins.module_utils.host.root import Root
 
@@ -40,6 +41,7 @@ def test_a_batch_that_fails_its_gate_goes_back_and_the_next_is_never_touched(fle
     assert '"kubenode_taken_back": 2' in said.said
     assert (re.findall(r"(?m)^(\w) .* failed=1", said.output), "cpu-cpuid" in said.output) == (["c"], False)
     assert [name for name, node in nodes.nodes.items() if node.at(LOCK).exists()] == []
+    assert [entry["outcome"] for entry in history.load(Root(str(nodes["b"].path)))] == ["kept", "kept"]
 
 
 @pytest.mark.portable

@@ -31,8 +31,8 @@ def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
     try:
         carry_out(node.root, node.run, recorded, before_units)
         way_back.save(node.root, back)
-        # Keep the history unless the user asked for removal. A variable that is merely left out may be a slip.
-        forgets_history = "kubelet" not in spec.parts or spec.is_removal
+        # Keep the history unless the user asked for removal. A rollback is none, nor is a variable that is left out.
+        forgets_history = not spec.goes_back and ("kubelet" not in spec.parts or spec.is_removal)
     finally:
         # When in doubt, an empty folder may stay.
         with contextlib.suppress(Exception):
