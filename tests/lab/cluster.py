@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import json
 import shutil
+import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,8 +20,8 @@ from .admin import Admin
 from .control_plane import GUEST_API_ADDRESS, ControlPlane
 from .image import POD_IMAGE, node_image
 from .node import Node
-from .processes import free_port
-from .support import run, step, wait_for
+from .processes import Process, free_port
+from .support import LabError, run, step, wait_for
 from .systems import System
 
 DESCRIPTION = "lab.json"
@@ -96,17 +97,27 @@ def running(
         control_plane = ControlPlane(folder, system.has_intermediate_ca)
         cleanup.callback(control_plane.stop)
         nodes = [Node(name, str(folder), free_port(), free_port(), system.login) for name in names]
-        start = partial(machine.resume, saved=snapshot) if snapshot else machine.boot
-        machines = []
-        for node in nodes:
-            machines.append(start(node, image, control_plane.port))
-            cleanup.callback(machines[-1].kill)
+
+        def start(node: Node) -> Process:
+            port = control_plane.port
+            process = machine.resume(node, image, port, snapshot) if snapshot else machine.boot(node, image, port)
+            cleanup.callback(process.kill)
+            return process
+
+        machines = [start(node) for node in nodes]
         with step("Starting etcd, the API server and the scheduler"):
             control_plane.start()
             control_plane.start_scheduling(*NODE_CONTROLLERS)
         with step(f"{'Resuming' if snapshot else 'Booting and joining'} {', '.join(names)} ({machine.accelerator()})"):
             for node, process in zip(nodes, machines, strict=True):
                 machine.wait_for_login(node, process)
+                # Under emulation that happens, rarely. No test could then rely on the snapshot's state.
+                if snapshot and machine.has_been_reset(node, snapshot):
+                    print(f"{node.name} crashed, and is resumed again:\n{process.last_lines(80)}", file=sys.stderr)
+                    process.kill()
+                    machine.wait_for_login(node, start(node))
+                    if machine.has_been_reset(node, snapshot):
+                        raise LabError(f"{node.name} crashes whenever it is resumed. Delete {snapshot}.")
                 if snapshot:
                     # Its clock has stood still, and its connections lead to an API server that has ended.
                     node.run(f"date --set=@{time.time()}; ss --kill dst {GUEST_API_ADDRESS}")

@@ -56,11 +56,14 @@ def boot(node: Node, image: Path, api_port: int) -> Process:
 
 
 def save(node: Node) -> None:
-    """Write the machine's memory beside its disks, and end it."""
+    """Write the machine's memory beside its disks, and end it. It is stopped first, so that no write is missed."""
+    Path(node.folder, f"{node.name}.boot").write_text(node.run("cat /proc/sys/kernel/random/boot_id"))
     with socket.socket(socket.AF_UNIX) as monitor:
         monitor.connect(f"{node.folder}/{node.name}.monitor")
         target = shlex.quote(f"{node.folder}/{node.name}.memory")
-        monitor.sendall(f'migrate_set_parameter max-bandwidth 100G\nmigrate "exec:cat > {target}"\nquit\n'.encode())
+        monitor.sendall(
+            f'stop\nmigrate_set_parameter max-bandwidth 100G\nmigrate "exec:cat > {target}"\nquit\n'.encode()
+        )
         while monitor.recv(4096):
             pass
 
@@ -70,6 +73,11 @@ def resume(node: Node, image: Path, api_port: int, saved: Path) -> Process:
     for name in ("disk", "spare"):
         _add_disk(node, name, "-F", "qcow2", "-b", saved / f"{node.name}-{name}.qcow2")
     return _start(node, image, api_port, "-incoming", f"exec:cat {shlex.quote(f'{saved}/{node.name}.memory')}")
+
+
+def has_been_reset(node: Node, saved: Path) -> bool:
+    """Whether a machine that was resumed has booted anew."""
+    return node.run("cat /proc/sys/kernel/random/boot_id") != (saved / f"{node.name}.boot").read_text()
 
 
 def restart_with_uefi(node: Node, image: Path, api_port: int) -> Process:
@@ -102,6 +110,7 @@ def _start(node: Node, image: Path, api_port: int, *more: str, has_uefi: bool = 
         "qemu-system-x86_64",
         *("-accel", accel + threads, "-cpu", "host" if accel == "kvm" else "Nehalem", "-smp", 2, "-m", 1536),
         *("-nodefaults", "-display", "none", "-serial", "stdio"),
+        *("-global", "migration.store-global-state=off"),  # A machine that was saved at a standstill goes on by itself.
         *("-monitor", f"unix:{files}.monitor,server,nowait"),
         *(() if has_uefi else ("-kernel", image / "core.img")),
         *("-drive", f"file={files}-spare.qcow2,if=none,id=spare,cache=unsafe"),

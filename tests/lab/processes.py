@@ -41,8 +41,10 @@ class Process:
 
     def check(self) -> None:
         if self.child.poll() is not None:
-            tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
-            raise LabError(f"{self.log.stem} ended with {self.child.returncode}:\n{tail}")
+            raise LabError(f"{self.log.stem} ended with {self.child.returncode}:\n{self.last_lines()}")
+
+    def last_lines(self, count: int = 20) -> str:
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-count:])
 
     def mebibytes(self) -> float:
         """Return its resident memory."""

@@ -80,6 +80,7 @@ def test_the_lab_node_is_as_strict_as_a_real_one(lab, node):
     """Otherwise the other tests would pass for the wrong reasons."""
     assert node.run("python3 -c 'import yaml' 2>/dev/null; echo $?") == "1\n"
     assert node.run("ip route show default") == ""
+    node.wait_for_kubelet()
     assert node.run("python3", READ_CONFIGZ) == "403\n"
     assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
     lab.assert_serves(node)
