@@ -10,6 +10,7 @@ from ..module_utils.audit.findings import drift, unchecked
 from ..module_utils.host.errors import ProvisionError, quoted, suggestion
 from ..module_utils.host.secrets import Secrets
 from ..module_utils.run.hooks import BEFORE_HOOK
+from ..plugin_utils import archive
 from ..plugin_utils.action import ModuleAction, Result
 from ..plugin_utils.cluster_action import ClusterAction
 from ..plugin_utils.inputs import spelling
@@ -34,9 +35,8 @@ class ActionModule(ModuleAction, ClusterAction):
         upgrade_to = _release(variables)
         self._request = Request(variables, ROLES)
         options = self._request.module_options(assumes_drained=BEFORE_HOOK in self._request.hooks)
-        return super().module_options(
-            {**options, "expected_gpus": expected_gpus, "cis_skips": cis_skips, "upgrade_to": upgrade_to}
-        )
+        asked = {"expected_gpus": expected_gpus, "cis_skips": cis_skips, "upgrade_to": upgrade_to}
+        return {**options, **asked, "_code": archive.CODE}
 
     def act(self) -> Result:
         result = super().act()

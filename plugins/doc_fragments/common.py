@@ -27,6 +27,13 @@ options:
     type: str
 """
 
+    CODE = """
+options:
+  _code:
+    description: The action plugin sets this to the code that the node is to run. Do not set it.
+    type: str
+"""
+
     SPEC = """
 options:
   spec:

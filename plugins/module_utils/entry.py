@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import base64
-import contextlib
 import os
-import sys
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Callable
 
-from .host import memory_file
+from . import bundle
 from .host.errors import ChangeError, describe
 from .host.root import STATE_DIR, Root
 from .host.secrets import Secrets
@@ -16,9 +13,7 @@ from .host.secrets import Secrets
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
 
-UNLOGGED = {"type": "str", "no_log": True}
-LIBRARIES = {"_libraries": UNLOGGED}
-SPEC = {"spec": UNLOGGED}
+LIBRARIES = {"_libraries": bundle.UNLOGGED}
 
 
 def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: Secrets | None = None) -> None:
@@ -30,8 +25,9 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: S
         os.environ.pop(name, None)
     try:
         secrets.add_recorded(Root().path(STATE_DIR))
-        with _importable(module.params.get("_libraries") or ""):
-            result = call()
+        if module.params.get("_libraries"):
+            bundle.offer(module.params["_libraries"])
+        result = call()
     except ChangeError as error:
         module.fail_json(msg=hide(str(error)))
     except Exception as error:
@@ -40,12 +36,3 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: S
     for warning in result.pop("warnings", []):
         module.warn(hide(warning))
     module.exit_json(**result)
-
-
-@contextlib.contextmanager
-def _importable(zip_in_base64: str) -> Iterator[None]:
-    """Offer the controller's PyYAML. The node's own, which is already compiled, comes first."""
-    # In memory, so that facts and check mode write nothing to the node.
-    with memory_file.holding(base64.b64decode(zip_in_base64)) as stream:
-        sys.path.append(memory_file.path_of(stream))
-        yield

@@ -12,7 +12,7 @@ author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
   - kubenode.provision.common
   - kubenode.provision.common.spec
-  - kubenode.provision.common.libraries
+  - kubenode.provision.common.code
 description:
   - Internal to the playbook C(kubenode.provision.audit).
   - It may change in any release, so use that instead.
@@ -40,16 +40,11 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
-from ..module_utils.audit.probe import Probe
-from ..module_utils.entry import LIBRARIES, SPEC, answer
-from ..module_utils.host.commands import run
-from ..module_utils.run.catalog import NodeSpec
-from ..module_utils.run.machine import Machine
+from ..module_utils import bundle
 
 OPTIONS = {
-    **SPEC,
-    **LIBRARIES,
+    "spec": bundle.UNLOGGED,
+    "_code": bundle.UNLOGGED,
     "expected_gpus": {"type": "int"},
     "cis_skips": {"type": "list", "elements": "str"},
     "upgrade_to": {"type": "list", "elements": "int", "default": []},
@@ -58,16 +53,7 @@ OPTIONS = {
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    given = module.params
-    machine = Machine.here(run)
-
-    def call() -> dict[str, object]:
-        spec = NodeSpec.from_json(given["spec"])
-        found = Probe(machine, spec, given["expected_gpus"], given["cis_skips"], given["upgrade_to"]).look()
-        told = {key: found.pop(key) for key in found.keys() & {"for_controller"}}
-        return {"audit": {**machine.root.secrets.hide(found), **told}}
-
-    answer(module, call, machine.root.secrets)
+    bundle.run(module, "audit")
 
 
 if __name__ == "__main__":

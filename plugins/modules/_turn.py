@@ -11,7 +11,7 @@ version_added: 0.3.0
 author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
   - kubenode.provision.common
-  - kubenode.provision.common.libraries
+  - kubenode.provision.common.code
 description:
   - Internal to the playbooks C(site), C(rollback) and C(reboot).
   - It may change in any release, so use those instead.
@@ -51,16 +51,10 @@ RETURN = ""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import compile_once  # noqa: F401  # pylint: disable=unused-import
-from ..module_utils.entry import LIBRARIES, answer
-from ..module_utils.host import proc, rollout_lock
-from ..module_utils.host.commands import run
-from ..module_utils.host.rollout_lock import Holder
-from ..module_utils.host.root import Root
-from ..module_utils.run import turn
+from ..module_utils import bundle
 
 OPTIONS = {
-    **LIBRARIES,
+    "_code": bundle.UNLOGGED,
     "step": {"type": "str", "choices": ["lock", "unlock", "look", "look_at_etcd", "tell_boot"], "required": True},
     "holder": {"type": "dict"},
     "dead": {"type": "dict"},
@@ -72,28 +66,7 @@ OPTIONS = {
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    given = module.params
-    root = Root().live(run)
-
-    def call() -> dict[str, object]:
-        if given["step"] == "tell_boot":
-            return {"boot": proc.boot_id(root)}
-        if given["step"] == "lock":
-            other = rollout_lock.take(root, Holder(**given["holder"]), given["dead"] and Holder(**given["dead"]))
-            if given["owes_reboot"] and not other:
-                turn.set_reboot_owed(root)
-            return {"other": other and other._asdict()}
-        if given["step"] == "unlock":
-            rollout_lock.release(root, Holder(**given["holder"]))
-            return {}
-        if given["step"] == "look_at_etcd":
-            return {"fault": turn.fault_of_etcd(root, run, given["seconds"])}
-        found = turn.standing_within(root, run, given["seconds"], given["were_ready"])
-        if given["holder"]:
-            rollout_lock.take(root, Holder(**given["holder"]))
-        return {"standing": found._replace(labels={}, ready_pods=())._asdict()}
-
-    answer(module, call)
+    bundle.run(module, "turn")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,8 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.entry import UNLOGGED, answer
+from ..module_utils.bundle import UNLOGGED
+from ..module_utils.entry import answer
 from ..module_utils.host.files import FileChange
 from ..module_utils.nfd.worker.program import executable
 

@@ -1,11 +1,10 @@
-"""The zipapps that run on a node by themselves, built from this collection's code and the controller's PyYAML.
+"""The code that a node gets, as zipapps and as bundles. It is this collection's own, and the controller's PyYAML.
 
 Ansible runs each host's task in a fork of its main process. So what every host needs is made once, on import.
 """
 
 from __future__ import annotations
 
-import base64
 import importlib.metadata
 import io
 import zipfile
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import yaml
 
+from ..module_utils import bundle
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.nfd.worker import program
 
@@ -69,26 +69,29 @@ def _pyyaml_licence() -> bytes | None:
     return next((path.read_bytes() for path in candidates if path.is_file()), None)
 
 
-def _zip(files: dict[str, bytes], compression: int) -> bytes:
-    """Equal files give equal bytes, since their order and dates are fixed. Compression differs between zlibs."""
+def _zip(files: dict[str, bytes]) -> bytes:
+    """Equal files give equal bytes, since their order and dates are fixed, and since they are not compressed."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(files):
             entry = zipfile.ZipInfo(name)
             entry.create_system = 3
             entry.external_attr = 0o100644 << 16
-            archive.writestr(entry, files[name], compression)
+            archive.writestr(entry, files[name])
     return buffer.getvalue()
 
 
-_CODE = _own_code(_PACKAGES, _OF_KUBELET)
+_WORKER_CODE = _own_code(_PACKAGES, _OF_KUBELET)
 _START_CODE = _own_code(["host", "runtime"], ["config", "flags", "give_way", "schema"])
-_PYYAML = _pyyaml()
+PYYAML = _pyyaml()
 _PYYAML_LICENCE = _pyyaml_licence()
-REVISION = program.revision(_CODE)
+REVISION = program.revision(_WORKER_CODE)
 START_REVISION = program.revision(_START_CODE)
-LIBRARIES = base64.b64encode(_zip(_PYYAML, zipfile.ZIP_DEFLATED)).decode()
-"""PyYAML alone, for a module to import while it runs."""
+NODE_FILES = {**_own_code([""], []), **PYYAML}
+CODE = bundle.pack(NODE_FILES)
+"""All that an internal module imports."""
+LIBRARIES = bundle.pack(PYYAML)
+"""PyYAML alone, for the other modules."""
 
 
 def check_licence() -> bytes:
@@ -101,7 +104,7 @@ def check_licence() -> bytes:
 
 
 def worker() -> bytes:
-    return _zipapp(_CODE, _MAIN.format(revision=REVISION))
+    return _zipapp(_WORKER_CODE, _MAIN.format(revision=REVISION))
 
 
 def start_program() -> bytes:
@@ -111,9 +114,9 @@ def start_program() -> bytes:
 def _zipapp(code: dict[str, bytes], main: str) -> bytes:
     files = {
         **code,
-        **_PYYAML,
+        **PYYAML,
         "__main__.py": main.encode(),
         "LICENSE": (_COLLECTION / "LICENSE").read_bytes(),
         "yaml/LICENSE": check_licence(),
     }
-    return _zip(files, zipfile.ZIP_STORED)
+    return _zip(files)

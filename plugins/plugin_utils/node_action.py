@@ -121,7 +121,7 @@ class NodeAction(ClusterAction):
             ) from None
 
     def _call(self, step: str, module: str = "_node", **options: object) -> Result:
-        arguments = {"step": step, "_libraries": archive.LIBRARIES, **options}
+        arguments = {"step": step, "_code": archive.CODE, **options}
         result: Result = self._execute_module(f"kubenode.provision.{module}", arguments, task_vars=self.task_vars)
         # Ansible's own are in these too, such as the Python that it found.
         self.facts.update(result.get("ansible_facts", {}))

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from lab import snapshots, systems
 from lab.cluster import Cluster
+from lab.demo import MAIN_JOB, NO_POD
 from lab.systems import System
 
 T = TypeVar("T")
@@ -24,6 +25,11 @@ class Bench:
 
     def size(self, full: T, smallest: T) -> T:
         return smallest if self.is_smallest else full
+
+    @property
+    def job(self) -> dict[str, object]:
+        """The README's job."""
+        return {**MAIN_JOB, **self.size({}, NO_POD)}
 
     def lab(self, name: str = "lab", system: System | None = None) -> contextlib.AbstractContextManager[Cluster]:
         (self.folder / name).mkdir()

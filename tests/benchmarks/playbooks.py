@@ -57,21 +57,25 @@ def _site(lab: Cluster, ansible: Ansible, runs: int) -> Iterator[Row]:
         [{**AS_ROOT, "tasks": [{module: None}]}]
         for module in ("kubenode.provision.node_features", "ansible.builtin.setup")
     )
-    turns = [[_run(ansible, each, hosts) for each in (SITE, plain, facts, setup)] for _ in range(runs)]
-    ours, by_tasks, by_facts, by_setup = ([run.seconds for run in each] for each in zip(*turns, strict=True))
-    yield Row("`site` with nothing to change", "plain tasks", "s", ours, by_tasks, most_ratio=0.5)
-    yield Row("Its module runs for each host", "plain tasks", "", [turns[0][0].modules], [turns[0][1].modules], most=1)
+    turns = [[_run(ansible, each, hosts) for each in (SITE, facts, setup)] for _ in range(runs)]
+    ours, by_facts, by_setup = ([run.seconds for run in each] for each in zip(*turns, strict=True))
+    by_tasks = _run(ansible, plain, hosts)
+    node.run("rm /run/kubenode.compiled /run/kubenode-kubelet-version.json")
+    first = _run(ansible, SITE, hosts)
+    yield Row("`site` with nothing to change", "plain tasks", "s", ours, [by_tasks.seconds], most_ratio=0.5)
+    yield Row("Its module runs for each host", "plain tasks", "", [turns[0][0].modules], [by_tasks.modules], most=1)
     yield Row("The same `site`", "`setup`", "s", ours, by_setup, most_ratio=1.25)
+    yield Row("The same as the first run since a boot", "`setup`", "s", [first.seconds], by_setup)
     yield Row("`node_features`", "`setup`", "s", by_facts, by_setup, most_ratio=1)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     ansible = Ansible(install_tarball(bench.folder / "collections"), bench.folder)
     with bench.lab() as lab:
-        outcome = ansible.run(SITE, inventory(lab.nodes, MAIN_JOB))
+        outcome = ansible.run(SITE, inventory(lab.nodes, bench.job))
         if outcome.code:
             raise LabError(repr(outcome))
         if not bench.is_smallest:
-            # Real nodes compile each module anew, so a comparison of modules must too.
+            # Real nodes compile Ansible's own code anew for each module, so a comparison of modules must too.
             lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
-        yield from _site(lab, ansible, bench.size(3, 1))
+        yield from _site(lab, ansible, bench.size(5, 1))

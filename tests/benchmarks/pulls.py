@@ -21,6 +21,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     pods, layers, layer_seconds = bench.size((16, 3, 20), (1, 1, 0))
     with bench.lab(system=SYSTEMS["debian13-containerd2"]) as lab:
         direct = Direct(lab.nodes[0])
+        direct.install()
         registry = SlowRegistry(lab.admin, lab.nodes[0])
 
         def seconds(variables: dict[str, object], preloads: bool = False) -> list[float]:

@@ -32,7 +32,7 @@ from .bench import Bench
 from .table import Row
 
 # The earlier releases do not work these two out from swap_size.
-_JOB = {**MAIN_JOB, "kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap"}
+_FOR_SWAP = {"kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap"}
 # Ansible sends a module only once it has read sudo's marker, so the output must pass through at once.
 _RECORDING_SSH = """#!/bin/bash
 answer={folder}/$(ls {folder} | wc -l)
@@ -58,7 +58,9 @@ def record(bench: Bench, ansible: Ansible) -> None:
     # The first release cannot reach an API server whose CA is an intermediate, as the default system's is.
     system = SYSTEMS["debian13-containerd2"] if ansible.folder.name == FIRST_RELEASE else None
     with bench.lab(f"lab-{ansible.folder.name}", system) as lab:
-        outcome = ansible.run(SITE, inventory(lab.nodes, {**_JOB, "ansible_ssh_executable": str(ssh)}))
+        outcome = ansible.run(
+            SITE, inventory(lab.nodes, {**bench.job, **_FOR_SWAP, "ansible_ssh_executable": str(ssh)})
+        )
     if outcome.code:
         raise LabError(repr(outcome))
 
@@ -75,7 +77,9 @@ def _start(ansible: Ansible, count: int, variables: dict[str, object]) -> subpro
         "replay_folder": str(calls.parent),
     }
     hosts = dict.fromkeys(f"host-{number}" for number in range(count))
-    return ansible.start(SITE, json.dumps({"all": {"hosts": hosts, "vars": _JOB | connection | variables}}))
+    return ansible.start(
+        SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | _FOR_SWAP | connection | variables}})
+    )
 
 
 def _call_times(ansible: Ansible, hosts: str = "*") -> list[list[float]]:

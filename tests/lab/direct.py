@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import json
 import shlex
@@ -17,7 +16,6 @@ from plugins.plugin_utils.inputs.request import Request
 from plugins.plugin_utils.inputs.variables import Variables
 
 from .node import VERIFY_TIMEOUT, Node
-from .support import CHECKOUT
 
 
 class Direct:
@@ -27,11 +25,11 @@ class Direct:
     def install(self) -> None:
         """Put the checkout's code on the node."""
         node = self._node
-        packed, source = io.BytesIO(base64.b64decode(archive.LIBRARIES)), CHECKOUT / "plugins/module_utils"
-        with zipfile.ZipFile(packed, "a") as files:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as files:
             files.write(Path(__file__).with_name("guest") / "change.py", "__main__.py")
-            for path in source.glob("*/**/*.py"):
-                files.write(path, f"kubenode/{path.relative_to(source)}")
+            for path, content in archive.NODE_FILES.items():
+                files.writestr(path, content)
         with tempfile.NamedTemporaryFile() as stream:
             Path(stream.name).write_bytes(packed.getvalue())
             node.copy(Path(stream.name), "/opt/change.zip")

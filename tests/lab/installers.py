@@ -5,6 +5,7 @@ The kubelet is always the real one. For k3s and RKE2, `guest/rancher.py` stands 
 
 from __future__ import annotations
 
+import base64
 import json
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def _install_stand_in(node: Node, layout: str, arguments: list[str]) -> None:
     node.run(
         f"cd /opt/stand-in; base64 --decode > yaml.zip; ln -L /usr/bin/python3 {layout}-agent;"
         f"ln /usr/bin/kubelet embedded; chmod +x /usr/local/bin/{layout}",
-        archive.LIBRARIES,
+        base64.b64encode(archive.start_program()).decode(),  # It holds PyYAML.
     )
 
 

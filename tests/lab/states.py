@@ -20,7 +20,7 @@ def warm_up(lab: Cluster, ansible: Ansible) -> None:
     """Have the nodes compile our code, which takes long under emulation. This changes no setting."""
     for node in lab.nodes:
         Direct(node).install()
-    ansible.run(SITE, inventory(lab.nodes), "--check").succeeded()
+    ansible.run(SITE, inventory(lab.nodes), "--tags=node_tuning").succeeded()
 
 
 def _main_job(lab: Cluster, ansible: Ansible) -> None:

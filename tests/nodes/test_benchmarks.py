@@ -5,8 +5,6 @@ import pytest
 from benchmarks import parts
 from benchmarks.bench import Bench
 
-pytestmark = pytest.mark.thorough
-
 
 @pytest.mark.parametrize("name", parts.ON_A_NODE)
 def test_a_benchmark_gives_its_rows(name, tmp_path):

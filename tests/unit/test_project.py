@@ -29,7 +29,7 @@ LAYERS = [
         "pulls",
         "labelling",
     ),
-    *("checks", "proof", "resources", "parts", "run", "audit"),
+    *("checks", "proof", "resources", "parts", "run", "audit", "calls"),
 ]
 NODE_CODE = CHECKOUT / "plugins/module_utils"
 

@@ -91,7 +91,7 @@ class Probe:
 
     def _kubelet(self) -> None:
         root = self._root
-        found, warnings = facts.gather(self._root, self._machine.run)
+        found, warnings = facts.gather(self._root, self._machine.run, self._node.kubelet)
         self._note_pull_limits(found.pop("pulls"))
         self._row.update(found, swap_mebibytes=round(proc.swap_total(root) / MEBIBYTE))
         for warning in warnings:

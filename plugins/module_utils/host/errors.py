@@ -37,7 +37,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, (ProvisionError, OSError)):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
-    ours = [frame for frame in frames if "module_utils" in frame.filename] or frames
+    ours = [frame for frame in frames if re.search("module_utils|^kubenode/", frame.filename)] or frames
     place = f", in {ours[-1].name} at {os.path.basename(ours[-1].filename)}:{ours[-1].lineno}" if ours else ""
     what = traceback.format_exception_only(type(error), error)[-1].strip()
     return f"An unexpected error occurred: {what}{place}. Please report it."

@@ -81,9 +81,9 @@ class Systemd:
         """Return whether the unit is inactive. One that has failed, or waits to be restarted, is not."""
         return self.show(unit, "ActiveState") == "inactive"
 
-    def has_job(self, unit: str) -> bool:
-        """Whether systemd is starting or stopping the unit, or is about to."""
-        return bool(self.properties(unit, "Job").get("Job"))
+    def has_job(self, *units: str) -> bool:
+        """Whether systemd is starting or stopping any of the units, or is about to."""
+        return any(any(answer.get("Job", [])) for answer in self.of_each(units, "Job"))
 
     def refresh(self, unit: str) -> None:
         """Make sure that the next start uses the unit's files as they are now."""

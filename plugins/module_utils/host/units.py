@@ -9,7 +9,7 @@ from __future__ import annotations
 import fnmatch
 import functools
 import os
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 from . import unit_syntax
 from .commands import Runner
@@ -106,6 +106,14 @@ def files_of(root: Root, unit: str) -> list[str]:
         if name.endswith(".conf") and not name.startswith(".")
     }
     return [main, *(drop_ins[name] for name in sorted(drop_ins))]
+
+
+def all_files(root: Root) -> Iterator[str]:
+    """Yield every unit file and drop-in, whether or not it is in use."""
+    for folder in dict.fromkeys(map(root.resolved, SEARCH_PATH)):
+        for name in root.names(folder):
+            path = f"{folder}/{name}"
+            yield from [f"{path}/{inner}" for inner in root.names(path)] if name.endswith(".d") else [path]
 
 
 def values_of(texts: tuple[str, ...], key: str) -> list[str]:

@@ -45,13 +45,14 @@ def unit_drop_in(layout: Layout | None) -> str:
 
 def all_of_ours(root: Root, layout: Layout | None) -> list[str]:
     """Return each config drop-in of ours that exists, in the order in which the kubelet reads them."""
-    folders = sorted(set(map(os.path.dirname, paths(root, layout))))
-    return [f"{folder}/{name}" for folder in folders for name in root.names(folder) if _OURS.fullmatch(name)]
+    return [
+        f"{folder}/{name}" for folder in folders(root, layout) for name in root.names(folder) if _OURS.fullmatch(name)
+    ]
 
 
-def paths(root: Root, layout: Layout | None, name: str = NAME) -> set[str]:
+def folders(root: Root, layout: Layout | None) -> list[str]:
     """Return where a config drop-in of ours may be."""
-    return {path_for({}, name), path_for(layout.next_flags(root) if layout else {}, name)}
+    return sorted({os.path.dirname(path_for(given)) for given in ({}, layout.next_flags(root) if layout else {})})
 
 
 def plan(root: Root, layout: Layout | None, settings: config.Config, name: str = NAME) -> DropIns:

@@ -31,7 +31,7 @@ def find_once_started(root: Root, systemd: Systemd) -> Layout | None:
 
 
 def _is_starting(root: Root, systemd: Systemd, found: Layout) -> bool:
-    if systemd.has_job(RUNTIME_UNIT) or systemd.has_job(found.unit):
+    if systemd.has_job(RUNTIME_UNIT, found.unit):
         return True
     if found.process:
         return not found.process.is_alive(root)

@@ -73,7 +73,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
 
 
 def _present_fields(node: Node) -> config.Config:
-    paths = drop_in.paths(node.root, node.kubelet.found)
+    paths = [f"{folder}/{drop_in.NAME}" for folder in node.drop_in_folders]
     return {field: value for path in paths for field, value in drop_in.settings_at(node.root, path).items()}
 
 

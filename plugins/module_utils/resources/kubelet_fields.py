@@ -106,7 +106,7 @@ def _name_of(part: str) -> str:
 
 
 def _paths_of(node: Node, part: str) -> set[str]:
-    return drop_in.paths(node.root, node.kubelet.found, _name_of(part))
+    return {f"{folder}/{_name_of(part)}" for folder in node.drop_in_folders}
 
 
 def _drop_ins(node: Node, future: Root, wanted: Wanted) -> dict[str, drop_in.DropIns]:
@@ -114,8 +114,9 @@ def _drop_ins(node: Node, future: Root, wanted: Wanted) -> dict[str, drop_in.Dro
     kubelet = node.kubelet
     planned = {}
     for part, fields in sorted(wanted.items(), key=lambda item: not item[1]):
-        has_files = any(map(future.exists, _paths_of(node, part))) or (part == USERS_PART and _is_flag_left(node))
-        if not (fields or has_files):
+        if not (
+            fields or any(map(future.exists, _paths_of(node, part))) or (part == USERS_PART and _is_flag_left(node))
+        ):
             continue
         layout = kubelet.layout if fields or kubelet.is_installed else kubelet.found
         seen = as_if_joined(future, layout) if layout and kubelet.is_installed else future

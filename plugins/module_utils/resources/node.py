@@ -11,6 +11,7 @@ from ..host.commands import Runner
 from ..host.root import Root
 from ..host.systemd import Systemd
 from ..host.units import read_service
+from ..kubelet import drop_in
 from ..kubelet.starting import RUNTIME_UNIT
 from ..kubelet.view import Kubelet
 from ..proof.evidence import Evidence
@@ -66,6 +67,10 @@ class Node:
     def arrival(self) -> Record | None:
         """What was noted before a reboot of ours, if the node is in that boot and it has yet to be proven."""
         return record.of_this_boot(self.root)
+
+    @functools.cached_property
+    def drop_in_folders(self) -> list[str]:
+        return drop_in.folders(self.root, self.kubelet.found)
 
     @property
     def runtime(self) -> Runtime | None:

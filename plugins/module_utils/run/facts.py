@@ -7,12 +7,14 @@ from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..kubelet import config, layout, pull_limits, started, version
-from ..runtime import settings as runtime
+from ..kubelet.view import Kubelet
 from . import secrecy
 
 
-def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
-    """Return the facts, and a warning for each that could not be found."""
+def gather(
+    root: Root, run: Runner, seen: Kubelet | None = None, may_note: bool = False
+) -> tuple[dict[str, object], list[str]]:
+    """Return the facts, and a warning for each that could not be found. `seen` is a view that still holds."""
     secrecy.learn(root)
     found = layout.find(root)
     command = found.command(root) if found else []
@@ -27,23 +29,23 @@ def gather(root: Root, run: Runner) -> tuple[dict[str, object], list[str]]:
     warnings = []
     if found and command:
         try:
-            facts["version"] = version.of(root, run, found)
+            facts["version"] = version.of_running(root, run, found, may_note)
         except ProvisionError as error:
             warnings.append(str(error))
         try:
             settings = config.without_secrets(config.effective(root, found.present_flags(root)))
             facts["config"] = root.secrets.hide_in_settings(settings)
-            facts["pulls"] = _pulls(root, run, found)
+            facts["pulls"] = _pulls(seen or Kubelet(root, run), found)
         except ProvisionError as error:
             warnings.append(str(error))
     return facts, root.secrets.hide(warnings)
 
 
-def _pulls(root: Root, run: Runner, found: layout.Layout) -> dict[str, object]:
+def _pulls(kubelet: Kubelet, found: layout.Layout) -> dict[str, object]:
     """Go by what the running kubelet has read. A copy of a machine has no runtime to ask."""
+    root = kubelet.root
     if found.process:
         settings = started.recall(root, root.path(STATE_DIR), found.process).config
     else:
         settings = config.effective(root, found.next_flags(root))
-    endpoint = settings.get("containerRuntimeEndpoint") or runtime.DEFAULT_ENDPOINT
-    return pull_limits.limits(config.with_defaults(settings), runtime.find(root, run, endpoint) if root.run else None)
+    return pull_limits.limits(config.with_defaults(settings), kubelet.runtime(settings) if root.run else None)

@@ -10,6 +10,7 @@ from ..host import lock, proc
 from ..host.errors import ChangeError, describe
 from ..host.root import Root
 from ..kubelet import layout
+from ..kubelet.view import Kubelet
 from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
 from ..proof import standing
@@ -23,8 +24,8 @@ from .machine import Machine
 from .planner import NodePlan
 
 
-def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> Answer:
-    """A node whose change goes in batches always tells its standing."""
+def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> tuple[Answer, Kubelet]:
+    """Also return what was seen of the kubelet. A node whose change goes in batches always tells its standing."""
     root = machine.root
     with lock.planning(root):
         spec, supplies, record = _resolved(request, root, {})
@@ -51,7 +52,7 @@ def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> A
     if tells_standing or may_go_in_batches:
         answer = answer._replace(standing=standing.of_kubelet(node.kubelet)._replace(ready_pods=()))
     warnings = way_back.warnings(request, record, answer.changes) if request.goes_back else []
-    return answer.followed_by(Answer(warnings=warnings))
+    return answer.followed_by(Answer(warnings=warnings)), node.kubelet
 
 
 def change(
@@ -96,12 +97,12 @@ def _resolved(
     return way_back.spec_for(request, record), {DROP_IN: record.drop_in, **supplies}, record
 
 
-def with_facts(answer: Answer, machine: Machine) -> dict[str, Any]:
+def with_facts(answer: Answer, machine: Machine, seen: Kubelet | None, may_note: bool) -> dict[str, Any]:
     """Return the module's result. Facts that cannot be found must not make a change that was kept look failed."""
     secrets = machine.root.secrets
     try:
         report = collect(machine.root, config_file.installed(machine.root).labels)
-        kubelet, warnings = facts.gather(machine.root, machine.run)
+        kubelet, warnings = facts.gather(machine.root, machine.run, seen, may_note)
     except Exception as error:
         warning = f"The facts cannot be gathered. {describe(error)}"
         return {"answer": answer.followed_by(Answer(warnings=[warning]).without(secrets)).to_json()}

@@ -33,7 +33,20 @@ class Source(NamedTuple):
 def at_boot(root: Root) -> list[str]:
     """Name each unit, line of /etc/fstab and generator that turns swap on."""
     ours = [found.unit for found in area.with_units(root) if units.is_enabled(root, found.unit)]
-    return [source.name for source in of_others(root, boot_units.find(root))] + ours
+    return [source.name for source in of_others(root, starting_units(root))] + ours
+
+
+def starting_units(root: Root) -> dict[str, BootUnit]:
+    """Return the units that the next boot starts, or none if no unit of others could turn swap on or off.
+
+    systemd takes long to list them all, and most nodes have no such unit.
+    """
+    ours = {found.unit for found in area.with_units(root.unplanned())}
+    for path in units.all_files(root):
+        name = os.path.basename(path)
+        if name not in ours and (name.endswith(".swap") or name in _SWAP_SERVICES or _speaks_of_swap(root, path)):
+            return boot_units.find(root)
+    return {}
 
 
 def of_others(root: Root, starting: dict[str, BootUnit]) -> list[Source]:
@@ -68,6 +81,13 @@ def turned_off_by(root: Root, starting: dict[str, BootUnit]) -> list[str]:
         is_run = os.access(root.path(file), os.X_OK)
         found += [file for line in (conf_folders.lines(root, file) if is_run else ()) if _ALL_OFF.search(line)]
     return list(dict.fromkeys(found))
+
+
+def _speaks_of_swap(root: Root, path: str) -> bool:
+    try:
+        return path.endswith((".service", ".conf")) and bool(re.search("swapo(n|ff)", root.read_optional(path) or ""))
+    except OSError:
+        return True
 
 
 def _turns_swap_on(root: Root, name: str, unit: BootUnit) -> bool:

@@ -62,7 +62,7 @@ class Others:
 
     @cached_property
     def _starting(self) -> dict[str, boot_units.BootUnit]:
-        return boot_units.find(self._root)
+        return boot.starting_units(self._root)
 
     def actions(self, swaps_afterwards: dict[str, str | None]) -> list[Action]:
         made = self._disabling(swaps_afterwards) if self._disables else reverting(self._giving_back(swaps_afterwards))

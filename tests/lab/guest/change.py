@@ -89,7 +89,7 @@ wanted = NodeSpec.from_json(options["spec"])
 machine = Machine.here(run)
 try:
     if fault == "check":
-        answer = steps.plan(wanted, machine)
+        answer, _ = steps.plan(wanted, machine)
     else:
         answer = steps.change(wanted, machine, options["supplies"], Disruption.REBOOT)
     print(json.dumps({**answer.to_json(), "restarts": answer.restarts_kubelet, "steps": names}))

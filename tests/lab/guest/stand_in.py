@@ -22,7 +22,7 @@ from typing import Any
 FOLDER = Path(sys.argv.pop())
 COMPILED = Path(sys.argv.pop(), sys.implementation.cache_tag)
 WORKER = "kubenode-nfd-worker.service"
-_CODE = "ansible_collections.kubenode.provision.plugins.module_utils"
+_UTILS = "ansible_collections.kubenode.provision.plugins.module_utils"
 # The way back from a change is made of these. They get only paths below the folder.
 _REAL = ("sh", "rm", "rmdir", "ln", "chmod", "chown")
 _STOPPED = {"MainPID": "0", "ActiveState": "inactive", "SubState": "dead", "StatusText": "", "InvocationID": ""}
@@ -31,7 +31,8 @@ _run_module = runpy.run_module
 
 
 def _code(name: str) -> Any:
-    return importlib.import_module(f"{_CODE}.{name}")
+    """An internal module has its code from a bundle."""
+    return importlib.import_module(f"{'kubenode' if _IS_BUNDLED else _UTILS}.{name}")
 
 
 def _fake_run(*command: str) -> str:
@@ -81,10 +82,23 @@ def _started_worker() -> dict[str, str]:
     return {"StatusText": status, "InvocationID": uuid.uuid4().hex, "InactiveExitTimestampMonotonic": started}
 
 
-def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
+def _turn_to_the_folder() -> None:
     make_root = _code("host.root").Root.__init__
     make_root.__defaults__ = (str(FOLDER), *make_root.__defaults__[1:])
     _code("host.commands").run = _fake_run
+
+
+def _run_module_on_the_folder(mod_name: str, **options: Any) -> Any:
+    bundle = importlib.import_module(f"{_UTILS}.bundle")
+    offer = bundle.offer
+
+    def offer_and_turn(*arguments: Any) -> None:
+        offer(*arguments)
+        _turn_to_the_folder()
+
+    vars(bundle).update(COMPILED=str(COMPILED / "bundle"), offer=offer_and_turn)
+    if not _IS_BUNDLED:
+        _turn_to_the_folder()
     return _run_module(mod_name, **options)
 
 
@@ -105,6 +119,7 @@ def _guard(event: str, arguments: Any) -> None:
 
 
 payload = sys.stdin.read()
+_IS_BUNDLED = '"_code": ' in payload
 is_change = not re.search(r'"step": "(plan|lock|unlock|look|tell_boot)"', payload)
 if (FOLDER / "unreachable").exists() or ((FOLDER / "lost").exists() and is_change):
     sys.stderr.write("Connection closed by a planted fault")

@@ -1,0 +1,42 @@
+"""What the module `_node` does."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..engine.plan import Disruption
+from ..entry import answer
+from ..host.commands import run
+from ..proof.standing import Standing
+from ..run import hooks, steps
+from ..run.catalog import NodeSpec
+from ..run.machine import Machine
+
+if TYPE_CHECKING:
+    from ansible.module_utils.basic import AnsibleModule
+
+
+def main(module: AnsibleModule) -> None:
+    given = module.params
+    machine = Machine.here(run)
+
+    def call() -> dict[str, object]:
+        if given["step"] in ("owe_hook", "settle_hook"):
+            hooks.set_owed(machine.root, given["step"] == "owe_hook")
+            return {}
+        spec = NodeSpec.from_json(given["spec"])
+        if given["step"] == "plan" or module.check_mode:
+            said, seen = steps.plan(spec, machine, given["watch"])
+            is_settled = module.check_mode or not said.changed
+        else:
+            most, approved = Disruption[given["most"]], given["approved"] or ""
+            before = Standing(**given["before_boot"]) if given["before_boot"] else None
+            change = partial(steps.change, spec, machine, given["supplies"] or {}, most, approved, bool(before))
+            said = steps.watched(change, machine, spec.options.verify_timeout, before) if given["watch"] else change()
+            seen, is_settled = None, not (said.needs or said.ends_boot)
+        if given["facts"] and is_settled:
+            return steps.with_facts(said, machine, seen, may_note=not module.check_mode)
+        return {"answer": said.to_json()}
+
+    answer(module, call, machine.root.secrets)
