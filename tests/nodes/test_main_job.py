@@ -23,6 +23,7 @@ print(connection.getresponse().status)
 def test_the_job_does_what_its_plan_says_and_a_second_run_changes_nothing(ansible, play, audit, lab, node, tmp_path):
     ansible.collections = install_from_git(tmp_path / "from-git")
     lab.admin.start_pod("older")
+    node.run("rm -f /run/kubenode*")
     files, labels, starts = node.files(), lab.admin.labels(node.name), node.starts_of("kubelet")
 
     plan = play({**MAIN_JOB, "kubenode_plan_file": "plan.md"}, "--check").succeeded().output
@@ -30,6 +31,7 @@ def test_the_job_does_what_its_plan_says_and_a_second_run_changes_nothing(ansibl
     for words in ("maxParallelImagePulls: 1 → 5", "swap: none → 512M", "kubelet.service: running → restarted, because"):
         assert words in plan
     assert node.files() == files
+    assert "kubenode" not in node.run("ls /run")
 
     outcome = play({**MAIN_JOB, "feature_files_wait": True}).succeeded()
     assert "a new pod, its own network, the Service address, DNS. Not checked: /configz." in outcome.output

@@ -40,6 +40,11 @@ def enabled(name, text, place=UNITS):
             id="the GPT generator",
         ),
         pytest.param(enabled("a.swap", "[Swap]", "/usr/lib/systemd/system"), ["a.swap"], id="enabled below /usr/lib"),
+        pytest.param(
+            {**enabled("own.service", "[Service]"), f"{UNITS}/own.service.d/a.conf": "ExecStartPre=swapon /a"},
+            ["own.service"],
+            id="a drop-in that runs swapon",
+        ),
         pytest.param(enabled("zramswap.service", "[Service]"), ["zramswap.service"], id="zram-tools"),
         pytest.param(enabled("own.service", "ExecStart=swapon /a"), ["own.service"], id="a service that runs swapon"),
         pytest.param(
@@ -85,3 +90,12 @@ def test_swap_at_the_next_boot(machine, files, found):
             written.unlink()
             written.symlink_to(MASKED)
     assert boot.at_boot(Root(str(machine.path))) == found
+
+
+def test_systemd_is_asked_for_its_units_only_if_one_could_concern_swap(machine):
+    asked = []
+    root = Root(str(machine.path), run=lambda *command: asked.append(command) or "")
+    assert (boot.at_boot(root), asked) == ([], [])
+    machine.write(f"{UNITS}/own.service", "ExecStart=swapon /a")
+    boot.at_boot(root)
+    assert asked

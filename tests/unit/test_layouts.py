@@ -186,3 +186,19 @@ def test_a_kubelet_that_systemd_is_starting_is_waited_for(machine, root, monkeyp
     monkeypatch.setattr(starting.time, "sleep", come_up)
     found = starting.find_once_started(root, Systemd(run))
     assert bool(found.process) == is_awaited
+
+
+def test_the_facts_ask_a_kubelet_for_its_version_until_it_is_noted_and_after_it_is_replaced(machine):
+    def version_while_it_says(version, may_note):
+        run = planning.runner(f"Kubernetes v{version}")
+        return facts.gather(Root(str(machine.path), run=run), run, may_note=may_note)[0]["version"]
+
+    machine.write("/usr/bin/kubelet", "one")
+    machine.start_kubelet()
+    assert version_while_it_says("1.30.0", may_note=False) == "1.30.0"
+    assert version_while_it_says("1.31.0", may_note=True) == "1.31.0"
+    assert version_while_it_says("0.0.0", may_note=True) == "1.31.0"
+    machine.write("/usr/bin/kubelet", "another")
+    assert version_while_it_says("1.32.0", may_note=True) == "1.32.0"
+    machine.start_kubelet(pid=101)
+    assert version_while_it_says("1.33.0", may_note=True) == "1.33.0"

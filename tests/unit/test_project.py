@@ -38,7 +38,8 @@ def test_imports_point_up_the_layers_and_never_to_ansible():
     top = NODE_CODE
     paths = [path.relative_to(top) for path in top.glob("*/**/*.py")]
     assert {path.parts[0] for path in paths} == set(LAYERS)
-    for path in paths:
+    # `calls` is the top, where the internal modules hand over.
+    for path in (path for path in paths if path.parts[0] != "calls"):
         tree = ast.parse((top / path).read_text(), feature_version=(3, 8))
         for found in (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)):
             package = (found.module or "").partition(".")[0]

@@ -94,10 +94,13 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     manages_swap = any(wants.manages_swap for wants in wanted.values())
     if node.kubelet.is_installed and (manages_swap or "memorySwap" in config.fields):
         reasons += swap_rules.restart_reasons(node, future())
-    if node.kubelet.is_installed and (config.fields or (manages_swap and _has_or_moves_our_swap(node, future()))):
-        plans.append(_with_the_kubelet(node, future(), config, bool(reasons)))
+    moves_swap = node.kubelet.is_installed and swap_rules.moves(node.root, future())
+    if node.kubelet.is_installed and (
+        config.fields or (manages_swap and (moves_swap or swap_rules.has_ours(future())))
+    ):
+        plans.append(_with_the_kubelet(node, future(), config, moves_swap, bool(reasons)))
     # With no note of what the kubelet has read, the next run would restart it for a file or swap that is younger.
-    if node.kubelet.is_installed and (config.plan.actions or (swap_rules.moves(node.root, future()) and not reasons)):
+    if node.kubelet.is_installed and (config.plan.actions or (moves_swap and not reasons)):
         plans.insert(0, Plan(kubelet_restart.noting_the_running_kubelet(node)))
     disk_space.check(node, future(), {part: wants.disk_bytes for part, wants in wanted.items()})
     if reasons:
@@ -115,15 +118,12 @@ def proven(node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool 
     return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
 
 
-def _has_or_moves_our_swap(node: Node, future: Root) -> bool:
-    return swap_rules.moves(node.root, future) or swap_rules.has_ours(future)
-
-
-def _with_the_kubelet(node: Node, future: Root, config: kubelet_fields.Outcome, is_restarting: bool) -> Plan:
+def _with_the_kubelet(
+    node: Node, future: Root, config: kubelet_fields.Outcome, moves_swap: bool, is_restarting: bool
+) -> Plan:
     """Check the swap against the next kubelet, and warn if that one does not take the change up."""
     kubelet = node.kubelet
     coming = kubelet.at_next_start(future)
-    moves_swap = swap_rules.moves(node.root, future)
     changes = bool(config.plan.actions) or moves_swap or is_restarting
     swap_rules.check(kubelet.layout, coming, config.fields, changes)
     warnings = swap_rules.advice(node, coming, is_restarting) if changes else []
