@@ -48,7 +48,7 @@
           ansible.builtin.meta: end_play
           when: lookup('kubenode.provision._rollout', 'must_end')
 
-- name: Take a batch back that has failed its checks
+- name: Roll back a batch that has failed its checks
   hosts: "{{ lookup('kubenode.provision._rollout', 'going_back') if __kubenode_is_site is defined else '!all' }}"
   strategy: linear
   gather_facts: false
@@ -57,14 +57,14 @@
   vars:
     __kubenode_is_failed_batch: true
   tasks:
-    - name: Take the node back
+    - name: Roll the node back
       tags: always
       block:
-        - name: Plan the way back
+        - name: Plan the rollback
           kubenode.provision._change:
             step: plan
 
-        - name: Go back
+        - name: Roll back
           ansible.builtin.import_tasks: tasks/change.yml
       rescue:
         - name: Go on to the summary

@@ -80,7 +80,7 @@ class ActionModule(RolloutAction):
 
     def _check_changed(self, host: str) -> None:
         if fault := self._fault_since_change(host):
-            self.note_trouble(Kind.NO_LONGER_WELL, f"{fault} The playbook rollback takes its change back.", host)
+            self.note_trouble(Kind.NO_LONGER_WELL, f"{fault} The playbook rollback reverts its change.", host)
 
     def _check_control_planes(self, own_name: str) -> None:
         fault = self.take_turn("look_at_etcd", seconds=self._seconds)["fault"]

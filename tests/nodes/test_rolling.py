@@ -117,7 +117,7 @@ def test_a_gate_that_fails_after_the_first_node_takes_it_back_and_the_second_is_
     change = {"kubelet_max_parallel_image_pulls": 4, "node_tuning_sysctls": {"vm.swappiness": 10}}
     variables = {**ONE_BY_ONE, **change, "kubenode_gate": str(gate), "kubenode_soak": 1}
     output = ansible.run("kubenode.provision.site", inventory(lab.nodes, variables)).failed().output
-    assert "Taken back: node1" in output
+    assert "Rolled back: node1" in output
     assert "Not changed, because the rollout stopped: node2" in output
     assert [entry["outcome"] for entry in node.history()] == ["kept", "kept"]
     assert (node.configz(), node.sysctls("vm.swappiness")) == before

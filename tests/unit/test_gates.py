@@ -34,11 +34,11 @@ def test_a_batch_that_fails_its_gate_goes_back_and_the_next_is_never_touched(fle
     said = nodes.site(swappiness(5, kubenode_serial=[1, 2], kubenode_soak=1, kubenode_gate=gate), "-v").failed()
     assert nodes.swappiness() == {"a": 5, "b": 60, "c": 60, "d": 60}
     assert [sorted(nodes.events(f"gate-{phase}")) for phase in ("before", "after")] == [list("abc")] * 2
-    for line in ("Taken back: b, c", "FAILED kubenode_gate after the change:", "The batch soaks for 1 s."):
+    for line in ("Rolled back: b, c", "FAILED kubenode_gate after the change:", "The batch soaks for 1 s."):
         assert line in said.output.splitlines(), said
     assert "Batch 2 of 3: b, c. It waits for the 1 node so far to be well, and for kubenode_gate." in said.output
     assert '"kubenode_changed": 1' in said.said
-    assert '"kubenode_taken_back": 2' in said.said
+    assert '"kubenode_rolled_back": 2' in said.said
     assert (re.findall(r"(?m)^(\w) .* failed=1", said.output), "cpu-cpuid" in said.output) == (["c"], False)
     assert [name for name, node in nodes.nodes.items() if node.at(LOCK).exists()] == []
     assert [entry["outcome"] for entry in history.load(Root(str(nodes["b"].path)))] == ["kept", "kept"]
@@ -75,12 +75,12 @@ def test_rollback_takes_the_last_change_back_once_with_a_plan_and_names_what_sta
     nodes.site(second).succeeded()
     planned = rollback("--check").said
     assert ("vm.swappiness: 70 → 50" in planned, nodes.swappiness()) == (True, {"a": 70}), planned
-    assert re.search(r"this is not taken back: kernel.kexec_load_disabled: 0 → 1 ", planned)
+    assert re.search(r"this is not rolled back: kernel.kexec_load_disabled: 0 → 1 ", planned)
     assert "marked" not in rollback("-vvv", "--diff").output
     assert (drop_in.read_text(), (node.features_dir / "rack").read_text()) == first
     assert (nodes.swappiness(), os.listdir(node.features_dir)) == ({"a": 50}, ["rack"])
     again = rollback()
-    assert (again.changed, "It has no change on record to take back." in again.said) == (0, True)
+    assert (again.changed, "It has no change on record to roll back." in again.said) == (0, True)
 
 
 def test_unreachable_hosts_are_named_and_left_out_only_within_max_down(fleet):

@@ -155,7 +155,7 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
             "swap_limit",
         ),
     }
-    others.update(f"kubenode_{name}" for name in ("nodes", "to_change", "changed", "taken_back", "failed", "down"))
+    others.update(f"kubenode_{name}" for name in ("nodes", "to_change", "changed", "rolled_back", "failed", "down"))
     others.update(row.name for row in (*table.APPLIED, *table.LEFT_TO_KUBESPRAY))
     assert {name.partition("__")[0] for name in named} - others == set(VARIABLES)
 

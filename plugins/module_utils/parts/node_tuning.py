@@ -73,7 +73,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     present = page_pool.counts(future) if pages else {}
     if node.options.reboot == "needed" and any(pages[size] > present[size] for size in pages.keys() - at_boot):
         warnings.append("If the running kernel cannot find the huge pages, the node is rebooted to reserve them.")
-    warnings += [f"{rival.text}, and would take them back if it is applied again. Remove it there." for rival in rivals]
+    warnings += [f"{rival.text}, and would override them if it is applied again. Remove it there." for rival in rivals]
     own = Plan(actions, Disruption.TUNING if actions else Disruption.NONE, warnings=warnings)
     misses_pages = (pages or paging) and _kubelet_misses_pages(node, own.leaves(future))
     limits = _limits(future) if spec.limits else {}

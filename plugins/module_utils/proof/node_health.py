@@ -115,8 +115,7 @@ class Proof:
             self._prove(setup)
         except ProvisionError as error:
             raise ProvisionError(
-                f"{error} The cause is a sysctl that the kernel never takes back. We have not made it lasting, so "
-                "reboot the node."
+                f"{error} The cause is a sysctl that cannot be unset. It is in no boot file, so reboot the node."
             ) from None
 
     def _try_all(self, setup: Setup | None) -> str:

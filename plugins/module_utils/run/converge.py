@@ -105,7 +105,7 @@ def _go_on_after(
         until(is_well, _SECONDS_TO_RECOVER, 2)
         rest = _plan_and_change(spec, machine, supplies, most)
     except Exception as error:
-        raise ChangeError(f"{describe(error)}\nThe sysctls that are no longer wanted were taken back.") from None
+        raise ChangeError(f"{describe(error)}\nThe sysctls that are no longer wanted were reverted.") from None
     both = rest.plan._replace(
         actions=[*first_aid.plan.actions, *rest.plan.actions], summary=first_aid.plan.changes() + rest.plan.changes()
     )

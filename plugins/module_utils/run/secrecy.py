@@ -41,7 +41,10 @@ def without_known_values(root: Root, needs: dict[str, Any], spec: NodeSpec) -> d
         return needs
     if spec.goes_back:
         if root.secrets.are_in(needs) or needs[DROP_IN].keys() & SECRET_FIELDS:
-            raise ProvisionError("The kubelet's earlier drop-in no longer fits, and holds a secret. Go back with site.")
+            raise ProvisionError(
+                "The kubelet's earlier drop-in no longer fits, and holds a secret. "
+                "Put the earlier values in the inventory, and run site."
+            )
         return needs
     return {**needs, DROP_IN: _unknown(needs[DROP_IN], spec.parts[USERS_PART].given_values())}
 

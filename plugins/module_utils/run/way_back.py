@@ -22,7 +22,7 @@ from .catalog import PARTS, NodeSpec
 STORE = Store(os.path.basename(planner.WAY_BACK_FILE), format=1, mode=0o600)
 LAST = "last"
 """As `goes_back`, it stands for whichever change was the last."""
-_NONE_ON_RECORD = "It has no change on record to take back."
+_NONE_ON_RECORD = "It has no change on record to roll back."
 Asked = Mapping[str, Any]
 """One part's `spec` and its `secrets`. It is empty for a part that had nothing on the node."""
 
@@ -94,10 +94,10 @@ def warnings(request: NodeSpec, record: Record, planned: Sequence[Change]) -> li
     """Name each line of the last change that has no counterpart in the way back."""
     if not record.changes or request.goes_back not in (LAST, record.time):
         return [_NONE_ON_RECORD]
-    taken_back = {change.what for change in planned}
-    lines = [Change(*each) for each in record.changes if each[0] not in taken_back]
+    rolled_back = {change.what for change in planned}
+    lines = [Change(*each) for each in record.changes if each[0] not in rolled_back]
     staying = [each.line() for each in lines if not _is_only_a_means(each)]
-    return [f"Of its change at {record.time}, this is not taken back: {some(staying, '; ')}"] if staying else []
+    return [f"Of its change at {record.time}, this is not rolled back: {some(staying, '; ')}"] if staying else []
 
 
 def _is_only_a_means(change: Change) -> bool:

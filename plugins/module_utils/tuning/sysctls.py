@@ -99,7 +99,9 @@ def plan(root: Root, file: str, wanted: Mapping[str, str]) -> Plan:
         elif current(root, name) is None:
             continue
         elif current(root, name) == _ONE_WAY.get(name):
-            warnings.append(f"{name} stays {_ONE_WAY[name]} until the next boot, since the kernel never takes it back.")
+            warnings.append(
+                f"{name} stays {_ONE_WAY[name]} until the next boot, since the kernel does not let it be unset."
+            )
         elif FORWARDING.fullmatch(name) and original.value == "0":
             warnings += [] if name in others else [f"{name} stays on, since pods need it. No file sets it at boot now."]
         elif original.name not in wanted:

@@ -100,14 +100,14 @@ def summary(rollout: Rollout, back: Rollout) -> tuple[list[str], list[str]]:
 def counts(rollout: Rollout, back: Rollout, plans: Mapping[str, HostPlan]) -> dict[str, int]:
     """Return the numbers of hosts for `set_stats`."""
     down = {host for host, each in rollout.troubles().items() if each.kind in (Kind.UNREACHABLE, Kind.NOT_READY)}
-    taken_back = {host for host in rollout.going_back() if _has_changed(back, host)}
+    rolled_back = {host for host in rollout.going_back() if _has_changed(back, host)}
     return {
         "kubenode_nodes": len(rollout.nodes()),
         "kubenode_to_change": sum(plan.has_work for plan in plans.values()),
         "kubenode_changed": len(
-            {host for batch in rollout.batches for host in batch if _has_changed(rollout, host)} - taken_back
+            {host for batch in rollout.batches for host in batch if _has_changed(rollout, host)} - rolled_back
         ),
-        "kubenode_taken_back": len(taken_back),
+        "kubenode_rolled_back": len(rolled_back),
         "kubenode_failed": len({*rollout.troubles(), *rollout.casualties()} - down),
         "kubenode_down": len(down),
     }
@@ -122,8 +122,8 @@ def _story_of_going_back(back: Rollout, host: str) -> tuple[str, ...]:
     outcome, trouble = back.outcome_of(host), back.troubles().get(host)
     staying = back.plan_of(host).answer.warnings
     if outcome.answer and outcome.answer.changed:
-        return ("Taken back", *outcome.answer.proven, *staying, *([trouble.reason] if trouble else []))
-    return ("NOT taken back", *staying, *outcome.error.splitlines(), *(trouble.reason.splitlines() if trouble else []))
+        return ("Rolled back", *outcome.answer.proven, *staying, *([trouble.reason] if trouble else []))
+    return ("NOT rolled back", *staying, *outcome.error.splitlines(), *(trouble.reason.splitlines() if trouble else []))
 
 
 def _stories(planned: HostPlan, outcome: Outcome, is_casualty: bool) -> list[tuple[str, ...]]:
