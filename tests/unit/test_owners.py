@@ -141,7 +141,7 @@ def test_a_one_way_value_is_proven_also_when_it_is_the_only_change(machine, conn
 def test_a_one_way_value_is_set_last_and_proven_before_it_is_lasting(machine, connections):
     given = sysctls({"kernel.kexec_load_disabled": 1, "vm.swappiness": 5})
     connections["harm"] = ("kernel.kexec_load_disabled", "1")
-    with pytest.raises(ChangeError, match="We have not made it lasting, so reboot the node"):
+    with pytest.raises(ChangeError, match="It is in no boot file, so reboot the node"):
         planning.converge(machine, given)
     assert "kexec" not in machine.at(TUNING_FILE).read_text()
     assert "vm.swappiness = 5" in machine.at(TUNING_FILE).read_text()
