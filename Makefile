@@ -75,7 +75,7 @@ compare: lab ## Compare labels with those of a stock nfd-worker, at NFD_WORKER=
 	$(LAB) compare $(or $(NFD_WORKER),$(error Give the path of a stock nfd-worker: make compare NFD_WORKER=...))
 
 peers: $(VENV)/installed ## Test beside stock NFD's programs, in the folder NFD=
-	KUBENODE_NFD=$(or $(NFD),$(error Give a folder with a stock nfd-master and nfd-worker: make peers NFD=...)) \
+	KUBENODE_NFD=$(or $(NFD),$(error Give a folder with a stock nfd-master, nfd-worker and nfd-gc: make peers NFD=...)) \
 		$(VENV)/bin/pytest tests/peers
 
 setup: lab .venv-2.16/installed .venv-2.22/installed ## Install all that the tests need
