@@ -3,13 +3,9 @@
 import pytest
 
 from benchmarks import parts
-from benchmarks.bench import Bench
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", parts.WITHOUT_A_NODE)
 def test_a_benchmark_gives_its_rows(name, tmp_path):
-    rows = list(parts.WITHOUT_A_NODE[name](Bench(tmp_path, is_smallest=True)))
-
-    assert rows
-    assert all(row.ours and row.what in str(row) for row in rows)
+    parts.assert_runs(name, tmp_path)

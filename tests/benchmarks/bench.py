@@ -22,6 +22,8 @@ class Bench:
     """A folder with stock NFD's programs."""
     is_smallest: bool = False
     """Only show that the benchmark still runs. Its figures then mean nothing."""
+    shared_lab: Cluster | None = None
+    """A running lab to use in place of a new one, which saves time."""
 
     def size(self, full: T, smallest: T) -> T:
         return smallest if self.is_smallest else full
@@ -32,5 +34,7 @@ class Bench:
         return {**MAIN_JOB, **self.size({}, NO_POD)}
 
     def lab(self, name: str = "lab", system: System | None = None) -> contextlib.AbstractContextManager[Cluster]:
+        if self.shared_lab:
+            return contextlib.nullcontext(self.shared_lab)
         (self.folder / name).mkdir()
         return snapshots.joined(system or systems.chosen(), ["node1"]).running(self.folder / name)

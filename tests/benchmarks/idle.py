@@ -20,7 +20,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     ansible, stock = Ansible(install_tarball(bench.folder / "collections"), bench.folder), bench.stock
     with bench.lab() as lab:
         (node,) = lab.nodes
-        outcome = ansible.run("kubenode.provision.site", inventory([node]))
+        outcome = ansible.run("kubenode.provision.site", inventory([node]), "--tags=nfd_worker")
         if outcome.code:
             raise LabError(f"The worker was not installed. {outcome!r}")
         units = ["kubenode-nfd-worker"]

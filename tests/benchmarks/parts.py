@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from lab.cluster import Cluster
 
 from . import crowd, fleet, idle, latency, playbooks, pulls, released, rollout, scale
 from .bench import Bench
@@ -16,5 +19,13 @@ WITHOUT_A_NODE: Parts = {
     "scale": scale.rows,
     "fleet": fleet.rows,
 }
-ON_A_NODE: Parts = {"idle": idle.rows, "playbooks": playbooks.rows, "pulls": pulls.rows, "rollout": rollout.rows}
+ON_A_NODE: Parts = {"pulls": pulls.rows, "rollout": rollout.rows, "playbooks": playbooks.rows, "idle": idle.rows}
 ALL = WITHOUT_A_NODE | ON_A_NODE
+
+
+def assert_runs(name: str, folder: Path, lab: Cluster | None = None) -> None:
+    """Run a benchmark at its smallest size."""
+    (folder / name).mkdir()
+    rows = list(ALL[name](Bench(folder / name, is_smallest=True, shared_lab=lab)))
+    assert rows
+    assert all(row.ours and row.what in str(row) for row in rows)

@@ -44,12 +44,12 @@ def _run(ansible: Ansible, playbook: str | list[object], hosts: str) -> Run:
     return Run(time.perf_counter() - began, outcome.output.count("Using module file"))
 
 
-def _site(lab: Cluster, ansible: Ansible, runs: int) -> Iterator[Row]:
-    (node,), hosts = lab.nodes, inventory(lab.nodes, {**MAIN_JOB, "copied": COPIED})
+def _site(lab: Cluster, ansible: Ansible, runs: int, copied: list[str]) -> Iterator[Row]:
+    (node,), hosts = lab.nodes, inventory(lab.nodes, {**MAIN_JOB, "copied": copied})
     (ansible.folder / "files").mkdir()
     for name, path in {
         "config": "/etc/kubenode/kubelet.conf.d/90-kubenode.conf",
-        **{Path(p).name: p for p in COPIED},
+        **{Path(p).name: p for p in copied},
     }.items():
         (ansible.folder / "files" / name).write_bytes(base64.b64decode(node.run(f"base64 {path}")))
     plain = yaml.safe_load(Path(__file__).with_name("plain_tasks.yml").read_text())
@@ -78,4 +78,4 @@ def rows(bench: Bench) -> Iterator[Row]:
         if not bench.is_smallest:
             # Real nodes compile Ansible's own code anew for each module, so a comparison of modules must too.
             lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
-        yield from _site(lab, ansible, bench.size(5, 1))
+        yield from _site(lab, ansible, bench.size(5, 1), bench.size(COPIED, []))

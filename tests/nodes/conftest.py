@@ -23,7 +23,7 @@ FIRST = (
     "test_static_policies_get_a_drain",
     "test_after_a_power_cut_in_a_change",
     "test_removal_gives_the_node_back",
-    "test_a_benchmark_gives_its_rows",
+    *("test_the_other_benchmarks", "test_the_benchmark_of_pulls"),
 )
 
 

@@ -3,12 +3,15 @@
 import pytest
 
 from benchmarks import parts
-from benchmarks.bench import Bench
 
 
-@pytest.mark.parametrize("name", parts.ON_A_NODE)
-def test_a_benchmark_gives_its_rows(name, tmp_path):
-    rows = list(parts.ON_A_NODE[name](Bench(tmp_path, is_smallest=True)))
+@pytest.mark.lab(system="debian13-containerd2")
+def test_the_benchmark_of_pulls_gives_its_rows(lab, tmp_path):
+    parts.assert_runs("pulls", tmp_path, lab)
 
-    assert rows
-    assert all(row.ours and row.what in str(row) for row in rows)
+
+def test_the_other_benchmarks_give_their_rows(lab, tmp_path):
+    """They share a node, so that only the first has to do the README's job."""
+    for name in parts.ON_A_NODE:
+        if name != "pulls":
+            parts.assert_runs(name, tmp_path, lab)
