@@ -40,11 +40,7 @@ def pack(files: Mapping[str, bytes]) -> str:
 
 def offer(packed: str, may_keep: bool = False) -> None:
     """Make the packages importable. Any that the node has itself come first."""
-    files = _kept(packed) or json.loads(zlib.decompress(base64.b64decode(packed)))
-    if may_keep and all(isinstance(source, str) for source in files.values()):
-        files = {path: _compiled(path, source) for path, source in files.items()}
-        _keep(packed, marshal.dumps(files))
-    sys.meta_path.append(_Importer(files))
+    sys.meta_path.append(_Importer(_kept(packed) or _unpacked(packed, may_keep)))
 
 
 def run(module: AnsibleModule, name: str, may_keep: bool = False) -> None:
@@ -70,6 +66,15 @@ class _Importer:
     def exec_module(self, module: ModuleType) -> None:
         file = str(module.__spec__ and module.__spec__.origin)
         exec(_compiled(file, self._files[file]), vars(module))  # pylint: disable=exec-used
+
+
+def _unpacked(packed: str, may_keep: bool) -> Mapping[str, str | CodeType]:
+    sources: dict[str, str] = json.loads(zlib.decompress(base64.b64decode(packed)))
+    if not may_keep:
+        return sources
+    files = {path: _compiled(path, source) for path, source in sources.items()}
+    _keep(packed, marshal.dumps(files))
+    return files
 
 
 def _compiled(path: str, source: str | CodeType) -> CodeType:
