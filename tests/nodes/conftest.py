@@ -18,12 +18,13 @@ FIRST = (
     *("test_a_change_takes_effect_with_one_restart", "test_a_node_with_every_part_of_the_second_release"),
     *("test_the_job_does_what_its_plan_says", "test_a_node_of_the_first_release"),
     "test_a_change_outlasts_a_power_cut",
-    "test_it_is_taken_over_rebooted_and_given_back",
+    "test_the_other_benchmarks",
     "test_a_trial_that_fails",
     "test_static_policies_get_a_drain",
     "test_after_a_power_cut_in_a_change",
     "test_removal_gives_the_node_back",
-    *("test_the_other_benchmarks", "test_the_benchmark_of_pulls"),
+    "test_the_benchmark_of_pulls",
+    "test_eight_pulls_with_a_login",
 )
 
 

@@ -6,7 +6,7 @@ from lab import parts
 from lab.demo import NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
-pytestmark = pytest.mark.lab(system="debian13-containerd2")
+pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 MOVE_IN = r"""
 set -e
 echo 'failSwapOn: false' >> /var/lib/kubelet/config.yaml
