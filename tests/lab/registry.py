@@ -63,7 +63,7 @@ class SlowRegistry:
     def delete_pods(self) -> None:
         for name in self._pods:
             self._admin.delete_pod(name)
-        wait_for("the pods to go", lambda: not self._phases(), interval=0.5)
+        wait_for("the pods to go", lambda: not self._phases(), 900, 0.5)
 
     def _phases(self) -> list[str]:
         pods = self._admin.call("GET", PODS)["items"]
