@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import gc
 import hashlib
 import importlib
 import importlib.util
@@ -45,8 +46,13 @@ def offer(packed: str, may_keep: bool = False) -> None:
 
 def run(module: AnsibleModule, name: str, may_keep: bool = False) -> None:
     """Hand an internal module over to the file of this name in the package `calls`."""
+    # What is imported stays until the process ends, so it is not worth searching for garbage.
+    gc.disable()
     offer(module.params["_code"], may_keep)
-    importlib.import_module(f"kubenode.calls.{name}").main(module)
+    call = importlib.import_module(f"kubenode.calls.{name}")
+    gc.freeze()
+    gc.enable()
+    call.main(module)
 
 
 class _Importer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from typing import Any
 
@@ -13,6 +14,7 @@ _UNSEEN = {
     "\xa0": "It holds a non-breaking space. Use plain spaces.",
     "\0": "It holds NUL bytes, as UTF-16 does. Save it as UTF-8.",
 }
+_MOST_TO_REMEMBER = 16 * 1024
 
 
 def parse_mapping(text: str, origin: str) -> dict[str, Any]:
@@ -35,19 +37,29 @@ def parse_all(text: str, origin: str) -> list[object]:
         return _parse_yaml(text, origin)
 
 
-def _parse_yaml(text: str, origin: str) -> list[object]:
+def _as_json(text: str, origin: str) -> str:
+    """Return a list of the YAML documents."""
     import yaml  # The zipapp carries it, and modules get it from their action plugin.
 
+    pieces = []
+    size = 0
+    for piece in json.JSONEncoder(default=str).iterencode(list(yaml.safe_load_all(text))):
+        pieces.append(piece)
+        size += len(piece)
+        if size > 100 * len(text) + 1000:
+            raise ProvisionError(f"{origin} grows a hundredfold through its aliases. Use fewer.")
+    return "".join(pieces)
+
+
+# One plan reads the kubelet's few files dozens of times, and PyYAML is slow without its C extension.
+_remembered_as_json = functools.lru_cache(maxsize=8)(_as_json)
+
+
+def _parse_yaml(text: str, origin: str) -> list[object]:
+    convert = _remembered_as_json if len(text) <= _MOST_TO_REMEMBER else _as_json
     try:
-        pieces = []
-        size = 0
-        for piece in json.JSONEncoder(default=str).iterencode(list(yaml.safe_load_all(text))):
-            pieces.append(piece)
-            size += len(piece)
-            if size > 100 * len(text) + 1000:
-                raise ProvisionError(f"{origin} grows a hundredfold through its aliases. Use fewer.")
-        return list(json.loads("".join(pieces)))
-    except ProvisionError:
+        return list(json.loads(convert(text, origin)))
+    except (ProvisionError, ImportError):
         raise
     except Exception as error:
         # PyYAML lets any of Python's errors out, as for a value that does not fit its tag or an escape past Unicode.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ansible.module_utils.common.yaml import yaml_load
 
 from ...module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 
@@ -14,7 +14,7 @@ Options = dict[str, dict[str, Any]]
 
 
 def _options_in(folder: Path) -> Options:
-    document = yaml.safe_load((folder / "meta/argument_specs.yml").read_text(encoding="utf-8"))
+    document = yaml_load((folder / "meta/argument_specs.yml").read_text(encoding="utf-8"))
     entry_points = document["argument_specs"].values()
     return {name: option for entry_point in entry_points for name, option in entry_point["options"].items()}
 
