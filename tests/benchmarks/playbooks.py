@@ -78,4 +78,4 @@ def rows(bench: Bench) -> Iterator[Row]:
         if not bench.is_smallest:
             # Real nodes compile Ansible's own code anew for each module, so a comparison of modules must too.
             lab.nodes[0].run("rm /usr/lib/python3/dist-packages/lab_compile_cache.pth")
-        yield from _site(lab, ansible, bench.size(5, 1), bench.size(COPIED, []))
+        yield from _site(lab, ansible, bench.size(15, 1), bench.size(COPIED, []))

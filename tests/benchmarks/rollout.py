@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -86,14 +87,24 @@ def _call_times(ansible: Ansible, hosts: str = "*") -> list[list[float]]:
     return [list(map(float, path.read_text().split())) for path in ansible.folder.glob(f"answers/calls/{hosts}")]
 
 
+def _peak_mebibytes(pid: int) -> float:
+    """`ru_maxrss` would count what the process had before its exec, as a fork of ours. One that has ended gives 0."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
 def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
     with _start(ansible, count, variables) as process:
-        output = process.stdout.read() if process.stdout else ""
+        lines, mebibytes = [], 0.0
+        for line in process.stdout or ():
+            lines.append(line)
+            if line.startswith("PLAY"):
+                mebibytes = max(mebibytes, _peak_mebibytes(process.pid))
         _, status, usage = os.wait4(process.pid, 0)
     answers = len(list(ansible.folder.glob("answers/[0-9]*")))
     if status or [len(each) for each in _call_times(ansible)] != [answers] * count:
-        raise LabError(f"Not every host went through the recorded run:\n{output[-5000:]}")
-    return Cost((usage.ru_utime + usage.ru_stime) / count, usage.ru_maxrss / 1024, len(output.splitlines()) / count)
+        raise LabError(f"Not every host went through the recorded run:\n{''.join(lines)[-5000:]}")
+    return Cost((usage.ru_utime + usage.ru_stime) / count, mebibytes, len(lines) / count)
 
 
 def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
@@ -116,14 +127,21 @@ def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
 def measure(bench: Bench, ours: Ansible, released: dict[str, Ansible]) -> Iterator[Row]:
     few, many, huge = bench.size((50, 1000, 5000), (2, 3, 3))
     title = f"`site`, changing {few} hosts: controller CPU for each"
-    small, large = replay(ours, few), replay(ours, many)
-    one_by_one = replay(ours, few, kubenode_serial=1)
+    # A machine's speed drifts, so the short runs stand on both sides of the long one, and the releases take turns.
+    runs = {"ours": ours, **released}
+
+    def turns(count: int) -> list[dict[str, Cost]]:
+        return [{commit: replay(ansible, few) for commit, ansible in runs.items()} for _ in range(count)]
+
+    before, large, after = turns(bench.size(2, 1)), replay(ours, many), turns(bench.size(2, 0))
+    cpu = {commit: [turn[commit].cpu_each for turn in (*before, *after)] for commit in runs}
+    small, one_by_one = before[0]["ours"], replay(ours, few, kubenode_serial=1)
     for commit, ansible in released.items():
-        theirs, most = replay(ansible, few), 0.333 if commit == FIRST_RELEASE else None
-        yield Row(title, commit[:7], "s", [small.cpu_each], [theirs.cpu_each], most_ratio=most)
+        most = 0.333 if commit == FIRST_RELEASE else None
+        yield Row(title, commit[:7], "s", cpu["ours"], cpu[commit], most_ratio=most)
         theirs = replay(ansible, few, kubenode_serial=1)
         yield Row("The same with `kubenode_serial: 1`", commit[:7], "s", [one_by_one.cpu_each], [theirs.cpu_each])
-    yield Row(f"The same for {many:,} hosts", f"{few} hosts", "s", [large.cpu_each], [small.cpu_each], most_ratio=1.25)
+    yield Row(f"The same for {many:,} hosts", f"{few} hosts", "s", [large.cpu_each], cpu["ours"], most_ratio=1.25)
     yield Row(f"Lines of output for each of {few} hosts", "", "", [small.lines_each], [], most=12)
     added = (large.mebibytes - small.mebibytes) / (many - few)
     yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
