@@ -8,7 +8,7 @@ import ssl
 from pathlib import Path
 from typing import Any
 
-from .image import POD_IMAGE
+from .container_images import POD_IMAGE
 from .support import LabError, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"

@@ -9,6 +9,7 @@ from pathlib import Path
 from .support import CACHE, cached, step
 
 KUBERNETES = "1.34.3"
+COREDNS = "1.8.4"
 
 
 def binary(name: str) -> Path:
@@ -22,6 +23,10 @@ def kubelet(version: str) -> Path:
 def client(name: str) -> Path:
     """Return kubectl or helm."""
     return _programs(f"kubernetes-client =={KUBERNETES}", "kubernetes-helm ==3.15.1") / name
+
+
+def coredns() -> Path:
+    return _programs(f"coredns =={COREDNS}") / "coredns"
 
 
 def python(version: str) -> Path:

@@ -40,7 +40,7 @@ def install(root: Path, core_image: Path) -> None:
     )
     (root / "etc/default/grub").write_text(f'GRUB_TIMEOUT=0\nGRUB_CMDLINE_LINUX="{KERNEL_ARGUMENTS}"\n')
     options = ["-d", modules, "-O", "i386-pc", "-p", "(hd0)/boot/grub", "-o", core_image]
-    run_from_image(root, "/usr/bin/grub-mkimage", *options, "biosdisk", "ext2")
+    run(*debian.command_from(root, "/usr/bin/grub-mkimage"), *options, "biosdisk", "ext2")
 
 
 def kernel_of(debian_release: str) -> Path:
@@ -66,13 +66,6 @@ def _finish_kernel(root: Path) -> str:
     run("depmod", "-b", root, release)
     _write_initramfs(root, release)
     return release
-
-
-def run_from_image(root: Path, program: str, *arguments: object, **environment: str) -> None:
-    """Run one of the image's programs on this machine, with the image's own libraries."""
-    libraries = root / "usr/lib/x86_64-linux-gnu"
-    loader = libraries / "ld-linux-x86-64.so.2"
-    run(loader, "--library-path", libraries, f"{root}{program}", *arguments, env=environment)
 
 
 def _write_initramfs(root: Path, release: str) -> None:

@@ -5,23 +5,20 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import json
-import shutil
-import sys
-import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 import yaml
 
-from . import machine, systems
+from . import joining, services
+from .addresses import GATEWAY
 from .admin import Admin
-from .control_plane import GUEST_API_ADDRESS, ControlPlane
-from .image import POD_IMAGE, node_image
+from .container_images import POD_IMAGE
+from .control_plane import ControlPlane
+from .machines import Machines
 from .node import Node
-from .processes import Process, free_port
-from .support import LabError, run, step, wait_for
+from .support import run, step, wait_for
 from .systems import System
 
 DESCRIPTION = "lab.json"
@@ -40,6 +37,7 @@ class Cluster:
         self.notes = folder / "notes"
         """A folder for whatever the maker of a snapshot has to tell the tests that start from it."""
         self.api_port = description["api_port"]
+        self.gateway_pid = description["gateway_pid"]
         self.admin = Admin(folder, self.api_port)
         self.nodes = [Node(**node) for node in description["nodes"]]
         self.kubeconfig = str(folder / "admin.kubeconfig")
@@ -82,51 +80,50 @@ def inventory(nodes: list[Node], variables: dict[str, object] | None = None) -> 
 
 
 @contextlib.contextmanager
-def running(
-    folder: Path, names: Sequence[str], system: System | None = None, snapshot: Path | None = None
-) -> Iterator[Cluster]:
-    """Run a lab with one Ready node for each name. With a snapshot, it goes on from there and does not boot."""
-    system = system or systems.chosen()
-    image = node_image(system)
-    folder.chmod(0o700)
-    shutil.copy(image / "id_ed25519", folder)
+def running(folder: Path, names: Sequence[str], system: System, snapshot: Path | None = None) -> Iterator[Cluster]:
+    """Run a lab with one Ready node for each name. With a snapshot, it goes on from there."""
     if snapshot:
         run("cp", "--archive", "--sparse=always", *(snapshot / name for name in _SAVED), folder)
     (folder / "notes").mkdir(exist_ok=True)
     with contextlib.ExitStack() as cleanup:
+        machines = Machines(folder, names, system, cleanup)
         control_plane = ControlPlane(folder, system.has_intermediate_ca)
         cleanup.callback(control_plane.stop)
-        nodes = [Node(name, str(folder), free_port(), free_port(), system.login) for name in names]
-
-        def start(node: Node) -> Process:
-            port = control_plane.port
-            process = machine.resume(node, image, port, snapshot) if snapshot else machine.boot(node, image, port)
-            cleanup.callback(process.kill)
-            return process
-
-        machines = [start(node) for node in nodes]
-        with step("Starting etcd, the API server and the scheduler"):
+        machines.gateway.relay_out(6443, control_plane.port)
+        machines.start(snapshot)
+        with step("Starting the control plane"):
             control_plane.start()
+            if not snapshot:
+                services.declare(control_plane.admin)
+            services.start_coredns(folder, machines.gateway)
             control_plane.start_scheduling(*NODE_CONTROLLERS)
-        with step(f"{'Resuming' if snapshot else 'Booting and joining'} {', '.join(names)} ({machine.accelerator()})"):
-            for node, process in zip(nodes, machines, strict=True):
-                machine.wait_for_login(node, process)
-                # Under emulation that happens, rarely. No test could then rely on the snapshot's state.
-                if snapshot and machine.has_been_reset(node, snapshot):
-                    print(f"{node.name} crashed, and is resumed again:\n{process.last_lines(80)}", file=sys.stderr)
-                    process.kill()
-                    machine.wait_for_login(node, start(node))
-                    if machine.has_been_reset(node, snapshot):
-                        raise LabError(f"{node.name} crashes whenever it is resumed. Delete {snapshot}.")
-                if snapshot:
-                    # Its clock has stood still, and its connections lead to an API server that has ended.
-                    node.run(f"date --set=@{time.time()}; ss --kill dst {GUEST_API_ADDRESS}")
-                else:
-                    machine.join(node, control_plane)
-            for name in names:
-                wait_for(f"{name} to be Ready", partial(control_plane.admin.is_schedulable, name), 300, 0.5)
-        description = {"api_port": control_plane.port, "nodes": [dataclasses.asdict(node) for node in nodes]}
-        draft = folder / f"{DESCRIPTION}.new"
-        draft.write_text(json.dumps(description))
-        draft.rename(folder / DESCRIPTION)
-        yield Cluster(folder)
+        with step(f"{'Resuming' if snapshot else 'Booting and joining'} {', '.join(names)} ({system.accelerator})"):
+            machines.wait_until_up(snapshot)
+            for node in () if snapshot else machines.nodes:
+                joining.prepare(node)
+                joining.join(node, control_plane.authority)
+            for node in machines.nodes:
+                wait_until_ready(control_plane.admin, node)
+            if system.is_uml:
+                services.start_kube_proxy(folder, machines.gateway, system, machines.nodes[0], GATEWAY)
+        yield describe(folder, control_plane.port, machines)
+
+
+def wait_until_ready(admin: Admin, node: Node) -> None:
+    """Wait until the Node takes pods, by a report of the boot that is running."""
+    boot = node.run("cat /proc/sys/kernel/random/boot_id").strip()
+
+    def is_ready() -> bool:
+        found = admin.node(node.name)
+        return bool(found) and found["status"]["nodeInfo"]["bootID"] == boot and admin.is_schedulable(node.name)
+
+    wait_for(f"{node.name} to be Ready", is_ready, 300, 0.25)
+
+
+def describe(folder: Path, api_port: int, machines: Machines) -> Cluster:
+    """Write the file by which other processes find the lab, and return the lab."""
+    nodes = [dataclasses.asdict(node) for node in machines.nodes]
+    draft = folder / f"{DESCRIPTION}.new"
+    draft.write_text(json.dumps({"api_port": api_port, "gateway_pid": machines.gateway.pid, "nodes": nodes}))
+    draft.rename(folder / DESCRIPTION)
+    return Cluster(folder)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from . import debian
-from .support import cached, run, step
+from .support import LabError, cached, run, step
 
 PROGRAMS = ("containerd", "containerd-shim-runc-v2", "ctr")
 FROM_DEBIAN = {"1.6": "bookworm", "1.7": "trixie", "2.1": "forky"}
@@ -18,6 +18,8 @@ def folder_of(release: str) -> Path:
     """Return a folder with PROGRAMS. A release that Debian lacks is compiled once, which needs Go."""
     if release in FROM_DEBIAN:
         return debian.program_of("containerd", "containerd", FROM_DEBIAN[release]).parent
+    if release not in FROM_GO:
+        raise LabError(f"The lab has no containerd {release}. Use one of: {', '.join([*FROM_DEBIAN, *FROM_GO])}.")
     return cached("containerd", FROM_GO[release].encode(), partial(_compile, FROM_GO[release]))
 
 

@@ -6,14 +6,15 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from .addresses import GATEWAY, SERVICES
 from .admin import Admin
 from .binaries import binary
 from .pki import Authority
 from .processes import Process, free_port
 from .support import LabError, wait_for
 
-# Where a guest finds the API server. The address exists only inside QEMU's private network.
-GUEST_API_ADDRESS = "10.0.2.100"
+# Go's programs start with less work if they collect garbage less often.
+_GO_SETTINGS = {"GOGC": "400"}
 
 
 def kubeconfig(cluster: dict[str, str], user: dict[str, str]) -> dict[str, object]:
@@ -35,7 +36,7 @@ class ControlPlane:
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self.admin_kubeconfig = self.write_kubeconfig("admin", "admin", "system:masters")
         self.admin = Admin(folder, self.port)
-        (folder / "server.pem").write_bytes(self.authority.issue("api", addresses=("127.0.0.1", GUEST_API_ADDRESS)))
+        (folder / "server.pem").write_bytes(self.authority.issue("api", addresses=("127.0.0.1", GATEWAY)))
 
     def write_kubeconfig(self, name: str, user: str, group: str) -> Path:
         pem, path = self.folder / f"{name}.pem", self.folder / f"{name}.kubeconfig"
@@ -54,6 +55,7 @@ class ControlPlane:
             f"--listen-peer-urls={peers}",
             f"--initial-advertise-peer-urls={peers}",
             f"--initial-cluster=default={peers}",
+            "--unsafe-no-fsync",
         )
         self.start_api_server()
 
@@ -71,7 +73,7 @@ class ControlPlane:
             "--authorization-mode=Node,RBAC",
             "--enable-bootstrap-token-auth",
             "--enable-admission-plugins=NodeRestriction",
-            "--service-cluster-ip-range=10.96.0.0/24",
+            f"--service-cluster-ip-range={SERVICES}",
             "--service-account-issuer=https://lab.invalid",
             f"--service-account-key-file={self.folder / 'ca.key'}",
             f"--service-account-signing-key-file={self.folder / 'ca.key'}",
@@ -96,7 +98,7 @@ class ControlPlane:
             process.kill()
 
     def _start(self, name: str, *arguments: str) -> None:
-        self.processes[name] = Process(self.folder / f"{name}.log", binary(name), *arguments)
+        self.processes[name] = Process(self.folder / f"{name}.log", binary(name), *arguments, env=_GO_SETTINGS)
 
     def _wait(self, what: str, probe: Callable[[], object]) -> None:
         def answered() -> object:

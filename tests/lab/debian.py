@@ -9,6 +9,9 @@ from pathlib import Path
 
 from .support import LabError, cached, run, step
 
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+LOADER = "ld-linux-x86-64.so.2"
+
 
 def download(release: str, packages: list[str], work: Path) -> list[Path]:
     """Fetch `packages` and all that they depend on, from the mirror that this machine uses."""
@@ -65,6 +68,12 @@ def file_of(package: str, path: str, release: str = "bookworm") -> Path:
             unpack([archive for archive in archives if archive.name.startswith(f"{package}_")], folder)
 
     return cached(package, f"{release} package".encode(), build) / path
+
+
+def command_from(root: Path, program: str) -> list[str]:
+    """Return the command that runs a program of an unpacked system on this machine, with that system's libraries."""
+    libraries = root / LIBRARIES
+    return [str(libraries / LOADER), "--library-path", str(libraries), f"{root}{program}"]
 
 
 def _mirror() -> str:

@@ -1,31 +1,28 @@
-"""The node image: Debian with GRUB, systemd, sshd, containerd and a kubelet that has not joined yet."""
+"""The node image: Debian with systemd, sshd, containerd and a kubelet that has not joined yet."""
 
 from __future__ import annotations
 
-import hashlib
-import io
-import json
+import re
 import shutil
-import tarfile
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from . import binaries, boot_loader, debian
+from . import binaries, boot_loader, container_images, containerd_releases, debian, uml
+from .container_images import POD_IMAGE
 from .support import cached, program, run, step
 from .systems import System
 
 FILES = Path(__file__).with_name("rootfs")
-POD_IMAGE = "lab.invalid/busybox:1"
 # No python3-yaml: the collection must work on nodes that lack it.
 PACKAGES = [
     *("base-files", "bash", "coreutils", "dash", "findutils", "grep", "hostname", "libc-bin", "procps", "sed", "tar"),
     *("dbus", "iproute2", "kmod", "linux-image-cloud-amd64", "mount", "systemd", "systemd-sysv", "udev", "util-linux"),
     *("busybox-static", "containerd", "containernetworking-plugins", "openssh-server", "python3", "runc"),
     *("btrfs-progs", "dmsetup", "e2fsprogs", "fdisk", "git", "sudo", "xfsprogs"),
-    *("dnsmasq-base", "grub-pc-bin", "grub2-common", "mawk", "nftables"),
+    *("grub-pc-bin", "grub2-common", "mawk", "nftables"),
 ]
-UNITS = ["ssh", "containerd", "kubelet", "lab-network", "lab-dns"]
+UNITS = ["ssh", "containerd", "kubelet", "lab-network", "kube-proxy", "lab-cpuinfo"]
 # No node needs these, and under emulation they take much of each boot and of each reload of systemd.
 MASKED_UNITS = [
     *("systemd-binfmt.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service"),
@@ -37,32 +34,54 @@ KEPT_GENERATORS = ["systemd-cryptsetup-generator", "systemd-fstab-generator"]
 
 
 def node_image(system: System) -> Path:
-    """Return a folder with `disk.img`, GRUB's `core.img` and the SSH key `id_ed25519`."""
-    code = [Path(path) for path in (__file__, debian.__file__, boot_loader.__file__)]
-    sources = [*code, *sorted(path for path in FILES.rglob("*") if path.is_file())]
-    inputs = repr(system).encode() + b"".join(path.read_bytes() for path in sources)
+    """Return a folder with `disk.img`, the SSH key `id_ed25519` and, for QEMU, GRUB's `core.img`."""
+    code = [Path(path) for path in (__file__, boot_loader.__file__, container_images.__file__)]
+    sources = [*code, *sorted(path for path in FILES.rglob("*") if path.is_file() and path.suffix != ".pyc")]
+    inputs = repr((system, packages_of(system))).encode() + b"".join(path.read_bytes() for path in sources)
     return cached("node", inputs, partial(_build, system))
 
 
+def packages_of(system: System) -> Path:
+    """Return a folder with the system's Debian packages unpacked. Images are made of hard links to its files."""
+    packages = [*PACKAGES, *system.more_packages]
+
+    def build(folder: Path) -> None:
+        with step(f"Downloading Debian {system.release}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            debian.unpack(debian.download(system.release, packages, Path(scratch)), folder / "root")
+            _compile_python(folder / "root")
+
+    return cached("debian", repr([system.release, packages]).encode(), build) / "root"
+
+
 def _build(system: System, folder: Path) -> None:
-    kubelet = binaries.kubelet(system.kubelet)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    kubelet, containerd = binaries.kubelet(system.kubelet), containerd_releases.folder_of(system.containerd)
+    programs = [kubelet, kubelet.with_name("kubeadm"), *(containerd / name for name in containerd_releases.PROGRAMS)]
+    with step("Building a node's image"), tempfile.TemporaryDirectory(dir=folder) as scratch:
         root = Path(scratch, "root")
-        with step(f"Downloading Debian {system.release} packages for the node image"):
-            archives = debian.download(system.release, [*PACKAGES, *system.more_packages], Path(scratch, "apt"))
-        with step("Building the node image"):
-            debian.unpack(archives, root)
-            for name in ("kubelet", "kubeadm"):
-                shutil.copy(kubelet.with_name(name), root / "usr/bin")
-            for name in ("containerd", "containerd-shim-runc-v2", "ctr") if system.containerd_from else ():
-                shutil.copy(debian.program_of("containerd", name, system.containerd_from), root / "usr/bin")
-            _configure(root)
-            _add_ssh_keys(root, folder / "id_ed25519")
-            _add_pod_image(root)
-            _compile_python(root)
+        run("cp", "--archive", "--link", packages_of(system), root)
+        for path in (*programs, *([] if system.is_uml else [binaries.binary("kube-proxy")])):
+            (root / "usr/bin" / path.name).unlink(missing_ok=True)
+            shutil.copy(path, root / "usr/bin")
+        _configure(root)
+        if system.containerd in containerd_releases.FROM_GO:
+            (root / "etc/containerd/config.toml").write_text(_default_config(containerd / "containerd"))
+        _add_ssh_keys(root, folder / "id_ed25519")
+        (root / "opt/busybox.tar").write_bytes(container_images.of_busybox((root / "usr/bin/busybox").read_bytes()))
+        if system.is_uml:
+            for path in ("boot", "usr/lib/modules"):
+                shutil.rmtree(root / path)
+                (root / path).mkdir()
+            uml.install_modules(root)
+        else:
             boot_loader.install(root, folder / "core.img")
-            # Under fakeroot, an ordinary user's files enter the image as root's.
-            run("fakeroot", program("mke2fs"), "-q", "-t", "ext4", "-d", root, folder / "disk.img", "8G")
+        # Under fakeroot, an ordinary user's files enter the image as root's.
+        run("fakeroot", program("mke2fs"), "-q", "-t", "ext4", "-L", "root", "-d", root, folder / "disk.img", "8G")
+
+
+def _default_config(containerd: Path) -> str:
+    """Return containerd's default config, with the two edits that Kubernetes' guide to runtimes asks for."""
+    text = run(containerd, "config", "default").replace("SystemdCgroup = false", "SystemdCgroup = true")
+    return re.sub(r"(?m)^(\s*sandbox = ).*", rf"\1'{POD_IMAGE}'", text)
 
 
 def _configure(root: Path) -> None:
@@ -73,8 +92,9 @@ def _configure(root: Path) -> None:
             target.unlink(missing_ok=True)
             target.write_bytes(source.read_bytes())
             target.chmod(0o644)
-    for folder in ("etc/kubernetes/manifests", "usr/local/bin", "var/log/journal", "opt"):
+    for folder in ("etc/kubernetes/manifests", "usr/local/bin", "var/log/journal", "opt/cni"):
         (root / folder).mkdir(parents=True, exist_ok=True)
+    (root / "opt/cni/bin").symlink_to("/usr/lib/cni")
     (root / "etc/sudoers").chmod(0o440)
     if not (root / "var/run").is_symlink():
         shutil.rmtree(root / "var/run")
@@ -96,40 +116,9 @@ def _add_ssh_keys(root: Path, client_key: Path) -> None:
     shutil.copy(client_key.with_suffix(".pub"), root / "etc/ssh/authorized_keys")
 
 
-def _add_pod_image(root: Path) -> None:
-    """One static busybox that sleeps until told to stop serves as the pause and the test image."""
-    layer = _tar({"busybox": (root / "usr/bin/busybox").read_bytes()})
-    config = {
-        "architecture": "amd64",
-        "os": "linux",
-        "config": {"Entrypoint": ["/busybox", "sh", "-c", "trap exit TERM; /busybox sleep 9999999 & wait"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
-    }
-    manifest = [{"Config": "config.json", "RepoTags": [POD_IMAGE], "Layers": ["layer.tar"]}]
-    (root / "opt/busybox.tar").write_bytes(
-        _tar(
-            {
-                "layer.tar": layer,
-                "config.json": json.dumps(config).encode(),
-                "manifest.json": json.dumps(manifest).encode(),
-            }
-        )
-    )
-
-
-def _tar(files: dict[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(content), 0o755
-            archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
-
-
 def _compile_python(root: Path) -> None:
-    """Compile the standard library with the guest's own Python, which emulation would make slow."""
+    """Compile the standard library with the guest's own Python, which would be slow on the node."""
     (stdlib,) = (root / "usr/lib").glob("python3.*")
     compile_all = ["-S", "-m", "compileall", "-qf", "-x", "sitecustomize", "-s", root, "-p", "/", stdlib]
     compile_all.append(root / "usr/lib/python3/dist-packages")
-    boot_loader.run_from_image(root, f"/usr/bin/{stdlib.name}", *compile_all, PYTHONHOME=str(root / "usr"))
+    run(*debian.command_from(root, f"/usr/bin/{stdlib.name}"), *compile_all, env={"PYTHONHOME": str(root / "usr")})

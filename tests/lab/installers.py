@@ -13,7 +13,7 @@ import yaml
 
 from plugins.plugin_utils import archive
 
-from .machine import KUBELET_CONFIG
+from .joining import KUBELET_CONFIG
 from .node import Node
 from .root_folder import KUBESPRAY_CONFIG
 
@@ -50,7 +50,7 @@ def clear(node: Node) -> None:
 
 def install(node: Node, layout: str) -> None:
     clear(node)
-    flags, unit = f"--hostname-override={node.name} --node-ip=10.0.2.15", "kubelet"
+    flags, unit = f"--hostname-override={node.name} --node-ip={node.address}", "kubelet"
     credentials = "--kubeconfig=/etc/kubernetes/kubelet.conf"
     if layout == "kubespray":
         write_kubespray_config(node, {})

@@ -7,15 +7,16 @@ from functools import partial
 
 import yaml
 
+from .addresses import GATEWAY
 from .binaries import KUBERNETES
 from .cluster import Cluster
-from .control_plane import GUEST_API_ADDRESS, kubeconfig
-from .machine import KUBELET_CONFIG, SERVING_CERTIFICATE
+from .control_plane import kubeconfig
+from .joining import KUBELET_CONFIG, SERVING_CERTIFICATE
 from .node import Node
 from .pki import Authority
 from .support import wait_for
 
-_API = f"{GUEST_API_ADDRESS}:6443"
+_API = f"{GATEWAY}:6443"
 _TOKEN = "lab000.0123456789abcdef"
 _VERSION = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
 
@@ -27,7 +28,7 @@ class Kubeadm:
         self._authority = Authority(lab.folder)
         self._registration = {
             "name": node.name,
-            "kubeletExtraArgs": [{"name": "node-ip", "value": "10.0.2.15"}],
+            "kubeletExtraArgs": [{"name": "node-ip", "value": node.address}],
             # A lab node has no iptables and no route, and keeps its kernel's config where kubeadm does not look.
             "ignorePreflightErrors": ["all"],
         }
@@ -61,7 +62,7 @@ class Kubeadm:
     def _init_phases(self, fields: dict[str, object], *phases: str) -> None:
         start = {
             "bootstrapTokens": [{"token": _TOKEN}],
-            "localAPIEndpoint": {"advertiseAddress": GUEST_API_ADDRESS},
+            "localAPIEndpoint": {"advertiseAddress": GATEWAY},
             "nodeRegistration": self._registration,
         }
         documents = [

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from . import addresses
 from .admin import Admin
 from .support import LabError, run, wait_for
 
@@ -41,6 +42,21 @@ class Node:
     kubelet_port: int
     login: str
     """Ansible's user. Tests themselves come as root."""
+    number: int
+    """The last byte of its address."""
+    is_uml: bool
+
+    @property
+    def address(self) -> str:
+        return addresses.of_node(self.number)
+
+    @property
+    def pod_subnet(self) -> str:
+        return addresses.of_pods(self.number)
+
+    @property
+    def mac(self) -> str:
+        return addresses.mac(self.number)
 
     def run(self, command: str, stdin: str = "") -> str:
         """Run a shell command as root, and return what it printed."""
@@ -93,7 +109,7 @@ class Node:
                 self.tell_emulator("system_reset")
             return self.boot_id() not in (None, before)
 
-        wait_for(f"{self.name} to reboot", has_booted, timeout=300, interval=2)
+        wait_for(f"{self.name} to reboot", has_booted, timeout=300, interval=1)
         self.wait_for_kubelet()
 
     def tell_emulator(self, command: str) -> None:
@@ -143,14 +159,14 @@ class Node:
         return list(json.loads(self.run(f"cat {HISTORY}"))["entries"])
 
     def wait_for_kubelet(self) -> None:
-        wait_for(f"the kubelet on {self.name}", self._serves, interval=1)
+        wait_for(f"the kubelet on {self.name}", self._serves, interval=0.5)
 
     def configz(self) -> Any:
         """Return the running kubelet's own account of its config, which only an admin may read."""
         return Admin(Path(self.folder), self.kubelet_port).call("GET", "/configz")["kubeletconfig"]
 
     def log_of(self, pod: str) -> str:
-        """Ask as the API server does for `kubectl logs`: at the Node's address, with a client certificate."""
+        """Return a pod's log, asked for as the API server does: at the Node's address, with a client certificate."""
         return str(Admin(Path(self.folder), self.kubelet_port).call("GET", f"/containerLogs/default/{pod}/main"))
 
     def host_variables(self) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .cluster import Cluster
-from .image import POD_IMAGE
+from .container_images import POD_IMAGE
 from .node import Node
 from .support import wait_for
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from . import debian
-from .image import POD_IMAGE
+from .container_images import POD_IMAGE
 from .node import Node
 from .pki import Authority
 from .support import wait_for

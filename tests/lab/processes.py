@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import random
 import re
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -55,5 +57,7 @@ class Process:
         return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
     def kill(self) -> None:
-        self.child.kill()
+        """End it, along with the children that it has forked."""
+        if self.child.returncode is None:
+            os.killpg(self.child.pid, signal.SIGKILL)
         self.child.wait()

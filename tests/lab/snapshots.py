@@ -1,4 +1,7 @@
-"""Labs that were saved while they ran. Each test gets a copy of one, and so starts from a known state."""
+"""Labs that were saved while they ran. Each test gets a copy of one, and so starts from a known state.
+
+A node under QEMU goes on where it was. One under User-Mode Linux boots from the disk that it had.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from . import cluster, machine
+from . import cluster, joining, qemu, services, uml
 from .cluster import Cluster
 from .image import node_image
 from .support import cached, run
@@ -47,12 +50,12 @@ def joined(system: System, names: Sequence[str]) -> Snapshot:
 
     # The lab's certificates last a year, and the audit warns of their last 90 days.
     month = f"{datetime.date.today():%Y-%m}"
-    inputs = [node_image(system), names, month, machine.accelerator(), run("qemu-system-x86_64", "--version")]
-    return Snapshot(cached("joined", repr(inputs).encode() + Path(machine.__file__).read_bytes(), build), system, names)
+    emulator = uml.kernel() if system.is_uml else run("qemu-system-x86_64", "--version")
+    code = [Path(module.__file__).read_text() for module in (joining, services, uml if system.is_uml else qemu)]
+    inputs = [node_image(system), names, month, emulator, code]
+    return Snapshot(cached("joined", repr(inputs).encode(), build), system, names)
 
 
 def _save(lab: Cluster) -> None:
     for node in lab.nodes:
-        # A test may cut the power, and must not lose what was there before it began.
-        node.run("sync")
-        machine.save(node)
+        (uml if node.is_uml else qemu).save(node)

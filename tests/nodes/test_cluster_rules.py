@@ -4,7 +4,7 @@ import pytest
 
 from lab import nfd
 from lab.cluster import inventory
-from lab.image import POD_IMAGE
+from lab.container_images import POD_IMAGE
 from lab.recipes import RECIPES
 from lab.support import wait_for
 

@@ -3,7 +3,7 @@
 import pytest
 
 from lab.cluster import inventory
-from lab.image import POD_IMAGE
+from lab.container_images import POD_IMAGE
 from lab.node import FEATURES_DIR
 from lab.recipes import RECIPES
 from lab.registry import PLAIN, SlowRegistry, new_images

@@ -11,7 +11,7 @@ from lab.binaries import client
 from lab.cluster import inventory
 from lab.control_plane import kubeconfig
 from lab.demo import NO_POD, STOPS_THE_KUBELET
-from lab.image import POD_IMAGE
+from lab.container_images import POD_IMAGE
 from lab.support import CHECKOUT, wait_for
 
 pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.22")]

@@ -1,0 +1,85 @@
+"""A node under User-Mode Linux: a kernel that runs as a process. Its snapshots hold only its disks."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+
+from . import debian
+from .gateway import Gateway, tap_of
+from .node import Node
+from .processes import Process
+from .support import cached, run, step
+
+# Its kernel is the first in Debian that uses seccomp in place of ptrace, and that knows the registers of new CPUs.
+_RELEASE = "forky"
+_MOST_BOOTS = 30
+# The kernel ends at a panic. At a reboot it runs its argv[0], with its devices still open, so that is a program which
+# ends too. Each boot has a PID namespace, whose processes all die with it.
+_BOOT_AGAIN = f"""
+ulimit -c 0
+for boot in $(seq {_MOST_BOOTS}); do
+    setpriv --pdeathsig=KILL unshare --pid --fork --kill-child bash -c '(exec -a /bin/true "$@"); exit' - "$@"
+done
+"""
+
+
+class Uml:
+    def __init__(self, node: Node, image: Path, gateway: Gateway, mebibytes: int) -> None:
+        self._node = node
+        self._image = image
+        self._gateway = gateway
+        self._mebibytes = mebibytes
+
+    def boot(self) -> Process:
+        with Path(self._node.folder, f"{self._node.name}.spare").open("wb") as spare:
+            spare.truncate(2**30)
+        return self._start()
+
+    def resume(self, saved: Path) -> Process:
+        """Boot a copy of the disks that were saved in that folder."""
+        disks = (saved / f"{self._node.name}.{kind}" for kind in ("cow", "spare"))
+        run("cp", "--sparse=always", *disks, self._node.folder)
+        return self._start()
+
+    def _start(self) -> Process:
+        node = self._node
+        arguments = [
+            f"mem={self._mebibytes}M",
+            f"ubd0={node.name}.cow,{self._image / 'disk.img'}",
+            f"ubd1={node.name}.spare",
+            # Without gro, large transfers hang.
+            f"vec0:transport=tap,ifname={tap_of(node)},gro=1,mac={node.mac}",
+            *("root=/dev/ubda", "rw", "seccomp=on", "con=null", "con0=null,fd:1", "uml_dir=.", "quiet", "audit=0"),
+        ]
+        return self._gateway.start(
+            node.name,
+            *("bash", "-c", _BOOT_AGAIN, "-", kernel() / "usr/bin/linux.uml", *arguments),
+            cwd=node.folder,
+            env={**os.environ, "TMPDIR": "/dev/shm"},  # The node's memory is a file there.
+        )
+
+
+def save(node: Node) -> None:
+    """Bring the node's disk to a standstill, so that it can be copied."""
+    node.run("fsfreeze --freeze /")
+
+
+def kernel() -> Path:
+    """Return a folder with the files of Debian's package, whose kernel has been told where its C library is."""
+
+    def build(folder: Path) -> None:
+        with step("Downloading User-Mode Linux"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            debian.unpack(debian.download(_RELEASE, ["user-mode-linux"], Path(scratch)), folder)
+        libraries = folder / debian.LIBRARIES
+        options = ["--set-interpreter", libraries / debian.LOADER, "--set-rpath", libraries]
+        run(debian.program_of("patchelf", "patchelf"), *options, folder / "usr/bin/linux.uml")
+
+    return cached("uml", _RELEASE.encode(), build)
+
+
+def install_modules(root: Path) -> None:
+    (modules,) = (kernel() / "usr/lib/uml/modules").iterdir()
+    run("cp", "--archive", "--link", modules, root / "usr/lib/modules")
+    run("depmod", "-b", root, modules.name)
