@@ -21,7 +21,10 @@ from ..plugin_utils.rollout import wrong_inventory
 
 class ActionModule(ModuleAction, ClusterAction):
     def secrets(self) -> Secrets:
-        """A report is passed around, and has much that came from elsewhere than our variables."""
+        """Return all of the host's vaulted texts, also those that this task has not used.
+
+        A report is passed around, and much of it comes from elsewhere than our variables.
+        """
         return Secrets(self.vaulted)
 
     def module_options(self, given: dict[str, Any]) -> dict[str, Any]:

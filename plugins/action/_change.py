@@ -35,7 +35,10 @@ class ActionModule(RolloutAction):
 
     @property
     def _role(self) -> str:
-        """It is empty in the playbooks, which have a play of their own to show the plans, and gather the facts."""
+        """The name of the role that runs this task on its own.
+
+        It is empty in the playbooks, which have a play of their own to show the plans and gather the facts.
+        """
         return str(self._task.args.get("role") or "")
 
     @property
@@ -51,7 +54,10 @@ class ActionModule(RolloutAction):
         return Rollout(Ledger.of_this_run(self._role)) if self._role else Rollout.of_this_run(self._is_failed_batch)
 
     def _plan_or_note_why_not(self) -> Result:
-        """The host fails only at the end, so that the others still give their plans, and a refusal is shown once."""
+        """Plan the host's change, or note why it is unreachable or refused and skip the task.
+
+        The host fails only at the end, so that the others still give their plans, and a refusal is shown once.
+        """
         try:
             return self._plan()
         except AnsibleConnectionFailure as error:
@@ -91,7 +97,7 @@ class ActionModule(RolloutAction):
         return self._result(answer) if self._task.check_mode else {}
 
     def _begin(self) -> Result:
-        """Change the node, unless its hooks have to run. Then say which."""
+        """Change the node now, or, if the change has to go between hooks, return the hooks to run."""
         plan = self.rollout.plan_of(self.host)
         if self._task.check_mode or not plan.has_work:
             return {}

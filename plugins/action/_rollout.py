@@ -29,7 +29,10 @@ class ActionModule(RolloutAction):
         return steps[self._task.args["step"]]()
 
     def _choose(self) -> Result:
-        """Hosts that an earlier play has lost are chosen too, so that they count as down."""
+        """Choose the hosts that are nodes, and begin the rollout with them.
+
+        Hosts that an earlier play has lost are chosen too, so that they count as down.
+        """
         lookup = self._shared_loader_obj.lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader)
         patterns = {str(host): self._pattern_of(host) for host in self.task_vars["ansible_play_hosts_all"]}
         groups = self.task_vars["groups"]
@@ -101,7 +104,11 @@ class ActionModule(RolloutAction):
             raise ProvisionError(f"Cannot write {path}: {error.strerror}. Fix kubenode_plan_file.") from None
 
     def _take_locks(self, variables: Variables, plans: Plans, planned: Schedule) -> None:
-        """This task runs on the first host. Locking that before the others lets one of two equal runs win."""
+        """Note what the batches will need, and take the cluster's Lease and this host's lock.
+
+        The Lease is taken only with `kubenode_kubeconfig`. This task runs on the first host. Locking that host before
+        the others lets one of two equal runs win.
+        """
         hosts = [host for batch in planned.careful_batches() for host in batch]
         if not hosts:
             return
@@ -118,7 +125,11 @@ class ActionModule(RolloutAction):
             self.lock()
 
     def _hold_lease(self, variables: Variables, plans: list[HostPlan]) -> None:
-        """Only a node that knows its Node shows that the kubeconfig is for the right cluster."""
+        """Take the cluster's Lease, and keep it renewed for as long as the run needs it.
+
+        No Lease is taken unless some node knows its Node, since only that shows that the kubeconfig is for the right
+        cluster.
+        """
         known = next((plan.answer.standing for plan in plans if plan.answer.standing.uid), None)
         if not known:
             return
@@ -133,7 +144,10 @@ class ActionModule(RolloutAction):
         lease.keep_while(lambda: ledger.read("lease") == held and not holder.has_ended(run))
 
     def _sum_up(self) -> Result:
-        """One host prints the summary. Each host with a trouble fails here, which gives the run its exit code."""
+        """Print the summary on one host, and fail each host that has a trouble.
+
+        Those failures give the run its exit code.
+        """
         result: Result = {}
         if self.host == (self.rollout.reporter() or self.rollout.ledger.claim("reporter", self.host)):
             self._release_lease()

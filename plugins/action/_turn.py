@@ -47,7 +47,10 @@ class ActionModule(RolloutAction):
             self.note_trouble(Kind.HELD_BACK, error)
 
     def _visit(self) -> None:
-        """The task is delegated to each host that `Rollout.to_visit` has named."""
+        """Begin this host's turn, or check another host that has to be well before this one changes.
+
+        The task is delegated to each host that `Rollout.to_visit` has named.
+        """
         other = self._task.args["host"]
         if self.rollout.is_halted():
             return
@@ -91,7 +94,11 @@ class ActionModule(RolloutAction):
             raise ProvisionError(f"{_ONLY_WHILE_WELL} {fault}")
 
     def _fault_since_change(self, host: str) -> str:
-        """With the Lease, the controller can ask the API server, which is far quicker than a module run."""
+        """Wait for a changed host to be well, and return its fault if it is not.
+
+        A host that was unwell before its change gives an empty text too. With the Lease, the controller can ask the API
+        server, which is far quicker than a module run.
+        """
         before = self.rollout.standing_before_change(host)
         if not before.is_well:
             return ""
@@ -121,7 +128,10 @@ class ActionModule(RolloutAction):
             self.note_trouble(Kind.UNWELL, fault)
 
     def _come_to_gate(self) -> Result | None:
-        """The host is noted as having failed its gate until it has passed. So one that is lost there has failed."""
+        """Return the Node's name for the user's gate, or None if the host has no gate or the rollout has halted.
+
+        The host is noted as having failed its gate until it has passed, so a host that is lost there counts as failed.
+        """
         kind = Kind.GATE_BEFORE if self._task.args["phase"] == "before" else Kind.GATE_AFTER
         plan = self.rollout.plan_of(self.host)
         if not plan.has_gate or self.rollout.is_halted(despite=kind):
@@ -130,5 +140,8 @@ class ActionModule(RolloutAction):
         return {"node_name": plan.answer.node_name}
 
     def _fail_gate(self) -> None:
-        """Its message is not repeated, since that task may have no_log."""
+        """Note that the host has failed its gate.
+
+        The failed task's message is not repeated, since that task may have no_log.
+        """
         self.note_trouble(self.rollout.troubles()[self.host].kind, "The task that has failed is shown above.")

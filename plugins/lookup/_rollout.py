@@ -63,11 +63,17 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             return [*found, *filter(None, [rollout.reporter()])] if found else []
 
         def to_unlock() -> list[str]:
-            """One host also acts for those that have failed, and so run no task."""
+            """Return the hosts whose locks this host releases.
+
+            One host also acts for those that have failed, since they run no task.
+            """
             return [host, *(rollout.casualties() if rollout.ledger.claim("unlocker", host) == host else [])]
 
         def must_end() -> bool:
-            """With no host left to sum up on, Ansible ends the playbook by itself."""
+            """Return whether we have to end the play after this host's batch.
+
+            With no host left to sum up on, Ansible ends the playbook by itself.
+            """
             return rollout.stops_after_batch_of(host) and rollout.reporter() is not None
 
         def to_sum_up() -> list[str]:
@@ -94,5 +100,8 @@ class LookupModule(LookupBase):  # type: ignore[misc]
 
 
 def _pattern(hosts: Iterable[str]) -> str:
-    """The comma keeps a name with a colon whole. !all is no host, without the warning that an empty pattern gives."""
+    """Return a host pattern that matches exactly these hosts.
+
+    The comma keeps a name with a colon whole. !all is no host, without the warning that an empty pattern gives.
+    """
     return "".join(f"{host}," for host in hosts) or "!all"

@@ -67,7 +67,7 @@ class _Importer:
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """Python makes the module as usual."""
+        """Return None, so that Python makes the module as usual."""
 
     def exec_module(self, module: ModuleType) -> None:
         file = str(module.__spec__ and module.__spec__.origin)
@@ -100,7 +100,10 @@ def _kept(packed: str) -> dict[str, CodeType] | None:
 
 
 def _keep(packed: str, code: bytes) -> None:
-    """It only saves time, so nothing here fails a run."""
+    """Store the compiled code for later runs, if the disk has room.
+
+    That only saves time, so no failure here fails a run.
+    """
     with contextlib.suppress(OSError):
         if shutil.disk_usage(os.path.dirname(COMPILED)).free > len(code) + _SPARE_BYTES:
             with open(os.open(COMPILED, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb") as stream:

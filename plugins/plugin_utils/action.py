@@ -60,7 +60,11 @@ class Action(ActionBase):  # type: ignore[misc]
         return Secrets(vaulted.within([*self._read.values(), plain(self._task.args)], self.vaulted))
 
     def secrets_of_a_failure(self) -> Secrets:
-        """It may quote anything, such as a variable that a template could not use, or a password in the wrong place."""
+        """Return the texts to hide in a failure: every vaulted one, and each value whose key marks it as a secret.
+
+        A failure may quote anything, such as a variable that a template could not use, or a password in the wrong
+        place.
+        """
         given = [*self._read.values(), plain(self._task.args)]
         return Secrets([*self.vaulted, *vaulted.by_their_keys(given)])
 
@@ -69,7 +73,10 @@ class Action(ActionBase):  # type: ignore[misc]
         return str(self.task_vars["inventory_hostname"])
 
     def variables(self) -> Variables:
-        """Read them here. From a task's "{{ name }}", ansible-core 2.18 makes text of a mapping that holds a date."""
+        """Return the host's variables, which are read here and not passed in by the task.
+
+        From a task's "{{ name }}", ansible-core 2.18 makes text of a mapping that holds a date.
+        """
         return Variables(self._variable, self.vaulted, self.task_vars)
 
     def _variable(self, name: str) -> Any:

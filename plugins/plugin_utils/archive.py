@@ -70,7 +70,10 @@ def _pyyaml_licence() -> bytes | None:
 
 
 def _zip(files: dict[str, bytes]) -> bytes:
-    """Equal files give equal bytes, since their order and dates are fixed, and since they are not compressed."""
+    """Return a zip archive of these files.
+
+    Equal files give equal bytes, since their order and dates are fixed, and since they are not compressed.
+    """
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(files):

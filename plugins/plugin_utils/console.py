@@ -15,7 +15,10 @@ _SETTING = "display_ok_hosts"
 
 
 def say(lines: Sequence[str]) -> bool:
-    """Return whether they were printed. They are not if the output is for a program, as with the callback json."""
+    """Print lines on the console, and return whether they were printed.
+
+    They are not if the output is for a program, as with the callback json.
+    """
     if _shows_ok_hosts() is None:
         return False
     Display().display("\n".join(lines))
@@ -37,7 +40,10 @@ def show(result: dict[str, Any]) -> None:
 
 
 def _shows_ok_hosts() -> bool | None:
-    """Only the callbacks that write for people have this setting."""
+    """Return whether the stdout callback shows hosts that are ok, or None if it has no such setting.
+
+    Only the callbacks that write for people have this setting.
+    """
     name = callback_loader.get(constants.DEFAULT_STDOUT_CALLBACK, class_only=True)._load_name
     if _SETTING not in constants.config.get_configuration_definitions("callback", name):
         return None

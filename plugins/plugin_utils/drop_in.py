@@ -20,7 +20,10 @@ def render(fields: Mapping[str, object]) -> str:
 
 
 def _one_line(value: object) -> str:
-    """JSON, because Go's YAML reads plain words such as y and 1e3 otherwise than Python's does."""
+    """Return a value as one line of JSON that is also valid YAML.
+
+    JSON is used because Go's YAML reads plain words such as y and 1e3 otherwise than Python's does.
+    """
     text = json.dumps(value, sort_keys=True, ensure_ascii=False)
     # YAML takes these for line breaks, or forbids them.
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -35,7 +35,7 @@ class NodeAction(ClusterAction):
         return {**result, "ansible_facts": self.facts} if self.facts else result
 
     def plan(self, request: Request, assumes_drained: bool = False, **more: object) -> Answer:
-        """`more` are further options of the module."""
+        """Plan the change, both on the node and on the controller. `more` are further options of the module."""
         answer = Answer.from_json(
             self._call("plan", "_node", **more, **request.module_options(assumes_drained))["answer"]
         )
@@ -68,7 +68,7 @@ class NodeAction(ClusterAction):
         return self._call_or_fail(step, module="_turn", **options)
 
     def _change_with(self, request: Request, supplies: dict[str, str], options: Mapping[str, object]) -> Answer:
-        """Add to `supplies` what the node asks for."""
+        """Ask the node to change, and again with more `supplies` for as long as it asks for some."""
         for dummy in range(_MOST_CALLS):
             answer = Answer.from_json(self._call_or_fail("change", "_node", supplies=supplies, **options)["answer"])
             if not answer.needs:
@@ -77,7 +77,10 @@ class NodeAction(ClusterAction):
         raise ProvisionError(f"The node keeps asking for {', '.join(answer.needs)}. Is another run changing it?")
 
     def _wait_for_boot_after(self, boot: str, seconds: int) -> None:
-        """The wait covers a shutdown, a trial boot that nobody reaches, and the boot after that."""
+        """Wait until the node answers from another boot than `boot`.
+
+        The wait is three times `seconds`: for a shutdown, a trial boot that nobody reaches, and the boot after that.
+        """
         seen = []
 
         def has_booted() -> bool:

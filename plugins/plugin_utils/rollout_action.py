@@ -26,7 +26,7 @@ class RolloutAction(NodeAction):
 
     @cached_property
     def lease(self) -> Lease | None:
-        """It is None unless the run holds one."""
+        """The cluster's Lease, or None unless the run holds it."""
         held = self.rollout.ledger.read("lease")
         return Lease(self.connect(Variables(held.get)).client, held["identity"]) if held else None
 
@@ -42,7 +42,7 @@ class RolloutAction(NodeAction):
         self.rollout.ledger.write("locked", True, self.host)
 
     def unlock(self, host: str) -> None:
-        """The lock of a host that does not answer lapses."""
+        """Release a host's lock, if this run has taken it. The lock of a host that does not answer lapses."""
         if self.rollout.ledger.read("locked", host):
             self.rollout.ledger.write("locked", None, host)
             with contextlib.suppress(ProvisionError):

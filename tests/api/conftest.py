@@ -56,7 +56,7 @@ class NodeObject:
         return self.admin.labels(self.name)
 
     def given_by_rules(self):
-        """Return its annotations and resources, as their kinds mark them."""
+        """Return the Node's annotations and resources, as their kinds mark them."""
         node = self.admin.node(self.name)
         annotations = {f"annotation:{name}": value for name, value in node["metadata"].get("annotations", {}).items()}
         return {
@@ -91,7 +91,7 @@ class NodeObject:
                     break
 
     def act_as_master(self, labels):
-        """As a stock master does: list every label, and write those that differ."""
+        """Set labels as a stock master does: list every label, and write those that differ."""
         listed = ",".join(name.removeprefix("feature.node.kubernetes.io/") for name in labels)
         patch = {"metadata": {"labels": labels, "annotations": {LISTED: listed}}}
         self.admin.call("PATCH", f"/api/v1/nodes/{self.name}?fieldManager=nfd-master", patch)
@@ -132,7 +132,10 @@ def worker(zipapp, machine):
 
 @pytest.fixture
 def settle(machine, node):
-    """Return once the worker has dealt with all that came before, so that a test can say what did not happen."""
+    """Give a function that waits until the worker has dealt with all that came before.
+
+    A test can then say what did not happen.
+    """
 
     def wait():
         mark = uuid.uuid4().hex
@@ -149,7 +152,7 @@ def nfd_api(control_plane):
 
 @pytest.fixture
 def edit_kubeconfig(machine, node):
-    """Change the kubelet's kubeconfig: add to its cluster, or replace its user."""
+    """Give a function that changes the kubelet's kubeconfig: it adds to its cluster, or replaces its user."""
 
     def edit(user=None, **cluster):
         path = machine.at("/etc/kubernetes/kubelet.conf")
@@ -170,7 +173,7 @@ def proxy(control_plane, node, edit_kubeconfig):
 
 @pytest.fixture
 def make_plan(machine, node):
-    """Plan kubelet fields, given as YAML, for a node whose kubelet runs."""
+    """Give a function that plans kubelet fields, given as YAML, for a node whose kubelet runs."""
     machine.set_kubelet_config(maxPods=50)
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])
     root = Root(str(machine.path))
@@ -185,7 +188,7 @@ def make_plan(machine, node):
 
 @pytest.fixture
 def other_cluster(tmp_path, node):
-    """It has a Node of the same name."""
+    """Give a second control plane, which has a Node of the same name."""
     (tmp_path / "other").mkdir()
     plane = ControlPlane(tmp_path / "other")
     try:

@@ -19,7 +19,10 @@ A, COUNT = "example.com/a", "nvidia.com/gpu.count"
 
 @pytest.fixture
 def audit(machine, node, worker):
-    """The node is as `site` would leave it with an empty inventory. The fake runner stands in for systemd."""
+    """Give a function that audits the node, and returns each finding's problem by its kind.
+
+    The node is as `site` would leave it with an empty inventory. The fake runner stands in for systemd.
+    """
     machine.at("/run/systemd/system").mkdir(parents=True)
     status = service.status(archive.REVISION, "{}\n")
     look_at = Machine(Root(str(machine.path)), planning.runner(MainPID="1", StatusText=status), PYTHON[0])

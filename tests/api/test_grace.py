@@ -19,7 +19,10 @@ def text(count=8):
 
 @pytest.fixture
 def gfd(machine, node, worker):
-    """A running worker has published this file, and a label of a rule that reads it."""
+    """Give a function that starts the worker with a grace, and returns the label file gfd once it is published.
+
+    A rule reads that file's label, and gives one of its own.
+    """
 
     def start(**grace):
         worker.configure(removal_grace=grace)

@@ -28,7 +28,7 @@ def reach(machine, node, monkeypatch):
 
 @pytest.fixture
 def token(node):
-    """The token of a service account that may read the Node."""
+    """Give the token of a service account that may read the Node."""
     name, rbac = {"name": node.name}, "rbac.authorization.k8s.io/v1"
     rule = {"apiGroups": [""], "resources": ["nodes"], "resourceNames": [node.name], "verbs": ["get"]}
     node.admin.create(

@@ -39,7 +39,7 @@ def send(control_plane):
 
 @pytest.fixture
 def define(control_plane):
-    """Create a CRD. Return it with one object of its kind."""
+    """Give a function that creates a CRD, and returns it with one object of its kind."""
     made = []
 
     def create(kind, schema, spec):

@@ -23,5 +23,8 @@ def master(stock, control_plane, nfd_api):
 
 @pytest.fixture(autouse=True)
 def first_label(node):
-    """A stock master cannot add labels to a Node that has none. A real Node has its kubelet's."""
+    """Give the Node a label, as a real Node has its kubelet's.
+
+    A stock master cannot add labels to a Node that has none.
+    """
     node.set_labels({"example.com/end": ""})

@@ -36,7 +36,10 @@ def swap(size, **more):
 
 
 def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
-    """A file with no text is removed, or if it is not there, masked."""
+    """Write these files, and plan the wanted variables.
+
+    A file with no text is removed, or if it is not there, masked.
+    """
     for path, text in files.items():
         if text is None and machine.at(path).exists():
             machine.at(path).unlink()

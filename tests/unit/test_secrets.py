@@ -93,7 +93,10 @@ class Vaulted:
         (folder / "group_vars").mkdir()
 
     def run(self, playbook, variables, *options):
-        """Return all that a person could then read, but for the node's own files."""
+        """Run a playbook with vaulted variables, and return all that a person could then read.
+
+        The node's own files are left out.
+        """
         vault = VaultLib([("default", VaultSecret(b"password"))])
         (self._folder / "group_vars/all.yml").write_bytes(vault.encrypt(yaml.safe_dump(variables)))
         inventory = self.fleet.inventory({"kubenode_plan_file": "plan.md"})
@@ -103,7 +106,7 @@ class Vaulted:
         return "\n".join([self.outcome.output, *(file.read_text() for file in files)])
 
     def files_with(self, text):
-        """Name those that others than root may read, and the history."""
+        """Name the files that hold this text, among the history and those that others than root may read."""
         files = [path for folder in ("etc", "var") for path in self.node.at(f"/{folder}").rglob("*") if path.is_file()]
         shown = [path for path in files if path.stat().st_mode & stat.S_IROTH or path.name == history.STORE.name]
         return sorted(path.name for path in shown if text.encode() in path.read_bytes())
@@ -119,7 +122,10 @@ def lines_with_mark(text):
 
 
 def well_formed(word):
-    """Only the values of labels are public."""
+    """Return valid variables that have `word` in every value that may be secret.
+
+    Only the values of labels are public.
+    """
     return {
         "node_tuning_sysctls": {KEY: f"{word}-key", "kernel.core_pattern": f"|/bin/send  --token {word}-core"},
         "kubelet_config_extra_args": {

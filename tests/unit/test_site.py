@@ -53,7 +53,10 @@ def installed_parts(node):
 
 
 def hooks(nodes, fails_on=""):
-    """Each hook logs its name. On a node with GPUs, a new unit drop-in calls for them."""
+    """Write both hooks, and return the variables that name them.
+
+    Each hook logs its name. Every node gets a GPU, since there a new unit drop-in calls for the hooks.
+    """
     variables = {}
     for name in ("before", "after"):
         line = f"echo {{{{ inventory_hostname }}}} {name}-hook >> {nodes.log}"

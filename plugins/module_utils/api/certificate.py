@@ -27,7 +27,7 @@ def common_name(pem: str) -> str | None:
 
 
 def validity(pem: str) -> list[float]:
-    """Return the epoch seconds at which it begins and ends. Dates before 2050 have a year of two digits."""
+    """Return the epoch seconds at which a certificate begins and ends. Dates before 2050 have a year of two digits."""
     with _reading():
         texts = [date.decode() for dummy, date in _children(_fields(pem)[3])]
         return [calendar.timegm(time.strptime(f"20{text}"[-15:], "%Y%m%d%H%M%SZ")) for text in texts]
@@ -42,7 +42,10 @@ def _reading() -> Iterator[None]:
 
 
 def _fields(pem: str) -> list[bytes]:
-    """RFC 5280: serial number, signature, issuer, validity, subject."""
+    """Return the fields of a certificate, without its version.
+
+    In the order of RFC 5280 they begin with serial number, signature, issuer, validity and subject.
+    """
     match = _PEM.search(pem)
     certificate = _children(base64.b64decode(match[1] if match else ""))[0][1]
     return [content for tag, content in _children(_children(certificate)[0][1]) if tag != _VERSION_TAG]

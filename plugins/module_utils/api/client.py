@@ -112,7 +112,10 @@ def _answer(response: http.client.HTTPResponse) -> dict[str, Any]:
 
 
 def _reason(status: dict[str, Any]) -> str:
-    """Only a refused eviction's causes name the disruption budget."""
+    """Return the message of a refusal, or that of the disruption budget behind it.
+
+    When an eviction is refused, only the causes name the budget.
+    """
     causes = (status.get("details") or {}).get("causes") or []
     budgets = [cause.get("message", "") for cause in causes if cause.get("reason") == "DisruptionBudget"]
     return str(budgets[0] if budgets else status.get("message") or "")

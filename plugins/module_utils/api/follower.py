@@ -62,5 +62,8 @@ class Follower(Watcher):
 
 
 def _number(version: str | None) -> int:
-    """Versions of one kind of object are numbers that grow, which Kubernetes has promised since 1.35."""
+    """Return a resourceVersion as a number, or 0 if it is none.
+
+    Versions of one kind of object are numbers that grow, which Kubernetes has promised since 1.35.
+    """
     return int(version) if version and version.isdecimal() else 0

@@ -34,7 +34,7 @@ def has(kind: str, names: Iterable[str]) -> bool:
 
 
 def only(kind: str, values: Mapping[str, str]) -> dict[str, str]:
-    """Return those of one kind, by the names that the Node knows."""
+    """Return the values of one kind, by the names that the Node knows."""
     if kind == LABEL:
         return {name: value for name, value in values.items() if ":" not in name}
     mark = f"{kind}:"
@@ -43,5 +43,5 @@ def only(kind: str, values: Mapping[str, str]) -> dict[str, str]:
 
 
 def pair(name: str, value: str) -> str:
-    """Return it on one line. An annotation may hold any text."""
+    """Return `name=value` on one line. An annotation may hold any text, so an unprintable value is written as JSON."""
     return f"{name}={value if value.isprintable() else json.dumps(value)}"

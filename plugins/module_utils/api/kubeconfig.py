@@ -35,9 +35,10 @@ class Kubeconfig:
     def __init__(
         self, root: Root, path: str, environment: Mapping[str, str] | None = None, then: Sequence[str] = ()
     ) -> None:
-        """`environment` is the kubelet's, for its proxy and its plugin. Our own wins over it.
+        """Read the kubeconfig at `path`, and look up the cluster and the user of its current context.
 
-        The files in `then` are merged in as kubectl does it: the first file to have a setting or a name wins.
+        `environment` is the kubelet's, for its proxy and its plugin. Our own wins over it. The files in `then` are
+        merged in as kubectl does it: the first file to have a setting or a name wins.
         """
         self.path = os.pathsep.join([path, *then])
         self._root = root
@@ -77,7 +78,7 @@ class Kubeconfig:
         return Credentials(*(str(status.get(key) or "") for key in ("clientCertificateData", "clientKeyData", "token")))
 
     def certificate_file(self) -> str | None:
-        """Return None if the certificate is inside the kubeconfig."""
+        """Return the path of the client certificate, or None if there is none or it is inside the kubeconfig."""
         user = self._user.fields
         return None if user.get("client-certificate-data") else user.get("client-certificate")
 

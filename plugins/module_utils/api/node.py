@@ -40,7 +40,10 @@ class NodeApi:
         self._path = f"{NODES}/{self.segment}"
 
     def metadata(self, with_resources: bool = False) -> NodeMetadata:
-        """Only the whole Node has its resources, so that is read only if some are wanted or there."""
+        """Fetch the Node's metadata.
+
+        Extended resources are only in the whole Node, so that is read only if they are asked for or NFD has set some.
+        """
         if not with_resources:
             seen = NodeMetadata(self.client.request("GET", self._path, accept=METADATA_ONLY)["metadata"])
             if not seen.has_resources_of_nfd:
@@ -79,7 +82,10 @@ class NodeApi:
         return self.client.request("GET", self._path)
 
     def pods(self, fresh: bool = False) -> list[Any]:
-        """Unless `fresh`, the API server answers from its cache, which costs it far less."""
+        """List the pods on this node.
+
+        Unless `fresh`, the API server answers from its cache, which costs it far less.
+        """
         path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self.segment}{'' if fresh else '&resourceVersion=0'}"
         return list(self.client.request("GET", path)["items"])
 
@@ -123,7 +129,10 @@ class NodeApi:
         return NodeMetadata(self.client.request("PATCH", path, body, kind, METADATA_ONLY)["metadata"], seen.capacity)
 
     def _apply_resources(self, seen: NodeMetadata, resources: Mapping[str, str], dry_run: bool) -> NodeMetadata:
-        """The kubelet copies capacity to allocatable, and becomes a manager there. So this is always forced."""
+        """Make `resources` the whole set of extended resources that our field manager holds.
+
+        The kubelet copies capacity to allocatable, and becomes a manager there. So this apply is always forced.
+        """
         path = f"{self._path}/status?fieldManager={FIELD_MANAGER}"
         metadata = {"name": self.name, "uid": seen.uid, "resourceVersion": seen.version}
         # A map that is left out goes whole, with the CPUs and memory that the kubelet registered and nobody manages.

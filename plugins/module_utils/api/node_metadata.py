@@ -27,7 +27,10 @@ _ALLOCATABLE = ("f:status", "f:allocatable")
 
 class NodeMetadata:
     def __init__(self, metadata: dict[str, Any], capacity: Mapping[str, str] | None = None) -> None:
-        """`capacity` is None unless the whole Node was read. Then `labels` lacks the resources."""
+        """Work out who holds each of the Node's labels, annotations and extended resources.
+
+        `capacity` is None unless the whole Node was read. Without it, `labels` lacks the resources.
+        """
         self.uid: str = metadata["uid"]
         self.version: str = metadata["resourceVersion"]
         self.capacity = capacity
@@ -77,7 +80,10 @@ class NodeMetadata:
         return all(getattr(self, part) == getattr(other, part) for part in ("uid", "labels", "ours", "masters"))
 
     def after(self, metadata: dict[str, Any]) -> NodeMetadata | None:
-        """Take in newer metadata. Whoever changes a resource becomes its manager, and then it has to be read anew."""
+        """Return newer metadata with the capacity that we know, or None if the Node has to be read anew.
+
+        Whoever changes a resource becomes its manager, so a change of those managers shows that the capacity is stale.
+        """
         newer = NodeMetadata(metadata, self.capacity)
         return (
             newer
@@ -114,7 +120,10 @@ def _held(entry: dict[str, Any], kind: str) -> list[str]:
 
 
 def _let_go(entry: dict[str, Any], place: tuple[str, str], name: str) -> None:
-    """An empty set would stand for the whole that it is in."""
+    """Remove a name from one entry of `managedFields`, along with each set that this leaves empty.
+
+    An empty set would claim the whole field that it stands for.
+    """
     section, field = place
     sections = entry.get("fieldsV1", {})
     if field in sections.get(section, {}):

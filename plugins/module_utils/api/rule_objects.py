@@ -50,7 +50,7 @@ def listed(api: NodeApi) -> dict[str, Any]:
 
 
 def _list(api: NodeApi) -> tuple[_Specs, str]:
-    """Also return the version from which to watch.
+    """Return the specs of all rule objects, and the version from which to watch.
 
     The server's cache is not used: it could be behind, and take a rule's labels back in time.
     """

@@ -24,7 +24,7 @@ class Taint(NamedTuple):
 
     @property
     def slot(self) -> str:
-        """A Node has one value for each key and effect."""
+        """The key and the effect, which identify a taint: a Node has one value for each such pair."""
         return f"{self.key}:{self.effect}"
 
     def text(self) -> str:

@@ -21,7 +21,7 @@ _EXPIRED = 410
 
 class Watcher(abc.ABC):
     def __init__(self, connect: Callable[[], NodeApi], wake: Callable[[], None]) -> None:
-        """This starts the thread, so call it last."""
+        """Start the thread that watches. A subclass must therefore call this last."""
         self._connect = connect
         self._wake = wake
         self._stopped = threading.Event()
@@ -38,7 +38,7 @@ class Watcher(abc.ABC):
 
     @abc.abstractmethod
     def _watch(self, seconds: int) -> None:
-        """Return once the watch has ended."""
+        """Run one watch, and return once it has ended."""
 
     def _note_open(self, api: NodeApi) -> None:
         self._open = api

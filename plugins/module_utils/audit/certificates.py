@@ -17,7 +17,10 @@ _SHARE_LEFT_WHEN_OVERDUE = 0.08
 
 
 def findings(node: Node, now: float) -> Iterator[Finding]:
-    """k3s and RKE2 renew theirs when they start."""
+    """Yield the findings on the kubelet's client and serving certificates.
+
+    k3s and RKE2 are passed over, since they renew theirs when they start.
+    """
     running = node.kubelet.running
     if running and not node.kubelet.layout.is_rancher:
         folder = running.flags.get("cert-dir") or "/var/lib/kubelet/pki"

@@ -28,7 +28,10 @@ class Files(NamedTuple):
 
 
 def verdicts(root: Root, layout: Layout, running: Setup) -> dict[str, Finding | None]:
-    """None is a pass. A check with no file to look at is left out."""
+    """Map the number of each CIS check to its finding, or to None for a pass.
+
+    A check with no file to look at is left out.
+    """
     given = running.flags
     authority = config.value_at(running.config, ("authentication", "x509", "clientCAFile"))
     proxy = _proxy_settings(root)
@@ -77,7 +80,10 @@ def _open_metrics(address: str) -> Finding | None:
 
 
 def _proxy_settings(root: Root) -> dict[str, str]:
-    """Empty if no kube-proxy runs. A kubeconfig that is only in its pod, from a ConfigMap, is no file of the node."""
+    """Return kube-proxy's kubeconfig and metrics address, or an empty mapping if no kube-proxy runs.
+
+    A kubeconfig that is only in its pod, from a ConfigMap, is no file of the node.
+    """
     for pid in proc.processes_named(root, "kube-proxy"):
         with contextlib.suppress(OSError):
             given = flags.parse(root.read(f"/proc/{pid}/cmdline").rstrip("\0").split("\0"))

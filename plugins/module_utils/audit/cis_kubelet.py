@@ -126,7 +126,10 @@ _CHECKS = {
 
 
 def verdicts(layout: Layout, running: Setup) -> dict[str, Finding | None]:
-    """None is a pass. A check that does not apply is left out."""
+    """Map the number of each CIS check to its finding, or to None for a pass.
+
+    A check that does not apply is left out.
+    """
     given = running.flags
     settings = running.config
     if not (given.get("config") or layout.is_rancher):

@@ -35,7 +35,10 @@ class Finding(NamedTuple):
 
 
 def drift(changes: Sequence[Change], is_managed: bool = True) -> Finding:
-    """A node on which we never ran has not drifted."""
+    """Return the finding for a node that a run would change.
+
+    A node on which we never ran has not drifted, so its finding is `unmanaged`.
+    """
     state = "The node differs from the inventory." if is_managed else "The inventory has never been applied here."
     problem = f"{state} A run would do this: {some((change.line() for change in changes), '; ')}."
     return Finding("drift" if is_managed else "unmanaged", problem, RUN_SITE, changes=changes)

@@ -36,7 +36,10 @@ def findings(node: Node) -> Iterator[Finding]:
 
 
 def _small_reservation(node: Node, running: Setup) -> Iterator[Finding]:
-    """A node that reserves nothing, as kubeadm leaves it, has no reservation to be wrong."""
+    """Yield a finding if the system's daemons use more memory than is reserved for them.
+
+    A node that reserves nothing, as kubeadm leaves it, has no reservation to be wrong.
+    """
     reserved = allocatable.reserved(running.config, "memory")
     if not reserved:
         return
@@ -61,7 +64,10 @@ def _early_eviction(root: Root, running: Setup) -> Iterator[Finding]:
 
 
 def _stale_limits(node: Node, running: Setup) -> Iterator[Finding]:
-    """A container keeps the limit that it was created with."""
+    """Yield a finding if pods have a swap limit that the present settings would not give them.
+
+    A container keeps the limit that it was created with.
+    """
     root = node.root
     limits = _swap_limits(root)
     if not limits:

@@ -42,7 +42,7 @@ class Probe:
         cis_skips: list[str] | None = None,
         upgrade_to: Sequence[int] = (),
     ) -> None:
-        """With `cis_skips` None, the CIS checks do not run."""
+        """Prepare the audit of one node. With `cis_skips` None, the CIS checks do not run."""
         self._machine = machine
         # A change that needs a reboot is drift like any other.
         spec = spec._replace(options=spec.options._replace(reboot="needed", controllers_boot=""))

@@ -92,7 +92,10 @@ def _stop(release: tuple[int, ...], why: str, fix: str) -> Finding:
 
 
 def _gates_on_their_way_out(node: Node, coming: Setup, gates: set[str]) -> Iterator[Finding]:
-    """The kubelet's help lists only the gates that are still in alpha or beta."""
+    """Yield a finding for each of these feature gates that is final or deprecated.
+
+    The kubelet's help lists only the gates that are still in alpha or beta.
+    """
     layout = node.kubelet.layout
     if gates and not layout.is_rancher:
         listed = re.findall(r"(\w+)=true\|false", node.run(node.root.path(layout.command(coming.root)[0]), "--help"))

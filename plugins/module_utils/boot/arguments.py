@@ -28,7 +28,7 @@ class Edit(NamedTuple):
 
 
 def name_of(word: str) -> str:
-    """The kernel takes a dash and an underscore for the same."""
+    """Return the name of a kernel argument, with underscores for dashes. The kernel takes the two for the same."""
     return word.partition("=")[0].replace("-", "_")
 
 
@@ -52,7 +52,7 @@ def missing(words: Sequence[str], wanted: Sequence[str]) -> list[str]:
 
 
 def without(words: Sequence[str], dropped: Sequence[str]) -> list[str]:
-    """Leave out the last of each, since ours were put at the end."""
+    """Return `words` without the last occurrence of each dropped word, since ours were put at the end."""
     backwards = list(reversed(words))
     for word in dropped:
         if word in backwards:
@@ -61,7 +61,7 @@ def without(words: Sequence[str], dropped: Sequence[str]) -> list[str]:
 
 
 def is_within(some: Sequence[str], words: Sequence[str]) -> bool:
-    """Return whether they are all there, in their order."""
+    """Return whether all of `some` are among `words`, in the same order."""
     rest = iter(words)
     return all(word in rest for word in some)
 

@@ -53,7 +53,10 @@ class DebianGrub(Grub):
         return Entry(release_of(line[2]), line[3].split())
 
     def _check_nothing_else_comes(self, edit: Edit, line: str) -> None:
-        """Ask the shell for the arguments that grub-mkconfig will get, with our line in the place of our file."""
+        """Refuse if grub-mkconfig would lose our arguments, or bring along someone else's untried edit.
+
+        The shell is asked for the arguments that grub-mkconfig will get, with our line in the place of our file.
+        """
         folder, own_name = os.path.split(FILE)
         names = sorted({own_name, *(name for name in self.root.names(folder) if name.endswith(".cfg"))})
         files = ["/etc/default/grub", *(f"{folder}/{name}" for name in names)]
@@ -73,7 +76,10 @@ class DebianGrub(Grub):
             )
 
     def _regenerating(self, words: Sequence[str]) -> Action:
-        """update-grub writes the file in place, so a power cut could leave half of it."""
+        """Return the action that generates GRUB's config anew, and checks that its default entry has `words`.
+
+        It works on a draft. update-grub writes the file in place, so a power cut could leave half of it.
+        """
         path = self.root.path(self.config)
         draft, mode = f"{path}.kubenode", self.mode_of(self.config)
 

@@ -69,7 +69,10 @@ def _of_one(root: Root, name: str, value: str) -> Iterator[str]:
 
 
 def _of_cpus(root: Root, name: str, value: str) -> Iterator[str]:
-    """Only `domain`, the default among the flags of isolcpus, shows in sysfs."""
+    """Say so if the kernel has not applied an argument to all the CPUs that it lists.
+
+    Only `domain`, the default among the flags of isolcpus, shows in sysfs.
+    """
     last = str(max(proc.online_cpus(root), default=0))
     given = re.fullmatch(r"((?:[a-z_]+,)*)([\d,-]+)", value.replace("N", last))
     if given and (not given[1] or "domain" in given[1]):

@@ -13,7 +13,7 @@ _OPTIONS = re.compile(r"(?m)^options[ \t].*\n?")
 
 
 def field(text: str, name: str) -> str:
-    """A field may be there several times."""
+    """Return the value of an entry's field. The values of a field that is there several times are joined."""
     return " ".join(value.strip() for value in re.findall(rf"(?m)^{name}[ \t]+(.*)", text))
 
 
@@ -31,7 +31,10 @@ def of_this_system(loader: Loader, folder: str) -> dict[str, str]:
 
 
 def for_new_kernels(loader: Loader, edit: Edit) -> list[Action]:
-    """Without this file, kernel-install copies the running kernel's arguments, which may be those of a trial."""
+    """Return the actions that put the edit in /etc/kernel/cmdline, for kernels that are installed later.
+
+    Without this file, kernel-install copies the running kernel's arguments, which may be those of a trial.
+    """
     present = loader.root.read_optional(_FOR_NEW_KERNELS)
     lines = [line for line in (present or "").splitlines() if not line.startswith("#")]
     words = " ".join(lines).split() or [word for word in loader.next_boot().words if not word.startswith("$")]

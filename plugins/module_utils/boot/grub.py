@@ -23,7 +23,7 @@ _READ_ONLY_TO_GRUB = {"btrfs", "zfs"}
 
 class Grub(Loader):
     def __init__(self, root: Root, run: Runner, config: str, name: str) -> None:
-        """`name` is grub or grub2, as in its folder and its programs."""
+        """Take the path of GRUB's config, and its `name`: grub or grub2, as in its folder and its programs."""
         super().__init__(root, run)
         self.config = config
         self._name = name
@@ -55,7 +55,10 @@ class Grub(Loader):
         return Action(apply, [command(*self.editing_environment("unset", "next_entry")), removing])
 
     def _check_boots_only_once(self) -> None:
-        """GRUB itself clears `next_entry`, which it can only where it can write."""
+        """Refuse unless we can choose an entry for the next boot alone.
+
+        GRUB itself has to clear `next_entry`, which it can do only where it can write.
+        """
         folder = self.root.path(os.path.dirname(self.root.resolved(self._environment_file)))
         layers, kind = (self.run(f"{self._name}-probe", f"--target={each}", folder) for each in ("abstraction", "fs"))
         obstacles = [*layers.split(), *_READ_ONLY_TO_GRUB.intersection(kind.split())]

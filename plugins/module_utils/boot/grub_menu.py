@@ -47,7 +47,10 @@ def _menu(config: str) -> list[Item]:
 
 
 def _names(heading: str) -> list[str]:
-    """A function has none."""
+    """Return the names of a menu entry or submenu: its title and its id.
+
+    Any other block, such as a function, has none.
+    """
     if heading.split()[0] not in ("menuentry", "submenu"):
         return []
     words = shlex.split(heading)

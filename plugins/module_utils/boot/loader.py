@@ -43,7 +43,10 @@ class Loader(abc.ABC):
         return write(self.root, path, text, self.mode_of(path))
 
     def mode_of(self, path: str) -> int:
-        """A file keeps its mode, which on FAT cannot be chosen."""
+        """Return the mode to write a file with: its present one, or 0644 if it is new.
+
+        On FAT, a mode cannot be chosen.
+        """
         return stat.S_IMODE(os.stat(self.root.path(path)).st_mode) if self.root.exists(path) else 0o644
 
 

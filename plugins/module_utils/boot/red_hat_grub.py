@@ -56,7 +56,10 @@ class RedHatGrub(Grub):
         return [Action(partial(self.run, *setting), [command(*undoing)], change, stage=Stage.BOOT_FILES)]
 
     def _for_mkconfig(self, edit: Edit) -> list[Action]:
-        """grub2-mkconfig may write every entry's arguments anew from this file."""
+        """Return the actions that put the edit in GRUB_CMDLINE_LINUX of /etc/default/grub.
+
+        grub2-mkconfig may write every entry's arguments anew from this file.
+        """
         text = self.root.read_optional(_DEFAULTS) or ""
         lines = list(_ASSIGNMENT.finditer(text))
         if not lines:

@@ -96,7 +96,11 @@ def new_words() -> list[str]:
 
 
 def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[str], new: Sequence[str]) -> None:
-    """The guards come first, and the boot loader last. `old` and `new` are the arguments of an ordinary boot."""
+    """Install the script and the units that end a failed trial, and then make the next boot the trial.
+
+    The boot loader comes last, so that no trial boots without those guards. `old` and `new` are the arguments of an
+    ordinary boot, before and after the change.
+    """
     note_failure(root, record, _NO_RUN_CAME)
     paths = {"confirmed": CONFIRMED, "draft": _HISTORY_DRAFT, "history": history.FILE, "folder": FOLDER}
     script = _SCRIPT.format(

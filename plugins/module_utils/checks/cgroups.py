@@ -82,7 +82,10 @@ def _comes_back(proposal: Proposal, name: str) -> bool:
 
 
 def _too_small(proposal: Proposal, field: str, folder: str) -> Iterator[str]:
-    """The kubelet makes the reservation the cgroup's limit, and that limit outlasts an undo."""
+    """Say so if a cgroup already uses more memory or tasks than its reservation would allow.
+
+    The kubelet makes the reservation the cgroup's limit, and that limit outlasts an undo.
+    """
     reserved = proposal.value(field) or {}
     with contextlib.suppress(OSError, LookupError):
         used = int(re.findall(r"(?m)^anon (\d+)", proposal.root.read(f"{_TOP}{folder}/memory.stat"))[0])

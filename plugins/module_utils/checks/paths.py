@@ -88,7 +88,10 @@ def certificates_in(text: str | None) -> set[str]:
 
 
 def _folder(proposal: Proposal, field: str) -> Iterator[str]:
-    """The kubelet makes one that is missing, or waits for it."""
+    """Say why the kubelet could not use the folder that a field newly names.
+
+    A missing folder is no problem: the kubelet makes it, or waits for it.
+    """
     path = proposal.new_value(field)
     if not path:
         return

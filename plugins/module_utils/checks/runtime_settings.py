@@ -52,7 +52,10 @@ def _unknown(key: Key, theirs: Dump, coming: Dump) -> Iterator[str]:
 
 
 def _of_handlers(root: Root, coming: Dump, keys: list[Key]) -> Iterator[str]:
-    """The test pod tries only the default handler."""
+    """Say what is wrong with each runtime handler that these keys touch.
+
+    The test pod would not show it, since it tries only the default handler.
+    """
     table = (*tables.runtime(coming), "containerd", "runtimes")
     for name in dict.fromkeys(key[len(table)] for key in keys if key[: len(table)] == table and key[len(table) :]):
         handler = dumped.below(coming, (*table, name))

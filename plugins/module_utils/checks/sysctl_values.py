@@ -48,7 +48,10 @@ def problems(root: Root, name: str, value: str, loading: Collection[str]) -> Ite
 
 
 def _of_a_pattern(root: Root, pattern: str, value: str) -> Iterator[str]:
-    """It may fit no interface yet, but any other interface shows whether there is such a key."""
+    """Say why a sysctl pattern or its value would not work.
+
+    The pattern may fit no interface yet, but any other interface shows whether there is such a key.
+    """
     for_any = sysctl_keys.OF_AN_INTERFACE.sub(r"\1.*.\3", pattern.lstrip("-"))
     samples = sysctl_keys.covered_by(root, for_any)
     if not samples:

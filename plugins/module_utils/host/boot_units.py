@@ -21,7 +21,10 @@ class BootUnit(NamedTuple):
 
 
 def find(root: Root) -> dict[str, BootUnit]:
-    """Ask the running systemd. On a copy of a machine, go by the links that enable units."""
+    """Return the units that the next boot starts.
+
+    The running systemd is asked. On a copy of a machine, the links that enable units decide.
+    """
     return (_asked(Systemd(root.run)) if root.run else {}) or _read(root)
 
 
@@ -45,7 +48,7 @@ def _asked(systemd: Systemd) -> dict[str, BootUnit]:
 
 
 def _names(line: str) -> list[str]:
-    """A name with a backslash is printed in quotes."""
+    """Split a list of unit names as systemctl prints it. A name with a backslash is printed in quotes."""
     return [word.strip('"').replace("\\\\", "\\") for word in line.split()]
 
 

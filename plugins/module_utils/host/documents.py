@@ -38,7 +38,7 @@ def parse_all(text: str, origin: str) -> list[object]:
 
 
 def _as_json(text: str, origin: str) -> str:
-    """Return a list of the YAML documents."""
+    """Return the YAML documents as the text of a JSON list. Refuse YAML whose aliases blow it up."""
     import yaml  # The zipapp carries it, and modules get it from their action plugin.
 
     pieces = []

@@ -17,7 +17,7 @@ class Entry(NamedTuple):
 
     @property
     def path(self) -> str:
-        """A source such as UUID=... stands for a link that udev makes."""
+        """The path of the device or file. A source such as UUID=... stands for a link that udev makes."""
         tag, dummy, value = self.source.partition("=")
         return (
             f"/dev/disk/{_LINK_FOLDERS[tag]}/" + value.strip("\"'")

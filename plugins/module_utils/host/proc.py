@@ -89,7 +89,7 @@ def listening_ports(root: Root, pid: int) -> set[int]:
 
 
 def kernel_release(root: Root) -> tuple[int, ...]:
-    """Return the major and the minor number."""
+    """Return the major and the minor number of the running kernel."""
     return tuple(map(int, re.findall(r"\d+", root.read("/proc/sys/kernel/osrelease"))[:2]))
 
 

@@ -26,7 +26,7 @@ class Secrets:
         self.add(texts)
 
     def add(self, texts: Iterable[str]) -> None:
-        """Each line counts by itself, also as it looks once it is quoted or tidied."""
+        """Add texts to hide. Each line counts by itself, also as it looks once it is quoted or tidied."""
         lines = {line.strip() for text in texts for line in text.splitlines()}
         lines |= {" ".join(line.split()).rstrip("/") for line in lines}
         spellings = {each for line in lines - {""} for each in (line, json.dumps(line)[1:-1], repr(line)[1:-1])}
@@ -39,7 +39,10 @@ class Secrets:
         return bool(self.hide(value) != value)
 
     def hide(self, value: Any) -> Any:
-        """Our own keys, which are plain words, and the kinds of findings stay."""
+        """Return the value with every secret in it hidden, at any depth.
+
+        Our own keys, which are plain words, and the kinds of findings stay.
+        """
         if isinstance(value, Mapping):
             return {
                 key if re.fullmatch("[a-z_]+", str(key)) else self.hide(key): item if key == "kind" else self.hide(item)
@@ -50,7 +53,10 @@ class Secrets:
         return self._in_text(value) if isinstance(value, str) else value
 
     def hide_in_settings(self, value: Any) -> Any:
-        """A vaulted text may have become a number there."""
+        """Hide the secrets in settings, also in numbers and in every key.
+
+        A vaulted text may have become a number there.
+        """
         if isinstance(value, dict):
             return {self.hide(key): self.hide_in_settings(item) for key, item in value.items()}
         return HIDDEN if type(value) in (int, float) and str(value) in self._spellings else self.hide(value)

@@ -40,7 +40,10 @@ class Systemd:
         return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
 
     def of_each(self, units: Sequence[str], *names: str) -> list[dict[str, list[str]]]:
-        """A property such as ExecStart has a line for each of its values."""
+        """Return these properties of each unit, each as a list of values.
+
+        A property such as ExecStart has a line for each of its values.
+        """
         answers = []
         for block in self._run("systemctl", "show", f"--property={','.join(names)}", "--", *units).split("\n\n"):
             answer: dict[str, list[str]] = {}
@@ -50,7 +53,7 @@ class Systemd:
         return answers
 
     def declared(self, unit: str) -> Declared | None:
-        """Return None unless systemd has loaded the unit as its files are now."""
+        """Return the unit's command and environment, or None unless systemd has loaded its files as they are now."""
         names = ("LoadState", "NeedDaemonReload", "ExecStart", "Environment", "EnvironmentFiles", "UnsetEnvironment")
         answer = self.of_each([unit], *names)[0]
         start = re.search(r"argv\[\]=(.*) ; ignore_errors=", "".join(answer.get("ExecStart", [])[:1]))
@@ -72,7 +75,7 @@ class Systemd:
         return self.properties(unit, name)[name]
 
     def started_at(self, unit: str) -> float | None:
-        """Return the epoch seconds at which its main process started."""
+        """Return the epoch seconds at which the unit's main process started, or None if it never has."""
         shown = self.properties(unit, "ExecMainStartTimestampMonotonic")
         after_boot = int(shown.get("ExecMainStartTimestampMonotonic", 0)) / 1e6
         return time.time() - time.monotonic() + after_boot if after_boot else None
@@ -82,7 +85,7 @@ class Systemd:
         return self.show(unit, "ActiveState") == "inactive"
 
     def has_job(self, *units: str) -> bool:
-        """Whether systemd is starting or stopping any of the units, or is about to."""
+        """Return whether systemd is starting or stopping any of the units, or is about to."""
         return any(any(answer.get("Job", [])) for answer in self.of_each(units, "Job"))
 
     def refresh(self, unit: str) -> None:
@@ -141,5 +144,8 @@ class Systemd:
 
 
 def _printed_words(text: str) -> list[str]:
-    """systemctl quotes for a shell, and so also escapes $ and `."""
+    """Split a value that systemctl has printed into words.
+
+    systemctl quotes for a shell, and so also escapes $ and `.
+    """
     return unit_syntax.words(re.sub(r"(\\\\)|\\([$`])", r"\1\2", text))

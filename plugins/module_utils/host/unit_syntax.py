@@ -25,7 +25,10 @@ def words(text: str) -> list[str]:
 
 
 def expanded(command: list[str], environment: Mapping[str, str]) -> list[str]:
-    """$NAME on its own becomes any number of words, and ${NAME} stays within its word."""
+    """Replace the variables in a command as systemd does.
+
+    $NAME on its own becomes any number of words, and ${NAME} stays within its word.
+    """
     result: list[str] = []
     for word in command:
         if re.fullmatch(r"\$\w+", word):
@@ -82,7 +85,10 @@ def quote(text: str) -> str:
 
 
 def _pieces_of_words(text: str) -> list[list[str]]:
-    """The quotes are gone from each piece, and its backslashes are still there."""
+    """Split a text into words, and each word into its quoted and unquoted pieces.
+
+    The quotes are gone from each piece, and its backslashes are still there.
+    """
     return [["".join(groups) for groups in _PIECE.findall(word)] for word in _WORD.findall(text)]
 
 

@@ -63,7 +63,7 @@ class Service(NamedTuple):
 
 
 def read_service(root: Root, unit: str) -> Service | None:
-    """Return None if there is no such service."""
+    """Return a service's command and environment, or None if there is no such service."""
     texts = texts_of(root, unit)
     if not texts:
         return None
@@ -117,7 +117,7 @@ def all_files(root: Root) -> Iterator[str]:
 
 
 def values_of(texts: tuple[str, ...], key: str) -> list[str]:
-    """An empty assignment drops those before it."""
+    """Return the values that a unit's files assign to a key. An empty assignment drops those before it."""
     values: list[str] = []
     for text in texts:
         for name, value in unit_syntax.assignments(text):
@@ -131,7 +131,7 @@ def is_enabled(root: Root, unit: str) -> bool:
 
 
 def is_masked(root: Root, unit: str) -> bool:
-    """A mask below /run does not count, since it is gone after a boot."""
+    """Return whether the unit is masked for good. A mask below /run does not count, since it is gone after a boot."""
     path = os.path.join(root.path(UNIT_DIR), unit)
     return os.path.islink(path) and os.readlink(path) == "/dev/null"
 
@@ -168,7 +168,10 @@ def _matching(root: Root, pattern: str) -> list[str]:
 
 @functools.lru_cache(maxsize=None)
 def _as_loaded(run: Runner, unit: str, texts: tuple[str, ...]) -> Declared | None:
-    """`texts` is here so that systemd is asked again once the unit's files have changed."""
+    """Return what systemd has loaded for the unit.
+
+    `texts` is only part of the cache's key, so that systemd is asked again once the unit's files have changed.
+    """
     return Systemd(run).declared(unit)
 
 

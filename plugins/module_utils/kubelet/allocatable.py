@@ -13,7 +13,7 @@ from .setup import Setup
 
 
 def of(setup: Setup) -> dict[str, float]:
-    """Return cores, and bytes of memory and of each size of huge page."""
+    """Return what the node has for pods: cores, and bytes of memory and of each size of huge page."""
     root, settings = setup.root, setup.config
     memory = proc.memory(root, "MemTotal")
     hard_threshold = threshold(setup.hard_thresholds().get("memory.available"), memory)

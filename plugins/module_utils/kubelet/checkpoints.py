@@ -33,7 +33,10 @@ def stale(
 
 
 def stale_while_down(root: Root, after: config.Config, given: dict[str, str], reason: str) -> dict[str, str]:
-    """With no kubelet to compare with, go by the files themselves, and by `reason`, which is why it last stopped."""
+    """Map each checkpoint that the next kubelet would reject to its policy's field, while no kubelet runs.
+
+    With no kubelet to compare with, this goes by the files themselves, and by `reason`, which is why it last stopped.
+    """
     found = {}
     for file, (policy, dummy, resource) in _MANAGERS.items():
         with contextlib.suppress(FileNotFoundError):

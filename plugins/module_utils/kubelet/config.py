@@ -81,7 +81,7 @@ def value_at(config: object, path: tuple[str, ...]) -> object:
 
 
 def merge(base: Config, patch: Config) -> Config:
-    """Maps merge, lists are replaced, and null unsets."""
+    """Return `base` with `patch` over it: maps merge, lists are replaced, and null unsets."""
     merged = dict(base)
     for field, value in patch.items():
         if value is None:

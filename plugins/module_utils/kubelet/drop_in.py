@@ -155,7 +155,7 @@ def _without_given(root: Root, theirs: dict[str, str], path: str, ours: config.C
 
 
 def _canonical(document: config.Config) -> str:
-    """Unlike Python's ==, this tells false from 0, as the kubelet does."""
+    """Return a text by which to compare configs. Unlike Python's ==, this tells false from 0, as the kubelet does."""
     return json.dumps(document, sort_keys=True)
 
 

@@ -26,7 +26,10 @@ def is_healthy(settings: config.Config) -> bool:
 
 
 def serves_tls(address: str, port: int) -> bool:
-    """Only a handshake is made, so it does not matter whose certificate it is."""
+    """Return whether a TLS handshake succeeds at this address and port.
+
+    It does not matter whose certificate is shown.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
@@ -64,7 +67,10 @@ def configz(root: Root, flags: dict[str, str], settings: config.Config, kubeconf
 
 
 def not_in_effect(ours: config.Config, running: config.Config) -> list[str]:
-    """Compare the plain values. The kubelet spells durations and quantities its own way, and leaves out zeros."""
+    """Name the fields of ours that the running kubelet does not have.
+
+    Only plain values are compared. The kubelet spells durations and quantities its own way, and leaves out zeros.
+    """
     return [
         ".".join(path)
         for path, value in config.leaves(ours)

@@ -56,7 +56,10 @@ def field_of(flag: str) -> tuple[str, ...]:
 
 
 def apply(flags: dict[str, str], config: dict[str, Any]) -> dict[str, Any]:
-    """A flag replaces its whole field, even a map. Only feature gates are merged."""
+    """Return the config with the flags over it.
+
+    A flag replaces its whole field, even a map. Only feature gates are merged.
+    """
     config = dict(config)
     for flag, text in flags.items():
         path = field_of(flag)

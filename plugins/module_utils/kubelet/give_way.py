@@ -60,7 +60,11 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _changed(root: Root, record: str) -> set[tuple[str, ...]]:
-    """A record that is damaged, or a file that the kubelet could not read either, tells of no change."""
+    """Return the paths of the settings that Kubespray has changed since the record was written.
+
+    A change to one field of a pair counts for both. A record that is damaged, or a file that the kubelet could not read
+    either, tells of no change.
+    """
     try:
         stored = json.loads(root.read(record))
         theirs = config.read(root, stored["file"])
@@ -71,7 +75,10 @@ def _changed(root: Root, record: str) -> set[tuple[str, ...]]:
 
 
 def _line_without(line: str, paths: Collection[tuple[str, ...]]) -> str:
-    """A line of a drop-in is a comment, one field, or all fields as JSON."""
+    """Return a line of a drop-in without the settings at these paths.
+
+    Such a line is a comment, one field, or all fields as JSON.
+    """
     fields = parse_mapping(line, "The drop-in")
     kept = _without(fields, paths)
     if kept == fields:

@@ -56,7 +56,10 @@ class Layout(NamedTuple):
         return Kubeconfig(root, path, service.environment if service else None)
 
     def has_joined(self, root: Root) -> bool:
-        """A kubelet that is given no credentials at all has nothing to join, and counts once it runs."""
+        """Return whether the node has joined a cluster, which its kubeconfig shows by being there.
+
+        A kubelet that is given no credentials at all has nothing to join, and counts once it runs.
+        """
         path = self.present_flags(root).get("kubeconfig")
         return root.exists(path) if path else self.process is not None
 
@@ -67,7 +70,10 @@ class Layout(NamedTuple):
 
 
 def find(root: Root) -> Layout | None:
-    """Go by the running kubelet and its unit, else by the units that are there. None means no sign of a kubelet."""
+    """Return the kubelet's layout, or None if there is no sign of a kubelet.
+
+    The running kubelet and its unit decide, or else the units that are there.
+    """
     process = find_kubelet(root)
     installed = [unit for unit in UNITS if read_service(root, unit)] if not (process and process.unit) else []
     installed.sort(key=lambda unit: not is_enabled(root, unit))

@@ -63,14 +63,17 @@ def log_file(root: Root, name: str, unit: str) -> str | None:
 
 
 def kubelet_program(root: Root, name: str, unit: str) -> str | None:
-    """k3s has none: its kubelet is part of its own process."""
+    """Return the path of RKE2's kubelet, or None for k3s, whose kubelet is part of its own process."""
     return (
         f"{os.path.dirname(_agent_folder(name, _settings(root, name, unit)))}/bin/kubelet" if name == "rke2" else None
     )
 
 
 def check_settings(root: Root, name: str, unit: str, started: float | None) -> None:
-    """A restart reads the settings anew, and so does the one that undoes it. `started` is the service's start."""
+    """Refuse to restart k3s or RKE2 if its settings are damaged, or were edited after it started.
+
+    A restart reads the settings anew, and so does the one that undoes it. `started` is the service's start.
+    """
     sources = _sources(root, name, unit)
     for path in filter(root.exists, sources.config_files):
         try:
@@ -92,7 +95,7 @@ def check_settings(root: Root, name: str, unit: str, started: float | None) -> N
 
 
 def is_generated(path: str) -> bool:
-    """Return whether they write this anew at each start, just before the kubelet reads it."""
+    """Return whether k3s or RKE2 writes this file anew at each start, just before the kubelet reads it."""
     return bool(
         re.search(r"/agent/etc/kubelet\.conf\.d(/00-\w+-defaults\.conf|/10-cli-config\.conf|/20-cli-.*)?$", path)
     )
@@ -103,7 +106,10 @@ def _agent_folder(name: str, settings: dict[str, list[str]]) -> str:
 
 
 def _kubelet_arguments(settings: dict[str, list[str]]) -> list[tuple[str, str]]:
-    """`key+=value` comes after the key's other values, and `key-=value` before them."""
+    """Return each `kubelet-arg` as a flag and its value.
+
+    `key+=value` comes after the key's other values, and `key-=value` before them.
+    """
     arguments: list[tuple[str, str]] = []
     for argument in settings["kubelet-arg"]:
         key, joined, value = argument.lstrip("-").partition("=")

@@ -100,7 +100,7 @@ class Tracker:
 
     @property
     def settled_pid(self) -> int | None:
-        """That of a kubelet which has come up. Until it ends, there is no news."""
+        """The pid of a kubelet that has come up, or None. Until that process ends, there is no news."""
         return self._process.pid if self._process and self._settled else None
 
     def current(self) -> Start:

@@ -29,7 +29,10 @@ def of(root: Root, run: Runner, found: Layout) -> str:
 
 
 def of_running(root: Root, run: Runner, found: Layout, may_note: bool) -> str:
-    """The same, from a note if this very process and program have been asked before. A kubelet is slow to answer."""
+    """Return the kubelet's version, from a note if this very process and program have been asked before.
+
+    A kubelet is slow to answer.
+    """
     if not (found.process and root.run):
         return of(root, run, found)
     try:
@@ -50,5 +53,5 @@ def _program(root: Root, found: Layout) -> str:
 
 
 def release(version: str) -> tuple[int, ...]:
-    """Return the major and the minor number."""
+    """Return the major and the minor number of a version such as 1.34.3."""
     return tuple(map(int, version.split(".")[:2]))

@@ -111,7 +111,10 @@ def full_name(pod: dict[str, Any]) -> str:
 
 
 def _requests_of(spec: dict[str, Any]) -> dict[str, float]:
-    """Count as the kubelet does. An init container runs beside the sidecars before it, and those stay."""
+    """Return what a pod requests of each resource, counted as the kubelet does.
+
+    An init container runs beside the sidecars before it, and those stay.
+    """
     sidecars: dict[str, float] = {}
     phases = []
     for container in spec.get("initContainers") or []:

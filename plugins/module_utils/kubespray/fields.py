@@ -154,7 +154,10 @@ class Translation:
             self.warnings.append(f"{row.name} is empty, but only Kubespray can take {row.field} away. Run it.")
 
     def _add_swap_behavior(self) -> None:
-        """This is the default that Kubespray writes along with `failSwapOn: false`."""
+        """Set LimitedSwap where `failSwapOn` is false, no swap behavior is set, and the node has cgroup v2.
+
+        This is the default that Kubespray writes along with `failSwapOn: false`.
+        """
         is_set = any(config.value_at(each, ("memorySwap", "swapBehavior")) for each in (self.fields, self._installers))
         if self.fields.get("failSwapOn") is False and not is_set and proc.has_cgroup_v2(self._kubelet.root):
             self.fields["memorySwap"] = {"swapBehavior": "LimitedSwap"}

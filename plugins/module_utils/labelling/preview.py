@@ -74,7 +74,7 @@ def _wanted(
 
 
 def _node(root: Root, with_resources: bool) -> NodeMetadata | None:
-    """Return None for a node that has not joined, or cannot reach its cluster now."""
+    """Return the Node's metadata, or None for a node that has not joined, or cannot reach its cluster now."""
     try:
         return NodeApi(layout.kubeconfig(root)).metadata(with_resources)
     except ProvisionError:

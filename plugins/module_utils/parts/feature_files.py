@@ -75,7 +75,10 @@ def plan_on(spec: Spec, root: Root) -> Plan:
 
 
 def taking_back(earlier: Spec | None, coming: Spec, root: Root) -> Spec:
-    """A file that leaves the spec stays. So the way back names each file that changes, as it is now."""
+    """Return the spec that undoes `coming`: each file that it changes, as that file is now.
+
+    The earlier spec would not do, since a file that merely leaves the spec stays on the node.
+    """
     files = [managed.LabelFile(**file) for file in coming.files]
     contents = managed.contents(root, coming.directory, files, coming.purge, time.time(), proc.boot_id(root))
     present = {path: managed.read(root, path) for path in contents}
@@ -94,7 +97,10 @@ def _put(action: Action, path: str, withdraws: bool) -> None:
 
 
 def _labels(content: bytes | None, boot: str | None = None) -> dict[str, str]:
-    """With `boot`, leave out the labels that have expired."""
+    """Return the labels in a file's content, by their full names.
+
+    With `boot`, leave out the labels that have expired.
+    """
     entries = file_format.parse(content or b"").entries
     current = [entry for entry in entries if boot is None or entry.is_current(time.time(), boot)]
     return {full_name(entry.name): entry.value for entry in current}

@@ -86,7 +86,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
 
 
 def _on_kubespray(given: Mapping[str, Any], node: Node) -> Mapping[str, Any]:
-    """Kubespray's list counts only where Kubespray has installed containerd."""
+    """Return Kubespray's mirrors if they count here, which is only where Kubespray has installed containerd."""
     if not (given and node.kubelet.is_known and node.kubelet.layout.name == "kubespray" and node.containerd):
         return {}
     if "fault" in given:

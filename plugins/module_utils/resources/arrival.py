@@ -19,7 +19,11 @@ LINE = Change("machine", "rebooted", "verified")
 
 
 def plan(node: Node, arguments: Mapping[str, Sequence[str]] | None, restarts_kubelet: bool = False) -> Plan:
-    """`arguments` are those that the run wants. It goes last in a plan, so that it confirms only what has passed."""
+    """Plan to prove and confirm the boot after a reboot of ours.
+
+    Any other boot gets an empty plan. `arguments` are the kernel arguments that the run wants. This goes last in a
+    plan, so that it confirms only what has passed.
+    """
     noted = node.arrival
     if not noted:
         return Plan()

@@ -28,9 +28,10 @@ class Needs(NamedTuple):
 
 
 def of(node: Node, future: Root, asked: Config, held: Config) -> Needs:
-    """`asked` are the fields that the parts want, and `held` those that our drop-ins have to give.
+    """Plan what the kubelet's fields need of the host: logind's delay, sysctls, and checkpoints removed at boot.
 
-    A field that Kubespray gives already brings nothing new along, but keeps what it has brought.
+    `asked` are the fields that the parts want, and `held` those that our drop-ins have to give. A field that Kubespray
+    gives already brings nothing new along, but keeps what it has brought.
     """
 
     def fields_for(file: str) -> Config:

@@ -69,7 +69,10 @@ def _machine_at_boot(coming: Setup) -> Iterator[Obstacle]:
 
 
 def _rejected_config(node: Node, coming: Setup) -> Iterator[Obstacle]:
-    """Judge every field as if it were new."""
+    """Yield an obstacle for each reason why the next kubelet would not start.
+
+    Every field is judged as if it were new.
+    """
     kubelet = node.kubelet
     proposal = Proposal(
         root=coming.root,

@@ -17,7 +17,10 @@ ARCHIVE = "start_archive"
 
 
 def path_for(service: str) -> str:
-    """Each service has its own copy, which comes and goes with its step."""
+    """Return the path of the program for a service.
+
+    Each service has its own copy, which comes and goes with its step.
+    """
     return f"{STATE_DIR}/before-{service}.pyz"
 
 

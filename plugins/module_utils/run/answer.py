@@ -101,7 +101,7 @@ class Answer(NamedTuple):
         return [hook for hook in due if hook in hooks]
 
     def result(self) -> dict[str, Any]:
-        """Return it as a task's result."""
+        """Return the answer as a task's result."""
         return {
             "changed": self.changed,
             "changes": [change.line() for change in [*self.changes, *self.labels.changes()]],

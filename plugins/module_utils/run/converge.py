@@ -60,7 +60,10 @@ def converge(
 def _change_or_reserve_at_boot(
     spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str
 ) -> NodePlan:
-    """Only trying shows that huge pages need a boot. The plan has warned of that reboot."""
+    """Make the change, and plan it anew with a reboot if the kernel turns out to be short of huge pages.
+
+    Only trying shows that huge pages need a boot. The plan has warned of that reboot.
+    """
     short = hugepages.found_short(machine.root)
     try:
         return _plan_and_change(spec, machine, supplies, most, approved)

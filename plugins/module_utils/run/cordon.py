@@ -32,12 +32,12 @@ def uncordon(root: Root, api: NodeApi) -> None:
 
 
 def evict_all(api: NodeApi, timeout: float) -> None:
-    """Return once the pods that were on the node have gone. Disruption budgets are the API server's to enforce."""
+    """Evict the node's pods, and wait until they have gone. Disruption budgets are the API server's to enforce."""
     first = list(filter(is_evictable, api.pods(fresh=True)))
     leaving = {pod["metadata"]["uid"] for pod in first}
 
     def evict_the_rest() -> list[str]:
-        """Ask for each pod that is still there to go, and say why it is."""
+        """Ask for each pod that is still there to go, and say why it has not gone yet."""
         try:
             pods = [pod for pod in api.pods() if pod["metadata"]["uid"] in leaving and is_evictable(pod)]
         except ApiError as error:

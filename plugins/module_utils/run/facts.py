@@ -42,7 +42,10 @@ def gather(
 
 
 def _pulls(kubelet: Kubelet, found: layout.Layout) -> dict[str, object]:
-    """Go by what the running kubelet has read. A copy of a machine has no runtime to ask."""
+    """Return the limits on image pulls, by what the running kubelet has read, or else by what the next will.
+
+    A copy of a machine has no runtime to ask.
+    """
     root = kubelet.root
     if found.process:
         settings = started.recall(root, root.path(STATE_DIR), found.process).config

@@ -36,7 +36,10 @@ def plan(root: Root, spec: NodeSpec) -> Plan:
 
 
 def without_known_values(root: Root, needs: dict[str, Any], spec: NodeSpec) -> dict[str, Any]:
-    """With -vvv, Ansible prints all that a node answers. So the user's own values are not sent back."""
+    """Return `needs` without the values that the controller has itself.
+
+    With -vvv, Ansible prints all that a node answers, so the user's own values are not sent back.
+    """
     if DROP_IN not in needs:
         return needs
     if spec.goes_back:

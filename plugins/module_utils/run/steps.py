@@ -25,7 +25,10 @@ from .planner import NodePlan
 
 
 def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> tuple[Answer, Kubelet]:
-    """Also return what was seen of the kubelet. A node whose change goes in batches always tells its standing."""
+    """Plan the node's change, and return the answer along with what was seen of the kubelet.
+
+    A node whose change goes in batches always tells its standing.
+    """
     root = machine.root
     with lock.planning(root):
         spec, supplies, record = _resolved(request, root, {})
@@ -90,7 +93,10 @@ def watched(change: Callable[[], Answer], machine: Machine, seconds: float, befo
 def _resolved(
     request: NodeSpec, root: Root, supplies: Mapping[str, str]
 ) -> tuple[NodeSpec, Mapping[str, str], way_back.Record]:
-    """If the request is to go back, put what the node had in its place."""
+    """Return the spec, the supplies and the record of the way back for a request.
+
+    If the request is to go back, what the node had before takes its place.
+    """
     if not request.goes_back:
         return request, supplies, way_back.Record()
     record = way_back.load(root)
@@ -113,7 +119,10 @@ def with_facts(answer: Answer, machine: Machine, seen: Kubelet | None, may_note:
 
 
 def _identity(root: Root) -> str:
-    """Cloned machines share a machine-id, and containers may share a boot_id."""
+    """Return a digest that tells this machine from any other, or an empty text if it has no boot_id.
+
+    It takes both ids: cloned machines share a machine-id, and containers may share a boot_id.
+    """
     boot = proc.boot_id(root)
     return boot and hashlib.sha256(f"{boot} {root.read_optional('/etc/machine-id')}".encode()).hexdigest()[:32]
 

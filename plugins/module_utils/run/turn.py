@@ -17,7 +17,7 @@ _INTERVAL = 2
 
 
 def standing_within(root: Root, run: Runner, seconds: float, were_ready: Collection[str] = ()) -> Standing:
-    """Give a node that is not well this long to recover."""
+    """Return the node's standing, after giving a node that is not well `seconds` to recover."""
     return until(
         lambda: standing.of_kubelet(Kubelet(root, run), were_ready), seconds, _INTERVAL, lambda each: not each.fault
     )

@@ -40,7 +40,10 @@ class Record(NamedTuple):
 
 
 def load(root: Root) -> Record:
-    """A record that does not end with the history's last change has missed one, and counts as missing."""
+    """Return the record of the way back, or an empty one if it is missing.
+
+    A record that does not end with the history's last change has missed one, and counts as missing.
+    """
     found = STORE.load(root.path(STATE_DIR), lambda stored: Record(*(stored[name] for name in Record._fields)))
     return found if found and found.time == _time_of_last_change(root) else Record()
 
@@ -74,13 +77,20 @@ def coming(spec: NodeSpec, node: Node, changes: Sequence[Change]) -> Record:
 
 
 def save(root: Root, record: Record | None) -> None:
-    """A full disk must not fail a change that is kept. `load` then sees that the record is stale."""
+    """Store the record with the time of the last change, or with None, remove it.
+
+    A failure is ignored, since a full disk must not fail a change that is kept. `load` then sees that the record is
+    stale.
+    """
     with contextlib.suppress(OSError):
         STORE.save(root.path(STATE_DIR), record and record._replace(time=_time_of_last_change(root))._asdict())
 
 
 def spec_for(request: NodeSpec, record: Record) -> NodeSpec:
-    """`request` asks for the removal of each part, which is right for one that had nothing before."""
+    """Return the spec that gives each part what it had before the recorded change.
+
+    `request` asks for the removal of each part, which is right for a part that had nothing before.
+    """
     before = record.before if request.goes_back in (LAST, record.time) else {}
     names = [name for name in request.parts if name in before]
     parts = {name: _spec_in(name, before[name]) if before[name] else request.parts[name] for name in names}
@@ -109,7 +119,7 @@ def _is_only_a_means(change: Change) -> bool:
 
 
 def _spec_in(name: str, asked: Asked) -> Any:
-    """Return None for a spec that this release no longer understands."""
+    """Return a part's stored spec, or None if there is none or this release no longer understands it."""
     with contextlib.suppress(TypeError, KeyError):
         return PARTS[name].spec(**asked["spec"])
     return None

@@ -67,7 +67,7 @@ class Area(NamedTuple):
         return ", ".join(words)
 
     def real_path(self, root: Root) -> str:
-        """Return the name under which /proc/swaps lists it."""
+        """Return the name under which /proc/swaps lists the area."""
         return root.resolved(self.swap_path)
 
     @property

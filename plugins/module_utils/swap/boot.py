@@ -99,7 +99,10 @@ def _turns_swap_on(root: Root, name: str, unit: BootUnit) -> bool:
 
 
 def _is_gone(root: Root, path: str) -> bool:
-    """A boot may yet make a mapped device, and a copy of a machine has no devices. An escaped name is not judged."""
+    """Return whether a swap file or device is known to be missing.
+
+    A boot may yet make a mapped device, and a copy of a machine has no devices. An escaped name is not judged.
+    """
     may_come = path.startswith("/dev/mapper/") or (path.startswith("/dev/") and not root.exists("/dev/disk"))
     return path.startswith("/") and not (may_come or "\\" in path or root.exists(path))
 
@@ -138,6 +141,6 @@ def _in_zram_config(root: Root) -> list[Source]:
 
 
 def _is_there(root: Root, path: str) -> bool:
-    """A link to /dev/null counts, since it hides the file of a package."""
+    """Return whether the path's folder lists it. A link to /dev/null counts, since it hides the file of a package."""
     folder, dummy, name = path.rpartition("/")
     return name in root.names(folder)

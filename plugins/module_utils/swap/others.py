@@ -38,7 +38,10 @@ class Others:
     """The swap that is not ours, and what this run does to it."""
 
     def __init__(self, root: Root, run: Runner, ours: Collection[str], disables: bool) -> None:
-        """`ours` are the names that /proc/swaps has for our areas."""
+        """Find the swap of others that is on, and what this run turns off or back on.
+
+        `ours` are the names that /proc/swaps has for our areas.
+        """
         self._root = root
         self._run = run
         self._disables = disables
@@ -120,14 +123,20 @@ def _parse(stored: Any) -> list[SwapArea]:
 
 
 def _starting(unit: str) -> Command:
-    """A service may count as active although its swap was turned off."""
+    """Return the command that starts a unit of others again.
+
+    A service is reloaded or restarted, since it may count as active although its swap was turned off.
+    """
     return command(
         "systemctl", "reload-or-restart" if unit.endswith(".service") else "start", "--", unit, may_fail=True
     )
 
 
 def _turning_on(swap: SwapArea) -> Command:
-    """The kernel hands out negative priorities by itself."""
+    """Return the command that turns an area on with its priority.
+
+    A negative priority is left out, since the kernel hands those out by itself.
+    """
     priority = ("--priority", str(swap.priority)) if swap.priority >= 0 else ()
     return command("swapon", *priority, swap.path, may_fail=True)
 

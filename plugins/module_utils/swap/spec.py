@@ -33,5 +33,5 @@ class Spec(NamedTuple):
 
     @property
     def manages_area(self) -> bool:
-        """If not, an area that we made earlier stays as it is."""
+        """Whether this run decides on our swap area. If not, an area that we made earlier stays as it is."""
         return self.wants_area or self.is_absent or self.removes_area

@@ -48,7 +48,7 @@ SELINUX_CONTEXT = "system_u:object_r:swapfile_t:s0"
 
 
 def has_selinux(root: Root) -> bool:
-    """Return whether it is on, now or after the next boot."""
+    """Return whether SELinux is on, now or after the next boot."""
     is_set_up = re.search(r"(?m)^SELINUX=\W?(enforcing|permissive)", root.read_optional("/etc/selinux/config") or "")
     return bool(is_set_up) or root.exists("/sys/fs/selinux/enforce")
 
@@ -58,7 +58,7 @@ def labeller_path(area: Area) -> str:
 
 
 def labeller_text(root: Root, area: Area) -> str | None:
-    """Return None where the area needs no label."""
+    """Return the unit that gives a swap file its SELinux label, or None where the area needs no label."""
     if area.backend != "file" or not has_selinux(root):
         return None
     command = command_line("chcon", SELINUX_CONTEXT, area.store)

@@ -18,7 +18,10 @@ _VARIABLE = "node_tuning_blocked_modules"
 
 
 def lines(names: Sequence[str]) -> list[str]:
-    """`blacklist` alone lets a module load by its name, or for another that depends on it."""
+    """Return the lines for modprobe.d that block these modules.
+
+    `blacklist` alone lets a module load by its name, or for another that depends on it.
+    """
     return [line for name in names for line in (f"blacklist {name}", f"install {name} /bin/false")]
 
 

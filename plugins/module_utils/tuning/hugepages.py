@@ -28,7 +28,10 @@ _SHORT = Store("kubenode-huge-pages.json", format=1)
 
 
 def problems(root: Root, wanted: Mapping[int, int], must_stay_free: float, at_boot: Collection[int]) -> Iterator[str]:
-    """The sizes `at_boot` are reserved before any pod runs."""
+    """Say why the kernel cannot give these huge pages: it lacks the size, or too little memory would be left.
+
+    The sizes `at_boot` are reserved before any pod runs.
+    """
     present = counts(root)
     for size in sorted(wanted.keys() - present.keys()):
         offered = f"Use {' or '.join(map(binary, present))}." if present else "Remove it."
@@ -66,7 +69,10 @@ def rivals(root: Root, wanted: Mapping[int, int]) -> list[Rival]:
 
 
 def _comes_after_ours(root: Root, file: str) -> bool:
-    """systemd applies sysctl files before tmpfiles.d, and tuned applies them again afterwards."""
+    """Return whether a boot applies this file after ours.
+
+    systemd applies sysctl files before tmpfiles.d, and tuned applies them again afterwards.
+    """
     return (
         os.path.basename(file) > os.path.basename(FILE) if "/tmpfiles.d/" in file else tuned.applies_files_again(root)
     )

@@ -20,7 +20,10 @@ _RELOAD_SECONDS = 20
 
 
 def delay(run: Runner) -> float | None:
-    """Return the seconds, or None if there is no logind. Asking starts one that is only installed."""
+    """Return the seconds for which logind lets a shutdown be delayed, or None if there is no logind.
+
+    Asking starts a logind that is only installed.
+    """
     try:
         return int(run(*_ASK, "InhibitDelayMaxUSec").split()[-1]) / 1e6
     except (ProvisionError, ValueError):

@@ -23,7 +23,7 @@ _TRUTHS = {"y": "1", "n": "0", "on": "1", "off": "0"}
 
 
 def current(root: Root, module: str, name: str) -> str | None:
-    """Return None unless the module is loaded and shows the parameter."""
+    """Return the value of a module's parameter, or None unless the module is loaded and shows it."""
     try:
         return kernel_value(root, _path(module, name)) if modules.is_loaded(root, module) else None
     except OSError:
@@ -31,7 +31,10 @@ def current(root: Root, module: str, name: str) -> str | None:
 
 
 def differs(shown: str | None, wanted: str) -> bool:
-    """Only numbers and truths can be compared. A module prints other values as it likes, or not at all."""
+    """Return whether a parameter is known to differ from the wanted value.
+
+    Only numbers and truths can be compared. A module prints other values as it likes, or not at all.
+    """
     numbers = [_number(text) for text in (shown or "", wanted)]
     return None not in numbers and numbers[0] != numbers[1]
 
@@ -49,7 +52,11 @@ def lines(root: Root, wanted: Options) -> list[str]:
 
 
 def plan(root: Root, run: Runner, wanted: Options, staying: Collection[str]) -> Plan:
-    """`staying` are the modules that are to be loaded. Any other that is not is loaded only to try its options."""
+    """Plan to give modules their options, and to restore the options that are no longer wanted.
+
+    `staying` are the modules that are to be loaded. Any other module that is not loaded now is loaded only to try its
+    options.
+    """
     actions: list[Action] = []
     warnings = []
     for module, values in sorted(wanted.items()):
@@ -95,7 +102,10 @@ def _of_module(root: Root, run: Runner, module: str, values: Mapping[str, str], 
 
 
 def _check_names(root: Root, run: Runner, module: str, names: Collection[str]) -> None:
-    """The kernel loads a module with a parameter that it does not know."""
+    """Refuse an unknown module, or a parameter that a loaded module lacks.
+
+    The kernel itself would load a module with a parameter that it does not know.
+    """
     if modules.unknown(root, module):
         raise ProvisionError(f"node_tuning_module_options: {modules.unknown(root, module)}")
     known = {*re.findall(r"(?m)^(\w+):", run("modinfo", "--parameters", "--", module))}

@@ -24,7 +24,7 @@ _BARRING = ("module_blacklist=", "modprobe.blacklist=", "rd.driver.blacklist=")
 
 
 def plain(name: str) -> str:
-    """The kernel takes a dash and an underscore for the same."""
+    """Return a module's name with underscores for dashes. The kernel takes the two for the same."""
     return name.replace("-", "_")
 
 
@@ -84,7 +84,7 @@ def yet_to_load(future: Root) -> list[str]:
 
 
 def is_there_at_boot(root: Root, name: str) -> bool:
-    """Return whether a boot loads it, by name or for a module that depends on it."""
+    """Return whether the module is built in, or a boot loads it by name or for a module that depends on it."""
     listed = {
         plain(line) for file in conf_folders.files(root, "modules-load.d") for line in conf_folders.lines(root, file)
     }
@@ -94,7 +94,7 @@ def is_there_at_boot(root: Root, name: str) -> bool:
 
 
 def problems(root: Root, run: Runner, name: str) -> Iterator[str]:
-    """Say why a boot would not load it. systemd passes over a module that is on a blacklist."""
+    """Say why a boot would not load this module. systemd passes over a module that is on a blacklist."""
     try:
         steps = run("modprobe", "--show-depends", "--use-blacklist", "--", name)
     except CommandError:

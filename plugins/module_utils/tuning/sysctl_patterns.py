@@ -29,7 +29,7 @@ def note(root: Root, pattern: str) -> str:
 
 
 def setting(future: Root, pattern: str, value: str) -> list[Action]:
-    """`future` has the file with the pattern."""
+    """Return the actions that give each key of a pattern this value. `future` must have the file with the pattern."""
     return _changing(future, pattern, dict.fromkeys(set_by(future, pattern), value))
 
 

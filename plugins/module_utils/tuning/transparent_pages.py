@@ -18,7 +18,10 @@ _NOTE = "# Without this file: "
 
 
 def mode(root: Root, path: str = _PATH) -> str | None:
-    """The kernel lists all modes, with the present one in brackets."""
+    """Return the mode in effect, or None if the kernel has no such file.
+
+    The kernel lists all modes, with the present one in brackets.
+    """
     text = root.read_optional(path)
     return text and re.sub(r"(?s).*\[(\w+)\].*", r"\1", text).strip()
 

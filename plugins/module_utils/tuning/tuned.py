@@ -24,18 +24,21 @@ def applies_files_again(root: Root) -> bool:
 
 
 def last_word(root: Root) -> list[Setting]:
-    """Return the settings of its profiles that no file overrides."""
+    """Return the sysctls of tuned's profiles that no file overrides."""
     return [] if applies_files_again(root) else section(root, "sysctl")
 
 
 def section(root: Root, title: str) -> list[Setting]:
-    """Return what its profiles set in the section with this title."""
+    """Return what tuned's active profiles set in the section with this title."""
     names = (root.read_optional("/etc/tuned/active_profile") or "").split() if is_enabled(root) else []
     return list({each.name: each for name in names for each in _of_profile(root, name, title, ())}.values())
 
 
 def _of_profile(root: Root, name: str, title: str, seen: tuple[str, ...]) -> Iterator[Setting]:
-    """A profile may include the one of its own name that it hides."""
+    """Yield the settings in one section of a profile, and of the profiles that it includes.
+
+    A profile may include the one of its own name that it hides, so `seen` holds paths and not names.
+    """
     paths = (f"{folder}/{name.lstrip('-')}/tuned.conf" for folder in _PROFILE_FOLDERS)
     path = next((path for path in paths if path not in seen and root.exists(path)), None)
     heading = ""

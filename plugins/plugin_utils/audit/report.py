@@ -41,7 +41,11 @@ def build(results: Mapping[str, Mapping[str, Any]], time: str, skipped: Collecti
 
 
 def _holds_with_no_variables(finding: Mapping[str, Any], is_survey: bool) -> bool:
-    """An inventory with none of our variables says nothing on what the nodes should have. `site` refuses it too."""
+    """Return whether a finding counts for a host that has none of our variables.
+
+    Such a host is never `unmanaged`. `is_survey` says that no host has any, and then a finding that reverts a setting
+    does not count either: that inventory says nothing on what the nodes should have, and `site` refuses it too.
+    """
     reverts = any(change["why"] == REVERTED for change in finding["changes"])
     return finding["kind"] != "unmanaged" and not (is_survey and reverts)
 
@@ -88,7 +92,7 @@ def grouped(findings: list[dict[str, Any]]) -> list[Group]:
 
 
 def _in_full(finding: Mapping[str, Any]) -> str:
-    """A problem's text has only the first of its changes."""
+    """Return a finding's problem with all of its changes. The problem's own text names only the first few."""
     lines = [Change(**change).line() for change in finding["changes"]]
     return str(finding["problem"]).replace(some(lines, "; "), "; ".join(lines))
 
@@ -111,7 +115,7 @@ def _with_code(text: str) -> Markup:
 
 
 def _history_text(entries: list[dict[str, Any]]) -> str:
-    """The last change comes first."""
+    """Return a node's history as text, with the last change first."""
     lines = []
     for entry in reversed(entries):
         lines.append(f"{entry['time']}, {entry['outcome']}. {entry['error']}".strip())

@@ -27,7 +27,7 @@ class Record(NamedTuple):
 
     @classmethod
     def on(cls, metadata: Mapping[str, Any]) -> Record | None:
-        """Return None if the list has been tampered with."""
+        """Return the record on a Node, which is empty if it has none, or None if it has been tampered with."""
         text = (metadata.get("annotations") or {}).get(ANNOTATION)
         if (text and _digest(text)) != (metadata.get("labels") or {}).get(SEAL):
             return None

@@ -12,7 +12,7 @@ _ROLES = ("control-plane", "etcd")
 
 
 def faults(client: Client, but: str) -> Iterator[str]:
-    """Say what is wrong with each one that is not well."""
+    """Say what is wrong with each control plane that is not well, except the one named `but`."""
     lists = [client.request("GET", f"{NODES}?labelSelector=node-role.kubernetes.io%2F{role}") for role in _ROLES]
     for name in sorted({node["metadata"]["name"] for each in lists for node in each["items"]} - {but}):
         fault = standing.of_node(NodeApi(client.kubeconfig, name)).fault

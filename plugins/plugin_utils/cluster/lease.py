@@ -26,7 +26,10 @@ class Lease:
         self._holder = holder
 
     def acquire(self, on_waiting: Callable[[str], object]) -> None:
-        """Wait for as long as another run renews it. Only our own clock is used, since the other's may differ."""
+        """Take the Lease, and wait for that as long as another run renews it.
+
+        Only our own clock is used, since the other's may differ.
+        """
         first_seen: dict[str, float] = {}
         announced = set()
 
@@ -51,7 +54,7 @@ class Lease:
             ) from None
 
     def renew(self) -> bool:
-        """Return whether it is still ours."""
+        """Renew the Lease if it is still ours, and return whether it was renewed."""
         found = self.client.find(_PATH)
         return _holder_of(found) == self._holder and self._write(found)
 
@@ -59,14 +62,17 @@ class Lease:
         return _holder_of(self.client.find(_PATH)) != self._holder
 
     def release(self) -> None:
-        """If the API server does not answer, the Lease lapses."""
+        """Delete the Lease if it is ours. If the API server does not answer, the Lease lapses."""
         with contextlib.suppress(ApiError):
             found = self.client.find(_PATH)
             if _holder_of(found) == self._holder:
                 self.client.request("DELETE", _PATH, {"preconditions": {"uid": found["metadata"]["uid"]}})
 
     def keep_while(self, is_needed: Callable[[], bool]) -> None:
-        """Renew it from a process of its own, since Ansible ends this one with the task. That one releases it too."""
+        """Keep renewing the Lease while it is needed, and then release it.
+
+        A process of its own does that, since Ansible ends this one with the task.
+        """
         self.client.close()
         child = os.fork()
         if child:
@@ -101,7 +107,11 @@ def _holder_of(lease: Any) -> str:
 
 
 def _close_inherited_files() -> None:
-    """Whoever reads the playbook's output would wait for us. The numbers stay taken, for Python's objects."""
+    """Point every open file descriptor at /dev/null.
+
+    Otherwise, whoever reads the playbook's output would wait for us. The numbers stay taken, since Python's objects
+    still hold them.
+    """
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in map(int, os.listdir("/dev/fd")):
         os.dup2(nothing, descriptor)

@@ -33,7 +33,7 @@ def timeout(variables: Variables) -> int:
 
 
 def deployment(variables: Variables, is_absent: bool) -> Deployment:
-    """What is wrong with a variable goes to `variables`."""
+    """Return what the role nfd_cluster is to deploy. What is wrong with a variable goes to `variables`."""
     crds = []
     if variables["nfd_cluster_crds"] and not is_absent:
         with variables.checking():
@@ -48,7 +48,7 @@ def deployment(variables: Variables, is_absent: bool) -> Deployment:
 
 
 def _with_master(variables: Variables) -> tuple[list[Manifest], Manifest]:
-    """Also return the job that prunes."""
+    """Return the manifests of a stock nfd-master, and apart from them, the job that prunes."""
     namespace = variables["nfd_cluster_namespace"] or variables["nfd_worker_namespace"] or _NAMESPACE
     with variables.checking():
         service_options.check("namespace", namespace, "nfd_cluster_namespace")

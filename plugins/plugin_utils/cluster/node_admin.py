@@ -97,7 +97,11 @@ class _Edit:
 
 
 def _of_rules(wishes: Spec, claims: Claims, before: Record) -> dict[str, Taint]:
-    """These are the node's word, so they are checked here too."""
+    """Return the taints that the node's rules ask for, by slot, without those that a rule may not set.
+
+    They are only the node's word, so they are checked here too. While the node does not know its taints, the earlier
+    ones stay.
+    """
     if not wishes.rule_taints:
         return {}
     kept = {} if claims.knows_taints else {slot: before.taints[slot] for slot in before.of_rules}
@@ -126,7 +130,7 @@ def _change(what: str, before: object, after: object) -> Change:
 
 
 def _of_taint(before: Taint | None, after: Taint | None) -> Change:
-    """Write it as kubectl does."""
+    """Return the change of a taint, which is spelt as kubectl does."""
     return Change("taint", *(each.text() if each else "none" for each in (before, after))).reverted(after is None)
 
 
@@ -151,7 +155,10 @@ def _evicted(objects: Objects, node: dict[str, Any], taints: list[Taint]) -> dic
 
 
 def _wait_for_evictions(objects: Objects, node: dict[str, Any], taints: list[Taint], timeout: float) -> None:
-    """Without this, the batches would follow each other before any pod had moved."""
+    """Wait until the pods that these taints evict at once have gone.
+
+    Without this, the batches would follow each other before any pod had moved.
+    """
 
     def lingering() -> list[str]:
         return [name for pods in _evicted(objects, node, taints).values() for name in pods if pods[name] <= 0]

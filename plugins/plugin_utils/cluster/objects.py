@@ -19,7 +19,10 @@ FIELD_MANAGER = "kubenode-provision"
 
 
 def connect(kubeconfig: str) -> Objects:
-    """It may list several files, as KUBECONFIG does. Like kubectl, pass over those that are missing."""
+    """Return a client for the cluster of a kubeconfig.
+
+    `kubeconfig` may list several files, as KUBECONFIG does. As with kubectl, those that are missing are passed over.
+    """
     paths = [os.path.abspath(os.path.expanduser(path)) for path in kubeconfig.split(os.pathsep) if path]
     first, *others = list(filter(os.path.exists, paths)) or paths or [kubeconfig]
     return Objects(Client(Kubeconfig(Root(), first, then=others)))

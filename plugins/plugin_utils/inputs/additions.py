@@ -61,6 +61,9 @@ def _disagreement(first: Any, second: Any, path: tuple[str, ...]) -> tuple[str, 
 
 
 def _are_appended(first: Any, second: Any, path: tuple[str, ...]) -> bool:
-    """The numbers of a sysctl such as tcp_rmem are one value, although they are written as a list."""
+    """Return whether two values are lists to be joined, and not rivals for one setting.
+
+    The numbers of a sysctl such as tcp_rmem are one value, although they are written as a list.
+    """
     is_one_value = path[0] == "node_tuning_sysctls" and not path[-1].endswith("reserved_ports")
     return isinstance(first, list) and isinstance(second, list) and not is_one_value

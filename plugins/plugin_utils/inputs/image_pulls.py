@@ -73,7 +73,10 @@ def _max_downloads(given: object) -> int:
 
 
 def _host_of_login(given: object) -> str:
-    """People paste the key of a config.json, such as https://index.docker.io/v1/."""
+    """Return the host that a login is for, without a scheme or an API path.
+
+    People paste the key of a config.json, such as https://index.docker.io/v1/.
+    """
     host = re.sub(r"^https?://|/(v[12]/?)?$", "", str(given).strip())
     if not re.fullmatch(HOST, host):
         shown = host.rpartition("@")[2]
@@ -82,7 +85,10 @@ def _host_of_login(given: object) -> str:
 
 
 def _login(host: str, given: object) -> dict[str, str]:
-    """No value is quoted here, since any of them may be the password."""
+    """Check a login, and return its username and password.
+
+    No error quotes a value, since any of them may be the password.
+    """
     if not isinstance(given, dict):
         raise ProvisionError(f"Make the login for {host} a mapping with username and password.")
     for key in given.keys() - set(_OF_A_LOGIN):

@@ -56,7 +56,10 @@ def pull_slots(variables: Variables) -> int | None:
 
 
 def unknown_fields(settings: Config) -> list[str]:
-    """Only the node can refuse these, since a newer kubelet may know them."""
+    """Return a message for each field that we do not know.
+
+    Only the node can refuse these, since a newer kubelet may know them.
+    """
     return fields.Review(settings).unknown
 
 

@@ -32,7 +32,10 @@ def ours(variables: Variables) -> dict[str, list[dict[str, Any]]]:
 
 
 def of_kubespray(variables: Variables) -> dict[str, Any]:
-    """Return its `registries`, or its `fault`. Only the node knows whether the variable counts there."""
+    """Return Kubespray's mirrors as `registries`, or what is wrong with them as `fault`.
+
+    Only the node knows whether the variable counts there.
+    """
     try:
         given = variables.raw(VARIABLE) if variables[SWITCH] else None
         return {"registries": [_of_kubespray(entry) for entry in _listed(given)]} if given else {}

@@ -66,7 +66,7 @@ def _faults_of_each(rules: list[Any]) -> list[str]:
 
 
 def _service(variables: Variables) -> dict[str, Any]:
-    """Leave out what is the worker's default anyway."""
+    """Return the section `kubenode` of the worker's config, without what is the worker's default anyway."""
     section = {}
     for key, default in service_options.ServiceOptions()._asdict().items():
         name = "node_admin_rule_taints" if key == "rule_taints" else f"nfd_worker_{key}"

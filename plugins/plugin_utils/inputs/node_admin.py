@@ -33,7 +33,10 @@ def spec(variables: Variables) -> dict[str, Any]:
 
 
 def _label_value(name: str, value: object) -> str:
-    """A role's label has no value, which YAML may also give as null."""
+    """Check a label, and return its value as text.
+
+    Null gives an empty text, since a label for a node's role has no value, which YAML may also give as null.
+    """
     if not isinstance(value, (str, int, datetime.date, type(None))):
         raise ProvisionError(f"{name} is {quoted(value)}, which is not text. Quote it.")
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

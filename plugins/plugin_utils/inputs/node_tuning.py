@@ -73,7 +73,10 @@ def _module(name: str) -> str:
 
 
 def _parameters(module: object, given: object) -> dict[str, str]:
-    """They are a mapping, or text as in modprobe.d."""
+    """Check a module's parameters, and return their values as text.
+
+    They are given as a mapping, or as text as in modprobe.d.
+    """
     if isinstance(given, str):
         given = {word.partition("=")[0]: word.partition("=")[2] or 1 for word in given.split()}
     if not isinstance(given, dict):
@@ -91,7 +94,10 @@ def _parameters(module: object, given: object) -> dict[str, str]:
 
 
 def _page_size(size: object) -> str:
-    """A page's size is always a power of two, so 2M can only mean 2Mi."""
+    """Return the size of a huge page as Kubernetes spells it.
+
+    A page's size is always a power of two, so 2M can only mean 2Mi.
+    """
     match = re.fullmatch(r"(?:hugepages-)?([1-9][0-9]{0,8}) ?([kmg])i?b?", str(size).strip().lower())
     if not match:
         raise ProvisionError(f"{size!r} is no size of a page. Give one such as 2Mi or 1Gi.")

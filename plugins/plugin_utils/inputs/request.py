@@ -116,7 +116,10 @@ def _secrets(variables: Variables, role: str, spec: Mapping[str, Any]) -> list[s
 
 
 def _filled(asked: object, own: Any) -> Any:
-    """The node sends null for each value that the controller has itself."""
+    """Return `asked` with the value from `own` in the place of each null.
+
+    The node sends null for each value that the controller has itself.
+    """
     if isinstance(asked, dict) and isinstance(own, dict):
         return {key: _filled(value, own.get(key)) for key, value in asked.items()}
     return own if asked is None else asked

@@ -42,7 +42,10 @@ _NOT_SLIPS = {
 
 
 def warnings(given: Mapping[str, Any]) -> list[str]:
-    """`given` holds the variables as they are written, so that none has to be templated."""
+    """Warn of each variable that looks like a misspelling of one of ours.
+
+    `given` holds the variables as they are written, so that none has to be templated.
+    """
     found = []
     for name in sorted(map(str, given)):
         if name in _KNOWN or name in _NOT_SLIPS or not _begins_like_ours(name.lower().partition("_")[0]):
@@ -54,7 +57,7 @@ def warnings(given: Mapping[str, Any]) -> list[str]:
 
 
 def _advice(name: str) -> str | None:
-    """Return None for a name that is nothing like ours."""
+    """Return what to do about an unknown variable, or None if its name is nothing like ours."""
     target, joint, suffix = name.partition("__")
     if suffix and target in _KNOWN:
         return f"Only a mapping or list of ours takes additions. Set {target} itself for these hosts."
@@ -66,7 +69,10 @@ def _advice(name: str) -> str | None:
 
 @functools.cache
 def _begins_like_ours(word: str) -> bool:
-    """This quick test spares the many variables of a large inventory the slow one."""
+    """Return whether a name's first word is like that of one of our variables.
+
+    This quick test spares the many variables of a large inventory the slow one.
+    """
     return bool(word) and any(
         word.startswith(ours) or difflib.SequenceMatcher(None, word, ours).ratio() >= _SIMILAR_WORD
         for ours in _FIRST_WORDS
@@ -74,6 +80,9 @@ def _begins_like_ours(word: str) -> bool:
 
 
 def _is_used(name: str, given: Mapping[str, Any]) -> bool:
-    """A variable such as swap_size_2 is the user's own, if one of ours is made from it."""
+    """Return whether the value of one of our variables mentions this name.
+
+    A variable such as swap_size_2 is then the user's own, and no slip.
+    """
     ours = (each for each in map(str, given) if each in _KNOWN or additions.target_of(each))
     return any(re.search(rf"\b{re.escape(name)}\b", repr(given[each])) for each in ours)

@@ -10,7 +10,10 @@ from ...module_utils.tuning import sysctl_keys, sysctls
 
 
 def name(key: str, takes_systemds_forms: bool = False) -> str:
-    """systemd's forms are a wildcard in an interface's name, and a dash before a key that may be missing."""
+    """Check a sysctl's key, and return it spelt with dots.
+
+    systemd's forms are a wildcard in an interface's name, and a dash before a key that may be missing.
+    """
     dash = "-" if takes_systemds_forms and key.strip().startswith("-") else ""
     dotted = sysctl_keys.dotted(key.strip().removeprefix(dash).removeprefix("/proc/sys/"))
     of_interface = sysctl_keys.OF_AN_INTERFACE.fullmatch(dotted) if takes_systemds_forms else None

@@ -28,7 +28,10 @@ class Variables:
     """Reading a bad value notes a problem and gives the default, so that one pass finds every problem."""
 
     def __init__(self, lookup: Callable[[str], Any], vaulted: Collection[str] = (), names: Iterable[str] = ()) -> None:
-        """`lookup` gives None for a variable that is unset. Additions are looked for among `names`."""
+        """Take a `lookup` of variables, which gives None for one that is unset.
+
+        Additions are looked for among `names`.
+        """
         self.raw = lookup
         self.additions = additions.by_target(names)
         self.vaulted = vaulted
@@ -38,7 +41,10 @@ class Variables:
         self._refused: set[str] = set()
 
     def __getitem__(self, name: str) -> Any:
-        """Null, as from a key with nothing after it, counts as unset."""
+        """Return a variable's checked value with its additions, or its default if it is unset or refused.
+
+        Null, as from a key with nothing after it, counts as unset.
+        """
         if name not in self._values:
             self._values[name] = VARIABLES[name].get("default")
             self._refused.add(name)
@@ -58,7 +64,10 @@ class Variables:
         return _addition(name, given, name) if name in self.additions else _converted(name, given, name)
 
     def is_refused(self, name: str) -> bool:
-        """A check of two variables together makes no sense once one is bad by itself."""
+        """Return whether a variable that has been read was refused.
+
+        A check of two variables together makes no sense once one is bad by itself.
+        """
         return name in self._refused
 
     def number(self, name: str, least: int, most: int) -> int | None:
@@ -100,16 +109,20 @@ class Variables:
 
 
 def _addition(name: str, given: object, source: str) -> Any:
-    """Rules may be one text or mapping in place of a list, which then becomes an item."""
+    """Return the checked value of an addition to the variable `name`.
+
+    Rules may be one text or mapping in place of a list, which then becomes an item.
+    """
     if given is not None and VARIABLES[name]["type"] == "raw" and not isinstance(given, list):
         return [given]
     return None if given is None else _converted(name, given, source)
 
 
 def _converted(name: str, given: object, source: str) -> Any:
-    """This is the validator that Ansible runs on a role, so the two cannot disagree. Only the words are ours.
+    """Return a value in the type of the variable `name`, or refuse it.
 
-    `source` is the variable that holds the value: `name` itself, or an addition to it.
+    This uses the validator that Ansible runs on a role, so the two cannot disagree. Only the words are ours. `source`
+    is the variable that holds the value: `name` itself, or an addition to it.
     """
     option = {key: value for key, value in VARIABLES[name].items() if key in ("type", "choices", "elements")}
     # It would make text of a mapping, which a later message might then quote.

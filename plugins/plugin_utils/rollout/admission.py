@@ -48,7 +48,10 @@ def resume_reboots(rollout: Rollout) -> None:
 
 
 def check_batch_by(name: str, plans: Mapping[str, HostPlan]) -> None:
-    """A misspelt name would put all zones in one batch."""
+    """Refuse a `kubenode_batch_by` that no node has as a variable or a label.
+
+    A misspelt name would put all zones in one batch.
+    """
     workers = [plan for plan in plans.values() if plan.goes_in_batches and plan.answer.standing.name]
     if name != DEFAULT_BATCH_BY and len(workers) > 1 and not any(plan.zone for plan in plans.values()):
         raise ProvisionError(f"kubenode_batch_by is {name}, which no node has as a variable or a label. Fix the name.")

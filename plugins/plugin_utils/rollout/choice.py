@@ -11,7 +11,10 @@ _KUBESPRAY_GROUPS = ("kube_control_plane", "kube_node", "k8s_cluster")
 def nodes(
     patterns: Mapping[str, object], groups: Mapping[str, Collection[str]], match: Callable[[str], Collection[str]]
 ) -> list[str]:
-    """`patterns` has each host's `kubenode_hosts`, in the inventory's order. `match` gives a pattern's hosts."""
+    """Return the hosts that are nodes to work on.
+
+    `patterns` has each host's `kubenode_hosts`, in the inventory's order. `match` gives a pattern's hosts.
+    """
     node_groups = [name for name in _KUBESPRAY_GROUPS if name in groups]
     by_default = {host for name in node_groups for host in groups[name]} if node_groups else set(patterns)
 

@@ -18,7 +18,10 @@ _SECONDS = 600
 
 
 def of_this_run(task_vars: Mapping[str, Any], away: int) -> Holder:
-    """Call it from a task, whose process is a child of the playbook's. `away` is the time for a soak and a reboot."""
+    """Return this run as the holder of a lock.
+
+    Call it from a task, whose process is a child of the playbook's. `away` is the time for a soak and a reboot.
+    """
     user = f"uid {os.getuid()}"
     with contextlib.suppress(KeyError, OSError):
         user = getpass.getuser()
@@ -28,7 +31,10 @@ def of_this_run(task_vars: Mapping[str, Any], away: int) -> Holder:
 
 
 def has_ended(holder: Holder) -> bool:
-    """Only a run on this very machine can be known to have ended."""
+    """Return whether the run that holds a lock is known to have ended.
+
+    That can be known only of a run on this very machine.
+    """
     try:
         os.kill(holder.pid if holder.machine == _machine() else os.getpid(), 0)
     except OSError as error:
@@ -48,7 +54,10 @@ def lock_host(take_turn: Callable[..., Mapping[str, Any]], holder: Holder) -> No
 
 
 def _machine() -> str:
-    """Containers on one machine each have their own process ids."""
+    """Return a digest of the place in which our process ids hold: the host, its boot and the pid namespace.
+
+    Containers on one machine each have their own process ids.
+    """
     marks = [socket.gethostname()]
     with contextlib.suppress(OSError):
         marks += [Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii"), os.readlink("/proc/self/ns/pid")]

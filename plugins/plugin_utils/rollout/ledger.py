@@ -35,22 +35,22 @@ class Ledger:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def write(self, topic: str, value: object, host: str = "") -> None:
-        """With None, remove the entry. Another host's task that reads it meanwhile sees it whole."""
+        """Store an entry, or with None, remove it. Another host's task that reads it meanwhile sees it whole."""
         put(str(self.path(topic, host)), None if value is None else json.dumps(value).encode(), durable=False)
 
     def hosts(self, topic: str) -> list[str]:
-        """Return those that have an entry."""
+        """Return the hosts that have an entry for this topic."""
         return [unquote(path.name[1:]) for path in self._folder.glob(f"{topic}/=*")]
 
     def read(self, topic: str, host: str = "") -> Any:
-        """Return None for what was never written."""
+        """Return an entry, or None if there is none."""
         try:
             return json.loads(self.path(topic, host).read_text(encoding="utf-8"))
         except FileNotFoundError:
             return None
 
     def claim(self, topic: str, host: str) -> str:
-        """Return the first host that has claimed this topic."""
+        """Claim a topic for this host, and return the host that has claimed it first."""
         self.path(topic).parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
             self.path(topic).symlink_to(quote(host, safe=""))

@@ -40,7 +40,10 @@ def _section(section: Section) -> list[str]:
 
 
 def _labels(title: str, labels: Mapping[str, str]) -> list[str]:
-    """Only an annotation can hold a character that would end its code span."""
+    """Return a title and a Markdown list of the labels, or nothing if there are none.
+
+    A pair with a backtick, which only an annotation can hold, would end its code span, so it is escaped instead.
+    """
     pairs = (kinds.pair(name, value) for name, value in labels.items())
     return [title, "\n".join(f"- {_text(pair)}" if "`" in pair else f"- `{pair}`" for pair in pairs)] if labels else []
 

@@ -77,6 +77,9 @@ def _approved(node: Mapping[str, Any]) -> Approved:
 
 
 def _lines(changes: list[Change], lost: Mapping[str, str]) -> list[str]:
-    """A reason may name pods, which come and go."""
+    """Return the lines by which two plans are compared.
+
+    Their reasons are left out, since those may name pods, which come and go.
+    """
     lines = [change._replace(why="").line() for change in changes]
     return lines + [f"label lost: {kinds.pair(name, value)}" for name, value in lost.items()]

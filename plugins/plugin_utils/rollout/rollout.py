@@ -61,11 +61,11 @@ class Rollout:
 
     @classmethod
     def of_this_run(cls, is_going_back: bool = False) -> Rollout:
-        """A batch that goes back has a rollout of its own."""
+        """Return the rollout of this run, or with `is_going_back`, the separate one of a batch that goes back."""
         return cls(Ledger.of_this_run("going-back" if is_going_back else ""))
 
     def begin(self, nodes: Sequence[str]) -> None:
-        """Nothing is left of an earlier playbook in the same run."""
+        """Begin a rollout on these nodes, and forget that of any earlier playbook in the same run."""
         self.ledger.clear()
         self.ledger.write("nodes", nodes)
 
@@ -88,7 +88,7 @@ class Rollout:
         return HostPlan(**{**stored, "answer": Answer.from_json(stored["answer"])})
 
     def plans(self) -> dict[str, HostPlan]:
-        """Return those of the hosts that have given one."""
+        """Return the plan of each host that has given one."""
         planned = set(self.ledger.hosts("plan"))
         return {host: self.plan_of(host) for host in self.nodes() if host in planned}
 
@@ -106,12 +106,12 @@ class Rollout:
         return list(self.ledger.read("left-out") or [])
 
     def is_halted(self, despite: Kind | None = None) -> bool:
-        """Whether some trouble lets no further change begin."""
+        """Return whether some trouble lets no further change begin. Troubles of the kind `despite` do not count."""
         left_out = set(self.left_out())
         return any(each.kind is not despite and host not in left_out for host, each in self.troubles().items())
 
     def start(self, schedule: Schedule) -> None:
-        """Until this is called, as in check mode, there are no batches."""
+        """Store the schedule's batches. Until this is called, as in check mode, there are no batches."""
         self.ledger.write("batches", schedule.all_batches())
 
     @cached_property
@@ -119,7 +119,7 @@ class Rollout:
         return list(self.ledger.read("batches") or [])
 
     def number_of_batch(self, host: str) -> int:
-        """Count from 0."""
+        """Return the number of the host's batch, counted from 0."""
         return next(number for number, batch in enumerate(self.batches) if host in batch)
 
     def leads_batch(self, host: str) -> bool:
@@ -140,10 +140,11 @@ class Rollout:
         return [host, *earlier] if has_own_business or not earlier else earlier
 
     def share_of_earlier_hosts(self, host: str) -> list[str]:
-        """The hosts of a batch share out the check of those that were changed before them, and were well.
+        """Return the hosts of earlier batches that this host has to check.
 
-        With no Lease each check is a module run, and small batches would make their number grow with the square of
-        the fleet. The first hosts stay in the share, since a slow fault shows there first.
+        The hosts of a batch share out the check of those that were changed before them, and were well. With no Lease
+        each check is a module run, and small batches would make their number grow with the square of the fleet. The
+        first hosts stay in the share, since a slow fault shows there first.
         """
         number = self.number_of_batch(host)
         batch = self.batches[number]
@@ -167,7 +168,10 @@ class Rollout:
         return Outcome(State[stored["state"]], stored["answer"] and Answer.from_json(stored["answer"]), stored["error"])
 
     def stops_after_batch_of(self, host: str) -> bool:
-        """Ask once the batch has ended. It goes on only if each of its hosts has said that it is done."""
+        """Return whether the rollout stops after this host's batch.
+
+        Ask once the batch has ended. The rollout goes on only if each host of the batch has said that it is done.
+        """
         return self.is_halted() or bool(self._unfinished(self.batches[self.number_of_batch(host)]))
 
     def casualties(self) -> list[str]:
@@ -196,5 +200,8 @@ class Rollout:
 
 
 def _stored(answer: Answer) -> dict[str, object]:
-    """Leave out what is large and of no further use. Ansible has shown the diff."""
+    """Return an answer as the ledger keeps it, without what is large and of no further use.
+
+    Ansible has already shown the diff.
+    """
     return answer._replace(diff=(), standing=answer.standing._replace(labels={})).to_json()

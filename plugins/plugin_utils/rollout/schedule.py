@@ -32,7 +32,10 @@ class HostPlan(NamedTuple):
 
     @property
     def goes_between_hooks(self) -> bool:
-        """A note that a hook is owed has to be cleared even if the hook is no longer set."""
+        """Whether the change goes through the tasks that run hooks.
+
+        A note that a hook is owed has to be cleared even if the hook is no longer set.
+        """
         return bool(self.hooks) or self.answer.owes_hook
 
 
@@ -52,7 +55,10 @@ class Schedule(NamedTuple):
 
 
 def schedule(plans: Mapping[str, HostPlan], workers_down: int = 0) -> Schedule:
-    """Pools and their zones come in the order of their first host, and hosts keep the inventory's order."""
+    """Put the hosts that have work into batches.
+
+    Pools and their zones come in the order of their first host, and hosts keep the inventory's order.
+    """
     control_planes = []
     at_once = []
     pools: dict[tuple[str, ...], dict[str, list[str]]] = {}

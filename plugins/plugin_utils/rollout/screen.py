@@ -55,7 +55,7 @@ def order(schedule: Schedule) -> str:
 
 
 def troubles(rollout: Rollout) -> list[str]:
-    """A trouble that many hosts share is shown once."""
+    """Return the lines that tell each host's trouble. A trouble that many hosts share is shown once."""
     found, nodes = rollout.troubles(), rollout.nodes()
     lines = []
     shared: dict[Trouble, list[str]] = hosts_of_each({host: [found[host]] for host in nodes if host in found})
@@ -146,7 +146,10 @@ def _named(hosts: Sequence[str], nodes: Sequence[str]) -> str:
 
 
 def _label_lines(title: str, labels: Mapping[str, str]) -> list[str]:
-    """Names are short, as in a label file. A CPU has dozens of flags, and they come last, in one bracket."""
+    """Return a title and its labels, wrapped for the console.
+
+    Names are short, as in a label file. A CPU has dozens of flags, and they come last, in one bracket.
+    """
     short = {short_name(name): value for name, value in labels.items()}
     flags = [name for name, value in short.items() if name.startswith(_FLAG) and value == "true"]
     words = [kinds.pair(name, value) for name, value in short.items() if len(flags) < 2 or name not in flags]

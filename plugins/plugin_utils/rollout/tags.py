@@ -13,7 +13,10 @@ from typing import Any
 def chosen_roles(
     roles: Sequence[str], inherited: Sequence[str], run_tags: Collection[str], skip_tags: Collection[str]
 ) -> list[str]:
-    """`inherited` are the tags that the user has put on `import_playbook`."""
+    """Return the roles that the run's tags select.
+
+    `inherited` are the tags that the user has put on `import_playbook`.
+    """
     return [role for role in roles if _runs({role, *inherited}, set(run_tags), set(skip_tags))]
 
 
@@ -22,7 +25,7 @@ def of_task(roles: Sequence[str], inherited: Sequence[str], task_vars: Mapping[s
 
 
 def _runs(tags: set[str], run_tags: set[str], skip_tags: set[str]) -> bool:
-    """These are Ansible's rules for a task that has tags."""
+    """Return whether Ansible would run a task that has these tags."""
     by_default = set() if "never" in tags else {"all", "tagged"}
     is_chosen = "always" in tags or bool(run_tags & (tags | by_default))
     skipped_by = tags | {"tagged"} | (set() if "always" in tags else {"all"})
@@ -30,7 +33,10 @@ def _runs(tags: set[str], run_tags: set[str], skip_tags: set[str]) -> bool:
 
 
 def warnings(roles: Sequence[str], chosen: Sequence[str], given: Collection[str]) -> list[str]:
-    """A tag that is not ours may be another playbook's, so only a near miss gets a warning."""
+    """Warn if the tags choose no role, and of each tag that is nearly a role's name.
+
+    A tag that is not ours may be another playbook's, so only a near miss gets a warning.
+    """
     found = [] if chosen else [f"The tags leave site nothing to do. Its own are {', '.join(roles)}."]
     for tag in sorted(set(given) - set(roles)):
         close = difflib.get_close_matches(tag, roles, n=1, cutoff=0.8)

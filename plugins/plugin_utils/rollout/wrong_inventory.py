@@ -26,7 +26,10 @@ _STATES = [f"{role}_state" for role in ROLES if f"{role}_state" in OF_ROLE[role]
 
 
 def has_settings(given: Mapping[str, Any]) -> bool:
-    """`given` holds a host's variables as they are written."""
+    """Return whether a host sets any variable that says what its node should have.
+
+    `given` holds the host's variables as they are written.
+    """
     return any(given[name] is not None for name in given if (additions.target_of(str(name)) or name) in _SETTINGS)
 
 

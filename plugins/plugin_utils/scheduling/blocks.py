@@ -41,7 +41,10 @@ def read_block(given: object, where: str) -> Block:
 
 
 def read_overrides(given: object) -> list[Override]:
-    """Return them from weak to strong: a longer pattern wins over a shorter, and a plain name over any pattern."""
+    """Return the overrides from weak to strong.
+
+    A longer pattern wins over a shorter, and a plain name over any pattern.
+    """
     overrides = [_override(text(key, "A key of overrides"), each) for key, each in mapping(given, "overrides").items()]
     return sorted(overrides, key=lambda each: (not set(each.key) & set("*?["), len(each.key), each.key))
 
@@ -62,7 +65,10 @@ def _override(key: str, given: object) -> Override:
 
 
 def _affinities(given: object, where: str) -> Block:
-    """An affinity replaces the global one whole, unless all that it does is to opt out of some of its kinds."""
+    """Return the rules for each kind of affinity that is to be replaced, with None for a kind that gets none.
+
+    An affinity replaces the global one whole, unless all that it does is to opt out of some of its kinds.
+    """
     kinds = {
         kind: _affinity(kind, rules, f"{where}.{kind}") for kind, rules in mapping(given, where, AFFINITIES).items()
     }

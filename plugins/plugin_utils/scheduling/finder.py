@@ -52,7 +52,10 @@ class Finder:
         return Found(sites, self._of_the_rest(list(fields)) if sites else self._why_not())
 
     def at_paths(self, patterns: Sequence[str], known: Sequence[Site]) -> Found:
-        """The user says where the keys go. A site that we know there keeps its layout."""
+        """Return the sites at the paths where the user says that the keys go.
+
+        A site that we know there keeps its layout.
+        """
         sites = []
         by_path = {site.path: site for site in known}
         for pattern in patterns:

@@ -29,7 +29,7 @@ class Loader(yaml.SafeLoader):
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """The API takes JSON, where every key is text."""
+        """Build a mapping whose keys are all text, since the API takes JSON."""
         pairs = super().construct_mapping(node, deep).items()
         return {key if isinstance(key, str) else str(key).lower(): value for key, value in pairs}
 
@@ -44,7 +44,10 @@ def _integer(loader: Loader, node: yaml.ScalarNode) -> int:
 
 
 def _number(loader: Loader, node: yaml.ScalarNode) -> float | str:
-    """1e3 may stand where the API wants a whole number. What no float can hold, such as the hash 8e9999, is text."""
+    """Read a YAML float, as an int if it is whole.
+
+    1e3 may stand where the API wants a whole number. What no float can hold, such as the hash 8e9999, is text.
+    """
     number = float(node.value.replace("_", ""))
     if abs(number) == float("inf"):
         return str(node.value)

@@ -44,7 +44,7 @@ def of_indirect_pods(manifest: dict[str, Any], group: str, kind: str, name: str)
 
 
 def sites(manifest: dict[str, Any], group: str, kind: str) -> tuple[list[Site], list[str]]:
-    """Also return the warnings."""
+    """Return the sites that our table gives for an operator's object, and the table's warnings for it."""
     entries = [entry for entry in _TABLE["kinds"][group][kind] if _applies(manifest, entry)]
     found = [
         Site(
@@ -74,7 +74,10 @@ def _is_everywhere(manifest: dict[str, Any], entry: dict[str, Any], by_mode: boo
 
 
 def _inherited(manifest: dict[str, Any], given: str | dict[str, Any]) -> dict[str, Any]:
-    """The tolerations of two sites add up by themselves."""
+    """Return what a site inherits: `given` itself, or the affinities at the path that it names.
+
+    Tolerations are left out, since those of two sites add up by themselves.
+    """
     if isinstance(given, dict):
         return given
     return {key: value for key, value in children(at(manifest, given)) if key in AFFINITIES}

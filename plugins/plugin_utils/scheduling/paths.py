@@ -33,7 +33,10 @@ def at(value: Any, path: Path | str) -> Any:
 
 
 def expand(manifest: dict[str, Any], pattern: str) -> list[Path]:
-    """A * stands for each item that is there, and a number for one item of a list."""
+    """Return the paths in the manifest that a dotted pattern stands for.
+
+    A * stands for each item that is there, and a number for one item of a list.
+    """
     paths: list[Path] = [()]
     for step in pattern.split("."):
         longer = []
@@ -61,7 +64,10 @@ def make(manifest: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def unshared(value: Any) -> Any:
-    """Copy, so that a part that two manifests share through a YAML alias can change in one alone."""
+    """Return a deep copy in which no part is shared.
+
+    A part that two manifests share through a YAML alias can then change in one alone.
+    """
     if isinstance(value, dict):
         return {key: unshared(item) for key, item in value.items()}
     return list(map(unshared, value)) if isinstance(value, list) else value

@@ -53,7 +53,10 @@ def _is_named(overrides: list[Override], kind: str) -> bool:
 
 
 def _overridden(finder: Finder, found: Found, overrides: list[Override], kind: str) -> Found:
-    """Kind/name with no path says that a kind which we do not know takes the keys in its spec."""
+    """Return the sites that the overrides choose, or else those that were found.
+
+    Kind/name with no path says that a kind which we do not know takes the keys in its spec.
+    """
     paths = [override.paths for override in overrides if override.paths]
     if paths:
         return finder.at_paths(paths[-1], found.sites)
@@ -72,7 +75,10 @@ def _joined(overrides: list[Override]) -> Block:
 
 
 def _fill(manifest: dict[str, Any], found: Found, block: Block, overrides: list[Override]) -> list[str]:
-    """Return the warnings. Where there is nothing to place, there are none."""
+    """Put the block and its overrides in each site, and return the warnings.
+
+    Where there is nothing to place, there are none.
+    """
     own = _joined(overrides)
     if not any({**block, **own}.values()):
         return []

@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def render(stream: str, block: object, overrides: object) -> tuple[str, list[str]]:
-    """Also return the warnings."""
+    """Return the stream of manifests with the scheduling keys placed, and the warnings."""
     texts = helm_yaml.split(stream)
     nodes, before = helm_yaml.parse(texts)
     after, warnings = placement.apply(before, block, overrides)
@@ -70,7 +70,7 @@ def _edited(node: Any, old: object, new: object) -> Any:
 
 
 def _fresh(value: object) -> Any:
-    """JSON is YAML in which every text has quotes."""
+    """Return a new YAML syntax tree for a value. It is made from JSON, which is YAML in which every text has quotes."""
     return yaml.compose(json.dumps(value, ensure_ascii=False), helm_yaml.Loader)
 
 

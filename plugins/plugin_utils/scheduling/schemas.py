@@ -33,7 +33,7 @@ def index(manifests: Iterable[dict[str, Any]]) -> dict[tuple[str, str], Schema]:
 
 
 def below(schema: Schema, path: Path) -> Schema | None:
-    """Return None if the schema rejects the path."""
+    """Return the schema of what is at `path`, or None if the schema rejects the path."""
     for key in path:
         found = at(schema, ("properties", key)) or schema.get(
             "items" if isinstance(key, int) else "additionalProperties"
@@ -49,7 +49,10 @@ def is_open(schema: Schema | None) -> bool:
 
 
 def fields_of(schema: Schema) -> Fields:
-    """Only what the schema names counts. A nodeSelector with matchLabels is something else."""
+    """Map each scheduling key that the schema takes to its path there.
+
+    Only what the schema names counts. A nodeSelector with matchLabels is something else.
+    """
     names = _properties(schema)
     fields = {kind: kind for kind in AFFINITIES if kind in names}
     if "affinity" in names:
@@ -99,7 +102,10 @@ def names_an_image(schema: Schema) -> bool:
 
 
 def _schedules(fields: Fields) -> bool:
-    """A nodeSelector alone often chooses nodes to configure, and has nothing to do with pods."""
+    """Return whether a place takes at least two of nodeSelector, tolerations and nodeAffinity.
+
+    A nodeSelector alone often chooses nodes to configure, and has nothing to do with pods.
+    """
     return sum(key in fields for key in ("nodeSelector", "tolerations", "nodeAffinity")) >= 2
 
 

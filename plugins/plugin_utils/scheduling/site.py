@@ -29,7 +29,7 @@ class Site(NamedTuple):
 
 
 def place(manifest: dict[str, Any], site: Site, block: Block) -> list[str]:
-    """Return the keys of the block that the site does not take."""
+    """Merge the block into the manifest at this site, and return the keys that the site does not take."""
     wanted = {key: unshared(value) for key, value in block.items() if value}
     if "nodeSelector" in wanted and "nodeSelector" not in site.fields and "nodeAffinity" in site.fields:
         wanted["nodeAffinity"] = _merged(
@@ -71,7 +71,10 @@ def _union(present: Any, wanted: Any, where: str) -> Any:
 
 
 def _both(present: Any, wanted: Any, where: str) -> Any:
-    """Terms are alternatives, so for two lists to hold, each term of one is joined with each of the other."""
+    """Return a required node affinity that holds only where both of these do.
+
+    Terms are alternatives, so each term of one is joined with each term of the other.
+    """
     ours = wanted["nodeSelectorTerms"]
     terms: list[object] = []
     for given in sequence(mapping(present, where).get("nodeSelectorTerms"), f"{where}.nodeSelectorTerms"):

@@ -35,7 +35,10 @@ def pod_specs(value: object, path: Path = ()) -> Iterator[Path]:
 
 
 def _is_pod_spec(path: Path, value: dict[str, Any]) -> bool:
-    """A resource's own spec may have containers, and yet take other keys than a pod does."""
+    """Return whether the mapping at `path` is a pod's spec.
+
+    A resource's own spec may have containers, and yet take other keys than a pod does.
+    """
     parent, key = map(str, ("", *path)[-2:])
     if key == "spec" and parent.lower().endswith("podtemplate"):
         return True
@@ -44,7 +47,7 @@ def _is_pod_spec(path: Path, value: dict[str, Any]) -> bool:
 
 
 def runs_everywhere(manifest: dict[str, Any], path: Path) -> bool:
-    """Whether anything on the way to `path` says DaemonSet: a key, a kind, a mode or a switch."""
+    """Return whether anything on the way to `path` says DaemonSet: a key, a kind, a mode or a switch."""
     words = list(path)
     for depth in range(len(path) + 1):
         for key, value in children(at(manifest, path[:depth])):

@@ -47,7 +47,10 @@ class Instructions(NamedTuple):
 
 @contextlib.contextmanager
 def instructions() -> Iterator[Instructions]:
-    """Map the code from a file in memory, so that no page is ever both writable and executable."""
+    """Yield the CPU's instructions CPUID and XGETBV as functions.
+
+    Their code is mapped from a file in memory, so that no page is ever both writable and executable.
+    """
     code = _CPUID + _XGETBV
     libc = ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_ssize_t

@@ -45,7 +45,10 @@ class Parsed(NamedTuple):
 
 
 def is_ignored(file_name: str) -> bool:
-    """Hidden files are for writing in peace. A leftover sorts after its original, and would override it."""
+    """Return whether a file is passed over: a hidden one, or a leftover such as a backup.
+
+    Hidden files let a producer write in peace. A leftover sorts after its original, and would override it.
+    """
     return file_name.startswith(".") or file_name.endswith(_LEFTOVERS)
 
 
@@ -79,6 +82,6 @@ def parse(content: bytes) -> Parsed:
 
 
 def _decode(content: bytes) -> str:
-    """Label files alone may be in UTF-16, with a BOM."""
+    """Decode a label file as UTF-8, or as UTF-16 if its BOM says so. No other kind of file may be in UTF-16."""
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return content.decode("utf-16" if is_wide else "utf-8-sig", "replace")

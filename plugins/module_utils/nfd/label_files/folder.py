@@ -69,7 +69,10 @@ class Folder(Generic[T]):
         return changes
 
     def _plain_files(self, touched: Collection[str] | None) -> list[str] | None:
-        """Return None if the folder has to be listed: a link or a subfolder brings more to watch."""
+        """Return the names of the files to read again, or None if the whole folder has to be listed.
+
+        A link or a subfolder calls for a listing, since it brings more to watch.
+        """
         if touched is None or not self._is_listed:
             return None
         paths = [path for path in touched if path.startswith(f"{self.path}/")]

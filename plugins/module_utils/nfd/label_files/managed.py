@@ -59,7 +59,10 @@ def check_limits(root: Root, folder: str, planned: Mapping[str, bytes | None]) -
 
 
 def _size(path: str) -> int:
-    """The worker passes over a file that is too large, or has gone."""
+    """Return the bytes that a file counts towards the folder's limit.
+
+    That is 0 for a file that is too large or has gone, since the worker passes over it.
+    """
     try:
         size = os.path.getsize(path)
     except OSError:

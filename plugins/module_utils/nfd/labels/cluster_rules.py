@@ -26,7 +26,7 @@ class RuleObject(NamedTuple):
 
 
 def parse(name: str, spec: object) -> RuleObject:
-    """As with a stock master, a bad rule costs only itself."""
+    """Return the rules of one NodeFeatureRule, and its faults. As with a stock master, a bad rule costs only itself."""
     found = RuleObject([], {})
     try:
         if isinstance(spec, str):

@@ -73,7 +73,10 @@ class Collector:
         touched: Collection[str] | None = None,
         rule_seconds: float | None = None,
     ) -> Report:
-        """`touched` has the path of every file that may have changed since the last report, if that is known."""
+        """Return the labels and features that the machine, the label files and the rules give now.
+
+        `touched` has the path of every file that may have changed since the last report, if that is known.
+        """
         report = Report(self._options.policy)
         now = time.monotonic()
         self._add_machine(report)
@@ -152,7 +155,7 @@ class Collector:
         return self._rule_set
 
     def _take_in_cluster(self, report: Report) -> bool:
-        """Return whether its rules have changed."""
+        """Take in the cluster's rules, note their faults in the report, and return whether they have changed."""
         specs = self.cluster_specs
         if specs is None:
             report.unread.add(CLUSTER)

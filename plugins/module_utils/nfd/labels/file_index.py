@@ -22,7 +22,7 @@ class _Layers:
         self._given: dict[str, tuple[str, ...]] = {}
 
     def put(self, file: str, values: dict[str, str]) -> dict[str, tuple[str, str] | None]:
-        """Return the winning file and value of each name that the file gives or gave."""
+        """Replace a file's values, and return the winning file and value of each name that it gives or gave."""
         before = self._given.pop(file, ())
         for name in before:
             del self._givers[name][file]
@@ -62,7 +62,10 @@ class FileIndex:
         self._changed: dict[str, set[str]] = {feature: set() for feature in FEATURES}
 
     def put(self, file: str, parsed: Parsed | None, now: float) -> None:
-        """`now` is the date."""
+        """Take in a file's new content, or with None, its removal.
+
+        `now` is in epoch seconds, for labels that expire.
+        """
         if parsed == self._files.get(file):
             return
         if parsed:
@@ -72,7 +75,7 @@ class FileIndex:
         self._take_in(file, parsed or Parsed([], []), now)
 
     def add_to(self, report: Report, now: float) -> dict[str, set[str]]:
-        """Return the elements of each feature that have changed since the last call."""
+        """Add the files to the report, and return the elements of each feature that changed since the last call."""
         for file in [file for file, notes in self._notes.items() if not notes.last_expiry <= now < notes.next_expiry]:
             self._take_in(file, self._files[file], now)
         for dummy, notes in sorted(self._notes.items()):

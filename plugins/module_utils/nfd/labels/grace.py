@@ -54,11 +54,14 @@ class Grace:
         """The end of the grace of each label that a file has dropped. A held file may hide that it has gone."""
 
     def seconds(self, file_name: str) -> float:
-        """The longest pattern that matches decides."""
+        """Return the seconds of grace for a file. The longest pattern that matches decides."""
         return next(seconds for pattern, seconds in self._patterns if fnmatch.fnmatchcase(file_name, pattern))
 
     def stored(self) -> Holds:
-        """A file with the default grace need not be kept across a restart: its labels are held as long anyway."""
+        """Return the holds to keep across a restart.
+
+        A file with the default grace is left out: its labels are held as long anyway.
+        """
         files = {name: self._files[name] for name in self._lasting}
         return Holds(self._boot, files, dict(self._labels))
 

@@ -32,7 +32,7 @@ def problem(name: str, value: str, opened: tuple[str, ...] = ()) -> str | None:
 
 
 def problem_of(kind: str, name: str, value: str) -> str | None:
-    """The same for an annotation or an extended resource."""
+    """Say why this annotation or extended resource cannot be published, and what to do. Return None if it can."""
     fault = _name_problem(kind, name) or _closed_prefix(kind, name)
     if fault:
         return fault

@@ -27,7 +27,7 @@ class _Bucket:
         self.used_at = now
 
     def holds_at(self, tokens: float) -> float:
-        """Return when it holds that many."""
+        """Return the time at which the bucket holds that many tokens."""
         return self.used_at + (tokens - self._tokens) / self._rate
 
     def take(self, now: float, floor: float = 0) -> None:
@@ -40,7 +40,10 @@ class RateLimit:
     """All origins share one budget of writes. The last part of it is kept for those that are quiet."""
 
     def __init__(self, burst: int, with_features: bool = False) -> None:
-        """A `burst` of 0 is no limit. `with_features` says that a change of a feature is a write too."""
+        """Allow `burst` writes at once, or any number if that is 0.
+
+        `with_features` says that a change of a feature is a write too.
+        """
         self._burst = burst
         self._with_features = with_features
         self._reserve = min(10, burst // 4)

@@ -87,7 +87,7 @@ class Report:
         }
 
     def offer(self, name: str, label: Label, where: str, kind: str = kinds.LABEL) -> bool:
-        """Return whether it was taken."""
+        """Add a label unless it is refused or one of a higher rank has its name. Return whether it was added."""
         if kind == kinds.LABEL:
             fault = names.problem(name, label.value, self._policy.extra) or self._policy.refusal(full_name(name))
         else:
@@ -104,12 +104,15 @@ class Report:
         return True
 
     def offer_again(self, name: str, label: Label) -> bool:
-        """Offer one of an earlier report."""
+        """Offer a label of an earlier report, whose name already carries its kind."""
         kind, own_name = kinds.split(name)
         return self.offer(own_name, label, label.origin, kind)
 
     def keep_within_limits(self, published: Mapping[str, Label]) -> None:
-        """What is published already stays, and of the rest, what comes first."""
+        """Leave out the labels and annotations that do not fit within the limits on their size.
+
+        What is published already stays, and of the rest, what comes first.
+        """
         size = sum(map(len, self.labels)) + sum(len(label.value) for label in self.labels.values())
         if size <= (MAX_ANNOTATION_BYTES if kinds.has(kinds.ANNOTATION, self.labels) else MAX_LABEL_BYTES):
             return

@@ -27,7 +27,7 @@ class _Doubts(NamedTuple):
 
 class RuleSet:
     def __init__(self, placed: Sequence[tuple[str, Rule]], options: Options) -> None:
-        """Each rule comes with its place, which begins its origin."""
+        """Take the rules, each with its place, which begins the origin of its labels."""
         self._rules = [rule for dummy, rule in placed]
         self._origins = [f"{place}:{rule.name}" for place, rule in placed]
         self._options = options

@@ -59,7 +59,10 @@ class Engine:
         return self._rested_at if self._due <= self._slow.keys() else 0
 
     def note_change(self, feature: str, elements: Collection[str] | None = None, after: int = -1) -> None:
-        """With no `elements`, any of the feature's may have changed."""
+        """Mark the rules that read these elements of a feature as due, if their number is above `after`.
+
+        With no `elements`, any of the feature's may have changed.
+        """
         readers = self._readers.get(feature, {})
         for element in readers if elements is None else [None, *elements]:
             self._due.update(number for number in readers.get(element, ()) if number > after)

@@ -29,14 +29,14 @@ class Expression(NamedTuple):
     accepts: Callable[[str], bool]
 
     def matches(self, exists: bool, value: str | None) -> bool:
-        """A flag exists and has no value."""
+        """Return whether an element passes this expression. A flag is an element that exists and has no value."""
         if self.op in ("", "Exists", "DoesNotExist"):
             return {"": True, "Exists": exists, "DoesNotExist": not exists}[self.op]
         return value is not None and self.accepts(value)
 
 
 def parse(given: object) -> Expression:
-    """Besides the full form, null means Exists, and a value or a list of them means In."""
+    """Read one match expression. Besides the full form, null means Exists, and a value or a list of them means In."""
     if not isinstance(given, dict):
         given = {"op": "Exists"} if given is None else {"op": "In", "value": given}
     fields = mapping(given, "The expression", ("op", "value", "type"))

@@ -136,7 +136,10 @@ def _output(fields: dict[str, Any], key: str) -> Output:
 
 
 def _taint(given: object) -> Taint:
-    """A taint never refuses its rule. One that is misshapen is found invalid once the rule matches."""
+    """Read a rule's taint without checking it.
+
+    A taint never refuses its rule. One that is misshapen is found invalid once the rule matches.
+    """
     fields = given if isinstance(given, dict) else {}
     values = (fields.get(key) for key in Taint._fields)
     return Taint(

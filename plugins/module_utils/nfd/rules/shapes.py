@@ -52,5 +52,5 @@ def texts(value: object, what: str) -> tuple[str, ...]:
 
 
 def scalar(value: object, what: str) -> str:
-    """Take booleans and whole numbers too, as NFD does."""
+    """Return a value as text. Booleans and whole numbers are taken too, as NFD does."""
     return str(value).lower() if isinstance(value, int) else text(value, what)

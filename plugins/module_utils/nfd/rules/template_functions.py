@@ -14,7 +14,10 @@ _VERB = re.compile(r"%(-?0?[0-9]{0,2})(.?)", re.DOTALL)
 
 
 def _typed(function: Callable[..., object], *kinds: type) -> Callable[..., object]:
-    """Go checks the types of arguments, where Python would often carry on with a wrong answer."""
+    """Wrap a function so that it takes only arguments of exactly these types.
+
+    Go checks the types of arguments, where Python would often carry on with a wrong answer.
+    """
 
     def call(*arguments: object) -> object:
         if tuple(map(type, arguments)) != kinds:
@@ -66,7 +69,7 @@ def as_text(value: object) -> str:
 
 
 def _number(value: object) -> int:
-    """As in Sprig, text that is no number is 0."""
+    """Return a value as a whole number. As in Sprig, text that is no number is 0."""
     text = str(int(value)) if isinstance(value, int) else as_text(value)
     return int(text) if re.fullmatch(r"[+-]?[0-9]{1,18}", text) else 0
 
@@ -84,7 +87,7 @@ def _arithmetic(function: Callable[[int, int], int]) -> Callable[..., int]:
 
 
 def _divided(left: int, right: int) -> int:
-    """Go rounds towards zero."""
+    """Divide whole numbers and round towards zero, as Go does."""
     if not right:
         raise TypeError("it divides by zero")
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
@@ -108,7 +111,7 @@ def _join(separator: str, items: list[object]) -> str:
 
 
 def _print(*values: object) -> str:
-    """Go puts a blank between two values if neither is text."""
+    """Join values as Go's `print` does, with a blank between two values if neither is text."""
     gaps = [not (isinstance(left, str) or isinstance(right, str)) for left, right in zip(("", *values), values)]
     return _join("", [" " * gap + as_text(value) for gap, value in zip(gaps, values)])
 
@@ -143,7 +146,7 @@ def _unique(items: list[object]) -> list[object]:
 
 
 def _of_list(function: Callable[..., object]) -> Callable[..., object]:
-    """For the functions that take a list, and then values of any type."""
+    """Wrap a function so that its first argument must be a list. The others may be of any type."""
     return lambda items, *values: function(_typed(list, list)(items), *values)
 
 

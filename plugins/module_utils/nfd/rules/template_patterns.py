@@ -42,7 +42,7 @@ def replace(pattern: str, text: str, new: str) -> str:
 
 
 def _matches(pattern: str, text: str) -> list[Match[str]]:
-    """Go passes over an empty match that follows another match directly."""
+    """Return all matches as Go finds them: it passes over an empty match that follows another match directly."""
 
     def find(compiled: Pattern[str]) -> list[Match[str]]:
         found: list[Match[str]] = []

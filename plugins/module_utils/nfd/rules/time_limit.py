@@ -18,7 +18,10 @@ class TooSlowError(ProvisionError):
 
 
 def limited(call: Callable[[], T], seconds: float = SECONDS) -> T:
-    """Inside another such call, the outer limit holds. Only the main thread gets signals, so no other has one."""
+    """Run `call`, and raise TooSlowError once it has used `seconds` of CPU time.
+
+    Inside another such call, the outer limit holds. Only the main thread gets signals, so other threads have no limit.
+    """
     if threading.current_thread() is not threading.main_thread() or signal.getitimer(signal.ITIMER_VIRTUAL)[0]:
         return call()
     # The handler stays, because a signal may still be on its way when the call ends.

@@ -73,7 +73,10 @@ class Daemon:
             self._clean_up()
 
     def _die_with_thread(self, death: threading.ExceptHookArgs) -> None:
-        """A worker that went on without a thread would look well, and miss changes. systemd starts a new one."""
+        """End the worker because one of its threads has failed.
+
+        A worker that went on without a thread would look well, and miss changes. systemd starts a new one.
+        """
         self._journal.say(f"A thread has failed, so the worker ends: {death.exc_value!r}")
         os._exit(1)
 

@@ -17,13 +17,16 @@ def executable(archive: bytes, interpreter: str) -> bytes:
 
 
 def revision(files: Mapping[str, bytes]) -> str:
-    """Tell versions of our own code apart. The PyYAML beside it differs between controllers, and does not count."""
+    """Return a digest that tells versions of our own code apart.
+
+    The PyYAML beside it differs between controllers, and does not count.
+    """
     ours = sorted(name for name in files if name.startswith(f"{PACKAGE}/"))
     return digest(b"".join(b"%s\0%s\0" % (name.encode(), files[name]) for name in ours))
 
 
 def revision_of(content: bytes) -> str | None:
-    """Return None for a program that is damaged anywhere."""
+    """Return the revision of a zipapp, or None if it is damaged anywhere."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             return revision({name: archive.read(name) for name in archive.namelist()})

@@ -41,7 +41,10 @@ def from_text(content: str, origin: str) -> Config:
 
 
 def parse(document: object, origin: str) -> Config:
-    """Refuse what we cannot honour: an option that is silently ignored means wrong labels."""
+    """Read the worker's config, and refuse what we cannot honour.
+
+    An option that is silently ignored means wrong labels.
+    """
     top = mapping(document, origin, ("core", "sources", "rules", "kubenode"))
     with within(origin):
         core = mapping(top.get("core"), "core", _CORE + _CORE_OF_OBJECT)

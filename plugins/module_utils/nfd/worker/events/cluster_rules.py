@@ -15,7 +15,10 @@ class ClusterRules:
     def __init__(
         self, connect: Callable[[], NodeApi] | None, wake: Callable[[], None], state_dir: str, collector: Collector
     ) -> None:
-        """With no way to `connect`, the rules are not followed, and what was kept of them goes."""
+        """Start to follow the cluster's rules, from those that were saved.
+
+        With no way to `connect`, the rules are not followed, and what was kept of them goes.
+        """
         self._state_dir = state_dir
         self._collector = collector
         self._follower = RuleFollower(connect, wake) if connect else None

@@ -53,13 +53,19 @@ class Watch:
         self._touched = None
 
     def look_at_open_files(self) -> bool:
-        """A file that stays open gives no further event. Return whether there is one that has not been looked at."""
+        """Return whether a file is open for writing that has not been looked at, and count it as looked at.
+
+        A file that stays open gives no further event.
+        """
         new = self.being_written - self._looked_at
         self._looked_at = set(self.being_written)
         return bool(new)
 
     def cover(self, folders: Iterable[str], links: Iterable[str]) -> bool:
-        """Watch exactly these. Return whether a watch is new, since a change before it gave no event."""
+        """Watch exactly these folders and links.
+
+        Return whether a watch is new, since a change before it gave no event.
+        """
         wanted: list[tuple[str, str]] = []
         for folder in folders:
             wanted += [(folder, _EVERY_FILE)] if os.path.isdir(folder) else _steps(folder)
@@ -122,7 +128,7 @@ class Watch:
         return worth_reading
 
     def _note(self, path: str, mask: int, leads_elsewhere: bool) -> bool:
-        """Return whether it can be read now."""
+        """Note an event on a file, and return whether the file can be read now."""
         if leads_elsewhere:
             self.lose_track()
         elif self._touched is not None:

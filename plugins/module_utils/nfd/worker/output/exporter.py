@@ -46,7 +46,7 @@ class Exporter:
                 self._listener.shutdown(socket.SHUT_RDWR)
 
     def remove_file(self) -> None:
-        """A file that stayed would go on saying that all is well."""
+        """Remove the metrics file. A file that stayed would go on saying that all is well."""
         with contextlib.suppress(OSError):
             put(self._path, None)
 
@@ -58,7 +58,11 @@ class Exporter:
         threading.Thread(target=self._serve, args=[self._listener], daemon=True).start()
 
     def _serve(self, listener: socket.socket) -> None:
-        """One client at a time, each for a moment. http.server would cost megabytes, and a thread for each client."""
+        """Answer requests for the metrics until the listener is closed.
+
+        It serves one client at a time, each for a moment. http.server would cost megabytes, and a thread for each
+        client.
+        """
         while listener.fileno() >= 0:
             try:
                 with listener.accept()[0] as client:

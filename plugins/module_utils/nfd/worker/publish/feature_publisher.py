@@ -93,7 +93,10 @@ class FeaturePublisher(Publisher):
         return state._replace(labels=labels, own=frozenset(), left_out=left_out, namespace=self._namespace)
 
     def _store(self, wanted: dict[str, Any]) -> str:
-        """Return what a rival does, if that is why we wait."""
+        """Write the NodeFeature if it differs.
+
+        Return an empty text, or what a rival does to it if that is why the write has to wait.
+        """
         for dummy in range(ATTEMPTS):
             found = self._object()
             now = time.monotonic()
@@ -162,7 +165,10 @@ class FeaturePublisher(Publisher):
         return self._found
 
     def _readable_node(self) -> NodeMetadata | None:
-        """A service account may be allowed NodeFeatures and nothing else."""
+        """Return the Node's metadata, or None if we may not read it.
+
+        A service account may be allowed NodeFeatures and nothing else.
+        """
         try:
             return self._node() if self._may_read_node else None
         except ApiError as error:

@@ -172,7 +172,7 @@ class Labeller:
 
 
 def _changes(before: dict[str, Label], after: stored.State, repaired: Collection[str]) -> list[str]:
-    """Spell them as `kubectl label` does."""
+    """List the changes to the labels as `kubectl label` spells them, without those that were only repaired."""
     new = [(name, label.value) for name, label in after.labels.items() if label != before.get(name)]
     return [
         kinds.pair(name, value)
@@ -187,7 +187,7 @@ def _listed(words: list[str]) -> str:
 
 
 def _left_out(reasons: dict[str, str]) -> list[str]:
-    """One line for each reason."""
+    """Return one line for each reason why labels are left out, with the names of those labels."""
     names: dict[str, list[str]] = {}
     for name, why in reasons.items():
         names.setdefault(why, []).append(name)

@@ -19,7 +19,10 @@ class Pruned(NamedTuple):
 
 
 def prune(api: NodeApi, state_dir: str, namespaces: Iterable[str] = (), dry_run: bool = False) -> Pruned:
-    """`namespaces` are those to look in besides the one that the state names."""
+    """Remove our labels from the Node, delete our NodeFeatures, and return what has gone.
+
+    `namespaces` are those to look in besides the one that the state names.
+    """
     last = state.load(state_dir)
     labels: dict[str, str] = {}
     objects = []

@@ -62,7 +62,10 @@ class Publisher(abc.ABC):
         self._seen = None
 
     def disconnect(self) -> None:
-        """The kubeconfig is read anew next time, in case the server or the credentials changed."""
+        """Close the connection, and forget what was seen.
+
+        The kubeconfig is read anew next time, in case the server or the credentials changed.
+        """
         if self._connected:
             self._connected.close()
         self._connected = None
@@ -78,7 +81,10 @@ class Publisher(abc.ABC):
         return self._connected
 
     def _node(self, uid: str | None = None, with_resources: bool = False) -> NodeMetadata:
-        """With `uid`, fail if the Node is no longer that one."""
+        """Return the Node's metadata, which is fetched only if it is not at hand, and keep watching it.
+
+        With `uid`, fail if the Node is no longer that one.
+        """
         if not self._seen or (with_resources and self._seen.capacity is None):
             self._seen = self._api().metadata(with_resources)
         if uid not in (None, self._seen.uid):

@@ -21,7 +21,10 @@ _SECONDS = 60
 
 
 def take_over(root: Root, dropped: Sequence[str], dry_run: bool) -> dict[str, object]:
-    """The master must be stopped. `dropped` are patterns of the labels that may go with it."""
+    """Make our worker the owner of a stock master's labels, with no gap, and return the module's result.
+
+    The master must be stopped. `dropped` are patterns of the labels that may go with it.
+    """
     chosen = config_file.installed(root)
     if chosen.service.publish != "node" or not is_occupied(root.path(STATE_DIR)):
         raise ProvisionError("Our worker is not running in the mode node. Run the site playbook first.")

@@ -17,7 +17,10 @@ class Expected:
     def __init__(
         self, credentials: Kubeconfig, files: Mapping[str, Mapping[str, str]], dropped: Collection[str]
     ) -> None:
-        """`files` gives the labels of each file by its path. `dropped` are those that were taken out of one."""
+        """Take what the Node is expected to show.
+
+        `files` gives the labels of each file by its path. `dropped` are the labels that were taken out of a file.
+        """
         self._credentials = credentials
         self._files = files
         self._dropped = dropped
@@ -36,7 +39,10 @@ class Expected:
             raise ChangeError(f"{error} The label files were written.") from None
 
     def _gone(self, root: Root, folder: str) -> set[str]:
-        """Return the dropped labels that nothing else gives. A label that is overridden would never come."""
+        """Return the dropped labels that nothing else gives.
+
+        Refuse a label that is overridden, since it would never come.
+        """
         report = collect(root, config_file.installed(root).labels, features_dir=folder)
         for path, labels in self._files.items():
             for name, value in labels.items():
