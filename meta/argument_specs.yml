@@ -47,7 +47,7 @@ argument_specs:
         default: never
       kubenode_reboot_timeout:
         description:
-          - How many seconds a boot may take until the run reaches the node, and then until its Node and devices are back.
+          - How many seconds a boot may take until the run reaches the node, and then until its Node, devices and pod network are back.
           - A trial boot that no run has reached by then ends by itself.
         type: int
         default: 600

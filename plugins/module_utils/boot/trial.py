@@ -26,6 +26,8 @@ MARK = "kubenode.trial"
 END_UNIT = "kubenode-trial-end.service"
 # The kubelet sets the same kernel.panic. The others keep dracut from waiting in a shell.
 TO_COME_BACK = ("panic=10", "rd.shell=0", "rd.emergency=reboot")
+SECONDS_FOR_A_RUN = 7200
+"""How long the timer waits for a run that holds the node's lock, before it reboots the node all the same."""
 _TIMER = "kubenode-trial.timer"
 _SCRIPT_FILE = f"{FOLDER}/end.sh"
 _HISTORY_DRAFT = f"{FOLDER}/history.json"
@@ -66,7 +68,7 @@ DefaultDependencies=no
 
 [Service]
 Type=oneshot
-ExecStart=/bin/sh -c 'flock -w 7200 {lock} test ! -e {timer} -o -e {confirmed} || {reboot}'
+ExecStart=/bin/sh -c 'flock -w {wait} {lock} test ! -e {timer} -o -e {confirmed} || {reboot}'
 """,
 }
 _REBOOT = "systemctl --no-block --job-mode=replace-irreversibly start reboot.target"
@@ -116,7 +118,7 @@ def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[st
     put(root.path(_SCRIPT_FILE), script.encode(), 0o600)
     fields = {**paths, "script": _SCRIPT_FILE, "lock": LOCK, "timer": f"{UNIT_DIR}/{_TIMER}", "reboot": _REBOOT}
     for name, text in _UNITS.items():
-        unit = text.format(mark=record.mark, seconds=seconds, **fields)
+        unit = text.format(mark=record.mark, seconds=seconds, wait=SECONDS_FOR_A_RUN, **fields)
         put(root.path(f"{UNIT_DIR}/{name}"), f"{HEADER}\n{unit}".encode())
     for path, name in _LINKS.items():
         link(_unfollowed(root, path), f"{UNIT_DIR}/{name}")

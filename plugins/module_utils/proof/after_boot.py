@@ -28,6 +28,8 @@ def to_remember(kubelet: Kubelet, keeps_devices: bool) -> dict[str, Any]:
 
 
 def fault_within(root: Root, run: Runner, before: Mapping[str, Any], seconds: float) -> str:
+    """Wait for the node to be as it was `before`, and return what is still wrong when the seconds are up."""
+
     def look() -> str:
         try:
             return _fault(Kubelet(root, run), dict(before))

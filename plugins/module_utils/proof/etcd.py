@@ -50,7 +50,7 @@ def _of_static_pods(root: Root) -> _Access | None:
 
 
 def _of_rancher(root: Root, layout: Layout) -> _Access | None:
-    """With SQLite or an outside database, there is no member's folder."""
+    """Return how to reach the etcd of k3s or RKE2, or None with SQLite or an outside database."""
     server = os.path.normpath(f"{layout.next_flags(root).get('kubeconfig', '')}/../../server")
     files = (f"{server}/tls/etcd/{name}" for name in ("server-ca.crt", "client.crt", "client.key"))
     return _Access(["https://127.0.0.1:2379"], *files) if root.exists(f"{server}/db/etcd/member") else None

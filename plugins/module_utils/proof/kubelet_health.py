@@ -24,6 +24,8 @@ from .evidence import Evidence
 STEADY_SECONDS = 10
 # It needs one round of 10 s to measure, one to judge, and one to report a pressure.
 _PRESSURE_SECONDS = 30
+_INTERVAL = 0.25
+_API_INTERVAL = 1
 _EVICTION_FIELDS = ("evictionHard", "evictionSoft", "kubeReserved", "systemReserved")
 
 
@@ -49,15 +51,18 @@ class Verifier:
         known = internal_addresses(self._node_before) if kubelet.running else []
         self._addresses = [address for address in known if endpoints.serves_tls(address, kubelet.config["port"])]
 
-    def verify(self, fields: config.Config, evidence: Evidence, since: float) -> None:
-        """Raise with the kubelet's own reason unless the new process works, and has these fields of ours."""
+    def verify(self, fields: config.Config, evidence: Evidence, since: float, when_healthy: Callable[[], None]) -> None:
+        """Raise with the kubelet's own reason unless the new process works, and has these fields of ours.
+
+        `when_healthy` is called each time that its /healthz answers.
+        """
 
         def check(process: Process, settings: config.Config, deadline: float) -> None:
             seconds = self._steady_seconds(settings)
             deadline += seconds - STEADY_SECONDS
             for find_fault in (
-                _unsteadiness(settings, seconds),
-                lambda: self._in_cluster(process, self._what_was_lost),
+                _unsteadiness(settings, seconds, when_healthy),
+                _paced(lambda: self._in_cluster(process, self._what_was_lost)),
                 lambda: self._silent_port(settings),
             ):
                 self._wait(find_fault, process, deadline, self._spared)
@@ -73,7 +78,7 @@ class Verifier:
 
         def check(process: Process, settings: config.Config, deadline: float) -> None:
             self._wait(_unsteadiness(settings, STEADY_SECONDS), process, deadline)
-            self._wait(lambda: self._in_cluster(process, lambda node: ""), process, deadline)
+            self._wait(_paced(lambda: self._in_cluster(process, lambda node: "")), process, deadline)
 
         if self._kubelet.running:
             self._with_new_kubelet(since, check)
@@ -117,17 +122,21 @@ class Verifier:
     ) -> None:
         """Wait for a fault to clear. Killed pods are looked for all along, since a controller soon deletes them."""
 
-        def look() -> str:
-            killed = ""
+        @_paced
+        def find_killed() -> str:
             with contextlib.suppress(ProvisionError):
-                killed = spared.killed() if spared else ""
+                return spared.killed() if spared else ""
+            return ""
+
+        def look() -> str:
+            killed = find_killed()
             if killed:
                 raise ProvisionError(f"killed {killed} when it started")
             if not process.is_alive(self._root):
                 raise ProvisionError(STOPPED_AT_ONCE)
             return find_fault()
 
-        fault = until_no_fault(look, deadline - time.monotonic())
+        fault = until_no_fault(look, deadline - time.monotonic(), _INTERVAL)
         if fault:
             raise ProvisionError(f"{fault} within {self._timeout:.0f} s")
 
@@ -191,7 +200,23 @@ class Verifier:
         return endpoints.configz(self._root, given, config.with_defaults(config.effective(self._root, given)), reader)
 
 
-def _unsteadiness(settings: config.Config, seconds: int) -> Callable[[], str]:
+def _paced(ask: Callable[[], str]) -> Callable[[], str]:
+    """Return a probe that repeats its last answer for a second, to spare the API server."""
+    answer, next_time = "", time.monotonic()
+
+    def probe() -> str:
+        nonlocal answer, next_time
+        if time.monotonic() >= next_time:
+            answer = ask()
+            next_time = time.monotonic() + _API_INTERVAL
+        return answer
+
+    return probe
+
+
+def _unsteadiness(
+    settings: config.Config, seconds: int, when_healthy: Callable[[], None] = lambda: None
+) -> Callable[[], str]:
     """Return a probe that finds a fault until /healthz has answered for these seconds on end."""
     healthy_since = time.monotonic()
 
@@ -200,6 +225,8 @@ def _unsteadiness(settings: config.Config, seconds: int) -> Callable[[], str]:
         if settings["healthzPort"] and not endpoints.is_healthy(settings):
             healthy_since = time.monotonic()
             return "did not answer /healthz"
+        if settings["healthzPort"]:
+            when_healthy()
         return "did not keep a steady /healthz" if time.monotonic() - healthy_since < seconds else ""
 
     return find_fault

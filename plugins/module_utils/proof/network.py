@@ -29,20 +29,27 @@ def open_connection() -> str:
         return f"{error}."
 
 
-def reach_service(root: Root, pid: int) -> str:
-    """Connect from a container's network to the Service `kubernetes`, whose address the kubelet has given it."""
+def service_address(root: Root, pid: int) -> tuple[str, str] | None:
+    """Return the host and port of the Service `kubernetes`, if the kubelet has given them to this container."""
     host, port = (_variable(root, pid, f"KUBERNETES_SERVICE_{name}") for name in ("HOST", "PORT"))
-    if not (host and port):
+    return (host, port) if host and port else None
+
+
+def reach_service(root: Root, pid: int, seconds: float) -> str:
+    """Connect from a container's network to the Service `kubernetes`."""
+    address = service_address(root, pid)
+    if not address:
         return "the pod was given no Service address."
+    host, port = address
     try:
-        with _socket_of(root, pid, _family(host), socket.SOCK_STREAM) as channel:
+        with _socket_of(root, pid, _family(host), socket.SOCK_STREAM, seconds) as channel:
             channel.connect((host, int(port)))
     except OSError as error:
         return f"{host}, port {port}: {error}."
     return ""
 
 
-def resolve_service(root: Root, pid: int) -> str:
+def resolve_service(root: Root, pid: int, seconds: float) -> str:
     """Look the Service `kubernetes` up as a container would, with the servers and domain of its own resolv.conf."""
     text = root.read_optional(f"/proc/{pid}/root/etc/resolv.conf") or ""
     servers = re.findall(r"(?m)^nameserver\s+(\S+)", text)
@@ -54,7 +61,7 @@ def resolve_service(root: Root, pid: int) -> str:
     faults = []
     for server in servers:
         try:
-            with _socket_of(root, pid, _family(server), socket.SOCK_DGRAM) as channel:
+            with _socket_of(root, pid, _family(server), socket.SOCK_DGRAM, seconds / len(servers)) as channel:
                 channel.connect((server, _DNS_PORT))
                 channel.send(query)
                 if _has_address(channel.recv(4096)):
@@ -87,7 +94,7 @@ def _family(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
-def _socket_of(root: Root, pid: int, family: int, kind: int) -> socket.socket:
+def _socket_of(root: Root, pid: int, family: int, kind: int, seconds: float) -> socket.socket:
     """Make a socket in a process's network namespace. A thread of its own enters that, so this one stays outside."""
 
     def make() -> socket.socket:
@@ -98,6 +105,10 @@ def _socket_of(root: Root, pid: int, family: int, kind: int) -> socket.socket:
         return socket.socket(family, kind)
 
     with ThreadPoolExecutor(1) as thread:
-        channel = thread.submit(make).result()
-    channel.settimeout(_SECONDS)
+        try:
+            making = thread.submit(make)
+        except RuntimeError as error:
+            raise OSError(f"the host {error}") from None
+        channel = making.result()
+    channel.settimeout(seconds)
     return channel

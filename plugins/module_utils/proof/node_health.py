@@ -5,43 +5,38 @@ Each check is tried before the change and after it. One that worked before has t
 
 from __future__ import annotations
 
-import contextlib
-from typing import Callable, Sequence
+import time
+from functools import partial
+from typing import NamedTuple, Sequence
 
-from ..engine.actions import Action, command
+from ..engine.actions import Action, command, in_order
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from ..host.waiting import until_no_fault
-from ..kubelet import endpoints
 from ..kubelet.setup import Setup
 from ..kubelet.view import Kubelet
-from . import network
 from .evidence import Evidence
-from .pod import PodError, Pods, manifest_path
+from .head_start import HeadStart
+from .patience import Patience
+from .pod import Pods, manifest_path
+from .rounds import FAILURES, OF_A_POD, POD, POD_NETWORK, Check, Faults, Round, make_all
 
-CONNECTION = "a new connection"
-API_SERVER = "the API server"
-HEALTH = "/healthz"
-POD = "a new pod"
-POD_NETWORK = "its own network"
-SERVICE = "the Service address"
-DNS = "DNS"
-_OF_A_POD = (POD, POD_NETWORK, SERVICE, DNS)
-_FAILURES = {
-    CONNECTION: "The host cannot open a new connection",
-    API_SERVER: "The host cannot reach the API server",
-    HEALTH: "The kubelet cannot answer /healthz",
-    POD: "The node cannot start a new pod",
-    POD_NETWORK: "The node cannot start a new pod with its own network",
-    SERVICE: "A new pod cannot reach the cluster's Service address",
-    DNS: "A new pod cannot use the cluster's DNS",
-}
 # A network plugin may take some seconds to let a new pod's traffic through.
 _SECONDS_TO_ANSWER = 8
 _SECONDS_TO_ANSWER_AGAIN = 30
+_SECONDS_FOR_A_TRY = 3
 _LEAST_SECONDS_FOR_A_POD = 60
+# The kubelet tries a pod again after 10 s, and a first failure may be chance.
+_POD_FAILURES = 2
+_BRIEFLY = Patience(seconds_to_answer=0, seconds_for_a_try=1, seconds_for_a_pod=30, pod_failures=1)
+
+
+class AfterBoot(NamedTuple):
+    worked: Sequence[str]
+    """The checks that passed before the reboot. They take the place of a first round."""
+    deadline: float
+    """Until when they may take to pass again, on the monotonic clock."""
 
 
 def is_due(plan: Plan) -> bool:
@@ -51,19 +46,34 @@ def is_due(plan: Plan) -> bool:
     return plan.disruption >= Disruption.TUNING or touches_kernel or any(each.writes_boot_file for each in live)
 
 
+def _changes_after_restart(plan: Plan, unit: str) -> bool:
+    """Return whether a plan changes anything between the restart of this unit and the proof."""
+    live = [action for action in in_order(plan.actions) if action.turn <= Stage.PROOF]
+    changing = [action for action in live if action.change or action.leaves]
+    return not (changing and changing[-1].change and changing[-1].change.what == unit)
+
+
 class Proof:
     def __init__(
-        self, kubelet: Kubelet, seconds: float, wants_pod: bool, evidence: Evidence, worked: Sequence[str] | None = None
+        self,
+        kubelet: Kubelet,
+        seconds: float,
+        wants_pod: bool,
+        evidence: Evidence,
+        after_boot: AfterBoot | None = None,
+        head_start: HeadStart | None = None,
     ) -> None:
-        """`worked` are the checks that passed before a reboot. They then take the place of a first round."""
-        self._has_baseline = worked is not None
         self._kubelet = kubelet
         self._wants_pod = wants_pod
         self._evidence = evidence
-        self._pods = Pods(kubelet, max(seconds, _LEAST_SECONDS_FOR_A_POD))
-        self._must_work = set(worked or ())
-        self._faults: dict[str, str] = {}
-        """What the last round found for each check that it tried. An empty text means that it works."""
+        self._head_start = head_start or HeadStart()
+        self._seconds_for_a_pod = max(seconds, _LEAST_SECONDS_FOR_A_POD)
+        self._pods = Pods(kubelet, self._seconds_for_a_pod)
+        self._is_after_boot = after_boot is not None
+        self._boot_deadline = after_boot.deadline if after_boot else None
+        self._must_work = set(after_boot.worked if after_boot else ())
+        self._faults: Faults = {}
+        """What the last round found."""
 
     def around(self, change: Plan, future: Root, restarts_kubelet: bool) -> Plan:
         """Return the actions that go before and after those of `change`, which leaves the machine as `future`."""
@@ -71,8 +81,15 @@ class Proof:
         after = self._kubelet.at_next_start(future) if restarts_kubelet else before
         manifests = {manifest_path(setup.config) or "" for setup in (before, after) if setup} - {""}
         clearing = [command("rm", "-f", future.path(path), may_fail=True) for path in sorted(manifests)]
+        may_overlap = restarts_kubelet and not _changes_after_restart(change, self._kubelet.layout.unit)
+
+        def begin() -> None:
+            self._see_what_works(before)
+            if after and may_overlap:
+                self._head_start.offer(partial(self._early_check, after), self._pods)
+
         actions = [
-            Action(lambda: self._see_what_works(before), clearing, stage=Stage.BASELINE),
+            Action(begin, clearing, stage=Stage.BASELINE),
             Action(lambda: self._prove(after), stage=Stage.PROOF),
         ]
         if any(action.stage is Stage.ONE_WAY for action in change.actions):
@@ -85,7 +102,7 @@ class Proof:
         return sorted(self._must_work)
 
     def _see_what_works(self, setup: Setup | None) -> None:
-        if self._has_baseline:
+        if self._is_after_boot:
             return
         self._try_all(setup)
         self._must_work = {name for name, fault in self._faults.items() if not fault}
@@ -96,14 +113,16 @@ class Proof:
     def _prove(self, setup: Setup | None) -> None:
         failed_before = {name for name, fault in self._faults.items() if fault}
         obstacle = self._try_all(setup)
+        # The boot is proven now, so a later round has nothing late to wait for.
+        self._boot_deadline = None
         self._pods.wait_until_gone()
         for name, fault in self._faults.items():
             if not fault:
                 self._evidence.checked(name)
-        for name in (name for name in _FAILURES if self._faults.get(name)):
+        for name in (name for name in FAILURES if self._faults.get(name)):
             why = "did not work before the change either" if name in failed_before else "does not work"
             self._evidence.not_checked(name, why)
-        for name in _OF_A_POD:
+        for name in OF_A_POD:
             self._evidence.not_checked(name, obstacle or "no pod with its own network started")
         if self._faults.get(POD):
             self._evidence.warnings.append(
@@ -120,16 +139,53 @@ class Proof:
 
     def _try_all(self, setup: Setup | None) -> str:
         """Try each check that can be made, and return why no pod could be tried. `setup` is None if no kubelet runs."""
-        self._faults = {}
-        self._try(CONNECTION, network.open_connection)
-        if self._kubelet.has_api_server:
-            self._try(API_SERVER, self._ask_api_server)
-        if setup and setup.config["healthzPort"]:
-            self._try(HEALTH, lambda: "" if endpoints.is_healthy(setup.config) else self._kubelet.log().reason())
-        obstacle = self._obstacle(setup)
-        if setup and not obstacle:
-            self._try_pods(setup)
+        this_round = Round(self._kubelet, self._pods, self._must_work, self._patience)
+        checks = this_round.of_host(setup)
+        found_early = self._head_start.take_result()
+        obstacle = "" if found_early else self._obstacle(setup)
+        if setup and not (found_early or obstacle):
+            checks.append(partial(this_round.try_pods, setup))
+        try:
+            self._faults = {**make_all(checks), **found_early}
+        except ProvisionError:
+            self._pods.give_time_to_end()
+            raise
         return obstacle
+
+    def _early_check(self, setup: Setup) -> Check | None:
+        """Return the check of a pod for the head start. It passes only if it finds no fault but those known before."""
+        if self._obstacle(setup):
+            return None
+        expected = [name for name in OF_A_POD if not self._failed_before(name)]
+
+        def patience(name: str) -> Patience:
+            # Short tries let a watch that fails end the check at once.
+            return _BRIEFLY._replace(seconds_to_answer=_SECONDS_TO_ANSWER if name in expected else 0)
+
+        return partial(Round(self._kubelet, self._pods, expected, patience).try_pods, setup)
+
+    def _failed_before(self, name: str) -> bool:
+        """Return whether a check is known not to have worked. A reboot's record names only those that passed."""
+        return name not in self._must_work and (self._is_after_boot or bool(self._faults.get(name)))
+
+    def _patience(self, name: str) -> Patience:
+        """Return how long a check may take. One that has to work gets the longest, and most of all after a boot."""
+        if self._failed_before(name):
+            return _BRIEFLY
+        usual = Patience(_SECONDS_TO_ANSWER, _SECONDS_FOR_A_TRY, self._seconds_for_a_pod, _POD_FAILURES)
+        if name not in self._must_work:
+            return usual
+        again = usual._replace(seconds_to_answer=_SECONDS_TO_ANSWER_AGAIN, waits_for_network=name == POD_NETWORK)
+        if self._boot_deadline is None:
+            return again
+        # The daemons of the network plugin, kube-proxy and DNS may come minutes after the Node is Ready.
+        left = max(self._boot_deadline - time.monotonic(), 0)
+        return again._replace(
+            seconds_to_answer=max(again.seconds_to_answer, left),
+            seconds_for_a_pod=max(again.seconds_for_a_pod, left),
+            pod_failures=None if name == POD_NETWORK else again.pod_failures,
+            seconds_for_an_address=left,
+        )
 
     def _obstacle(self, setup: Setup | None) -> str:
         if not self._wants_pod:
@@ -139,37 +195,3 @@ class Proof:
         if not setup:
             return "the kubelet is not running" if self._kubelet.has_joined else "the node has not joined"
         return self._pods.obstacle(setup)
-
-    def _try_pods(self, setup: Setup) -> None:
-        """Try an ordinary pod. If none starts, as on a node with no network plugin, try one on the host's network."""
-        root = self._kubelet.root
-        try:
-            with self._pods.running(setup, True, waits_for_network=POD_NETWORK in self._must_work) as pid:
-                self._faults.update({POD: "", POD_NETWORK: ""})
-                self._try(SERVICE, lambda: network.reach_service(root, pid))
-                self._try(DNS, lambda: network.resolve_service(root, pid))
-            return
-        except PodError as error:
-            self._note(POD_NETWORK, str(error))
-        try:
-            with self._pods.running(setup, has_own_network=False):
-                self._note(POD, "")
-        except PodError as error:
-            self._note(POD, str(error))
-
-    def _ask_api_server(self) -> str:
-        try:
-            with contextlib.closing(self._kubelet.connect()) as api:
-                api.metadata()
-        except ProvisionError as error:
-            return str(error)
-        return ""
-
-    def _try(self, name: str, find_fault: Callable[[], str]) -> None:
-        patience = _SECONDS_TO_ANSWER_AGAIN if name in self._must_work else _SECONDS_TO_ANSWER
-        self._note(name, until_no_fault(find_fault, patience))
-
-    def _note(self, name: str, fault: str) -> None:
-        if fault and name in self._must_work:
-            raise ProvisionError(f"{_FAILURES[name]}, as it could before the change: {fault}")
-        self._faults[name] = fault

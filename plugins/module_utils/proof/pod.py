@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Iterator
+from typing import Callable, Iterator
 
 from ..host import proc
 from ..host.errors import ProvisionError
@@ -20,14 +20,15 @@ from ..kubelet.log import Log, shortened
 from ..kubelet.setup import Setup
 from ..kubelet.view import Kubelet
 from ..kubelet.workloads import TEST_POD, is_test_pod
+from .patience import Patience
+from .threads import Cancellation, CancelledError
 
 _VARIABLE = "KUBENODE_CANARY"
 # A static pod counts as critical, so on a full node the kubelet would evict another to admit it. These are for the pod
 # before the change, the one after it, and one that the scheduler sends meanwhile.
 _FREE_SLOTS = 3
-# The kubelet tries a pod again after 10 s, and a first failure may be chance.
-_MOST_FAILURES = 2
-_LOG_INTERVAL = 4
+_LOG_INTERVAL = 2
+_SECONDS_TO_END = 10
 _NO_NETWORK = "network is not ready"
 
 
@@ -44,11 +45,12 @@ class Pods:
     """Starts test pods, one at a time."""
 
     def __init__(self, kubelet: Kubelet, seconds: float) -> None:
-        """`seconds` is how long a pod has to start, and then to go."""
+        """Give each pod `seconds` to go."""
         self._kubelet = kubelet
         self._root = kubelet.root
         self._seconds = seconds
-        self._tokens: dict[int, str] = {}
+        self._to_go: dict[str, set[str]] = {}
+        """For the token of each pod that may have a container, the processes that are older than the pod."""
 
     def obstacle(self, setup: Setup) -> str:
         """Say why a kubelet with this setup can get no test pod now."""
@@ -65,41 +67,50 @@ class Pods:
         return ""
 
     @contextlib.contextmanager
-    def running(self, setup: Setup, has_own_network: bool, waits_for_network: bool = False) -> Iterator[int]:
+    def running(
+        self, setup: Setup, has_own_network: bool, patience: Patience, cancellation: Cancellation
+    ) -> Iterator[int]:
         """Start a pod, and give the id of its container's process. The pod is ended afterwards.
 
-        A network plugin that is not ready fails the pod, unless `waits_for_network` says that it should come back.
+        Once `obstacle` has been asked, this is safe in another thread.
         """
+        cancellation.check()
         token = os.urandom(4).hex()
         manifest = self._root.path(manifest_path(setup.config) or "")
         made_folders = [] if os.path.isdir(os.path.dirname(manifest)) else [os.path.dirname(manifest)]
         older = set(self._root.names("/proc"))
         log = self._kubelet.log()
 
-        def started() -> int | None:
-            pid = until(lambda: self._find_container(token, older), _LOG_INTERVAL, 0.5)
-            if not pid:
-                _check_log(log, token, waits_for_network)
-            return pid
+        def find() -> int | None:
+            cancellation.check()
+            return self._find_container(token, older)
 
         try:
             put(manifest, json.dumps(self._manifest(setup, token, has_own_network)).encode(), 0o600)
-            pid = until(started, self._seconds, 0)
-            if not pid:
-                raise PodError(f"its container was not running after {self._seconds:.0f} s.")
-            self._tokens[pid] = token
+            pid = _wait_for_container(find, log, token, patience)
+            self._to_go[token] = older
             yield pid
+        except CancelledError:
+            self._to_go[token] = older
+            raise
         finally:
             put(manifest, None)
             remove_empty_folders(*made_folders)
 
     def wait_until_gone(self) -> None:
-        """Refuse a node that does not end its pods."""
-        if self._tokens and not until(self._are_gone, self._seconds, 0.5):
+        """Wait until the pods' containers and mirrors have gone, and refuse a node that does not end them."""
+        if self._to_go and not until(self._are_gone, self._seconds):
             raise ProvisionError(f"The kubelet did not remove its test pod within {self._seconds:.0f} s.")
 
+    def give_time_to_end(self) -> None:
+        """Wait a little for the containers to end. A harmful change may keep them until it is undone."""
+        until(self._have_ended, _SECONDS_TO_END)
+
+    def _have_ended(self) -> bool:
+        return not any(self._find_container(token, older) for token, older in self._to_go.items())
+
     def _are_gone(self) -> bool:
-        if any(self._is_container(pid, token) for pid, token in self._tokens.items()):
+        if not self._have_ended():
             return False
         with contextlib.suppress(ProvisionError):
             workloads = self._kubelet.workloads
@@ -146,8 +157,30 @@ class Pods:
         return len(self._root.names(f"{config.root_dir(setup.flags)}/pods"))
 
 
-def _check_log(log: Log, token: str, waits_for_network: bool) -> None:
-    failures = [line for line in log.lines() if "Error syncing pod" in line and f"{TEST_POD}-{token}" in line]
-    failures = [line for line in failures if not (waits_for_network and _NO_NETWORK in line)]
-    if len(failures) >= _MOST_FAILURES:
-        raise PodError(shortened(failures[-1]).replace('"Error syncing pod, skipping" ', "").partition(" pod=")[0])
+def _wait_for_container(find: Callable[[], int | None], log: Log, token: str, patience: Patience) -> int:
+    """Return the process that `find` finds, or raise with the kubelet's reason once the patience is used up."""
+    last_failure = ""
+
+    def look() -> int | None:
+        nonlocal last_failure
+        pid = until(find, _LOG_INTERVAL)
+        if pid:
+            return pid
+        failures = [line for line in log.lines() if "Error syncing pod" in line and f"{TEST_POD}-{token}" in line]
+        # On a busy node, a line soon leaves the part of the log that is read.
+        last_failure = failures[-1] if failures else last_failure
+        counted = [line for line in failures if not (patience.waits_for_network and _NO_NETWORK in line)]
+        if patience.pod_failures and len(counted) >= patience.pod_failures:
+            raise PodError(_reason(counted[-1]))
+        return None
+
+    pid = until(look, patience.seconds_for_a_pod, 0)
+    if pid:
+        return pid
+    if last_failure and not patience.pod_failures:
+        raise PodError(_reason(last_failure))
+    raise PodError(f"its container was not running after {patience.seconds_for_a_pod:.0f} s.")
+
+
+def _reason(line: str) -> str:
+    return shortened(line).replace('"Error syncing pod, skipping" ', "").partition(" pod=")[0]

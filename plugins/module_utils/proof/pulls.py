@@ -35,7 +35,7 @@ class PullProof:
         self._answered: list[str] = []
 
     def of_registries(self, registries: Sequence[str]) -> list[Action]:
-        """Each that answers before the change has to answer after it."""
+        """Return actions which prove that each registry that answers before the change also answers after it."""
 
         def before() -> None:
             self._answered = [each for each in registries if not _NO_ANSWER.search(self._ask(each, _SECONDS_BEFORE))]
@@ -52,7 +52,7 @@ class PullProof:
         return [Action(before, stage=Stage.BASELINE), Action(after, stage=Stage.PROOF)] if registries else []
 
     def of_mirror(self, folder: str, mirror: Mirror, has_login: bool) -> Action:
-        """Give a made-up registry this mirror as its only host. An answer can then have come from nowhere else."""
+        """Return an action that proves a mirror, as the only host of a made-up registry: no other can then answer."""
         place = self._root.path(f"{folder}/{_REGISTRY}")
 
         def apply() -> None:
@@ -70,7 +70,7 @@ class PullProof:
         return Action(apply, [command("rm", "-rf", place)], stage=Stage.PROOF)
 
     def of_logins(self, registries: Mapping[str, str]) -> list[Action]:
-        """`registries` has the name that images give each host."""
+        """Return an action that proves each login. `registries` has the name that images give each host."""
 
         def apply() -> None:
             for host, registry in registries.items():

@@ -39,7 +39,10 @@ def of_kubelet(kubelet: Kubelet, were_ready: Collection[str] = ()) -> Standing:
 
 
 def of_node(api: NodeApi, were_ready: Collection[str] = ()) -> Standing:
-    """A node is well if it is Ready, and so are its parts of the control plane and what is left of `were_ready`."""
+    """Return how a node stands.
+
+    It is well if it is Ready, and so are its parts of the control plane and what is left of `were_ready`.
+    """
     try:
         node, listed = api.whole(), api.pods()
     except ProvisionError as error:

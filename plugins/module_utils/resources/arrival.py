@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import Mapping, Sequence
 
@@ -34,17 +35,18 @@ def plan(node: Node, arguments: Mapping[str, Sequence[str]] | None, restarts_kub
         )
     confirming = [each._replace(change=None, text_diff=None) for each in write(node.root, record.CONFIRMED, "")]
     actions = [
-        Action(partial(_prove, node, noted, node.options.verify_timeout if restarts_kubelet else 0), stage=Stage.PROOF),
+        Action(partial(_prove, node, noted, restarts_kubelet), stage=Stage.PROOF),
         *in_stage(Stage.BOOT_FILES, confirming),
         Action(partial(trial.clear_up, node.root, node.run)).final(),
     ]
     return Plan(actions, Disruption.TUNING, [LINE])
 
 
-def _prove(node: Node, noted: Record, seconds: float) -> None:
+def _prove(node: Node, noted: Record, restarts_kubelet: bool) -> None:
     faults = [fault for words in noted.arguments.values() for fault in effects.faults(node.root, node.run, words)]
     if faults:
         raise ProvisionError(f"The kernel has not taken the arguments: {some(dict.fromkeys(faults), '; ')}.")
+    seconds = max(node.options.verify_timeout, node.boot_deadline - time.monotonic()) if restarts_kubelet else 0
     fault = after_boot.fault_within(node.root, node.run, noted.node, seconds)
     if fault:
         raise ProvisionError(f"The node is not well after its reboot. {fault}")

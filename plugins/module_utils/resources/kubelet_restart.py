@@ -22,7 +22,7 @@ NOT_RUNNING = "it is not running"
 
 
 def noting_the_running_kubelet(node: Node) -> list[Action]:
-    """Record what the running kubelet read. Put this before writes that would hide that."""
+    """Return an action that records what the running kubelet read. Put it before writes that would hide that."""
     start = node.kubelet.start
     return [Action(partial(started.note, node.root.path(STATE_DIR), start))] if start and start.certain else []
 
@@ -37,7 +37,7 @@ def stale_checkpoints(node: Node, coming: Setup) -> dict[str, str]:
 
 
 def plan(node: Node, future: Root, reasons: Sequence[str], our_fields: Collection[str], evidence: Evidence) -> Plan:
-    """Restart the kubelet on the machine at `future`. `our_fields` are those that this run answers for."""
+    """Plan the kubelet's restart on the machine at `future`. `our_fields` are those that this run answers for."""
     kubelet = node.kubelet
     options = node.options
     coming = kubelet.at_next_start(future)
@@ -63,9 +63,19 @@ def plan(node: Node, future: Root, reasons: Sequence[str], our_fields: Collectio
     unit = kubelet.layout.unit
     change = Change(unit, "running" if kubelet.running else "down", "restarted", "; ".join(dict.fromkeys(reasons)))
     clearing = [command("systemctl", "stop", unit), command("rm", "-f", *map(node.root.path, stale))] if stale else []
-    verify = partial(verifier.verify, drop_in.settings_at(future, drop_in.path_for(coming.flags)), evidence)
+    fields = drop_in.settings_at(future, drop_in.path_for(coming.flags))
+
+    def verify(since: float) -> None:
+        with node.head_start.during_watch() as start_test_pod:
+            verifier.verify(fields, evidence, since, when_healthy=start_test_pod)
+
+    def verify_after_undo(since: float) -> None:
+        verifier.verify_after_undo(since)
+        if kubelet.running:
+            node.head_start.wait_until_gone()
+
     return Plan(
-        [restart(node.run, change, verify, verifier.verify_after_undo, [*clearing, *restart_commands(unit)])],
+        [restart(node.run, change, verify, verify_after_undo, [*clearing, *restart_commands(unit)])],
         disruption=Disruption.DRAIN if kubelet.running and (stale or refusals) else Disruption.RESTART,
         summary=[*sized.changes, change],
         warnings=warnings,
@@ -97,7 +107,7 @@ def _check_no_foreign_edits(node: Node, coming: Setup, our_fields: Collection[st
 
 
 def _unless_drained(node: Node, stale: dict[str, str]) -> list[str]:
-    """Refuse to remove checkpoints under pods. A kubelet that is down cannot end pods, so it cannot be drained."""
+    """Return the refusal to remove checkpoints under pods. A kubelet that is down gets none: it cannot be drained."""
     workloads = node.kubelet.workloads
     if not (stale and workloads and node.kubelet.running and workloads.not_drained()) or node.is_drained:
         return []
@@ -110,7 +120,7 @@ def _unless_drained(node: Node, stale: dict[str, str]) -> list[str]:
 
 
 def _lost_assignments(node: Node, stale: dict[str, str]) -> list[str]:
-    """Warn of the pods that are still there when the checkpoints go."""
+    """Return a warning about the pods that are still there when the checkpoints go."""
     removal = f"{' and '.join(stale)} will be removed."
     workloads = node.kubelet.workloads
     if not (node.kubelet.running and workloads):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from typing import Mapping, NamedTuple
 
 from ..boot import record
@@ -15,6 +16,7 @@ from ..kubelet import drop_in
 from ..kubelet.starting import RUNTIME_UNIT
 from ..kubelet.view import Kubelet
 from ..proof.evidence import Evidence
+from ..proof.head_start import HeadStart
 from ..runtime.overlay import Overlay
 from ..runtime.settings import DEFAULT_ENDPOINT, Runtime
 
@@ -60,6 +62,9 @@ class Node:
         """Whether this run has just drained the node."""
         self.evidence = Evidence()
         """It fills as the plan is carried out."""
+        self.head_start = HeadStart()
+        self.boot_deadline = time.monotonic() + options.reboot_timeout
+        """With an `arrival`, until when the node may take to be as it was, on the monotonic clock."""
         self.systemd = Systemd(run)
         self.kubelet = Kubelet(root, run, options.layout)
 

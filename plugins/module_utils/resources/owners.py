@@ -113,8 +113,9 @@ def proven(node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool 
     """Add the proof to a change that needs it. No part has to ask."""
     if not node_health.is_due(change):
         return change
-    worked = node.arrival.worked if node.arrival else None
-    proof = node_health.Proof(node.kubelet, node.options.verify_timeout, node.options.verify_pod, evidence, worked)
+    options = node.options
+    boot = node_health.AfterBoot(node.arrival.worked, node.boot_deadline) if node.arrival else None
+    proof = node_health.Proof(node.kubelet, options.verify_timeout, options.verify_pod, evidence, boot, node.head_start)
     return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from typing import Mapping
 
 from ..boot import record, trial
@@ -18,14 +20,17 @@ from .machine import Machine
 from .planner import NodePlan
 from .reboot import Reboot
 
+# What a trial needs after its waiting, to be confirmed or undone before its timer stops waiting for the run.
+_SECONDS_TO_FINISH = 600
+
 
 def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], arrival: Record) -> NodePlan:
     """Prove the boot and make the rest of the change, in one transaction. A trial that fails reboots the node again."""
     root = machine.root
     try:
-        # A kubelet that stays down may be waiting for the rest of the change.
-        after_boot.fault_within(root, machine.run, arrival.node, spec.options.reboot_timeout)
+        deadline = _wait_for_node(machine, arrival, spec.options.reboot_timeout)
         node = machine.look(spec.after_drain(), supplies, is_drained=True)
+        node.boot_deadline = deadline
         made = planner.make(spec.after_drain(), node)
         if not made.plan.needs:
             carry_out_and_tidy(spec, node, made)
@@ -44,8 +49,19 @@ def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], arrival
         return NodePlan(Plan(), Evidence(), reboot=Reboot(["the trial has failed"]))
 
 
+def _wait_for_node(machine: Machine, arrival: Record, timeout: float) -> float:
+    """Wait for the Node to be as it was, and return until when the proof may then wait for the pods' network."""
+    reached = time.monotonic()
+    latest = reached + trial.SECONDS_FOR_A_RUN - _SECONDS_TO_FINISH if arrival.mark else math.inf
+    deadline = min(reached + timeout, latest)
+    if after_boot.fault_within(machine.root, machine.run, arrival.node, deadline - reached):
+        # A kubelet that stays down may be waiting for the rest of the change. Its pods' daemons start only then.
+        return min(time.monotonic() + timeout, latest)
+    return deadline
+
+
 def failed_trial(spec: NodeSpec, machine: Machine) -> ChangeError:
-    """Put a node that is back on its old arguments into service again."""
+    """Uncordon a node that is back on its old arguments, and return the error that tells of its trial."""
     entries = history.load(machine.root)
     why = entries[-1]["error"] if entries else ""
     state = "It is back on its old kernel arguments, with nothing changed."

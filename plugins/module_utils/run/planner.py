@@ -46,7 +46,7 @@ class NodePlan(NamedTuple):
 
 
 def make(spec: NodeSpec, node: Node) -> NodePlan:
-    """Run every check, and change nothing. The caller holds the node's lock."""
+    """Return the node's plan. This runs every check, and changes nothing. The caller holds the node's lock."""
     if recovery.pending(node.root):
         undoing = Action(lambda: recovery.finish(node.root, node.run), change=_CUT_SHORT)
         return NodePlan(Plan([undoing], Disruption.RESTART), Evidence())

@@ -52,7 +52,7 @@ def reasons(node: Node, takes_all: bool) -> list[str]:
 
 
 def plan(node: Node, reboot: Reboot) -> Plan:
-    """Refuse a reboot that the node may not have. The plan is only shown: `begin` takes the place of its action."""
+    """Plan a reboot, or refuse it. The plan is only shown: `begin` takes the place of its action."""
     if reboot.on_trial and node.options.reboot != "needed":
         raise ProvisionError(f"This needs a reboot: {reboot.on_trial.line().line()}. Set kubenode_reboot to needed.")
     if node.options.controllers_boot == proc.boot_id(node.root):
