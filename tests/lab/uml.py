@@ -52,6 +52,8 @@ class Uml:
             # Without gro, large transfers hang.
             f"vec0:transport=tap,ifname={tap_of(node)},gro=1,mac={node.mac}",
             *("root=/dev/ubda", "rw", "seccomp=on", "con=null", "con0=null,fd:1", "uml_dir=.", "quiet", "audit=0"),
+            # udev would spend seconds of each boot on 512 terminals.
+            "pty.legacy_count=0",
         ]
         return self._gateway.start(
             node.name,
