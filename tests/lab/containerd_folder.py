@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import time
+
+import pytest
 
 from plugins.module_utils.engine.plan import Plan
 from plugins.module_utils.host import commands
@@ -11,34 +14,54 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.runtime import dumped, start
 from plugins.module_utils.runtime.settings import DEFAULT_CONFIG, DEFAULT_ENDPOINT, Runtime, find
 
-from . import debian, planning
+from . import containerd_releases, planning
 from .image import FILES
 from .root_folder import RootFolder
 
-RELEASES = {"1.6": "bookworm", "1.7": "trixie", "2.1": "forky"}
 INSTALLERS = (FILES / DEFAULT_CONFIG[1:]).read_text()
 UNIT = "containerd.service"
 CERTS = "/etc/containerd/certs.d"
+
+
+def releases(*versions: str) -> list[object]:
+    """Return these releases as a test's parameters. One that has to be compiled is `slow`."""
+    return [pytest.param(each, marks=[pytest.mark.slow] * (each in containerd_releases.FROM_GO)) for each in versions]
+
+
+def default_config(version: str) -> str:
+    """Return what `containerd config default` prints, with the two edits that Kubernetes' guide asks for."""
+    text = commands.run(_program_of(version), "config", "default")
+    text = text.replace("SystemdCgroup = false", "SystemdCgroup = true")
+    return re.sub(r"registry\.k8s\.io/pause:[\d.]+", "lab.invalid/busybox:1", text) + "\n"
+
+
+def _program_of(version: str) -> str:
+    return str(containerd_releases.folder_of(version) / "containerd")
 
 
 class ContainerdFolder:
     def __init__(self, folder: RootFolder, version: str = "2.1", config: str = INSTALLERS) -> None:
         self.folder = folder
         self.root = Root(str(folder.path))
-        self.program = str(debian.program_of("containerd", "containerd", RELEASES[version]))
         self.shown = {"KillMode": "process", "RequiredBy": "", "MainPID": "7", "SubState": "running", "Job": ""}
         """What systemd says of the unit."""
         self.starts = 0
         folder.write(DEFAULT_CONFIG, config)
-        folder.write(f"/usr/lib/systemd/system/{UNIT}", f"[Service]\nExecStart={self.program}\n")
         folder.write("/run/containerd/containerd.sock", "")
         status = "Uid:\t0\t0\t0\t0\nNSpid:\t7"
         folder.add_device("/proc/7", {"comm": "containerd", "status": status, "cgroup": f"0::/system.slice/{UNIT}"})
-        folder.at("/proc/7/exe").symlink_to(self.program)
+        self.install(version)
+
+    def install(self, version: str) -> None:
+        """Put this release in the place of any other, and restart."""
+        self.program = _program_of(version)
+        self.folder.write(f"/usr/lib/systemd/system/{UNIT}", f"[Service]\nExecStart={self.program}\n")
+        self.folder.at("/proc/7/exe").unlink(missing_ok=True)
+        self.folder.at("/proc/7/exe").symlink_to(self.program)
         self.restart()
 
     def restart(self, *flags: str) -> None:
-        """Do what its unit would."""
+        """Work out the command as its unit would, and record that as the running one."""
         command = [self.program, *flags]
         if start.SCRIPT in (self.root.read_optional(start.drop_in_of(UNIT)) or ""):
             start.prepare(self.root, self.run, UNIT)

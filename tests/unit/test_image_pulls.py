@@ -3,7 +3,7 @@
 import pytest
 
 from lab import planning
-from lab.containerd_folder import INSTALLERS, UNIT, ContainerdFolder
+from lab.containerd_folder import INSTALLERS, UNIT, ContainerdFolder, default_config, releases
 from lab.pki import Authority
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.units import HEADER
@@ -37,7 +37,17 @@ def test_containerd_2_gets_the_limit_in_the_table_that_it_heeds(machine, text, m
     assert not containerd.converge({**EIGHT, **more}).actions
 
 
-@pytest.mark.parametrize("version", ["1.6", "1.7", "2.1"])
+@pytest.mark.parametrize("version", releases("2.3", "2.4"))
+@pytest.mark.parametrize(("more", "table"), [({}, "transfer.v1.local"), (LOGIN, "cri.v1.images")])
+def test_so_does_the_default_config_of_version_4(machine, version, more, table):
+    containerd = ContainerdFolder(machine, version, default_config(version))
+    containerd.converge({**EIGHT, **more})
+    assert containerd.setting(f"io.containerd.{table}", downloads.KEY) == ["24"]
+    assert downloads.limit_of(containerd.running.values).is_shared
+    assert not containerd.converge({**EIGHT, **more}).actions
+
+
+@pytest.mark.parametrize("version", releases("1.6", "1.7", "2.1", "2.3", "2.4"))
 def test_a_number_wins_over_an_imported_file_and_changes_nothing_else(machine, version):
     table = '[plugins."io.containerd.grpc.v1.cri"]\n'
     machine.write("/etc/containerd/more/a.toml", INSTALLERS.replace(table, f"{table}{downloads.KEY} = 5\n"))

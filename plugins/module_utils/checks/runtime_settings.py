@@ -41,7 +41,7 @@ def _unknown(key: Key, theirs: Dump, coming: Dump) -> Iterator[str]:
     has_plugin = key[0] != "plugins" or any(each[:2] == key[:2] for each in theirs)
     if key in coming and has_plugin:
         return
-    known = coming if has_plugin else theirs
+    known = {**dict.fromkeys(tables.aliases(theirs), ""), **(coming if has_plugin else theirs)}
     depth = next((depth for depth in range(len(key)) if not dumped.below(known, key[: depth + 1])), None)
     if depth is None:
         yield f"{_VARIABLE} gives {dumped.dotted(key)} a value, but it is a table. Give it keys."

@@ -19,7 +19,7 @@ from ..host.root import STATE_DIR, Root
 from ..host.secrets import HIDDEN
 from ..host.unit_syntax import command_line
 from ..host.units import HEADER, read_service
-from ..runtime import downloads, dumped, overlay, start, wishes
+from ..runtime import downloads, dumped, overlay, start, tables, wishes
 from ..runtime.dumped import Dump, Key
 from ..runtime.overlay import Overlay, UnsafeError
 from ..runtime.settings import described
@@ -68,7 +68,7 @@ def noted(future: Root, part: str, wish: Wish) -> Root:
 
 def foreseen(containerd: Overlay, future: Root) -> Dump:
     """Return the settings that containerd would have with the wishes that are on record at `future`."""
-    return wishes.applied(containerd.theirs, _recorded(future).values())
+    return wishes.applied(containerd.theirs, _recorded(future).values(), containerd.command)
 
 
 def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool) -> Outcome:
@@ -111,7 +111,7 @@ def _recorded(root: Root) -> dict[str, Wish]:
 
 def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], recorded: Mapping[str, Wish]) -> Outcome:
     theirs = containerd.theirs
-    values = wishes.applied(theirs, every.values())
+    values = wishes.applied(theirs, every.values(), containerd.command)
     # The user's own settings are held even where the installer has them too, so that they survive its next config.
     is_needed = bool(_differing(theirs, values)) or any(wish.settings or wish.logins for wish in every.values())
     holds_limit_back = any(wish.leaves_limit for wish in every.values()) and any(
@@ -121,7 +121,8 @@ def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], record
     runtime_settings.check(node.root, theirs, coming, every.values())
     files = _installing(node, containerd, values) if is_needed else Plan(_removing(node, keeps_record=True))
     recording = _recording(node.root, every if is_needed or holds_limit_back else {})
-    ours = _differing(theirs, coming) | _differing(theirs, wishes.applied(theirs, recorded.values()))
+    earlier = wishes.applied(theirs, recorded.values(), containerd.command)
+    ours = _differing(theirs, coming) | _differing(theirs, earlier)
     present = containerd.running.values if containerd.running else theirs
     changed = sorted(_differing(present, coming) & ours)
     leaves_0_2 = node.root.exists(overlay.FILES_OF_0_2[0])
@@ -170,7 +171,11 @@ def _line(key: Key, before: Dump, after: Dump) -> Change:
     old, new = (dumped.text_at(values, *key) or None for values in (before, after))
     if key[-1] in _SECRET_NAMES or "headers" in key:
         old, new = old and HIDDEN, new and HIDDEN
-    return Change(f"containerd {'.'.join(key[2:] if key[0] == 'plugins' else key)}", shown(old), shown(new))
+    names = key[2:] if key[0] == "plugins" else key
+    if key[:2] in tables.SERVERS:
+        # Each of these plugins has an `address`.
+        names = (key[1].rpartition(".")[2], *names)
+    return Change(f"containerd {'.'.join(names)}", shown(old), shown(new))
 
 
 def _installing(node: Node, containerd: Overlay, values: Dump) -> Plan:

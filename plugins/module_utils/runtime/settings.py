@@ -99,12 +99,15 @@ def described(values: Dump, command: Sequence[str]) -> Runtime:
     uses_systemd = values.get((*handlers, "runtimes", default, "options", "SystemdCgroup")) == "true"
     pause = text_at(values, *tables.placed(values, (*tables.CRI, "sandbox_image")))
     folder = option(command, "--root") or text_at(values, "root")
-    listens = text_at(values, "grpc", "address") or text_at(
-        values, "plugins", "io.containerd.server.v1.grpc", "address"
-    )
-    socket = option(command, "--address", "-a") or listens or socket_of(DEFAULT_ENDPOINT)
+    socket = listening_on(values, command)
     driver = "systemd" if uses_systemd else "cgroupfs"
     return Runtime("containerd", driver, pause, folder, tables.is_split(values), socket, values)
+
+
+def listening_on(values: Dump, command: Sequence[str]) -> str:
+    """Return the socket of a containerd that has these settings and this command line."""
+    configured = text_at(values, *tables.placed(values, ("grpc", "address")))
+    return option(command, "--address", "-a") or configured or socket_of(DEFAULT_ENDPOINT)
 
 
 def _ask_crio(run: Runner, program: str, command: list[str]) -> Runtime:

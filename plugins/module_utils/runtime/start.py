@@ -54,7 +54,8 @@ def prepare(root: Root, run: Runner, unit: str) -> None:
     command = unit_syntax.expanded(service.words, os.environ)
     _start_with(root, command)
     recorded = wishes.STORE.load(root.path(STATE_DIR), wishes.parse) or {}
-    text = config_text(wishes.applied(dump(run, command[0], config_file(command)), recorded.values()))
+    theirs = dump(run, command[0], config_file(command))
+    text = config_text(wishes.applied(theirs, recorded.values(), command))
     digest = hashlib.sha256(text.encode()).hexdigest()
     if root.read_optional(ATTEMPT) == digest:
         put(root.path(ATTEMPT), None)

@@ -10,6 +10,7 @@ from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 from ..host.store import Store
 from . import downloads, dumped, tables
 from .dumped import Dump, Key, toml
+from .settings import listening_on
 
 STORE = Store("containerd.json", format=1, mode=0o600)
 
@@ -51,8 +52,8 @@ def described_inline(values: Dump) -> dict[str, str]:
     return {dumped.dotted(key): value for key, value in inline_mirrors(values).items()}
 
 
-def applied(theirs: Dump, wishes: Iterable[Wish]) -> Dump:
-    """Return the installer's settings with the wishes in them."""
+def applied(theirs: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> Dump:
+    """Return the installer's settings with the wishes in them. `command` is the installer's too."""
     every = list(wishes)
     values = {key: value for key, value in theirs.items() if key != ("imports",)}
     registry = (*tables.images(values), "registry")
@@ -67,7 +68,8 @@ def applied(theirs: Dump, wishes: Iterable[Wish]) -> Dump:
             table = (*registry, "configs", host, "auth")
             values = {key: value for key, value in values.items() if key[: len(table)] != table}
             values.update({(*table, name): toml(text) for name, text in login.items()})
-        values.update({tables.placed(theirs, tuple(key)): toml(value) for key, value in wish.settings})
+        settings = {tuple(key): toml(value) for key, value in wish.settings}
+        values = tables.with_settings(values, settings, listening_on(theirs, command))
     return {**values, **{key: str(number) for key, number in _limits(theirs, values, every).items()}}
 
 

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from ...module_utils.kubelet.config import leaves
+from ...module_utils.runtime import tables
 from .variables import Variables
 
 _CONFIG = "node_runtime_config"
@@ -14,6 +15,7 @@ _REFUSED = {
     "version": "Remove it. The tables of any version are understood.",
     "imports": "Remove it, and put those settings here.",
     **dict.fromkeys(("root", "state", "grpc.address", "ttrpc.address"), _THE_INSTALLERS),
+    **{".".join((*table, "address")): _THE_INSTALLERS for table in (tables.GRPC, tables.TTRPC)},
 }
 _OF_IMAGE_PULLS = {"config_path": "mirrors", "mirrors": "mirrors", "configs": "logins", "auths": "logins"}
 
