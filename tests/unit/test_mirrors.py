@@ -1,14 +1,17 @@
 """Mirrors' files beside those of others, and the questions before a change. Lab nodes do the pulling."""
 
 import stat
+import sys
 import tomllib
 
 import pytest
 
 from lab import planning
-from lab.containerd_folder import CERTS, INSTALLERS, ContainerdFolder
+from lab.containerd_folder import CERTS, INSTALLERS, ContainerdFolder, default_config, releases
 from lab.pki import Authority
+from plugins.module_utils.audit import survey
 from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.run.machine import Machine
 
 # Nothing listens on these. The node has not joined, so that is a warning.
 CACHE, OTHER = "https://127.0.0.1:9", "https://127.0.0.2:9"
@@ -18,7 +21,10 @@ OF_KUBESPRAY = """server = "https://docker.io"
   skip_verify = false
   override_path = false
 """
-each_version = pytest.mark.parametrize("version", ["1.6", "1.7", "2.1"])
+each_version = pytest.mark.parametrize("version", releases("1.6", "1.7", "2.1", "2.3", "2.4"))
+each_new_version = pytest.mark.parametrize("version", releases("2.3", "2.4"))
+DOCKERS = "/etc/docker/certs.d"
+LOGIN = {"image_pulls_logins": {"127.0.0.1:9": {"username": "me", "password": "mine"}}}
 
 
 @pytest.fixture
@@ -32,6 +38,16 @@ def mirrors(**registries):
 
 def hosts(machine, registry):
     return tomllib.loads(machine.at(f"{CERTS}/{registry}/hosts.toml").read_text())
+
+
+def with_default_config(machine, version, path="", pulls_by_itself=False):
+    config = default_config(version).replace("config_path = ''", f"config_path = '{path}'", 1)
+    config = config.replace("use_local_image_pull = false", f"use_local_image_pull = {str(pulls_by_itself).lower()}")
+    return ContainerdFolder(machine, version, config)
+
+
+def local_pulls(is_on):
+    return {"node_runtime_config": {"plugins": {"io.containerd.cri.v1.images": {"use_local_image_pull": is_on}}}}
 
 
 def test_each_option_is_written_and_a_header_is_for_root_alone(containerd, machine, tmp_path):
@@ -65,12 +81,12 @@ def test_a_ca_that_would_stop_all_pulls_is_refused(containerd, machine, ca, says
 def test_containerd_gets_a_config_path_and_keeps_its_inline_mirrors(machine, version):
     registry = '[plugins."io.containerd.grpc.v1.cri".registry'
     inline = f'{registry}.mirrors."docker.io"]\nendpoint = ["{OTHER}"]\n'
-    inline += f'{registry}.configs."127.0.0.2:9".tls]\ninsecure_skip_verify = true\n' * (version != "2.1")
+    inline += f'{registry}.configs."127.0.0.2:9".tls]\ninsecure_skip_verify = true\n' * (version < "2")
     containerd = ContainerdFolder(machine, version, INSTALLERS + inline)
     containerd.converge(mirrors(ghcr_io=[CACHE]))
     assert (containerd.setting("registry", "config_path"), containerd.setting("docker.io", "endpoint")) == ([CERTS], [])
     assert [list(hosts(machine, name)["host"]) for name in ("ghcr.io", "docker.io")] == [[CACHE], [OTHER]]
-    assert hosts(machine, "docker.io")["host"][OTHER].get("skip_verify", False) == (version != "2.1")
+    assert hosts(machine, "docker.io")["host"][OTHER].get("skip_verify", False) == (version < "2")
     containerd.converge({}, "image_pulls")
     assert (OTHER in str(containerd.setting("docker.io", "endpoint")), machine.at(CERTS).exists()) == (True, False)
 
@@ -103,6 +119,97 @@ def test_and_a_ca_in_dockers_folder(machine):
     machine.write("/etc/docker/certs.d/quay.io/ca.crt", "")
     ContainerdFolder(machine, "1.7", INSTALLERS + folders).converge(mirrors(quay_io=[CACHE]))
     assert hosts(machine, "quay.io")["ca"] == "/etc/docker/certs.d/quay.io/ca.crt"
+
+
+@each_new_version
+@pytest.mark.parametrize(
+    ("path", "folder"),
+    [
+        pytest.param("", CERTS, id="none stands for the default list"),
+        pytest.param(f"{CERTS}:{DOCKERS}", CERTS, id="the default list"),
+        pytest.param("/etc/a:/etc/b", "/etc/a", id="another list"),
+        pytest.param(":/etc/a", "/etc/a", id="an empty entry is no folder"),
+    ],
+)
+def test_the_transfer_service_gets_one_folder_since_it_reads_no_list(machine, version, path, folder):
+    containerd = with_default_config(machine, version, path)
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    assert containerd.setting("registry", "config_path") == [folder]
+    assert containerd.setting("use_local_image_pull") == ["false"]
+    assert CACHE in machine.at(f"{folder}/quay.io/hosts.toml").read_text()
+    assert not containerd.converge(mirrors(quay_io=[CACHE])).actions
+    containerd.converge({"image_pulls_state": "absent"})
+    assert containerd.setting("registry", "config_path") == [path]
+
+
+@each_new_version
+@pytest.mark.parametrize("path", ["", f"{CERTS}:{DOCKERS}"])
+def test_a_list_that_containerd_reads_stays_and_needs_no_restart(machine, version, path):
+    machine.write(f"{DOCKERS}/quay.io/ca.crt", "")
+    containerd = with_default_config(machine, version, path, pulls_by_itself=True)
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    assert containerd.starts == 1
+    assert hosts(machine, "quay.io")["ca"] == f"{DOCKERS}/quay.io/ca.crt"
+    assert not containerd.converge(mirrors(quay_io=[CACHE])).actions
+
+
+@each_new_version
+def test_the_mirrors_outlast_a_login_that_comes_and_goes(machine, version):
+    machine.write(f"{DOCKERS}/ghcr.io/ca.crt", "")
+    containerd = with_default_config(machine, version)
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    made = containerd.converge({**mirrors(quay_io=[CACHE]), **LOGIN})
+    assert containerd.setting("registry", "config_path") == [""]
+    assert f"now reads {DOCKERS}" in str(made.warnings)
+    made = containerd.converge(mirrors(quay_io=[CACHE]))
+    assert containerd.setting("registry", "config_path") == [CERTS]
+    assert f"no longer reads {DOCKERS}" in str(made.warnings)
+
+
+@pytest.mark.parametrize("version", releases("2.1", "2.3"))
+def test_the_mirrors_outlast_a_run_of_another_role_that_turns_the_transfer_service_on(machine, version):
+    containerd = with_default_config(machine, version, f"{CERTS}:{DOCKERS}", pulls_by_itself=True)
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    containerd.converge(local_pulls(False))
+    assert containerd.setting("registry", "config_path") == [CERTS]
+
+
+@pytest.mark.parametrize("version", releases("2.1", "2.3"))
+def test_a_folder_that_the_installers_config_had_containerd_read_is_repeated(machine, version):
+    machine.write(f"{DOCKERS}/ghcr.io/ca.crt", "")
+    machine.write(f"{DOCKERS}/docker.io/hosts.toml", OF_KUBESPRAY)
+    containerd = with_default_config(machine, version, f"{CERTS}:{DOCKERS}", pulls_by_itself=True)
+    given = {**mirrors(quay_io=[CACHE]), **local_pulls(False)}
+    containerd.converge(given)
+    assert containerd.setting("registry", "config_path") == [CERTS]
+    assert hosts(machine, "ghcr.io")["ca"] == f"{DOCKERS}/ghcr.io/ca.crt"
+    assert hosts(machine, "docker.io") == tomllib.loads(OF_KUBESPRAY)
+    assert not containerd.converge(given).actions
+
+
+@each_new_version
+@pytest.mark.parametrize("path", ["", f"{CERTS}:{DOCKERS}"])
+def test_the_mirrors_outlast_an_upgrade_with_no_run(machine, version, path):
+    config = f'{INSTALLERS}[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{path}"\n'
+    containerd = ContainerdFolder(machine, "1.7", config)
+    containerd.converge({**mirrors(quay_io=[CACHE]), "node_runtime_config": {"oom_score": -1}})
+    containerd.install(version)
+    assert containerd.setting("registry", "config_path") == [CERTS]
+
+
+@each_new_version
+@pytest.mark.parametrize(
+    ("path", "pulls_by_itself", "found"),
+    [
+        pytest.param("", True, {"quay.io": CACHE}, id="the default list is read"),
+        pytest.param(f"{CERTS}:{DOCKERS}", False, {}, id="the transfer service reads no list"),
+    ],
+)
+def test_the_audit_names_the_mirrors_that_containerd_reads(machine, version, path, pulls_by_itself, found):
+    machine.write(f"{DOCKERS}/quay.io/hosts.toml", f'[host."{CACHE}"]\n')
+    containerd = with_default_config(machine, version, path, pulls_by_itself)
+    node = Machine(containerd.root, containerd.run, sys.executable).look(planning.node_spec({}, ["image_pulls"]), {})
+    assert survey.of(node)["mirrors"] == found
 
 
 def test_on_kubespray_its_own_list_is_the_place_for_docker_hub(machine):

@@ -10,7 +10,8 @@ from ..host import proc
 from ..host.root import Root
 from ..host.secrets import HIDDEN
 from ..resources.node import Node
-from ..runtime import dumped
+from ..runtime import dumped, hosts_folders
+from ..runtime.settings import release_of
 from ..tuning import sysctl_keys, sysctls
 
 _USUAL_SYSCTLS = """
@@ -54,15 +55,16 @@ def _kernel_arguments(root: Root) -> dict[str, str]:
 
 def _mirrors(node: Node) -> dict[str, str]:
     runtime = node.runtime
+    if not (runtime and runtime.is_containerd):
+        return {}
     found: dict[str, list[str]] = {}
-    for key, value in runtime.values.items() if runtime and runtime.is_containerd else ():
+    for key, value in runtime.values.items():
         if key[-4:-2] == ("registry", "mirrors") and key[-1] == "endpoint":
             found[key[-2]] = dumped.texts_in(value)
-        folders = dumped.unquoted(value).split(":") if key[-2:] == ("registry", "config_path") else []
-        for folder in filter(None, reversed(folders)):
-            for registry in node.root.names(folder):
-                text = node.root.read_optional(f"{folder}/{registry}/hosts.toml") or ""
-                found[registry] = re.findall(r"""(?m)^\s*\[host\.["']([^"']+)["']\]""", text)
+    for folder in reversed(hosts_folders.read(runtime.values, lambda: release_of(node.run, runtime.program))):
+        for registry in node.root.names(folder):
+            text = node.root.read_optional(f"{folder}/{registry}/hosts.toml") or ""
+            found[registry] = re.findall(r"""(?m)^\s*\[host\.["']([^"']+)["']\]""", text)
     return {registry: re.sub(r"//[^/\s]*@", "//", " ".join(hosts)) for registry, hosts in found.items() if hosts}
 
 

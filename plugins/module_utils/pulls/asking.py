@@ -34,7 +34,7 @@ def is_on_loopback(url: str) -> bool:
 
 
 def ask(root: Root, mirror: Mirror, login: Mapping[str, str] | None, environment: Mapping[str, str]) -> None:
-    """Raise unless it answers, and takes the login. `environment` is containerd's, and may name a proxy."""
+    """Raise unless the mirror answers and takes the login. `environment` is containerd's, and may name a proxy."""
     context = _context(root, mirror)
     base = re.sub(r"(//[^/]*.*?/v2)\b.*", r"\1", mirror.address.rstrip("/") + ("" if mirror.override_path else "/v2"))
     headers = {name: ", ".join(values) for name, values in mirror.header.items()}

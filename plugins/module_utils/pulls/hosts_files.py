@@ -23,13 +23,20 @@ Mirrors = Mapping[str, Sequence[Mirror]]
 
 
 class HostsFiles:
-    def __init__(self, root: Root, folders: Sequence[str], inline: Dump, planned: Collection[str] = ()) -> None:
-        """`inline` are the mirrors in containerd's config. The folders of `planned` are yet to come."""
+    def __init__(
+        self, root: Root, folders: Sequence[str], inline: Dump, planned: Collection[str], lapsing: Sequence[str]
+    ) -> None:
+        """Describe the files of `folders`, in the first of which ours go.
+
+        `inline` are the mirrors in containerd's config. The registries of `planned` are yet to get a folder. containerd
+        stops reading the folders of `lapsing`, so our files repeat all that others have there.
+        """
         self._root = root
         self._folders = folders
         self.folder = folders[0]
         self._inline = inline
         self._planned = planned
+        self._carried = sorted({name for folder in lapsing for name in self.of_others(folder)})
 
     def texts(self, wanted: Mirrors) -> dict[str, str]:
         """Return the text of each file, with a certificate before the file that names it."""
@@ -37,7 +44,8 @@ class HostsFiles:
             self._check_default_is_used(wanted)
         everywhere = wanted.get(DEFAULT, [])
         texts = {}
-        for registry, mirrors in {**dict.fromkeys(self.inline_registries(), everywhere), **wanted}.items():
+        kept: Mirrors = {**dict.fromkeys(self._carried, ()), **dict.fromkeys(self.inline_registries(), everywhere)}
+        for registry, mirrors in {**kept, **wanted}.items():
             if mirrors or self._needs_a_folder(registry, bool(everywhere)):
                 texts.update(self._of(registry, mirrors))
         return texts
@@ -92,8 +100,9 @@ class HostsFiles:
         return texts
 
     def _needs_a_folder(self, registry: str, has_default: bool) -> bool:
-        """A registry with no mirrors needs a folder to keep it out of `_default`, or to keep its inline mirrors."""
-        return (has_default or registry in self.inline_registries()) and registry not in self.of_others(self.folder)
+        """Return whether a registry with no mirrors needs a folder, to stay out of `_default` or keep what it has."""
+        has_settings = registry in (*self.inline_registries(), *self._carried)
+        return (has_default or has_settings) and registry not in self.of_others(self.folder)
 
     def _theirs_in(self, place: str) -> list[str]:
         names = [name for name in self._root.names(place) if not _OUR_CERTIFICATE.fullmatch(name)]
@@ -146,7 +155,7 @@ class HostsFiles:
 
 
 def is_ours(root: Root, path: str) -> bool:
-    """A file is ours only while it has our mark. A certificate has that in its name."""
+    """Return whether a file still has our mark. A certificate has that in its name."""
     if os.path.basename(path) == _FILE:
         return (root.read_optional(path) or "").startswith(HEADER)
     neighbour = f"{os.path.dirname(path)}/{_FILE}"
@@ -155,7 +164,7 @@ def is_ours(root: Root, path: str) -> bool:
 
 
 def summary(text: str | None) -> str:
-    """Name a file's mirrors. The rest of it may hold a secret, also one of others."""
+    """Return the URLs of a file's mirrors. The rest of it may hold a secret, also one of others."""
     return ", ".join(re.findall(r"""(?m)^\s*\[host\.['"]([^'"]+)['"]\]""", text or "")) or "none"
 
 
@@ -165,7 +174,7 @@ def _names_of(registry: str) -> list[str]:
 
 
 def _from_certificates(place: str, names: Sequence[str]) -> Mirror:
-    """With no hosts.toml, containerd reads a folder as Docker does."""
+    """Return the certificates of a folder with no hosts.toml, which containerd reads as Docker does."""
     stems = [name[: -len(".cert")] for name in names if name.endswith(".cert")]
     client = [[f"{place}/{stem}.cert", f"{place}/{stem}.key" * (f"{stem}.key" in names)] for stem in stems]
     return Mirror("", ca=[f"{place}/{name}" for name in names if name.endswith(".crt")], client=client)

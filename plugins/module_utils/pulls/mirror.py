@@ -32,11 +32,11 @@ class Mirror(NamedTuple):
 
     @property
     def address(self) -> str:
-        """Kubespray's list may leave the scheme out."""
+        """The URL with a scheme, which Kubespray's list may leave out."""
         return self.url if "://" in self.url else f"https://{self.url}"
 
     def with_files(self, stem: str) -> tuple[Mirror, dict[str, str]]:
-        """Return it with a path for each certificate, and the files that this needs. Their names begin with `stem`."""
+        """Return the mirror with a path for each certificate, and the files to write, whose names start with `stem`."""
         paths = [
             each if os.path.isabs(each) else f"{stem}{f'-{number}' * bool(number)}.pem"
             for number, each in enumerate(self.ca)

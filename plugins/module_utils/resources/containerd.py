@@ -96,7 +96,10 @@ def _way_round(every: Mapping[str, Wish]) -> str:
 
 
 def _recorded(root: Root) -> dict[str, Wish]:
-    """Release 0.2.0 kept no record. Its file tells what image_pulls wanted, which was its only part with settings."""
+    """Return each part's last wish.
+
+    Release 0.2.0 kept no record. Its file tells what image_pulls wanted, which was its only part with settings.
+    """
     if root.is_planned(_RECORD):
         return wishes.parse(json.loads(root.read(_RECORD)))
     recorded = STORE.load(root.path(STATE_DIR), wishes.parse)
@@ -120,7 +123,9 @@ def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], record
     coming = containerd.vetted(values) if is_needed else theirs
     runtime_settings.check(node.root, theirs, coming, every.values())
     files = _installing(node, containerd, values) if is_needed else Plan(_removing(node, keeps_record=True))
-    recording = _recording(node.root, every if is_needed or holds_limit_back else {})
+    # A later run of another part may change how containerd pulls, and then has to know the mirrors' folder.
+    has_mirrors = any(wish.hosts_folder for wish in every.values())
+    recording = _recording(node.root, every if is_needed or holds_limit_back or has_mirrors else {})
     earlier = wishes.applied(theirs, recorded.values(), containerd.command)
     ours = _differing(theirs, coming) | _differing(theirs, earlier)
     present = containerd.running.values if containerd.running else theirs
@@ -159,7 +164,7 @@ def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], record
 
 
 def _differing(before: Dump, after: Dump) -> set[Key]:
-    """Quotes may differ, and a table that gets a value also gets its empty ones."""
+    """Return the keys whose values differ. Quotes do not count, and an empty value is the same as none."""
 
     def value(values: Dump, key: Key) -> str:
         return dumped.unquoted(values.get(key, ""))
@@ -204,7 +209,7 @@ def _installing(node: Node, containerd: Overlay, values: Dump) -> Plan:
 
 
 def _removing(node: Node, keeps_record: bool = False) -> list[Action]:
-    """containerd need not run for this."""
+    """Return the actions that remove our files, for which containerd need not run."""
     paths = [*map(start.drop_in_of, overlay.units_with_our_drop_in(node.root)), *overlay.FILES_OF_0_2, _PROGRAM]
     of_rancher = node.containerd.rancher_drop_in if node.containerd else None
     actions = write_all(node.root, node.run, dict.fromkeys(paths))

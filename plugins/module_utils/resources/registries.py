@@ -18,15 +18,13 @@ from ..pulls import asking, hosts_files, kubespray_mirrors
 from ..pulls.hosts_files import DEFAULT, HostsFiles, Mirrors
 from ..pulls.kubespray_mirrors import Registry
 from ..pulls.mirror import DOCKER_HUB, Mirror
-from ..runtime import downloads, dumped, tables, wishes
+from ..runtime import dumped, hosts_folders, tables, wishes
 from ..runtime.dumped import Dump
 from ..runtime.overlay import Overlay
 from ..runtime.settings import described
 from .node import Node
 
 Logins = Mapping[str, Mapping[str, str]]
-_FOLDERS = ("/etc/containerd/certs.d", "/etc/docker/certs.d")
-_READS_BOTH_UNASKED_SINCE = (2, 2, 2)
 
 
 class Wanted(NamedTuple):
@@ -37,7 +35,7 @@ class Wanted(NamedTuple):
 
 class Registries:
     def __init__(self, node: Node, containerd: Overlay, coming: Dump, wanted: Wanted, our_files: Sequence[str]) -> None:
-        """`coming` are containerd's settings with the logins. `our_files` are those that we have written before."""
+        """Work out the files. `coming` are containerd's settings with the logins, and `our_files` our earlier files."""
         self._node = node
         self._root = node.root
         self._containerd = containerd
@@ -45,35 +43,39 @@ class Registries:
         self._wanted = wanted
         has_mirrors = any(wanted.mirrors.values())
         inline = wishes.inline_mirrors(containerd.theirs) if has_mirrors else {}
-        folders, is_read = self._folders()
+        named = hosts_folders.config_path(containerd.theirs, containerd.release)
+        path = named if hosts_folders.listed_in(named) else hosts_folders.USUAL
+        self._read = hosts_folders.read_of(path, coming) or hosts_folders.listed_in(path)[:1]
+        """The folders that containerd is to read. Our files go in the first."""
+        lapsing = [each for each in hosts_folders.read_of(named, containerd.theirs) if each not in self._read]
+        self._repeated = lapsing if has_mirrors else []
+        folders = [*self._read, *self._repeated]
         self._of_kubespray = kubespray_mirrors.lacking(self._root, folders[0], wanted.of_kubespray)
         prefixes = [registry.prefix for registry in wanted.of_kubespray]
-        self._hosts = HostsFiles(self._root.after(self._of_kubespray), folders, inline, prefixes)
+        self._hosts = HostsFiles(self._root.after(self._of_kubespray), folders, inline, prefixes, self._repeated)
         self.files = self._hosts.texts(wanted.mirrors) if has_mirrors else {}
         self._leaving = [
             path for path in reversed(our_files) if path not in self.files and hosts_files.is_ours(self._root, path)
         ]
-        self._unread_folder = folders[0] if (has_mirrors or wanted.of_kubespray) and not is_read else ""
+        self._has_files = bool(has_mirrors or wanted.of_kubespray)
+        # The installer's one folder is always read. Whether a list is read can change with any later setting.
+        self._needed_path = path if self._has_files and named != folders[0] else ""
         self._replaces_inline = wishes.described_inline(containerd.theirs) if inline else {}
 
     def added_to(self, wish: wishes.Wish) -> wishes.Wish:
         """Add what containerd needs to read the mirrors' files."""
-        return wish._replace(hosts_folder=self._unread_folder, replaces_inline=self._replaces_inline)
+        return wish._replace(hosts_folder=self._needed_path, replaces_inline=self._replaces_inline)
 
     def plan(self) -> Plan:
         written = {**self.files, **self._of_kubespray}
         actions = writing(self._root, {**dict.fromkeys(self._leaving), **written}, set(self._of_kubespray))
         present = self._containerd.running.values if self._containerd.running else {}
-        turns_folder_on = bool(self._unread_folder) and _config_path(present) != self._unread_folder
+        before = self._read_now() if self._has_files else self._read
+        turns_folder_on = self._hosts.folder not in before
+        of_others, warnings = self._of_others(before)
         new_logins = [host for host, login in self._wanted.logins.items() if _login_in(present, host) != login]
         new = [each for each in self._every_mirror() if turns_folder_on or each.is_new or each.given.host in new_logins]
         unmirrored = [host for host in new_logins if host not in {each.given.host for each in new}]
-        warnings = []
-        dormant = self._hosts.of_others(self._hosts.folder) if turns_folder_on else []
-        if dormant:
-            warnings.append(
-                f"containerd now reads {self._hosts.folder}, and so also the files of others for {some(dormant)}."
-            )
         proof = PullProof(self._root, described(self._coming, self._containerd.command).socket, self._node.evidence)
         proving = []
         for each in {repr(each.given): each for each in new}.values():
@@ -84,11 +86,11 @@ class Registries:
         answering = [host for host in unmirrored if self._answers(self._as_containerd_asks(host), warnings)]
         proving += proof.of_logins({host: _registry_at(host) for host in answering})
         touched = {each.registry for each in new}.union(
-            dormant, self._hosts.inline_registries() if turns_folder_on else ()
+            of_others, self._hosts.inline_registries() if turns_folder_on else ()
         )
         pause = described(self._coming, self._containerd.command).pause_image.partition("/")[0]
         proving += proof.of_registries(sorted({pause if name == DEFAULT else name for name in touched}))
-        is_changing = bool(actions or turns_folder_on or new_logins)
+        is_changing = bool(actions or turns_folder_on or of_others or new_logins)
         disruption = Disruption.TUNING if is_changing else Disruption.NONE
         return Plan([*actions, *(proving if is_changing else [])], disruption, warnings=warnings)
 
@@ -98,17 +100,25 @@ class Registries:
         hosts = {DOCKER_HUB if registry == "docker.io" else registry, *(mirror.host for mirror in mirrors)}
         return bool(hosts & self._wanted.logins.keys())
 
-    def _folders(self) -> tuple[list[str], bool]:
-        """Return the folders that containerd is to read, and whether the installer's config has it read them."""
-        theirs = self._containerd.theirs
-        named = _config_path(theirs)
-        # Its transfer service takes a list of folders for one name.
-        if named and not (":" in named and downloads.uses_transfer(self._coming)):
-            return named.split(":"), True
-        may_read_both = tables.is_split(theirs) and not (named or wishes.inline_mirrors(theirs))
-        if may_read_both and self._containerd.release() >= _READS_BOTH_UNASKED_SINCE:
-            return list(_FOLDERS), True
-        return [named.partition(":")[0] or _FOLDERS[0]], False
+    def _read_now(self) -> list[str]:
+        """Return the folders that containerd reads before the change."""
+        running = self._containerd.running
+        return hosts_folders.read(running.values if running else self._containerd.theirs, self._containerd.release)
+
+    def _of_others(self, before: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Return the registries whose files by others containerd begins or ceases to read, and warnings of that."""
+        affected, warnings = [], []
+        for folder in dict.fromkeys([*self._read, *before]):
+            names = self._hosts.of_others(folder) if (folder in before) != (folder in self._read) else []
+            affected += names
+            if names and folder in self._read:
+                warnings.append(f"containerd now reads {folder}, and so also the files of others for {some(names)}.")
+            elif names and folder not in self._repeated:
+                warnings.append(
+                    f"containerd no longer reads {folder}, which has the files of others for {some(names)}. Move those "
+                    f"to {self._hosts.folder}."
+                )
+        return affected, warnings
 
     def _every_mirror(self) -> Iterator[_Placed]:
         for registry, mirrors in self._wanted.mirrors.items():
@@ -188,10 +198,6 @@ def writing(root: Root, files: Mapping[str, str | None], of_kubespray: set[str])
         folders = [root.path(folder) for folder in [*emptied, *map(os.path.dirname, emptied)]]
         actions.append(Action(partial(remove_empty_folders, *folders)).final())
     return actions
-
-
-def _config_path(values: Dump) -> str:
-    return dumped.text_at(values, *tables.images(values), "registry", "config_path") if values else ""
 
 
 def _login_in(values: Dump, host: str) -> dict[str, str]:

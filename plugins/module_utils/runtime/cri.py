@@ -49,7 +49,7 @@ def pull(
     auth: Mapping[str, str] | None = None,
     check: Callable[[], None] | None = None,
 ) -> str:
-    """Return containerd's complaint, or an empty text once it has the image.
+    """Pull an image. Return containerd's complaint, or an empty text once it has the image.
 
     `check` is called several times a second. If it raises, the connection closes, and that cancels the pull.
     """
@@ -108,7 +108,7 @@ def _outcome(channel: socket.socket, keep_waiting: Callable[[], None]) -> str:
 
 
 def _texts_of_headers(block: bytes) -> Iterator[str]:
-    """Give each name and value that is spelled out. With no table of headers, that is all but HTTP's own."""
+    """Yield each name and value that is spelled out. With no table of headers, that is all but HTTP's own."""
     rest = iter(block)
 
     def number(first: int, bits: int) -> int:
@@ -130,7 +130,8 @@ def _texts_of_headers(block: bytes) -> Iterator[str]:
 
 
 def _decoded(content: bytes) -> str:
-    """The code is canonical: within one length, the codes count up in the order of their characters."""
+    """Decode a text in HPACK's Huffman code."""
+    # The code is canonical: within one length, the codes count up in the order of their characters.
     codes = {}
     code = length = 0
     for size, characters in _CHARACTERS.items():

@@ -43,7 +43,7 @@ def as_text(values: Mapping[Key, str]) -> str:
 
 
 def toml(value: object) -> str:
-    """Write a value of the user's. Text, numbers, booleans and lists of these are the same in JSON."""
+    """Return a value as TOML. Text, numbers, booleans and lists of these are the same in JSON."""
     if isinstance(value, dict):
         return _inline({(str(name),): toml(item) for name, item in value.items()})
     if isinstance(value, (list, tuple)):

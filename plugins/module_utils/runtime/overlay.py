@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 import tempfile
 
 from ..host.commands import Runner
@@ -19,7 +18,7 @@ from ..host.systemd import Systemd
 from ..host.units import HEADER, UNIT_DIR
 from . import dumped, start
 from .dumped import Dump
-from .settings import Runtime, config_file, dump
+from .settings import Runtime, config_file, dump, release_of
 
 FILES_OF_0_2 = (f"{CONFIG_DIR}/containerd.toml", f"{CONFIG_DIR}/containerd-pulls.toml")
 """Release 0.2.0 started containerd on the first, which imports the installer's config and the second."""
@@ -50,8 +49,7 @@ class Overlay:
             self.theirs = self._importing("")
 
     def release(self) -> tuple[int, ...]:
-        found = re.search(r" v?(\d+)\.(\d+)\.(\d+)", self._run(self.program, "--version"))
-        return tuple(map(int, found.groups())) if found else ()
+        return release_of(self._run, self.program)
 
     def vetted(self, values: Dump) -> Dump:
         """Return what containerd itself makes of these settings. A key that it does not know is then missing."""
@@ -101,7 +99,8 @@ class Overlay:
         return sorted({path for pattern in patterns for path in glob.glob(self._root.path(pattern))})
 
     def _find_drop_in(self) -> str | None:
-        """A dump names the files that an import has found, so its pattern is taken from the config itself."""
+        """Return the path for our drop-in, or None if the config imports no folder of them."""
+        # A dump names the files that an import has found, so the pattern is taken from the config itself.
         config = dumped.parse(self._root.read_optional(self.their_file) or "")
         patterns = [each for each in dumped.texts_in(config.get(("imports",), "")) if each.endswith(".toml.d/*.toml")]
         folders = (os.path.join(os.path.dirname(self.their_file), os.path.dirname(each)) for each in patterns)

@@ -45,7 +45,7 @@ def socket_of(endpoint: str) -> str:
 
 
 def find(root: Root, run: Runner, endpoint: str) -> Runtime | None:
-    """Return None unless containerd or CRI-O runs behind this endpoint, and answers."""
+    """Return the containerd or CRI-O that runs behind this endpoint, or None if none answers."""
     wanted = os.path.realpath(root.path(socket_of(endpoint)))
     for name, ask in (("containerd", _ask_containerd), ("crio", _ask_crio)):
         for pid in proc.processes_named(root, name):
@@ -65,6 +65,12 @@ def find(root: Root, run: Runner, endpoint: str) -> Runtime | None:
 def dump(run: Runner, program: str, file: str) -> Dump:
     """Ask containerd what settings it would have with this config, or with none, its default one."""
     return dumped.parse(run(program, *(["--config", file] if file else []), "config", "dump"))
+
+
+def release_of(run: Runner, program: str) -> tuple[int, ...]:
+    """Return the numbers of containerd's release, or none if it does not tell them."""
+    found = re.search(r" v?(\d+)\.(\d+)\.(\d+)", run(program, "--version"))
+    return tuple(map(int, found.groups())) if found else ()
 
 
 def config_file(command: Sequence[str]) -> str:
@@ -120,7 +126,7 @@ def _ask_crio(run: Runner, program: str, command: list[str]) -> Runtime:
 
 
 def option(command: Sequence[str], *names: str) -> str:
-    """Of a flag that is given twice, the last counts."""
+    """Return the last value of a flag with one of these names, or an empty text."""
     found = ""
     for word, following in zip(command, [*command[1:], ""]):
         name, joined, value = word.partition("=")

@@ -39,7 +39,7 @@ def installers_service(root: Root, unit: str) -> Service | None:
 
 
 def config_text(values: Dump) -> str:
-    """containerd would run on without a CRI plugin that fails to load. As a required one, it ends the start."""
+    """Return these settings as a config that requires the CRI plugin, so that a start fails if that does not load."""
     disabled, required = (dumped.texts_in(values.get((f"{kind}_plugins",), "")) for kind in ("disabled", "required"))
     if tables.CRI[1] not in (*disabled, *required):
         values = {**values, ("required_plugins",): dumped.toml([*required, tables.CRI[1]])}

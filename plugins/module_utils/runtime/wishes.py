@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from ..host.store import Store
-from . import downloads, dumped, tables
+from . import downloads, dumped, hosts_folders, tables
 from .dumped import Dump, Key, toml
 from .settings import listening_on
 
@@ -27,7 +27,7 @@ class Wish(NamedTuple):
     """Whether the installer's limit is to stay, whatever another part needs."""
     logins: Mapping[str, Mapping[str, str]] = {}
     hosts_folder: str = ""
-    """The `config_path` that the mirrors need."""
+    """The `config_path` that the mirrors need. A list is cut to its first folder if containerd would read none."""
     replaces_inline: Mapping[str, str] = {}
     """The installer's inline mirrors that now have files in that folder. See `inline_mirrors`."""
 
@@ -57,24 +57,38 @@ def applied(theirs: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> Dum
     every = list(wishes)
     values = {key: value for key, value in theirs.items() if key != ("imports",)}
     registry = (*tables.images(values), "registry")
+    path = _path_for_mirrors(theirs, every)
+    for key in inline_mirrors(values) if path else ():
+        del values[(*registry, *key)]
     for wish in every:
-        # Once the installer names another folder, or has new inline mirrors, that wins until the next run.
-        is_free = dumped.text_at(values, *registry, "config_path").partition(":")[0] in ("", wish.hosts_folder)
-        if wish.hosts_folder and is_free and described_inline(values) in ({}, wish.replaces_inline):
-            for key in inline_mirrors(values):
-                del values[(*registry, *key)]
-            values[(*registry, "config_path")] = toml(wish.hosts_folder)
         for host, login in wish.logins.items():
             table = (*registry, "configs", host, "auth")
             values = {key: value for key, value in values.items() if key[: len(table)] != table}
             values.update({(*table, name): toml(text) for name, text in login.items()})
         settings = {tuple(key): toml(value) for key, value in wish.settings}
         values = tables.with_settings(values, settings, listening_on(theirs, command))
-    return {**values, **{key: str(number) for key, number in _limits(theirs, values, every).items()}}
+    values.update({key: str(number) for key, number in _limits(theirs, values, every).items()})
+    # Whether containerd reads a list follows from all the other settings, so this comes last.
+    if path and not (":" in path and hosts_folders.read_of(path, values)):
+        values[hosts_folders.key_in(values)] = toml(hosts_folders.listed_in(path)[0])
+    return values
+
+
+def _path_for_mirrors(theirs: Dump, wishes: Sequence[Wish]) -> str:
+    """Return the `config_path` that the mirrors need, or an empty text.
+
+    Once the installer names another folder, or has new inline mirrors, that wins until the next run.
+    """
+    named = hosts_folders.listed_in(dumped.text_at(theirs, *hosts_folders.key_in(theirs)))
+    for wish in wishes:
+        is_free = named[:1] in ([], hosts_folders.listed_in(wish.hosts_folder)[:1])
+        if wish.hosts_folder and is_free and described_inline(theirs) in ({}, wish.replaces_inline):
+            return wish.hosts_folder
+    return ""
 
 
 def _limits(theirs: Dump, values: Dump, wishes: Sequence[Wish]) -> dict[Key, int]:
-    """Which key counts follows from the other settings: a login makes containerd 2.1 heed another."""
+    """Return the limits to set. Which key counts follows from `values`: a login makes containerd 2.1 heed another."""
     limit, their_limit = downloads.limit_of(values), downloads.limit_of(theirs)
     if any(key[-1] == downloads.KEY for wish in wishes for key, value in wish.settings):
         return {}
