@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from lab import snapshots, systems
 from lab.cluster import Cluster
-from lab.demo import MAIN_JOB, NO_POD
+from lab.main_job import MAIN_JOB, NO_POD
 from lab.systems import System
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ import yaml
 
 from lab.cluster import Cluster, inventory
 from lab.collection import AS_ROOT, Ansible, install_tarball
-from lab.demo import MAIN_JOB
+from lab.main_job import MAIN_JOB
 from lab.node import FEATURES_DIR
 from lab.support import LabError
 

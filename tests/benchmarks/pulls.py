@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.direct import Direct
 from lab.registry import SlowRegistry, new_images
 from lab.support import LabError
-from lab.systems import SYSTEMS
+from lab.systems import chosen
 
 from .bench import Bench
 from .table import Row
@@ -19,7 +19,7 @@ PULLS = {"kubelet_max_parallel_image_pulls": 8}
 
 def rows(bench: Bench) -> Iterator[Row]:
     pods, layers, layer_seconds = bench.size((16, 3, 20), (1, 1, 0))
-    with bench.lab(system=SYSTEMS["debian13-containerd2"]) as lab:
+    with bench.lab(system=chosen(containerd="2.1")) as lab:
         direct = Direct(lab.nodes[0])
         direct.install()
         registry = SlowRegistry(lab.admin, lab.nodes[0])

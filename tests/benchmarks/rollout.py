@@ -25,9 +25,9 @@ from lab.collection import (
     install_tarball,
     kill_controller,
 )
-from lab.demo import MAIN_JOB
+from lab.main_job import MAIN_JOB
 from lab.support import LabError
-from lab.systems import SYSTEMS
+from lab.systems import chosen
 
 from .bench import Bench
 from .table import Row
@@ -57,7 +57,7 @@ def record(bench: Bench, ansible: Ansible) -> None:
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
     # The first release cannot reach an API server whose CA is an intermediate, as the default system's is.
-    system = SYSTEMS["debian13-containerd2"] if ansible.folder.name == FIRST_RELEASE else None
+    system = chosen(containerd="2.1")._replace(has_intermediate_ca=False) if ansible.folder.name == FIRST_RELEASE else None
     with bench.lab(f"lab-{ansible.folder.name}", system) as lab:
         outcome = ansible.run(
             SITE, inventory(lab.nodes, {**bench.job, **_FOR_SWAP, "ansible_ssh_executable": str(ssh)})

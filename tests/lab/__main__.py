@@ -14,6 +14,7 @@ from . import (
     collection,
     compare,
     conformance,
+    containerd_releases,
     demo,
     image,
     kubespray_page,
@@ -27,7 +28,8 @@ from .support import LabError
 def main() -> None:
     parser = argparse.ArgumentParser(prog="lab", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("build", help="download and build all that the lab needs")
+    commands.add_parser("build", help="download and build what the demo needs")
+    commands.add_parser("compile", help="compile the releases of containerd that Debian lacks")
     story = commands.add_parser("demo", help="provision a node, show the result and clean up")
     story.add_argument("log", type=Path)
     commands.add_parser("defaults", help="write the roles' defaults and the reference from the argument specs")
@@ -44,13 +46,24 @@ def main() -> None:
     supervise.add_argument("owner", type=int)
     for command in (up, supervise):
         command.add_argument("nodes", nargs="*", default=["node1"])
+        command.add_argument(
+            "--needs",
+            action="append",
+            default=[],
+            type=systems.Need,
+            metavar="|".join(need.value for need in systems.Need),
+            help="what the nodes must have, for which they run under QEMU",
+        )
     options = parser.parse_args()
 
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda received, _frame: sys.exit(128 + received))
     try:
         if options.command == "build":
-            image.node_image(systems.chosen())
+            image.node_image(systems.with_no_compiler())
+        elif options.command == "compile":
+            for release in containerd_releases.FROM_GO:
+                containerd_releases.folder_of(release)
         elif options.command == "demo":
             demo.run(options.log)
         elif options.command == "defaults":
@@ -65,13 +78,13 @@ def main() -> None:
         elif options.command == "conform":
             sys.exit(0 if conformance.main() else 1)
         elif options.command == "up":
-            print(cluster.inventory(background.up(options.folder, options.nodes).nodes), end="")
+            print(cluster.inventory(background.up(options.folder, options.nodes, options.needs).nodes), end="")
         elif options.command == "install":
             collection.install_tarball(options.folder)
         elif options.command == "down":
             background.down(options.folder)
         else:
-            background.supervise(options.folder, options.owner, options.nodes)
+            background.supervise(options.folder, options.owner, options.nodes, options.needs)
     except LabError as error:
         sys.exit(str(error))
 

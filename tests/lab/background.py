@@ -17,22 +17,24 @@ from pathlib import Path
 
 from .cluster import DESCRIPTION, Cluster, running
 from .support import CHECKOUT, LabError, wait_for
+from .systems import Need, with_no_compiler
 
 LOCK = "supervisor.pid"
 LIFETIME = 8 * 3600
 
 
-def up(folder: Path, names: list[str]) -> Cluster:
+def up(folder: Path, names: list[str], needs: list[Need]) -> Cluster:
     """Start a lab in `folder`, unless one runs there."""
     if _supervisor(folder) is None:
         down(folder)
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise LabError(f"{folder} holds files that are not a lab's. Name a new or empty folder.")
+        options = [f"--needs={need.value}" for need in needs]
         log = folder / "supervisor.log"
         with log.open("w") as stream:
             supervisor = subprocess.Popen(
-                [sys.executable, "-m", "lab", "supervise", folder, str(_owner()), *names],
+                [sys.executable, "-m", "lab", "supervise", folder, str(_owner()), *names, *options],
                 cwd=CHECKOUT / "tests",
                 stdin=subprocess.DEVNULL,
                 stdout=stream,
@@ -58,12 +60,12 @@ def down(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def supervise(folder: Path, owner: int, names: list[str]) -> None:
+def supervise(folder: Path, owner: int, names: list[str], needs: list[Need]) -> None:
     """Run the lab until told to stop, until `owner` ends, or for at most LIFETIME seconds."""
     with (folder / LOCK).open("w") as lock:
         print(os.getpid(), file=lock, flush=True)
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with running(folder, names):
+        with running(folder, names, with_no_compiler(needs)):
             deadline = time.monotonic() + LIFETIME
             while time.monotonic() < deadline and (not owner or _command_line(owner)):
                 time.sleep(0.5)

@@ -20,6 +20,7 @@ from .support import CHECKOUT, LabError, run
 TOOLS = Path(os.environ.get("KUBENODE_ANSIBLE_BIN") or Path(sys.executable).parent)
 FIRST_RELEASE = "342abc8"
 SECOND_RELEASE = "fd13d22"
+THIRD_RELEASE = "73c498b"
 SITE = "kubenode.provision.site"
 AS_ROOT = {"hosts": "all", "gather_facts": False, "become": True}
 """The head of a play for lab nodes."""

@@ -28,6 +28,15 @@ def kubeconfig(cluster: dict[str, str], user: dict[str, str]) -> dict[str, objec
     }
 
 
+def write_kubeconfig(path: Path, authority: Authority, port: int, user: str, group: str) -> Path:
+    """Write a kubeconfig for an API server on loopback, and its credentials beside it with the suffix .pem."""
+    pem = path.with_suffix(".pem")
+    pem.write_bytes(authority.issue(user, group))
+    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(authority.certificate)}
+    path.write_text(json.dumps(kubeconfig(cluster, {"client-certificate": str(pem), "client-key": str(pem)})))
+    return path
+
+
 class ControlPlane:
     def __init__(self, folder: Path, has_intermediate_ca: bool = False) -> None:
         self.folder, self.port = folder, free_port()
@@ -39,11 +48,7 @@ class ControlPlane:
         (folder / "server.pem").write_bytes(self.authority.issue("api", addresses=("127.0.0.1", GATEWAY)))
 
     def write_kubeconfig(self, name: str, user: str, group: str) -> Path:
-        pem, path = self.folder / f"{name}.pem", self.folder / f"{name}.kubeconfig"
-        pem.write_bytes(self.authority.issue(user, group))
-        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.authority.certificate)}
-        path.write_text(json.dumps(kubeconfig(cluster, {"client-certificate": str(pem), "client-key": str(pem)})))
-        return path
+        return write_kubeconfig(self.folder / f"{name}.kubeconfig", self.authority, self.port, user, group)
 
     def start(self) -> None:
         peers = f"http://127.0.0.1:{free_port()}"

@@ -1,4 +1,4 @@
-"""The README's job, on a lab node, from start to finish."""
+"""`make demo`: the README's job on a lab node, told step by step."""
 
 from __future__ import annotations
 
@@ -7,78 +7,48 @@ import json
 import re
 import tempfile
 import textwrap
-import time
 from pathlib import Path
 
-import yaml
-
-from .admin import PODS, Admin, Watch
-from .cluster import Cluster, inventory, running
-from .collection import Ansible, install_tarball
-from .node import FEATURES_DIR, Node
-from .support import wait_for
-
-MAIN_JOB_FILE = Path(__file__).with_name("main_job.yml")
-MAIN_JOB = yaml.safe_load(MAIN_JOB_FILE.read_text())
-STOPS_THE_KUBELET = {"topologyManagerPolicy": "best-effort", "topologyManagerPolicyOptions": {"no-such-option": "true"}}
-"""Fields that pass every check before a change."""
-NO_POD = {"kubelet_verify_pod": False}
-"""For tests of other things, since the test pods double the time of a restart under emulation."""
-_LABEL = "example.com/demo"
+from . import systems
+from .cluster import running
+from .collection import Ansible, Outcome, install_tarball
+from .main_job import AWAITED_LABEL, MAIN_JOB_FILE, MainJob
 
 
 def run(log_path: Path) -> None:
-    """The story goes to the screen, and all else to the log."""
+    """Tell the story on the screen, and write all else to the log."""
     with (
         log_path.open("a", buffering=1) as log,
         contextlib.redirect_stderr(log),
         tempfile.TemporaryDirectory(prefix="kubenode-demo-") as scratch,
     ):
+
+        def show_task(name: str, outcome: Outcome) -> None:
+            log.write(outcome.output)
+            _show(re.split(r"\n\n", outcome.output.partition(f"TASK [{name}]")[2])[0].partition("\n")[2])
+
         _say("Booting a node with a real kubelet, and giving it this inventory:")
         _show(MAIN_JOB_FILE.read_text().removeprefix("---\n"))
-        with running(Path(scratch), ["node1"]) as lab:
-            ansible = Ansible(install_tarball(lab.folder / "collections"), lab.folder)
-            for title, options in (
-                ("The plan, from `ansible-playbook kubenode.provision.site --check`:", ["--check"]),
-                ("The run:", []),
-                ("A second run:", []),
-            ):
-                _say(title)
-                outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, MAIN_JOB), *options)
-                log.write(outcome.output)
-                if outcome.code:
-                    print(outcome.output)
-                    raise SystemExit("The playbook failed.")
-                _show("\n".join(json.loads(re.findall(r'(?ms)"msg": (\[$.*?^    \])', outcome.output)[-1])))
-            _show_the_effect(lab)
+        with running(Path(scratch), ["node1"], systems.with_no_compiler()) as lab:
+            job = MainJob(lab, Ansible(install_tarball(lab.folder / "collections"), lab.folder))
+            _say("The plan, from `ansible-playbook kubenode.provision.site --check`:")
+            show_task("Show the plan", job.plan())
+            _say("The run:")
+            show_task("List what changed where", job.run())
+            _say("A second run:")
+            show_task("Show the plan", job.run_again())
 
-
-def schedule_by_label(admin: Admin, node: Node, pod: str) -> float:
-    """Return the seconds from a label file to the binding of a Pending pod that selects its label."""
-    admin.create_pod(pod, nodeSelector={_LABEL: "ready"})
-
-    def is_refused() -> bool:
-        return any(each.get("reason") == "Unschedulable" for each in admin.pod(pod)["status"].get("conditions", []))
-
-    wait_for("the scheduler to refuse the pod", is_refused)
-    # The scheduler does not look at a refused pod again for a second, whatever happens.
-    time.sleep(2)
-    with contextlib.closing(Watch(admin, PODS, pod)) as watch, node.shell() as shell:
-        began = time.monotonic()
-        shell(f"echo {_LABEL}=ready > {FEATURES_DIR}/{pod}")
-        next(version for version in watch if version["spec"].get("nodeName") == node.name)
-        return time.monotonic() - began
-
-
-def _show_the_effect(lab: Cluster) -> None:
-    (node,) = lab.nodes
-    config = node.configz()
-    rack = wait_for("the rack label", lambda: lab.admin.labels(node.name).get("example.com/rack"))
-    _say("What the running kubelet and the API server say:")
-    _show(f"maxParallelImagePulls: {config['maxParallelImagePulls']}, memorySwap: {json.dumps(config['memorySwap'])}")
-    _show(f"{node.name} has {len(lab.admin.labels(node.name))} labels, example.com/rack={rack} among them")
-    _say(f"A pod that selects {_LABEL}=ready is Pending. Writing that label in features.d:")
-    _show(f"The pod was bound {schedule_by_label(lab.admin, node, 'demo') * 1000:.0f} ms later.")
+            (node,) = lab.nodes
+            config, labels = node.configz(), lab.admin.labels(node.name)
+            _say("What the running kubelet and the API server say:")
+            _show(f"maxParallelImagePulls: {config['maxParallelImagePulls']}")
+            _show(f"memorySwap: {json.dumps(config['memorySwap'])}")
+            _show(f"{node.name} has {len(labels)} labels, example.com/rack={labels['example.com/rack']} among them")
+            _say("The audit:")
+            job.audit()
+            _show("No findings.")
+            _say(f"A pod that selects {AWAITED_LABEL}=ready is Pending. Writing that label in features.d:")
+            _show(f"The pod was bound {job.schedule_a_pod() * 1000:.0f} ms later.")
 
 
 def _say(text: str) -> None:
@@ -86,4 +56,6 @@ def _say(text: str) -> None:
 
 
 def _show(text: str) -> None:
-    print(textwrap.indent(text.rstrip(), "    "), flush=True)
+    lines = [line for line in text.splitlines() if not line.startswith("ok: [")]
+    assert lines, "The playbook's output lacks the task that the demo shows."
+    print(textwrap.indent("\n".join(lines), "    "), flush=True)

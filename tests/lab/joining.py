@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+from pathlib import Path
 
 import yaml
 
@@ -48,32 +49,39 @@ def prepare(node: Node) -> None:
 
 def join(node: Node, authority: Authority) -> None:
     """Write the files that `kubeadm join` would, and start the kubelet and kube-proxy."""
-    ca = authority.certificate.read_text()
-    cluster = {
-        "server": f"https://{GATEWAY}:6443",
-        "certificate-authority-data": base64.b64encode(ca.encode()).decode(),
-    }
-    user = {"client-certificate": CLIENT_CERTIFICATE, "client-key": CLIENT_CERTIFICATE}
     # Every guest's host name is "lab", so code that mistakes it for the node's name fails here.
     flags = f"--hostname-override={node.name} --node-ip={node.address}"
-    proxy = {"client-certificate": _PROXY_CERTIFICATE, "client-key": _PROXY_CERTIFICATE}
+    first_certificate = "/var/lib/kubelet/pki/kubelet-client-1.pem"
     files = {
-        "/var/lib/kube-proxy/kubeconfig.conf": yaml.safe_dump(kubeconfig(cluster, proxy)),
-        "/var/lib/kube-proxy/flags.env": f"FLAGS=--hostname-override={node.name} --cluster-cidr={PODS}\n",
-        _PROXY_CERTIFICATE: authority.issue("system:kube-proxy").decode(),
-        "/etc/kubernetes/pki/ca.crt": ca,
-        "/etc/kubernetes/kubelet.conf": yaml.safe_dump(kubeconfig(cluster, user)),
+        "/etc/kubernetes/pki/ca.crt": authority.certificate.read_text(),
+        "/etc/kubernetes/kubelet.conf": _kubeconfig(authority, GATEWAY, CLIENT_CERTIFICATE),
         "/var/lib/kubelet/config.yaml": yaml.safe_dump(KUBELET_CONFIG),
         "/var/lib/kubelet/kubeadm-flags.env": f'KUBELET_KUBEADM_ARGS="{flags}"\n',
-        "/var/lib/kubelet/pki/kubelet-client-1.pem": authority.issue(
-            f"system:node:{node.name}", "system:nodes"
-        ).decode(),
+        first_certificate: authority.issue(f"system:node:{node.name}", "system:nodes").decode(),
         SERVING_CERTIFICATE: authority.issue(node.name, addresses=("127.0.0.1",)).decode(),
     }
-    script = [
-        "set -e; umask 077; mkdir -p /etc/kubernetes/pki /var/lib/kubelet/pki /var/lib/kube-proxy",
-        *(f"cat > {path} <<'END'\n{text}END" for path, text in files.items()),
-        f"ln -s /var/lib/kubelet/pki/kubelet-client-1.pem {CLIENT_CERTIFICATE}",
-        "sync; systemctl restart kubelet kube-proxy",
-    ]
-    node.run("sh", "\n".join(script))
+    _write_privately(node, files)
+    node.run(f"ln -s {first_certificate} {CLIENT_CERTIFICATE} && systemctl restart kubelet")
+    if not node.is_uml:
+        start_kube_proxy(node, authority, GATEWAY)
+
+
+def start_kube_proxy(node: Node, authority: Authority, api_address: str) -> None:
+    files = {
+        "/var/lib/kube-proxy/kubeconfig.conf": _kubeconfig(authority, api_address, _PROXY_CERTIFICATE),
+        "/var/lib/kube-proxy/flags.env": f"FLAGS=--hostname-override={node.name} --cluster-cidr={PODS}\n",
+        _PROXY_CERTIFICATE: authority.issue("system:kube-proxy").decode(),
+    }
+    _write_privately(node, files)
+    node.run("systemctl start kube-proxy")
+
+
+def _kubeconfig(authority: Authority, api_address: str, certificate: str) -> str:
+    ca = base64.b64encode(authority.certificate.read_bytes()).decode()
+    cluster = {"server": f"https://{api_address}:6443", "certificate-authority-data": ca}
+    return yaml.safe_dump(kubeconfig(cluster, {"client-certificate": certificate, "client-key": certificate}))
+
+
+def _write_privately(node: Node, files: dict[str, str]) -> None:
+    writes = (f"mkdir -p {Path(path).parent}; cat > {path} <<'END'\n{text}END" for path, text in files.items())
+    node.run("sh", "\n".join(["set -e; umask 077", *writes, "sync"]))

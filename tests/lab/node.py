@@ -83,8 +83,12 @@ class Node:
         self.run(f"mkdir -p {shlex.quote(str(Path(path).parent))} && cat > {shlex.quote(path)}", text)
 
     def copy(self, source: Path, path: str) -> None:
+        self.feed(f"cat > {shlex.quote(path)} && chmod +x {shlex.quote(path)}", source)
+
+    def feed(self, command: str, source: Path) -> None:
+        """Run a command with a file of this machine as its input."""
         with source.open("rb") as stream:
-            run(*self._ssh, f"cat > {shlex.quote(path)} && chmod +x {shlex.quote(path)}", stdin=stream)
+            run(*self._ssh, command, stdin=stream)
 
     def boot_id(self) -> str | None:
         """Return None while the node does not answer."""

@@ -23,6 +23,7 @@ _PRELOADED = f"{PLAIN}/preloaded-1:1"
 _OTHER_IMAGE = f"{PLAIN}/other-1:1"
 _TAINT = {"key": "example.com/pool", "value": "a", "effect": "PreferNoSchedule"}
 _CHANGE_BY_THEMSELVES = ("kubelet-started.json", "worker.json", "metrics.prom", "lab-registry.pem")
+_OF_HUGE_PAGES = ("node_tuning_hugepages", "node_tuning_transparent_hugepages")
 HANDLER = {"runtime_type": "io.containerd.runc.v2", "options": {"Root": "/run/other-runc", "SystemdCgroup": True}}
 KERNEL_KEYS = (
     *_SYSCTLS,
@@ -47,7 +48,7 @@ def _kubelet(lab: Cluster, node: Node) -> None:
     config = node.configz()
     assert config["maxParallelImagePulls"] == 8
     assert config["registryBurst"] == 16
-    assert config["kubeReserved"] == {"cpu": "70m", "memory": "384Mi"}
+    assert config["kubeReserved"] == {"cpu": "60m" if node.is_uml else "70m", "memory": "384Mi"}
     assert config["protectKernelDefaults"]
     wait_for("the kubelet to hold a shutdown back", lambda: "kubelet" in node.run("systemd-inhibit --list"), 60, 1)
 
@@ -60,12 +61,18 @@ def _swap(lab: Cluster, node: Node) -> None:
 
 
 def _node_tuning(lab: Cluster, node: Node) -> None:
-    wanted = {**_SYSCTLS, "fs.inotify.max_user_instances": "8192", "vm.nr_hugepages": "16"}
+    wanted = {**_SYSCTLS, "fs.inotify.max_user_instances": "8192"}
     assert node.sysctls(*wanted) == wanted
     assert "dummy" not in node.run("cat /proc/modules")
     assert node.run("modprobe algif_aead; test -e /sys/module/algif_aead; echo $?") == "1\n"
     assert node.run(f"cat {_HASHSIZE}") == "32768\n"
     assert node.run("modprobe ip_vs; cat /sys/module/ip_vs/parameters/conn_tab_bits") == "13\n"
+    if not node.is_uml:
+        _huge_pages(lab, node)
+
+
+def _huge_pages(lab: Cluster, node: Node) -> None:
+    assert node.sysctls("vm.nr_hugepages") == {"vm.nr_hugepages": "16"}
     assert "[madvise]" in node.run(f"cat {_TRANSPARENT}")
     wait_for("the pages", lambda: lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "32Mi", 60)
 
@@ -232,12 +239,16 @@ REBOOTING_CASES = {
 
 
 def everything(lab: Cluster, *kinds: str) -> Variables:
-    """Return the change of every part, with their variables of these other kinds on top, such as `removal`."""
+    """Return the change of every part, with their variables of these other kinds on top, such as `removal`.
+
+    Huge pages are left out under User-Mode Linux, which has none.
+    """
     variables = {"kubenode_kubeconfig": lab.kubeconfig}
     for kind in ("change", *kinds):
         for case in CASES.values():
             variables.update(getattr(case, kind))
-    return variables
+    lacking = _OF_HUGE_PAGES if lab.nodes[0].is_uml else ()
+    return {name: value for name, value in variables.items() if name not in lacking}
 
 
 def assert_every_effect(lab: Cluster, node: Node) -> None:
@@ -252,7 +263,7 @@ def state_of(lab: Cluster, node: Node) -> dict[str, Any]:
     return {
         "files": [line for line in node.files() if not any(name in line for name in _CHANGE_BY_THEMSELVES)],
         "kernel": node.sysctls(*KERNEL_KEYS),
-        "sysfs": node.run(f"cat {_HASHSIZE} {_TRANSPARENT}"),
+        "sysfs": node.run(f"cat {_HASHSIZE} {'' if node.is_uml else _TRANSPARENT}"),
         "kubelet": node.configz(),
         "containerd": node.run("pgrep --list-full --exact containerd").split()[1:],
         "pinned": sorted(image for image in node.images(only_pinned=True) if image.startswith(PLAIN)),

@@ -16,6 +16,7 @@ PLAIN = "127.0.0.1:5000"
 COLLECTOR = "http://127.0.0.1:5001"
 LOGIN = {PLAIN: {"username": "slow", "password": "secret"}}
 SECURE = "https://127.0.0.1:5443"
+_UNIT = "[Service]\nExecStart=python3 /opt/registry.py\n"
 
 
 def new_images(count: int, layers: int = 1, registry: str = PLAIN, kind: str = "app") -> list[str]:
@@ -35,8 +36,10 @@ class SlowRegistry:
         for name, authority in (("registry", trusted), ("mirror", self.authority)):
             node.write(f"/opt/{name}.pem", authority.issue(name, addresses=("127.0.0.1",)).decode())
         node.write("/opt/registry.py", Path(__file__).with_name("guest").joinpath("registry.py").read_text())
-        node.run("systemctl is-active registry || systemd-run --unit=registry python3 /opt/registry.py")
-        wait_for("the registry", lambda: node.run("ss -Hltn sport = 5000"), interval=1)
+        node.write("/usr/lib/systemd/system/registry.service", _UNIT)
+        # Tests compare /etc from before and after, so the link that enables it is not there.
+        node.run("cd /usr/lib/systemd/system; ln -sf ../registry.service multi-user.target.wants; systemctl start registry")
+        wait_for("the registry", lambda: node.run("ss -Hltn sport = 5000"), interval=0.5)
 
     def call(self, path: str) -> dict[str, int]:
         return dict(json.loads(self._node.run(f"busybox wget -qO- {PLAIN}/{path}")))

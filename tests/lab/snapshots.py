@@ -27,7 +27,7 @@ class Snapshot(NamedTuple):
         """Run a copy of the saved lab in an empty folder."""
         return cluster.running(folder, self.names, self.system, self.folder)
 
-    def after(self, name: str, prepare: Callable[[Cluster], None], cache: Path) -> Snapshot:
+    def after(self, name: str, prepare: Callable[[Cluster], object], cache: Path) -> Snapshot:
         """Return the snapshot of this lab once `prepare` has run on it. It is made once for each cache folder."""
 
         def build(folder: Path) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from . import parts
 from .cluster import Cluster, inventory
-from .collection import SITE, Ansible
-from .demo import MAIN_JOB, NO_POD
+from .collection import SITE, Ansible, Outcome
+from .main_job import MAIN_JOB, NO_POD
 from .direct import Direct
 from .registry import SlowRegistry
 
@@ -29,28 +29,26 @@ def _main_job(lab: Cluster, ansible: Ansible) -> None:
     ansible.run(SITE, inventory([node], {**MAIN_JOB, **NO_POD, "feature_files_wait": True})).succeeded()
 
 
-def _everything(lab: Cluster, ansible: Ansible) -> None:
-    """Change every part in one run, beside a pod that has to live through it."""
+def change_everything(lab: Cluster, ansible: Ansible) -> Outcome:
+    """Change every part in one run, beside the pod `survivor`. The state before that is noted in before.json."""
     (node,) = lab.nodes
     SlowRegistry(lab.admin, node)
     node.write(_LOGIND_RIVAL, "[Login]\nInhibitDelayMaxSec=30\n")
     node.run("systemctl restart systemd-logind")
     node.run("modprobe algif_aead")
     lab.admin.start_pod("survivor")
-    before = {**parts.state_of(lab, node), "starts": [node.starts_of(unit) for unit in ("containerd", "kubelet")]}
-    (lab.notes / "before.json").write_text(json.dumps(before))
-    outcome = ansible.run(SITE, inventory([node], {**parts.everything(lab), "feature_files_wait": True}))
-    (lab.notes / "site.log").write_text(outcome.succeeded().output)
+    (lab.notes / "before.json").write_text(json.dumps(parts.state_of(lab, node)))
+    return ansible.run(SITE, inventory([node], {**parts.everything(lab), "feature_files_wait": True})).succeeded()
 
 
 def _with_a_menu(lab: Cluster, ansible: Ansible) -> None:
-    """The image's grub.cfg only starts the kernel. This gives it the one that Debian generates."""
+    """Give each node the grub.cfg that Debian generates. The image's own only starts the kernel."""
     for node in lab.nodes:
         node.run("update-grub")
 
 
-STATES: dict[str, Callable[[Cluster, Ansible], None]] = {
+STATES: dict[str, Callable[[Cluster, Ansible], object]] = {
     "update-grub": _with_a_menu,
     "the main job": _main_job,
-    "everything": _everything,
+    "everything": change_everything,
 }

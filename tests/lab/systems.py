@@ -14,8 +14,6 @@ from .containerd_releases import FROM_DEBIAN
 from .support import LabError
 
 DEFAULT = "debian13"
-DEBIANS_CONTAINERD = "debian"
-"""Stands for the containerd of the system's own release, which needs no compiler."""
 
 
 class Need(enum.Enum):
@@ -62,14 +60,17 @@ def chosen(name: str = DEFAULT, kubelet: str = "", containerd: str = "", needs: 
     if name not in SYSTEMS:
         raise LabError(f"KUBENODE_LAB_SYSTEM is {name}. Use one of: {', '.join(SYSTEMS)}.")
     system = SYSTEMS[name]
-    containerd = os.environ.get("KUBENODE_LAB_CONTAINERD") or containerd or system.containerd
-    if containerd == DEBIANS_CONTAINERD:
-        containerd = next(version for version, release in FROM_DEBIAN.items() if release == system.release)
     return system._replace(
         kubelet=os.environ.get("KUBENODE_LAB_KUBELET") or kubelet or system.kubelet,
-        containerd=containerd,
+        containerd=os.environ.get("KUBENODE_LAB_CONTAINERD") or containerd or system.containerd,
         accelerator=_accelerator(needs),
     )
+
+
+def with_no_compiler(needs: Collection[Need] = ()) -> System:
+    """Return the default system with the containerd of its own Debian release."""
+    release = chosen().release
+    return chosen(containerd=next(version for version, of in FROM_DEBIAN.items() if of == release), needs=needs)
 
 
 def _accelerator(needs: Collection[Need]) -> str:

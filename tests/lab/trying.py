@@ -11,6 +11,7 @@ from pathlib import Path
 from . import cluster
 from .collection import SITE, Ansible
 from .support import CHECKOUT, LabError, step
+from .systems import Need, with_no_compiler
 
 _GROUPS = ("kube_node", "k8s_cluster")
 
@@ -19,7 +20,8 @@ def attempt(group_vars: Path, more_groups: list[str], folder: Path) -> None:
     (folder / "lab").mkdir()
     (folder / "group_vars").symlink_to(group_vars)
     ansible = Ansible(CHECKOUT.parents[2], folder)
-    with cluster.running(folder / "lab", ["node1"]) as lab:
+    # The variables may set kernel arguments or huge pages.
+    with cluster.running(folder / "lab", ["node1"], with_no_compiler([Need.BOOT_LOADER, Need.HUGE_PAGES])) as lab:
         (node,) = lab.nodes
         own = {"kubenode_kubeconfig": lab.kubeconfig, "kubenode_audit_dir": str(Path("kubenode-audit").absolute())}
         # Whatever the group variables say, the run must reach this node and no other.
@@ -35,8 +37,9 @@ def attempt(group_vars: Path, more_groups: list[str], folder: Path) -> None:
             if outcome.code or (outcome.changed and not may_change):
                 raise LabError(f"{title}: it has {'failed' if outcome.code else 'changed the node'}.")
 
-        with step("Writing GRUB's menu"):
-            node.run("update-grub")
+        if not node.is_uml:
+            with step("Writing GRUB's menu"):
+                node.run("update-grub")
         play("The first run", SITE, may_change=True)
         play("The second run", SITE)
         with step("Rebooting"):

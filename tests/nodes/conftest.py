@@ -1,65 +1,102 @@
-"""Each test gets a lab of its own, from a snapshot. So any test runs alone, and none has to clear up."""
+"""Each test gets a lab of its own, from a snapshot, unless it is a row of a table that shares one."""
 
 import contextlib
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from lab import snapshots, states, systems
+from lab import kubeadm_cluster, snapshots, states, systems
 from lab.cluster import inventory
 from lab.collection import AS_ROOT, SITE, TOOLS, Ansible
 from lab.direct import Direct
+from lab.selection import Selection, options_of, shared_node_of
 from lab.support import CHECKOUT, LabError
 
-# Each of the two processes takes two tests at the start. These pairs need different snapshots, so neither waits for
-# the other. The longest tests follow, so that both end at about the same time.
-FIRST = (
-    *("test_a_change_takes_effect_with_one_restart", "test_a_node_with_every_part_of_the_second_release"),
-    *("test_the_job_does_what_its_plan_says", "test_a_node_of_the_first_release"),
-    "test_a_change_outlasts_a_power_cut",
-    "test_the_other_benchmarks",
-    "test_a_trial_that_fails",
-    "test_static_policies_get_a_drain",
-    "test_after_a_power_cut_in_a_change",
-    "test_removal_gives_the_node_back",
-    "test_the_benchmark_of_pulls",
-    "test_eight_pulls_with_a_login",
-)
+KEEPS_ITS_LAB = pytest.StashKey[bool]()
 
 
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: next((at for at, name in enumerate(FIRST) if item.name.startswith(name)), len(FIRST)))
+def pytest_addoption(parser):
+    parser.addoption("--passed", type=Path, help="a file that lists the tests that have passed, which do not run again")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Selection(config.getoption("passed", None)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item, nextitem):
+    item.stash[KEEPS_ITS_LAB] = bool(shared_node_of(item)) and shared_node_of(item) == shared_node_of(nextitem)
+    return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """Show the end of each node's journal with a failure, since the node is gone afterwards."""
     report = yield
-    for node in item.funcargs["lab"].nodes if call.when == "call" and report.failed and "lab" in item.funcargs else []:
-        with contextlib.suppress(LabError, subprocess.TimeoutExpired):
-            report.sections.append((f"journal of {node.name}", node.run("journalctl --lines=40 | cut -c-300")))
+    if call.when == "call" and report.failed and "lab" in item.funcargs:
+        item.stash[KEEPS_ITS_LAB] = False
+        for node in item.funcargs["lab"].nodes:
+            with contextlib.suppress(LabError, subprocess.TimeoutExpired):
+                report.sections.append((f"journal of {node.name}", node.run("journalctl --lines=40 | cut -c-300")))
     return report
+
+
+class KeptLab(contextlib.ExitStack):
+    """The lab that runs now, and the name under which rows share it."""
+
+    lab = None
+    name = None
+
+
+@pytest.fixture(scope="session")
+def kept():
+    with KeptLab() as kept:
+        yield kept
 
 
 @pytest.fixture
 def lab_options(request):
-    """Merge the options of the test's marks `lab`. The nearest wins."""
-    return {key: value for mark in reversed([*request.node.iter_markers("lab")]) for key, value in mark.kwargs.items()}
+    return options_of(request.node)
 
 
 @pytest.fixture
-def lab(request, lab_options, installed, tmp_path_factory, worker_id):
-    system = systems.chosen(lab_options.get("system", systems.DEFAULT), lab_options.get("kubelet", ""))
-    names = ["node1", "node2"] if request.node.get_closest_marker("two_nodes") else ["node1"]
-    # All the processes of one test run share its snapshots.
-    cache = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
-    ansible = Ansible(installed, tmp_path_factory.mktemp("ansible"))
-    snapshot = snapshots.joined(system, names).after("warm", lambda lab: states.warm_up(lab, ansible), cache)
-    if state := lab_options.get("after"):
-        snapshot = snapshot.after(state, lambda lab: states.STATES[state](lab, ansible), cache)
-    with snapshot.running(tmp_path_factory.mktemp("lab")) as running:
-        yield running
+def system(lab_options):
+    versions = {name: lab_options.get(name, "") for name in ("kubelet", "containerd")}
+    return systems.chosen(lab_options.get("system", systems.DEFAULT), needs=lab_options.get("needs", ()), **versions)
+
+
+@pytest.fixture
+def new_lab(lab_options, system, installed, tmp_path_factory, worker_id):
+    """Give a function that returns the context of a lab as the test's marks describe it."""
+
+    def make():
+        if lab_options.get("made_by_kubeadm"):
+            return kubeadm_cluster.running(tmp_path_factory.mktemp("lab"), system)
+        names = [f"node{number + 1}" for number in range(lab_options.get("nodes", 1))]
+        # All the processes of one test run share its snapshots.
+        cache = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+        ansible = Ansible(installed, tmp_path_factory.mktemp("ansible"))
+        snapshot = snapshots.joined(system, names)
+        if state := lab_options.get("after"):
+            snapshot = snapshot.after(state, lambda lab: states.STATES[state](lab, ansible), cache)
+        return snapshot.running(tmp_path_factory.mktemp("lab"))
+
+    return make
+
+
+@pytest.fixture
+def lab(request, kept, new_lab):
+    name = shared_node_of(request.node)
+    if not (name and name == kept.name):
+        kept.close()
+        kept.name = None
+        kept.lab = kept.enter_context(new_lab())
+    yield kept.lab
+    kept.name = name if request.node.stash[KEEPS_ITS_LAB] else None
+    if not kept.name:
+        kept.close()
 
 
 @pytest.fixture

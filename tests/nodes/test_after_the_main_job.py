@@ -10,7 +10,7 @@ import yaml
 from lab.admin import Watch
 from lab.cluster import inventory
 from lab.collection import AS_ROOT
-from lab.demo import MAIN_JOB
+from lab.main_job import MAIN_JOB
 from lab.node import CUSTOM_DIR, FEATURES_DIR
 from lab.support import wait_for
 from plugins.module_utils.nfd.discovery.catalog import SOURCES

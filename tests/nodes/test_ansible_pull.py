@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.demo import MAIN_JOB_FILE
+from lab.main_job import MAIN_JOB_FILE
 from lab.support import CHECKOUT, run
 
 pytestmark = pytest.mark.thorough

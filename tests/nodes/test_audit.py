@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.machine import SERVING_CERTIFICATE
+from lab.joining import SERVING_CERTIFICATE
 from lab.pki import Authority
 
 pytestmark = pytest.mark.thorough

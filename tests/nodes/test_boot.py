@@ -5,7 +5,7 @@ import pytest
 from lab import boot_loader, machine, systems
 from lab.cluster import inventory
 from lab.collection import SITE, kill_controller
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.image import node_image
 from lab.parts import REBOOTING_CASES
 from lab.support import LabError, wait_for

@@ -10,7 +10,7 @@ import yaml
 from lab.admin import Watch
 from lab.cluster import inventory
 from lab.collection import AS_ROOT, kill_controller
-from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
+from lab.main_job import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.node import FEATURES_DIR
 from lab.parts import state_of
 from lab.support import wait_for

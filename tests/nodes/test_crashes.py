@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.demo import NO_POD, STOPS_THE_KUBELET
+from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
 GOOD = {**NO_POD, "kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}

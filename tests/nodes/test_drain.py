@@ -3,7 +3,7 @@
 import pytest
 
 from lab.admin import PODS
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.container_images import POD_IMAGE
 from lab.node import REBOOT
 from lab.support import wait_for

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.support import wait_for
 
 MISTAKES = yaml.safe_load(Path(__file__).with_name("kernel_mistakes.yml").read_text())

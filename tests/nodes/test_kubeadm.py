@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.demo import MAIN_JOB
+from lab.main_job import MAIN_JOB
 from lab.kubeadm import Kubeadm
 from lab.support import wait_for
 

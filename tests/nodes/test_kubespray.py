@@ -8,8 +8,8 @@ import pytest
 from lab import installers
 from lab.cluster import inventory
 from lab.collection import AS_ROOT, Ansible
-from lab.demo import MAIN_JOB, NO_POD
-from lab.machine import SERVING_CERTIFICATE
+from lab.main_job import MAIN_JOB, NO_POD
+from lab.joining import SERVING_CERTIFICATE
 from lab.support import CHECKOUT
 from plugins.module_utils.kubelet.config import value_at
 from plugins.module_utils.kubespray.table import APPLIED

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from lab import installers
-from lab.demo import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
+from lab.main_job import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.installers import settings
 from lab.parts import CASES
 from lab.registry import SlowRegistry

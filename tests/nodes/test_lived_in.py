@@ -3,7 +3,7 @@
 import pytest
 
 from lab import parts
-from lab.demo import NO_POD, STOPS_THE_KUBELET
+from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
 pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]

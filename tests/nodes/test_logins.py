@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.private_registry import HOST, PROJECT, PrivateRegistry
 from lab.registry import COLLECTOR, SlowRegistry, new_images
 from lab.support import wait_for

@@ -3,7 +3,7 @@
 import re
 
 from lab.collection import install_from_git
-from lab.demo import MAIN_JOB, schedule_by_label
+from lab.main_job import MAIN_JOB, schedule_by_label
 
 NFD = "feature.node.kubernetes.io"
 SWAP_FILE = "/var/lib/kubenode/swapfile.512M"

@@ -4,7 +4,7 @@ import pytest
 
 from lab.cluster import inventory
 from lab.collection import SITE, Ansible
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.example_part import VARIABLES, with_example_part
 from lab.container_images import POD_IMAGE
 from lab.support import wait_for

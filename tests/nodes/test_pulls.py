@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.registry import PLAIN, SECURE, SlowRegistry, new_images
 from lab.support import wait_for
 

@@ -10,7 +10,7 @@ import pytest
 from lab.binaries import client
 from lab.cluster import inventory
 from lab.control_plane import kubeconfig
-from lab.demo import NO_POD, STOPS_THE_KUBELET
+from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.container_images import POD_IMAGE
 from lab.support import CHECKOUT, wait_for
 

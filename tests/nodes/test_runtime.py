@@ -4,7 +4,7 @@ import pytest
 
 from lab.cluster import inventory
 from lab.collection import SECOND_RELEASE, SITE, Ansible, install_commit
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 from lab.container_images import POD_IMAGE
 from lab.parts import HANDLER, run_with_the_handler
 from lab.registry import PLAIN, SlowRegistry, new_images

@@ -3,7 +3,7 @@
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 
 pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 KEY = "net.ipv4.tcp_fastopen_key"

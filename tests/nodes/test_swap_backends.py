@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.demo import NO_POD
+from lab.main_job import NO_POD
 
 pytestmark = pytest.mark.thorough
 DEVICE = "/dev/disk/by-id/virtio-spare"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.demo import NO_POD, STOPS_THE_KUBELET
+from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.parts import everything, state_of
 from lab.registry import SlowRegistry
 

@@ -10,7 +10,7 @@ from lab import parts
 from lab.admin import Watch
 from lab.cluster import inventory
 from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, Ansible, install_commit
-from lab.demo import MAIN_JOB, NO_POD
+from lab.main_job import MAIN_JOB, NO_POD
 from lab.node import FEATURES_DIR
 from lab.registry import SlowRegistry
 from lab.support import CHECKOUT, wait_for

@@ -1,5 +1,6 @@
 import gzip
 import os
+import shutil
 
 import pytest
 
@@ -221,3 +222,10 @@ def test_too_many_devices_are_refused(machine):
         os.mknod(machine.at(f"/sys/bus/pci/devices/{number}"))
     (warning,) = report(machine).warnings
     assert "lists 20001 devices, and the limit is 20000. Turn this source off." in warning
+
+
+def test_a_kernel_without_pci_gives_no_warning_and_one_whose_sysfs_is_hidden_does(machine):
+    shutil.rmtree(machine.at("/sys/bus"))
+    assert "The source pci is incomplete" in " ".join(report(machine).warnings)
+    machine.at("/sys/bus/cpu").mkdir(parents=True)
+    assert report(machine).warnings == []

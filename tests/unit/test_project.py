@@ -8,7 +8,7 @@ import yaml
 
 from lab import kubespray_page, reference
 from lab.collection import install_from_git
-from lab.demo import MAIN_JOB
+from lab.main_job import MAIN_JOB
 from lab.support import CHECKOUT
 from plugins.module_utils.kubespray import table
 from plugins.module_utils.run.catalog import PARTS

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from lab.collection import SITE, Ansible
-from lab.demo import MAIN_JOB
+from lab.main_job import MAIN_JOB
 from lab.example_part import VARIABLES, with_example_part
 from lab.stand_ins import StandIns
 from lab.support import wait_for

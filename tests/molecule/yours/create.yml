@@ -9,6 +9,7 @@
       vars:
         lab_command: up
         lab_nodes: "{{ molecule_yml.platforms | map(attribute='name') | list }}"
+        lab_options: [--needs=boot-loader]  # Your variables may set kernel arguments.
 
     - name: Tell Molecule how to reach the nodes
       ansible.builtin.copy:

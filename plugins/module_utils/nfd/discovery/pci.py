@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .settings import Settings
-from .source import Device, Feature
+from .source import Device, Feature, Machine
 
 _OPTIONAL = ("subsystem_vendor", "subsystem_device", "sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version")
 
@@ -24,6 +24,12 @@ def _function(dummy: str, device: Device) -> list[dict[str, str]]:
     return [{**found, "class": found["class"][:4]}]
 
 
+def _devices(machine: Machine) -> list[dict[str, str]]:
+    buses = machine.root.names("/sys/bus")
+    has_no_pci = bool(buses) and "pci" not in buses
+    return [] if has_no_pci else machine.devices("/sys/bus/pci/devices", _function)
+
+
 def _labels(devices: list[dict[str, str]], settings: Settings) -> dict[str, str]:
     labels = {}
     for device in devices:
@@ -35,4 +41,4 @@ def _labels(devices: list[dict[str, str]], settings: Settings) -> dict[str, str]
     return labels
 
 
-FEATURES = [Feature("device", "instances", lambda machine: machine.devices("/sys/bus/pci/devices", _function), _labels)]
+FEATURES = [Feature("device", "instances", _devices, _labels)]
