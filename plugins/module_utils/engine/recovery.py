@@ -14,7 +14,7 @@ from typing import Iterable, NamedTuple, Sequence
 
 from ..host.commands import Runner, time_limit
 from ..host.errors import ChangeError, ProvisionError
-from ..host.files import link, put
+from ..host.files import drafts_pattern, link, put
 from ..host.lock import LOCK
 from ..host.root import STATE_DIR, Root
 from ..host.units import HEADER, UNIT_DIR, WANTS
@@ -41,6 +41,7 @@ _SCRIPT = """\
 # Every command is tried. If one fails, the unit and the backups stay for the next attempt.
 failed=0
 {commands}
+rm -f {drafts}
 [ $failed = 0 ] || exit 1
 mv -f {history_when_undone} {history}
 sync
@@ -65,7 +66,7 @@ class Undo(NamedTuple):
 
 
 def in_undo_order(undos: Sequence[Undo]) -> list[Undo]:
-    """Sort the ways back. Sysctls and their modules come first, since a harmful one can make any command fail.
+    """Sort the undos. Sysctls and their modules come first, since a harmful sysctl can make any command fail.
 
     The rest is undone from the last action to the first. Then the services restart, in the order in which they did.
     """
@@ -76,6 +77,13 @@ def in_undo_order(undos: Sequence[Undo]) -> list[Undo]:
 
 def pending(root: Root) -> list[str]:
     return [name for name in root.names(UNIT_DIR) if name.startswith(_PREFIX) and name.endswith(".service")]
+
+
+def leftovers(root: Root) -> list[str]:
+    """Return the links and backups whose recovery unit is gone, or was never written."""
+    units = pending(root)
+    links = [f"{WANTS}/{name}" for name in root.names(WANTS) if name.startswith(_PREFIX) and name not in units]
+    return links + ([FOLDER] if root.exists(FOLDER) and not units else [])
 
 
 def finish(root: Root, run: Runner) -> bool:
@@ -104,9 +112,10 @@ class Recovery:
         self._backups = 0
 
     def arm(self, actions: Sequence[Action], history_when_undone: bytes) -> list[Undo]:
-        """Write the way back to disk, and return it for each action."""
+        """Write the backups, the undo script and its unit, and return the undo of each action."""
         undos = [Undo(list(map(self._as_command, each.undo)), each.turn, each.verify_after_undo) for each in actions]
-        put(self._root.path(SCRIPT), self._script(undos, self._back_up(history_when_undone, history.STORE.mode)), 0o600)
+        script = self._script(undos, _files_of(actions), self._back_up(history_when_undone, history.STORE.mode))
+        put(self._root.path(SCRIPT), script, 0o600)
         unit = _UNIT.format(header=HEADER, before=" ".join(self._before_units), folder=FOLDER, script=SCRIPT)
         put(self._unit_path, unit.encode())
         link(self._link_path, f"{UNIT_DIR}/{self.unit}")
@@ -135,7 +144,7 @@ class Recovery:
         put(path, content, mode)
         return path
 
-    def _script(self, undos: Sequence[Undo], history_when_undone: str) -> bytes:
+    def _script(self, undos: Sequence[Undo], files: Sequence[str], history_when_undone: str) -> bytes:
         commands = [each for undo in in_undo_order(undos) for each in undo.commands]
         lines = [
             f"timeout {time_limit(each.words)} {shlex.join(each.words)}{'' if each.may_fail else ' || failed=1'}"
@@ -149,4 +158,16 @@ class Recovery:
             "folder": self._root.path(FOLDER),
         }
         quoted = {name: shlex.quote(path) for name, path in paths.items()}
-        return os.fsencode(_SCRIPT.format(header=HEADER, commands="\n".join(lines), **quoted))
+        drafts = " ".join(map(drafts_pattern, [*files, paths["history"]]))
+        return os.fsencode(_SCRIPT.format(header=HEADER, commands="\n".join(lines), drafts=drafts, **quoted))
+
+
+def _files_of(actions: Sequence[Action]) -> list[str]:
+    """Return the files that an undo restores or removes. A kill may have left a draft beside any of them."""
+    files = set()
+    for step in (step for action in actions for step in action.undo):
+        if isinstance(step, Restore):
+            files.add(step.path)
+        elif step.words[:2] == ("rm", "-f"):
+            files.update(step.words[2:])
+    return sorted(files)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import signal
 import time
-from typing import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Callable, Iterable, Iterator, Sequence
 
 from ..host.commands import Runner
 from ..host.errors import ChangeError, ProvisionError, UndoError, describe
@@ -15,6 +16,12 @@ from .actions import Action, in_order
 from .plan import Plan
 from .recovery import FOLDER, Recovery, Undo, in_undo_order
 
+_CUT_SHORT = "The change was cut short."
+
+
+class IncompleteError(ChangeError):
+    """A final action failed. All that came before it is kept."""
+
 
 def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
     """Run the plan's actions, and record the outcome. The caller holds the node's lock.
@@ -23,23 +30,29 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
     """
     entry = history.Entry(root, plan.changes(), time.time())
     undoable = [action for action in in_order(plan.actions) if not action.is_final]
+    has_final = len(undoable) < len(plan.actions)
+    # Neither a kill nor a full disk lets us record that a final action was not reached, so that is recorded first.
+    outcome = (history.INCOMPLETE, _CUT_SHORT) if has_final else (history.KEPT, "")
+    record = partial(entry.save, *outcome)
     with _uninterrupted():
         if undoable:
-            _transact(run, undoable, Recovery(root, run, before_units), entry)
+            _transact(run, undoable, Recovery(root, run, before_units), entry, before_commit=record)
+        else:
+            record()
         try:
             apply_final(plan)
-        except ChangeError as error:
+        except IncompleteError as error:
             entry.save(history.INCOMPLETE, str(error))
             raise
-        if not undoable:
+        if has_final:
             entry.save(history.KEPT)
 
 
 def try_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
-    """Run actions that leave nothing behind unless they are cut short. Only that, or a failure, enters the history."""
+    """Run actions that leave nothing behind, and record them in the history only if they fail or are cut short."""
     with _uninterrupted():
         entry = history.Entry(root, plan.changes(), time.time())
-        _transact(run, plan.actions, Recovery(root, run, before_units), entry, is_a_change=False)
+        _transact(run, plan.actions, Recovery(root, run, before_units), entry, before_commit=lambda: None)
 
 
 def apply_final(plan: Plan) -> None:
@@ -48,16 +61,16 @@ def apply_final(plan: Plan) -> None:
             if action.is_final:
                 action.apply()
     except Exception as error:
-        raise ChangeError(
+        raise IncompleteError(
             f"{describe(error).rstrip('.')}. What came before that is kept, and each file holds its old or its new "
             "content. Once that fault is gone, another run does the rest."
         ) from None
 
 
 def _transact(
-    run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry, is_a_change: bool = True
+    run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry, before_commit: Callable[[], None]
 ) -> None:
-    when_undone = history.STORE.text(entry.history_with(history.UNDONE, "The change was cut short."))
+    when_undone = history.STORE.text(entry.history_with(history.UNDONE, _CUT_SHORT))
     try:
         undos = recovery.arm(actions, when_undone.encode())
     except OSError as error:
@@ -76,8 +89,7 @@ def _transact(
         kind = ChangeError if outcome == history.UNDONE else UndoError
         raise kind(f"{describe(error)}\n{state}") from error
     # If the power fails between these two, the recovery unit also puts the record right.
-    if is_a_change:
-        entry.save(history.KEPT)
+    before_commit()
     try:
         recovery.disarm()
     except OSError as error:
@@ -120,7 +132,7 @@ def _try_all(run: Runner, undo: Undo) -> list[str]:
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Carry on when the SSH session or the controller goes away."""
+    """Ignore the signals that come when the SSH session or the controller goes away."""
     previous = {
         number: signal.signal(number, lambda *dummy: None) for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
     }

@@ -8,19 +8,27 @@ import os
 from ..boot import trial
 from ..engine import history
 from ..engine.plan import Plan
-from ..engine.transaction import carry_out
+from ..engine.transaction import IncompleteError, apply_final, carry_out
 from ..host.files import put, remove_empty_folders
 from ..host.root import CONFIG_DIR, STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
 from ..resources.node import Node
-from . import planner, reboot, way_back
+from . import leftovers, planner, reboot, way_back
 from .catalog import NodeSpec
 from .planner import NodePlan
 
 
 def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
+    if made.is_only_leftovers:
+        # This changes no setting, so it must not take the place of the change that a rollback would take back.
+        apply_final(made.plan)
+        with contextlib.suppress(Exception):
+            _tidy(node.root, made.plan, forgets_history=False)
+        return
+    with contextlib.suppress(OSError):
+        leftovers.remove(spec, node)
     before_units = [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT, trial.END_UNIT]
     if made.reboot:
         reboot.begin(node, made.reboot, made.plan.changes(), before_units)
@@ -33,6 +41,10 @@ def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
         way_back.save(node.root, back)
         # Keep the history unless the user asked for removal. A rollback is none, nor is a variable that is left out.
         forgets_history = not spec.goes_back and ("kubelet" not in spec.parts or spec.is_removal)
+    except IncompleteError:
+        # On a full disk the history may lack this change, and the earlier record would then pass for current.
+        way_back.save(node.root, None)
+        raise
     finally:
         # When in doubt, an empty folder may stay.
         with contextlib.suppress(Exception):

@@ -24,7 +24,7 @@ from ..proof.evidence import Evidence
 from ..resources import arrival, containerd, kernel_arguments, kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, hooks, reboot, secrecy
+from . import drain, hooks, leftovers, reboot, secrecy
 from .catalog import PARTS, NodeSpec
 from .reboot import Reboot
 
@@ -43,6 +43,8 @@ class NodePlan(NamedTuple):
     """It only takes sysctls back. The rest can be planned once that is done."""
     reboot: Reboot | None = None
     """With this, the plan is only shown. The node reboots, and the rest is planned anew in that boot."""
+    is_only_leftovers: bool = False
+    """It only removes what an interrupted run has left. Any other change does that too, with no line for it."""
 
 
 def make(spec: NodeSpec, node: Node) -> NodePlan:
@@ -127,6 +129,10 @@ def _for_all_parts(
         )
     else:
         plan = merged(plan, secrecy.plan(node.root, spec))
+    if not (plan.actions or plan.needs or spec.goes_back or spec.reboots):
+        clearing = leftovers.plan(spec, node)
+        if clearing.actions:
+            return NodePlan(merged(plan, clearing), evidence, labels, is_only_leftovers=True)
     return NodePlan(plan, evidence, labels, restarts_kubelet)
 
 

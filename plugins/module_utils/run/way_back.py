@@ -79,11 +79,14 @@ def coming(spec: NodeSpec, node: Node, changes: Sequence[Change]) -> Record:
 def save(root: Root, record: Record | None) -> None:
     """Store the record with the time of the last change, or with None, remove it.
 
-    A failure is ignored, since a full disk must not fail a change that is kept. `load` then sees that the record is
-    stale.
+    A full disk must not fail a change that is kept, so the record is removed then.
     """
-    with contextlib.suppress(OSError):
+    try:
         STORE.save(root.path(STATE_DIR), record and record._replace(time=_time_of_last_change(root))._asdict())
+    except OSError:
+        # The history may lack this change too, and the earlier record would then pass for current.
+        with contextlib.suppress(OSError):
+            STORE.save(root.path(STATE_DIR), None)
 
 
 def spec_for(request: NodeSpec, record: Record) -> NodeSpec:

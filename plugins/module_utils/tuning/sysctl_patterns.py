@@ -20,7 +20,7 @@ from ..host.root import Root
 from .sysctl_keys import are_same, current, path_of, set_by
 
 # A boot empties /run, so a harmful pattern cannot outlast one.
-_TRIAL_FILE = "/run/sysctl.d/zzz-kubenode-trial.conf"
+TRIAL_FILE = "/run/sysctl.d/zzz-kubenode-trial.conf"
 
 
 def note(root: Root, pattern: str) -> str:
@@ -48,7 +48,7 @@ def trial(root: Root, patterns: Mapping[str, str]) -> list[Action]:
     """Have systemd apply new patterns while the change is proven, so that the test pod's interface gets them too."""
     if not patterns:
         return []
-    path = root.path(_TRIAL_FILE)
+    path = root.path(TRIAL_FILE)
     text = "".join(f"{pattern} = {value}\n" for pattern, value in patterns.items())
     leaves = {path_of(pattern): value for pattern, value in patterns.items()}
     return [
