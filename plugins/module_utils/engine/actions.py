@@ -74,7 +74,7 @@ class Action(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        """Whether it cannot be undone, and so waits until the rest of the change is kept."""
+        """Return whether the action cannot be undone, and so waits until the rest of the change is kept."""
         return self.stage >= Stage.ONE_WAY
 
     @property
@@ -83,7 +83,7 @@ class Action(NamedTuple):
 
     @property
     def turn(self) -> Stage:
-        """The stage in which it runs. No action writes a boot file before the proof, whatever stage it names."""
+        """Return the stage in which the action runs. One that writes a boot file always runs after the proof."""
         return max(self.stage, Stage.BOOT_FILES) if self.writes_boot_file else self.stage
 
     def commands(self) -> list[Command]:
@@ -102,17 +102,17 @@ def in_stage(stage: Stage, actions: Iterable[Action]) -> list[Action]:
 
 
 def reverting(actions: Iterable[Action], is_reverted: bool = True) -> list[Action]:
-    """Mark the lines of actions that take a setting of ours back."""
+    """Return the actions with their lines in the plan marked as taking a setting of ours back."""
     return [each._replace(change=each.change.reverted(is_reverted)) if each.change else each for each in actions]
 
 
 def in_order(actions: Iterable[Action]) -> list[Action]:
-    """Sort by stage. Within one stage, the given order stays."""
+    """Sort the actions by stage. Within one stage, the given order stays."""
     return sorted(actions, key=lambda action: action.turn)
 
 
 def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644) -> list[Action]:
-    """Give a file this content, or with None, remove it. Like the others here, it returns nothing if that is so."""
+    """Return the action that gives a file this content, or with None removes it. A file that is right needs none."""
     mode = mode_for(root, path, content, mode)
     file = FileChange.plan(root.path(path), content, mode)
     if root.is_planned(path):
@@ -132,9 +132,10 @@ def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644)
 
 
 def mode_for(root: Root, path: str, content: str | bytes | None, usual: int = 0o644) -> int:
-    """Keep a text with a secret for root alone. systemd shows units to every user, and bytes are taken as public.
+    """Return the mode for a file: 0600 if its text holds a secret or it has that mode already, and else `usual`.
 
-    A file stays so once it is, since what was in the vault is not public for having left it.
+    A private file stays private, since a value that has left the vault may still be a secret. Units and bytes always
+    get `usual`: systemd shows units to every user, and bytes are taken as public.
     """
     if usual != 0o644 or not isinstance(content, str) or path.startswith(UNIT_DIR):
         return usual
@@ -143,7 +144,10 @@ def mode_for(root: Root, path: str, content: str | bytes | None, usual: int = 0o
 
 
 def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Action]:
-    """Write a unit file, and reload systemd only if the unit existed. A reload can cut containers off from GPUs."""
+    """Return the action that writes or removes a unit file, and reloads systemd unless the unit is new.
+
+    A needless reload can cut containers off from GPUs.
+    """
     # A hardened node keeps its units from other users, and a run must not take that back.
     is_private = FileChange.plan(root.path(path), text).mode_before == 0o600
     actions = write(root, path, text, 0o600 if is_private else 0o644)
@@ -160,7 +164,7 @@ def write_unit(root: Root, run: Runner, path: str, text: str | None) -> list[Act
 
 
 def write_all(root: Root, run: Runner, files: Mapping[str, str | None], mode: int = 0o644) -> list[Action]:
-    """Write units and other files, in the order given. `mode` is for the others."""
+    """Return the actions that write these files, in the order given. `mode` is for those that are not units."""
     actions = []
     for path, text in files.items():
         actions += write_unit(root, run, path, text) if path.startswith(UNIT_DIR) else write(root, path, text, mode)
@@ -168,7 +172,7 @@ def write_all(root: Root, run: Runner, files: Mapping[str, str | None], mode: in
 
 
 def enable(root: Root, unit: str, enabled: bool) -> list[Action]:
-    """Start a unit of ours at boot, or not. This is the link that `systemctl enable` makes."""
+    """Return the action that makes or removes the link by which a boot starts a unit, as `systemctl enable` does."""
     path = os.path.join(root.path(WANTS), unit)
     target = f"{UNIT_DIR}/{unit}"
     if os.path.islink(path) == enabled:
@@ -212,7 +216,10 @@ def set_kernel_value(
     are_same: Callable[[str | None, str], bool] = operator.eq,
     read: Callable[[Root, str], str | None] = kernel_value,
 ) -> list[Action]:
-    """Write to a file of /proc or /sys, which an earlier action may yet bring. `name` is what users call the value."""
+    """Return the action that writes a value to a file of /proc or /sys, and checks that the kernel took it.
+
+    The file may be missing until an earlier action loads its module. `name` is what users call the value.
+    """
     before = read(root, path)
     if are_same(before, value):
         return []
@@ -256,7 +263,7 @@ def restart_commands(unit: str) -> list[Command]:
 def restart(
     run: Runner, change: Change, verify: Verify, verify_after_undo: Verify, commands: Sequence[Command] = ()
 ) -> Action:
-    """Restart the unit that `change` names, and verify it. The undo restarts it again.
+    """Return the action that restarts the unit which `change` names, and verifies it. Its undo restarts it again.
 
     `commands` take the place of the usual ones. They must not wait for a start, which at boot waits for them.
     """
@@ -273,5 +280,5 @@ def restart(
 
 
 def with_diff(actions: list[Action], title: str, before: str, after: str) -> list[Action]:
-    """Show these texts in place of a file's own, which may hold a secret or be no text."""
+    """Return the actions with a diff of these texts in place of the file's, which may be secret or binary."""
     return [action._replace(text_diff=diff(title, before, after)) for action in actions]

@@ -54,7 +54,7 @@ class Entry:
 
 
 def _checked(root: Root, entry: dict[str, Any]) -> dict[str, Any]:
-    """An entry may hold what has only since become known as a secret."""
+    """Return a stored entry with its types checked, and hide what has become a secret since it was written."""
     changes = (Change(*(str(change[key]) for key in Change._fields)) for change in entry["changes"])
     return {
         "time": str(entry["time"]),

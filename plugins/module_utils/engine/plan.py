@@ -61,7 +61,7 @@ class Plan(NamedTuple):
 
 
 def merged(*plans: Plan) -> Plan:
-    """Return one plan that does all of these. Each keeps its lines together, at the stage of its last live step."""
+    """Return one plan that does all of these. Each plan's lines stay together, at its last stage before the proof."""
     return Plan(
         actions=in_order(action for plan in plans for action in plan.actions),
         disruption=max((plan.disruption for plan in plans), default=Disruption.NONE),
