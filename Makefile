@@ -3,14 +3,20 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export LC_ALL := C.UTF-8
 LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
-# More than two emulated nodes at once make tests fail falsely.
-ON_NODES := $(VENV)/bin/pytest --numprocesses=2 --maxschedchunk=1 --durations=10
-MAIN_JOB := tests/nodes/test_main_job.py
+ON_NODES := $(VENV)/bin/pytest tests/nodes --dist=loadgroup --no-loadscope-reorder --durations=10
+# A node under User-Mode Linux mostly waits. More than two under QEMU make tests fail falsely.
+UML_NODES := 5
+QEMU_NODES := 2
+PASSED := .cache/matrix-passed
 DEMO_LOG := demo.log
-PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git kmod openssh-client procps \
+PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git iproute2 kmod openssh-client procps \
 	python3-venv qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
+
+# Run the lab tests with the marks $1 and the options $2. Those under QEMU run even if one of the others has failed.
+on_nodes = $(ON_NODES) -m "$1 and not qemu" --numprocesses=$(UML_NODES) $2; status=$$?; \
+	$(ON_NODES) -m "$1 and qemu" --numprocesses=$(QEMU_NODES) $2 && exit $$status
 
 .PHONY: help demo test test-nodes quick lint types unit api slow versions matrix
 .PHONY: kubespray defaults conform bench compare peers setup lab packages
@@ -23,11 +29,10 @@ demo: ## Boot a node, provision it, show the result and clean up
 	@$(MAKE) lab >$(DEMO_LOG) 2>&1 || { tail -n 20 $(DEMO_LOG); exit 1; }
 	@$(LAB) demo $(DEMO_LOG)
 
-test: lint quick lab ## Lint, types, the unit and API tests, and the README's job on one node
-	$(if $(filter test-nodes,$(MAKECMDGOALS)),@echo "==> test-nodes will run the README's job.",$(ON_NODES) $(MAIN_JOB))
+test: lint quick demo ## Lint, types, the unit and API tests, and the demo
 
-test-nodes: setup ## That job; every part through a change, a harmful value, a power cut, a reboot and removal; the upgrades
-	$(ON_NODES) -m "not thorough" tests/nodes
+test-nodes: setup ## The lab tests that CI runs: something of every file, and a sample of each table
+	$(call on_nodes,ci)
 
 quick: types ## Types, and the unit and API tests
 	$(PYTEST) -m "not slow"
@@ -51,10 +56,9 @@ versions: .venv-2.16/installed .venv-2.22/installed ## Some quick tests with the
 	KUBENODE_NODE_PYTHON=3.8 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.16/bin $(PYTEST) -m portable
 	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m portable
 
-matrix: setup ## Every lab test that CI has no time for, which takes hours without KVM
-	$(ON_NODES) -m "thorough and not two_nodes and not kubespray" tests/nodes
-	$(VENV)/bin/pytest -m two_nodes tests/nodes
-	$(VENV)/bin/molecule test -s yours
+matrix: setup ## The other lab tests. It goes on where it was stopped, and starts anew once all have passed
+	$(call on_nodes,not ci and not kubespray,--passed=$(PASSED))
+	rm $(PASSED)
 
 kubespray: lab ## Take turns with the checkout of Kubespray at KUBESPRAY=
 	$(VENV)/bin/python -m venv .venv-kubespray
@@ -79,6 +83,7 @@ peers: $(VENV)/installed ## Test beside stock NFD's programs, in the folder NFD=
 		$(VENV)/bin/pytest tests/peers
 
 setup: lab .venv-2.16/installed .venv-2.22/installed ## Install all that the tests need
+	$(LAB) compile
 
 lab: $(VENV)/installed
 	$(LAB) build

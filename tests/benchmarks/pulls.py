@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from lab.main_job import NO_POD
 from lab.direct import Direct
+from lab.main_job import NO_POD
 from lab.registry import SlowRegistry, new_images
 from lab.support import LabError
 from lab.systems import chosen

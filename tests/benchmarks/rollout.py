@@ -57,7 +57,9 @@ def record(bench: Bench, ansible: Ansible) -> None:
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
     # The first release cannot reach an API server whose CA is an intermediate, as the default system's is.
-    system = chosen(containerd="2.1")._replace(has_intermediate_ca=False) if ansible.folder.name == FIRST_RELEASE else None
+    system = (
+        chosen(containerd="2.1")._replace(has_intermediate_ca=False) if ansible.folder.name == FIRST_RELEASE else None
+    )
     with bench.lab(f"lab-{ansible.folder.name}", system) as lab:
         outcome = ansible.run(
             SITE, inventory(lab.nodes, {**bench.job, **_FOR_SWAP, "ansible_ssh_executable": str(ssh)})
@@ -88,7 +90,10 @@ def _call_times(ansible: Ansible, hosts: str = "*") -> list[list[float]]:
 
 
 def _peak_mebibytes(pid: int) -> float:
-    """`ru_maxrss` would count what the process had before its exec, as a fork of ours. One that has ended gives 0."""
+    """Return a process's peak memory.
+
+    `ru_maxrss` would count what the process had before its exec, as a fork of ours. One that has ended gives 0.
+    """
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) / 1024 if found else 0
 
@@ -108,7 +113,7 @@ def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
 
 
 def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
-    """The run is ended once its first host has been changed."""
+    """Time a run until its first host has been changed, and end it there."""
     began = time.time()
     with _start(ansible, count, {}) as process:
         for _ in process.stdout or ():

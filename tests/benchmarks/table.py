@@ -31,7 +31,10 @@ class Row:
     """The target for ours alone."""
 
     def ratio(self) -> str:
-        """The spread is the middle 90% of the ratios of 500 resamples."""
+        """Return our figure over theirs, with its spread.
+
+        The spread is the middle 90% of the ratios of 500 resamples.
+        """
         if not self.theirs or not self.summary(self.theirs):
             return ""
         chance = random.Random(0)

@@ -22,8 +22,8 @@ from .support import run, step, wait_for
 from .systems import System
 
 DESCRIPTION = "lab.json"
-# The last three let kubeadm join a node.
-NODE_CONTROLLERS = ("nodelifecycle", "replicaset", "disruption", "csrapproving", "csrsigning", "bootstrapsigner")
+_FOR_KUBEADM_JOIN = ("csrapproving", "csrsigning", "bootstrapsigner")
+NODE_CONTROLLERS = ("nodelifecycle", "replicaset", "disruption", "endpointslice", *_FOR_KUBEADM_JOIN)
 # What a lab takes over from a snapshot, besides its machines.
 _SAVED = ("ca.crt", "ca.key", "etcd", "notes")
 

@@ -130,7 +130,10 @@ class Ansible:
 
 
 def kill_controller(process: subprocess.Popen[str]) -> None:
-    """From ansible-core 2.19 on, each worker has a process group of its own, and would go on with its task."""
+    """Kill a run and its workers.
+
+    From ansible-core 2.19 on, each worker has a process group of its own, and would go on with its task.
+    """
     process.send_signal(signal.SIGSTOP)
     workers = subprocess.run(["pgrep", "--parent", str(process.pid)], stdout=subprocess.PIPE, check=False).stdout
     for group in (*map(int, workers.split()), process.pid):

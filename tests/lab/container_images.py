@@ -27,7 +27,9 @@ def archive(name: str, files: Mapping[str, bytes], entrypoint: Sequence[str] = (
 
 def of_busybox(program: bytes) -> bytes:
     """Return POD_IMAGE, which sleeps until told to stop. It serves as the pause image and for every test's pods."""
-    return archive(POD_IMAGE, {"busybox": program}, ["/busybox", "sh", "-c", "trap exit TERM; /busybox sleep 9999999 & wait"])
+    return archive(
+        POD_IMAGE, {"busybox": program}, ["/busybox", "sh", "-c", "trap exit TERM; /busybox sleep 9999999 & wait"]
+    )
 
 
 def _tar(files: Mapping[str, bytes]) -> bytes:

@@ -23,8 +23,10 @@ class Direct:
         self._node = node
 
     def install(self) -> None:
-        """Put the checkout's code on the node."""
+        """Put the checkout's code on the node, unless it is there."""
         node = self._node
+        if "change" in node.run("ls /opt").split():
+            return
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as files:
             files.write(Path(__file__).with_name("guest") / "change.py", "__main__.py")
@@ -34,7 +36,6 @@ class Direct:
             Path(stream.name).write_bytes(packed.getvalue())
             node.copy(Path(stream.name), "/opt/change.zip")
         node.run("python3 -m zipfile -e /opt/change.zip /opt/change")
-        self.change({}, "check")
 
     def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
         """Return the command line of a change. With `nfd_worker_state`, a worker that is installed is a part too."""

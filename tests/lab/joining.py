@@ -43,7 +43,9 @@ def prepare(node: Node) -> None:
     """Give the node what comes before a join: the image of its pods, and their network."""
     bridge = {"type": "bridge", "bridge": "cni0", "isDefaultGateway": True}
     addresses = {"type": "host-local", "subnet": node.pod_subnet}
-    node.write(CNI_CONFIG, json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [{**bridge, "ipam": addresses}]}))
+    node.write(
+        CNI_CONFIG, json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [{**bridge, "ipam": addresses}]})
+    )
     node.run("systemctl start containerd && ctr --namespace k8s.io images import /opt/busybox.tar")
 
 

@@ -24,7 +24,12 @@ MEBIBYTES = 1536
 
 class Machines:
     def __init__(
-        self, folder: Path, names: Sequence[str], system: System, cleanup: contextlib.ExitStack, mebibytes: int = MEBIBYTES
+        self,
+        folder: Path,
+        names: Sequence[str],
+        system: System,
+        cleanup: contextlib.ExitStack,
+        mebibytes: int = MEBIBYTES,
     ) -> None:
         """Lay out the network, and start nothing yet. `cleanup` ends all that is started later."""
         self._system = system

@@ -21,7 +21,7 @@ from .root_folder import RootFolder
 
 
 def request(given: dict[str, object], roles: Collection[str] = ()) -> Request:
-    """By default, the roles are those whose variables are given."""
+    """Return the request for these variables. By default, the roles are those whose variables are given."""
     named = [role for role in ROLES if any(map(_of(role), given))]
     return Request(Variables(given.get, names=given), roles or named)
 

@@ -27,7 +27,7 @@ class _Server(http.server.ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, *_: object) -> None:
-        """Clients are killed in the middle of requests."""
+        """Ignore the error. Clients are killed in the middle of requests."""
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):

@@ -38,7 +38,9 @@ class SlowRegistry:
         node.write("/opt/registry.py", Path(__file__).with_name("guest").joinpath("registry.py").read_text())
         node.write("/usr/lib/systemd/system/registry.service", _UNIT)
         # Tests compare /etc from before and after, so the link that enables it is not there.
-        node.run("cd /usr/lib/systemd/system; ln -sf ../registry.service multi-user.target.wants; systemctl start registry")
+        node.run(
+            "cd /usr/lib/systemd/system; ln -sf ../registry.service multi-user.target.wants; systemctl start registry"
+        )
         wait_for("the registry", lambda: node.run("ss -Hltn sport = 5000"), interval=0.5)
 
     def call(self, path: str) -> dict[str, int]:
@@ -59,6 +61,21 @@ class SlowRegistry:
     def finish(self, seconds_each: int) -> None:
         self.call(f"pace/{seconds_each}")
         wait_for("every image", lambda: self._all_have_event("Pulled"), interval=0.2)
+
+    def most_in_flight(self, pulls: int, layers: int = 1) -> int:
+        """Ask for one image more than `pulls` at once, and return how many were in flight together."""
+        self.queue_pulls(new_images(pulls + 1, layers))
+        wait_for("the pulls to begin", lambda: self.call("count")["now"] >= pulls, 120, 1)
+        self.finish(seconds_each=1)
+        self.delete_pods()
+        assert self.call("count")["layers"] == (pulls + 1) * layers
+        return self.call("count")["most"]
+
+    def run_pods(self, *images: str, **spec: object) -> None:
+        """Run a pod with each image, and end it again."""
+        self.create_pods(images, **spec)
+        self.wait_until_running()
+        self.delete_pods()
 
     def wait_until_running(self) -> None:
         wait_for("every pod to run", lambda: self._phases() == ["Running"] * len(self._pods), 900, 0.5)

@@ -18,6 +18,12 @@ def options_of(item: pytest.Item) -> dict[str, Any]:
     return {key: value for mark in reversed([*item.iter_markers("lab")]) for key, value in mark.kwargs.items()}
 
 
+def on_containerd(*releases: str) -> list[Any]:
+    """Return a case for each release of containerd, on the system that has it."""
+    systems = {release: "debian12" if release == "1.6" else "debian13" for release in releases}
+    return [pytest.param(each, marks=pytest.mark.lab(system=systems[each], containerd=each)) for each in releases]
+
+
 def shared_node_of(item: pytest.Item | None) -> str | None:
     """Return a name that is the same for tests that may run on one node in turn, or None for a test that may not."""
     if not (item and item.get_closest_marker("shares_a_node")):
@@ -43,7 +49,9 @@ class Selection:
             if item.nodeid in passed:
                 item.add_marker(pytest.mark.skip("It has passed in an earlier part of this run."))
         # The longest go first, so that all processes end at about the same time.
-        items.sort(key=lambda item: (not item.get_closest_marker("long"), groups.get(shared_node_of(item) or "", len(groups))))
+        items.sort(
+            key=lambda item: (not item.get_closest_marker("long"), groups.get(shared_node_of(item) or "", len(groups)))
+        )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._record and report.when == "call" and report.passed and "PYTEST_XDIST_WORKER" not in os.environ:

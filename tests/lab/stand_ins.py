@@ -27,7 +27,7 @@ class StandIns:
         return self.nodes[name]
 
     def inventory(self, variables: dict[str, Any], **groups: list[str]) -> str:
-        """A variable that is named after a node holds that node's own variables."""
+        """Return the nodes' inventory. A variable that is named after a node holds that node's own variables."""
         common = {name: value for name, value in variables.items() if name not in self.nodes}
         hosts = {name: {**self._connection(name), **variables.get(name, {})} for name in self.nodes}
         children = {group: {"hosts": dict.fromkeys(members)} for group, members in groups.items()}

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from . import parts
 from .cluster import Cluster, inventory
 from .collection import SITE, Ansible, Outcome
-from .main_job import MAIN_JOB, NO_POD
 from .direct import Direct
+from .main_job import MAIN_JOB, NO_POD
 from .registry import SlowRegistry
 
 # As the package unattended-upgrades has it.
@@ -20,6 +20,7 @@ def warm_up(lab: Cluster, ansible: Ansible) -> None:
     """Have the nodes compile our code, which takes long under emulation. This changes no setting."""
     for node in lab.nodes:
         Direct(node).install()
+        Direct(node).change({}, "check")
     ansible.run(SITE, inventory(lab.nodes), "--tags=node_tuning").succeeded()
 
 

@@ -27,7 +27,7 @@ class Worker:
         self.process: Process | None = None
 
     def start(self, *flags: object, within: Sequence[object] = (), **environment: str) -> None:
-        """`within` is a command that runs the worker's own in its place."""
+        """Start the worker. `within` is a command that runs the worker's own in its place."""
         starts = self.log().count("Watching ")
         command = [*within, *PYTHON, self._archive, "run", "--root", self._root.path, *flags]
         self.process = Process(self._log, *command, env={**ENVIRONMENT, **environment})

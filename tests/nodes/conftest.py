@@ -79,6 +79,8 @@ def new_lab(lab_options, system, installed, tmp_path_factory, worker_id):
         cache = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
         ansible = Ansible(installed, tmp_path_factory.mktemp("ansible"))
         snapshot = snapshots.joined(system, names)
+        if not system.is_uml:
+            snapshot = snapshot.after("warm", lambda lab: states.warm_up(lab, ansible), cache)
         if state := lab_options.get("after"):
             snapshot = snapshot.after(state, lambda lab: states.STATES[state](lab, ansible), cache)
         return snapshot.running(tmp_path_factory.mktemp("lab"))
@@ -112,7 +114,9 @@ def state_before(lab):
 
 @pytest.fixture
 def direct(node):
-    return Direct(node)
+    direct = Direct(node)
+    direct.install()
+    return direct
 
 
 @pytest.fixture

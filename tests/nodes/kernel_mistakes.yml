@@ -1,5 +1,6 @@
 ---
 # Plausible mistakes in sysctls, modules and huge pages. Each key of `set` is the variable node_tuning_KEY.
+# `needs` is what the node must have, as tests/lab/systems.py names it.
 refused:
   - {set: {sysctls: {vm.min_free_kbytes: 2097152}}, says: would take 2048Mi}
   - {set: {sysctls: {vm.min_free_kbytes: 1048576}}, says: would take 1024Mi}
@@ -29,8 +30,8 @@ refused:
   - {set: {modules: [nf_conntrack], sysctls: {net.netfilter.nf_conntrack_max: 256}}, says: at least 16384}
   - {set: {modules: [br_netfiltr]}, says: "Did you mean br_netfilter?"}
   - {set: {modules: [nf_conntrack_ipv4]}, says: has no module nf_conntrack_ipv4}
-  - {set: {hugepages: {2Mi: 5000}}, says: Ask for fewer}
-  - {set: {hugepages: {4Mi: 1}}, says: does not offer. Use 2Mi}
+  - {set: {hugepages: {2Mi: 5000}}, says: Ask for fewer, needs: [huge-pages]}
+  - {set: {hugepages: {4Mi: 1}}, says: does not offer. Use 2Mi, needs: [huge-pages]}
 undone:
   - {set: {sysctls: {user.max_net_namespaces: 0}}, says: cannot start a new pod with its own network}
   - {set: {sysctls: {user.max_mnt_namespaces: 0}}, says: cannot start a new pod}
@@ -38,9 +39,10 @@ undone:
   - {set: {sysctls: {net.ipv4.tcp_congestion_control: brr}}, says: was to be brr}
   - {set: {sysctls: {vm.dirty_ratio: 500}}, says: was to be 500}
 kept:
-  - {set: {sysctls: {kernel.kexec_load_disabled: 1, kernel.yama.ptrace_scope: 3, kernel.unprivileged_bpf_disabled: 1}}}
+  - set: {sysctls: {kernel.kexec_load_disabled: 1, kernel.yama.ptrace_scope: 3, kernel.unprivileged_bpf_disabled: 1}}
+    needs: [debians-kernel]
   - {set: {sysctls: {net.ipv6.conf.all.disable_ipv6: 1, net.ipv6.conf.default.disable_ipv6: 1}}}
   - {set: {sysctls: {user.max_user_namespaces: 0}}}
   - {set: {sysctls: {vm.min_free_kbytes: 262144}}}
-  - {set: {modules: [br_netfilter], sysctls: {net.bridge.bridge-nf-call-iptables: 0}}}
-  - {set: {hugepages: {2Mi: 256}}}
+  - {set: {modules: [br_netfilter], sysctls: {net.bridge.bridge-nf-call-iptables: 0}}, needs: [packet-filter]}
+  - {set: {hugepages: {2Mi: 256}}, needs: [huge-pages]}

@@ -1,5 +1,6 @@
 ---
 # Plausible mistakes in kubelet_config_extra_args, by what becomes of them. `says` is a part of the message.
+# `needs` is what the node must have, as tests/lab/systems.py names it.
 refused:
   # The kubelet's own verdict.
   - {set: {featureGates: {EphemeralContainers: true}}, says: "unrecognized feature gate: EphemeralContainers"}
@@ -40,7 +41,7 @@ refused:
   - {set: {allowedUnsafeSysctls: [vm.max_map_count]}, says: no pod can have for itself}
   - {set: {cpuManagerPolicy: static, kubeReserved: {memory: 300Mi}}, says: no CPU reserved}
   - {set: {cpuManagerPolicy: Static, reservedSystemCPUs: "0"}, says: Use none or static}
-  - {set: {reservedSystemCPUs: 0-7}, says: has no CPU 2}
+  - {set: {reservedSystemCPUs: 0-7}, says: has no CPU 2, needs: [several-cpus]}
   - {set: {memoryManagerPolicy: Static, kubeReserved: {memory: 100Mi}}, says: must add up to}
   - {set: {kubeReserved: {memory: 512MB}}, says: Write it as 512Mi}
   - {set: {systemReserved: {memory: 4Gi}}, says: leave pods none}
@@ -57,7 +58,7 @@ refused:
   - {set: {containerLogMaxSize: 50MB}, says: Write it as 50Mi}
   - {set: {nodeLeaseDurationSeconds: 600}, says: take the node for lost}
   # With containerd 2, the kubelet ignores this one.
-  - {set: {cgroupDriver: cgroupfs}, says: containerd uses systemd, system: debian13}
+  - {set: {cgroupDriver: cgroupfs}, says: containerd uses systemd, containerd: "1.7"}
   - {set: {clusterDNS: [127.0.0.53]}, says: is the pod itself}
 warned of, with no restart:
   - {set: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}, says: only when a node registers}
@@ -67,6 +68,6 @@ undone:
   - {set: {runtimeRequestTimeout: 1ms}, says: The kubelet}
   - {set: {topologyManagerPolicy: restricted, topologyManagerPolicyOptions: {prefer-closest: "true"}}, says: prefer-closest}
 kept:
-  - {set: {cgroupDriver: cgroupfs}, says: cgroupDriver does nothing here, system: debian13-containerd2}
+  - {set: {cgroupDriver: cgroupfs}, says: cgroupDriver does nothing here}
   - {set: {evictionMaxPodGracePeriod: 60}, says: does nothing without evictionSoft}
   - {set: {kubeReserved: {memory: 512m}}, says: less than a mebibyte}

@@ -1,13 +1,13 @@
-"""The page "Adopting a fleet", step by step. One node with swap of its own is in all three pools."""
+"""The page "Adopting a fleet", step by step. One node with swap of its own is in several pools."""
 
 import json
 
 import pytest
 
-from lab.collection import SITE
+from lab.collection import SITE, install_from_git
 from lab.recipes import POOLS
+from lab.systems import Need
 
-pytestmark = pytest.mark.thorough
 WITH_SWAP_IMG = """set -e
 echo 'failSwapOn: false' >> /var/lib/kubelet/config.yaml
 fallocate -l 48M /swap.img; chmod 600 /swap.img; mkswap -q /swap.img; swapon /swap.img
@@ -16,10 +16,18 @@ systemctl daemon-reload; systemctl restart kubelet
 """
 
 
-def test_a_node_is_looked_at_planned_and_changed_as_the_page_says(ansible, lab, node):
+@pytest.mark.parametrize(
+    "pools",
+    [
+        pytest.param(["web", "gpu"], marks=pytest.mark.ci, id="with no huge pages"),
+        pytest.param(["web", "database", "gpu"], marks=pytest.mark.lab(needs=[Need.HUGE_PAGES]), id="in every pool"),
+    ],
+)
+def test_a_node_is_looked_at_planned_and_changed_as_the_page_says(ansible, lab, node, pools, tmp_path):
+    ansible.collections = install_from_git(tmp_path / "from-git")
     node.run("sh", WITH_SWAP_IMG)
     node.wait_for_kubelet()
-    hosts = json.dumps({pool: {"hosts": {node.name: node.host_variables()}} for pool in POOLS if pool != "all"})
+    hosts = json.dumps({pool: {"hosts": {node.name: node.host_variables()}} for pool in pools})
     before = node.files()
 
     ansible.run("kubenode.provision.audit", hosts)
@@ -33,12 +41,14 @@ def test_a_node_is_looked_at_planned_and_changed_as_the_page_says(ansible, lab, 
     assert "swap.img" in (ansible.folder / "plan.md").read_text()
     assert node.files() == before
 
-    ansible.run(SITE, hosts, "--limit", "web[0],database[0],gpu[0]").succeeded()
+    ansible.run(SITE, hosts, "--limit", ",".join(f"{pool}[0]" for pool in pools)).succeeded()
     wanted = {"maxParallelImagePulls": 5, "maxPods": 200, "topologyManagerPolicy": "best-effort"}
     assert node.configz().items() >= wanted.items()
-    sysctls = {"net.core.somaxconn": "16384", "vm.dirty_ratio": "10"}
+    sysctls = {"net.core.somaxconn": "8192"}
+    if "database" in pools:
+        sysctls = {"net.core.somaxconn": "16384", "vm.dirty_ratio": "10"}
+        assert lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "256Mi"
     assert node.sysctls(*sysctls) == sysctls
-    assert lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "256Mi"
     assert "/swap.img" not in node.run("swapon --show=NAME")
     assert lab.swap_limit_of_a_new_pod(node) > 0
     lab.wait_for_labels(node, {"example.com/pool": "gpu"})

@@ -15,7 +15,7 @@ from lab.node import CUSTOM_DIR, FEATURES_DIR
 from lab.support import wait_for
 from plugins.module_utils.nfd.discovery.catalog import SOURCES
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(after="the main job")]
+pytestmark = pytest.mark.lab(after="the main job")
 SWAP_FILE = "/var/lib/kubenode/swapfile.512M"
 WORKER = "kubenode-nfd-worker"
 
@@ -37,6 +37,7 @@ def rules_on_every_feature(lab, node):
     wait_for("the rules' labels", lambda: "example.com/kernel.enabledmodule" in lab.admin.labels(node.name), 30)
 
 
+@pytest.mark.ci
 @pytest.mark.usefixtures("rules_on_every_feature")
 def test_facts_equal_what_is_published(ansible, lab, node):
     tasks = [
@@ -71,6 +72,7 @@ def test_swap_labels_follow_swapoff_and_swapon(lab, node):
     lab.wait_for_labels(node, dict(zip(names, ("true", "LimitedSwap"), strict=True)))
 
 
+@pytest.mark.ci
 def test_ten_bursts_each_end_with_the_last_value_and_never_drop_the_label(lab, node):
     node.run(f"echo example.com/burst=start > {FEATURES_DIR}/burst")
     wait_for("the first value", lambda: "example.com/burst" in lab.admin.labels(node.name))
@@ -93,6 +95,7 @@ def test_the_audit_only_advises_swap_tune_until_a_fault_is_planted(audit, node):
     assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
 
 
+@pytest.mark.shares_a_node
 @pytest.mark.parametrize("more", [{}, {"kubenode_gather_facts": False}], ids=["by default", "unless they are off"])
 def test_ansible_runner_runs_the_playbook_by_its_name_and_gets_the_facts(ansible, node, more):
     environment = {"ANSIBLE_COLLECTIONS_PATH": str(ansible.collections)}

@@ -10,10 +10,11 @@ import pytest
 from lab.main_job import MAIN_JOB_FILE
 from lab.support import CHECKOUT, run
 
-pytestmark = pytest.mark.thorough
 LIBRARIES = ("ansible", "ansible_core-*", "jinja2*", "markupsafe*", "packaging", "resolvelib", "yaml", "pyyaml-*")
 
 
+@pytest.mark.ci
+@pytest.mark.long
 def test_a_node_provisions_itself_and_a_second_pull_changes_nothing(installed, lab, node, tmp_path):
     source = tmp_path / "source"
     shutil.copytree(installed / "ansible_collections", source / "collections/ansible_collections")

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.thorough
 UNIT = r"""
 [Service]
 Type=oneshot
@@ -47,6 +46,8 @@ mkdir -p $3/swap.target.wants; ln -s ../dev-vda.swap $3/swap.target.wants/
 """
 
 
+@pytest.mark.ci
+@pytest.mark.usefixtures("direct")
 def test_a_units_command_and_environment_are_what_its_process_gets(node):
     files = {"probe": ENVIRONMENT, "b.env": "MORE=b", "a.env": "MORE=a", "show.py": SHOW}
     for name, text in files.items():

@@ -5,9 +5,9 @@ import pytest
 from lab.joining import SERVING_CERTIFICATE
 from lab.pki import Authority
 
-pytestmark = pytest.mark.thorough
 
-
+@pytest.mark.ci
+@pytest.mark.lab(containerd="1.7")
 def test_a_hand_edit_a_certificate_and_a_removed_flag_are_found_and_no_drift(audit, lab, node, tmp_path):
     node.write(SERVING_CERTIFICATE, Authority(tmp_path).issue(node.name, seconds=10 * 86400).decode())
     node.run("echo 'maxPods: 99' >> /var/lib/kubelet/config.yaml")

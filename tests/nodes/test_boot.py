@@ -1,14 +1,20 @@
 """Kernel arguments and reboots, with the real GRUB and systemd-boot."""
 
+import contextlib
+
 import pytest
 
-from lab import boot_loader, machine, systems
+from lab import boot_loader, late_network
 from lab.cluster import inventory
 from lab.collection import SITE, kill_controller
-from lab.main_job import NO_POD
+from lab.gateway import Gateway
 from lab.image import node_image
+from lab.machines import MEBIBYTES
+from lab.main_job import NO_POD
 from lab.parts import REBOOTING_CASES
+from lab.qemu import Qemu
 from lab.support import LabError, wait_for
+from lab.systems import Need
 
 CASE = REBOOTING_CASES["node_boot"]
 REBOOT = "kubenode.provision.reboot"
@@ -34,8 +40,7 @@ socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", os.environ["
 time.sleep(9999)
 """
 STOPPED_BY_AN_ARGUMENT = "[Service]\nExecStartPre=sh -c '! grep -q lab.no_kubelet /proc/cmdline'\n"
-pytestmark = pytest.mark.lab(system="debian13-containerd2", after="update-grub")
-thorough = pytest.mark.thorough
+pytestmark = pytest.mark.lab(needs=[Need.BOOT_LOADER], after="update-grub")
 
 
 def boot_files(node):
@@ -45,7 +50,7 @@ def boot_files(node):
 
 
 def arguments(node):
-    """Leave out those of a trial, and the two that update-grub adds to those of the image's first boot."""
+    """Return the kernel's arguments, but for a trial's and the two that update-grub adds to the image's own."""
     words = node.run("cat /proc/cmdline").partition(" kubenode.trial=")[0].split()
     return [word for word in words if word != "ro" and not word.startswith("root=")]
 
@@ -68,7 +73,7 @@ def wait_until_it_has_come_back_by_itself(node, old_arguments):
 
 
 def cut_power_in_a_trial(direct, node, variables, step):
-    """The power fails before that step of the transaction which proves the trial boot."""
+    """Cut the power before that step of the transaction which proves a trial boot, and check the way back."""
     variables = {**QUICK, **variables, "kubenode_drain": "never", "kubenode_reboot_timeout": 600}
     old, files = arguments(node), boot_files(node)
     node.wait_for_boot_after(direct.keep(variables)["ends_boot"] + "\n")
@@ -78,7 +83,10 @@ def cut_power_in_a_trial(direct, node, variables, step):
     assert boot_files(node) == files
 
 
+@pytest.mark.ci
+@pytest.mark.long
 def test_a_change_outlasts_a_power_cut_in_the_next_and_removal_restores_the_command_line(play, direct, lab, node):
+    assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
     old, files = arguments(node), boot_files(node)[0]
     play({**QUICK, **CASE.change, "kubenode_reboot_timeout": 600}).succeeded()
     cut_power_in_a_trial(direct, node, CASE.cut_short, "PROOF")
@@ -114,37 +122,34 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
     lab.assert_serves(node)
 
 
-@thorough
+@pytest.mark.long
 def test_arguments_outlast_a_reboot_and_update_grub_and_removal_restores_the_command_line(ansible, play, lab, node):
     before = boot_files(node)[0]
     assert_arguments_last_and_go(ansible, play, lab, node, "update-grub")
     assert boot_files(node)[0] == before
 
 
-@thorough
+@pytest.mark.long
 @pytest.mark.lab(system="debian13-uefi", after=None)
-def test_so_they_do_with_systemd_boot(ansible, play, lab, node):
+def test_so_they_do_with_systemd_boot(ansible, play, lab, node, system):
     node.run("sh", INSTALL_SYSTEMD_BOOT)
     boot = node.boot_id()
-    with_uefi = machine.restart_with_uefi(node, node_image(systems.chosen("debian13-uefi")), lab.api_port)
-    try:
+    with contextlib.ExitStack() as cleanup:
+        gateway = Gateway(lab.folder, lab.gateway_pid, cleanup)
+        Qemu(node, node_image(system), gateway, system.accelerator, MEBIBYTES).restart_with_uefi()
         node.wait_for_boot_after(boot)
         before = node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split()
         assert_arguments_last_and_go(ansible, play, lab, node, INSTALL_SYSTEMD_BOOT.splitlines()[-1])
         assert node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split() == before
-    finally:
-        with_uefi.kill()
 
 
 @pytest.mark.parametrize(
     ("variables", "says"),
     [
         pytest.param(CASE.harmful, CASE.says, id="a panic"),
-        pytest.param(
-            {"node_boot_kernel_args": ["module_blacklist=virtio_net"]}, CASE.says, id="no network", marks=thorough
-        ),
-        pytest.param({"node_boot_kernel_args": ["lab.no_kubelet"]}, "The kubelet", id="no kubelet", marks=thorough),
-        pytest.param({"node_boot_kernel_args": ["intel_iomu=on"]}, "not know intel_iomu", id="a slip", marks=thorough),
+        pytest.param({"node_boot_kernel_args": ["module_blacklist=virtio_net"]}, CASE.says, id="no network"),
+        pytest.param({"node_boot_kernel_args": ["lab.no_kubelet"]}, "The kubelet", id="no kubelet"),
+        pytest.param({"node_boot_kernel_args": ["intel_iomu=on"]}, "not know intel_iomu", id="a slip"),
     ],
 )
 def test_a_trial_that_fails_ends_on_the_old_arguments_with_the_node_in_service(play, lab, node, variables, says):
@@ -161,7 +166,6 @@ def test_a_trial_that_fails_ends_on_the_old_arguments_with_the_node_in_service(p
     lab.assert_serves(node)
 
 
-@thorough
 def test_a_node_whose_controller_is_killed_comes_back_by_itself(ansible, play, lab, node):
     old, files, boot = arguments(node), boot_files(node), node.boot_id()
     with ansible.start(SITE, inventory([node], {**QUICK, **CASE.change})) as controller:
@@ -176,7 +180,6 @@ def test_a_node_whose_controller_is_killed_comes_back_by_itself(ansible, play, l
     lab.assert_serves(node)
 
 
-@thorough
 @pytest.mark.parametrize(
     "step",
     [
@@ -191,7 +194,6 @@ def test_after_a_power_cut_before_this_step_of_a_trial_the_node_ends_on_its_old_
     lab.assert_serves(node)
 
 
-@thorough
 @pytest.mark.parametrize(
     "step", [1, 2, 5, 6, 8], ids=["the script", "the units", "their links", "the timer", "the reboot"]
 )
@@ -207,7 +209,6 @@ def test_and_so_it_does_after_one_while_the_trial_is_prepared(direct, lab, node,
     assert boot_files(node) == files
 
 
-@thorough
 @pytest.mark.lab(system="debian12")
 def test_a_node_on_cgroup_v1_reaches_limited_swap_in_one_run(play, lab, node):
     node.run("echo GRUB_CMDLINE_LINUX_DEFAULT=systemd.unified_cgroup_hierarchy=0 >> /etc/default/grub; update-grub")
@@ -219,7 +220,6 @@ def test_a_node_on_cgroup_v1_reaches_limited_swap_in_one_run(play, lab, node):
     assert lab.swap_limit_of_a_new_pod(node) > 0
 
 
-@thorough
 def test_reboot_takes_a_node_with_a_new_kernel_and_leaves_one_without(ansible, lab, node):
     def reboot():
         return ansible.run(REBOOT, inventory([node], {})).succeeded()
@@ -237,7 +237,6 @@ def test_reboot_takes_a_node_with_a_new_kernel_and_leaves_one_without(ansible, l
     assert reboot().changed == 0
 
 
-@thorough
 def test_huge_pages_that_the_running_kernel_cannot_find_are_reserved_at_a_boot(play, lab, node):
     """Pipes hold memory that the kernel cannot move. Most are closed, which leaves the free memory in crumbs."""
     node.write("/opt/fragment.py", FRAGMENT)
@@ -249,3 +248,10 @@ def test_huge_pages_that_the_running_kernel_cannot_find_are_reserved_at_a_boot(p
     assert arguments(node)[-2:] == ["hugepagesz=2M", "hugepages=200"]
     assert lab.admin.node(node.name)["status"]["capacity"]["hugepages-2Mi"] == "400Mi"
     assert play(variables).succeeded().changed == 0
+
+
+def test_a_trial_waits_for_a_network_plugin_whose_daemon_comes_late(play, lab, node):
+    late_network.install(node, seconds=90)
+    assert "its own network, the Service address, DNS" in play({**ALLOWED, **CASE.change}).succeeded().output
+    assert node.run("journalctl --boot --unit=kubelet --output=cat").count(late_network.REASON) > 2
+    CASE.assert_effect(lab, node)

@@ -14,9 +14,10 @@ from lab.main_job import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.node import FEATURES_DIR
 from lab.parts import state_of
 from lab.support import wait_for
+from lab.systems import Need
 from plugins.module_utils.kubelet.config import EVICTION_DEFAULTS
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.16")]
+pytestmark = pytest.mark.lab(system="debian12", ansible="2.16")
 after_the_main_job = pytest.mark.lab(after="the main job")
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 WORKER = "kubenode-nfd-worker"
@@ -47,6 +48,8 @@ def test_check_mode_shows_the_change_and_makes_none(play, node, pristine):
     assert (node.files(), kubelet_pid(node)) == (pristine[0], pristine[2])
 
 
+@pytest.mark.shares_a_node
+@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize(
     ("bad", "words"),
     [
@@ -80,6 +83,7 @@ def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
     assert (outcome.code, node.files()) == (2, pristine[0])
 
 
+@pytest.mark.ci
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
     outcome = play({**MAIN_JOB, "kubelet_config_extra_args": STOPS_THE_KUBELET, **NO_POD})
     assert outcome.code == 2
@@ -96,6 +100,7 @@ def test_a_setting_that_the_kubelet_has_already_needs_no_restart(play, node):
     assert yaml.safe_load(node.run(f"cat {DROP_IN}"))["maxParallelImagePulls"] == 1
 
 
+@pytest.mark.shares_a_node
 @after_the_main_job
 @pytest.mark.parametrize(
     "variables",
@@ -179,6 +184,7 @@ def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(lab, node
     lab.wait_for_labels(node, {BEHAVIOR: "NoSwap"})
 
 
+@pytest.mark.lab(system="debian13", needs=[Need.PCI])
 @after_the_main_job
 def test_check_mode_shows_the_labels_that_new_config_and_rules_would_move(ansible, play, lab, node):
     rule = {"labelsTemplate": "{{ range .system.osrelease }}example.com/system={{ .Value }}{{ end }}"}

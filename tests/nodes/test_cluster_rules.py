@@ -8,7 +8,6 @@ from lab.container_images import POD_IMAGE
 from lab.recipes import RECIPES
 from lab.support import wait_for
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 NAME = "example.com/slots"
 RULE = {
     "name": "slots",
@@ -19,6 +18,7 @@ RULE = {
 }
 
 
+@pytest.mark.ci
 def test_a_rule_in_the_cluster_gives_a_label_an_annotation_and_a_resource_that_a_pod_gets(ansible, play, lab, node):
     def given():
         found = lab.admin.node(node.name)

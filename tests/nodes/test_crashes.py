@@ -1,23 +1,26 @@
-"""A transaction that is cut short at its steps. BAD stops the kubelet, so only an undo can leave a healthy node."""
+"""A transaction that is cut short at its steps. BAD stops the kubelet, so only an undo can leave a healthy node.
+
+tests/unit/test_crash_points.py does so at every write, on folders.
+"""
 
 import pytest
 
 from lab.main_job import NO_POD, STOPS_THE_KUBELET
+from lab.node import HISTORY
 from lab.support import wait_for
 
 GOOD = {**NO_POD, "kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
 BAD = {**GOOD, "kubelet_config_extra_args": STOPS_THE_KUBELET}
-STEPS = 10
-RESTART = 7
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12")]
+RESTART = "kubelet.service"
+pytestmark = pytest.mark.lab(system="debian12")
 
 
-def command(direct, step, fault):
-    """The steps after the restart are reached only if it works."""
-    variables = GOOD if step > RESTART else BAD
-    steps = direct.change(variables, "check")["steps"]
-    assert (len(steps), steps[RESTART]) == (STEPS, "kubelet.service"), steps
-    return direct.command(variables, fault, step)
+def commands(direct, fault):
+    """Yield the command of a change with this fault before each of its steps, and after the last."""
+    steps = direct.change(GOOD, "check")["steps"]
+    for step in range(len(steps) + 1):
+        # The steps after the restart are reached only if it works.
+        yield direct.command(GOOD if step > steps.index(RESTART) else BAD, fault, step)
 
 
 def assert_undone(lab, node, config):
@@ -31,21 +34,34 @@ def assert_undone(lab, node, config):
     assert node.history()[-1]["error"] == "The change was cut short."
 
 
-@pytest.mark.parametrize("step", range(STEPS + 1))
-def test_a_process_that_is_killed_is_undone_with_no_reboot(direct, lab, node, step):
+def assert_a_kill_is_undone(lab, node, command):
     config = node.configz()
-    node.run(f"{command(direct, step, 'kill')}; test $? = 137")
+    node.run(f"{command}; test $? = 137")
     wait_for("the undoing", lambda: "kubenode-undo" not in node.run("flock /run/kubenode.lock ls /etc/systemd/system"))
     wait_for("the restart", lambda: not node.run("systemctl list-jobs --no-legend"), interval=1)
     assert_undone(lab, node, config)
 
 
-@pytest.mark.parametrize("step", range(STEPS + 1))
-def test_after_a_power_cut_the_node_boots_with_the_old_config(direct, lab, node, step):
+@pytest.mark.ci
+def test_a_process_that_is_killed_after_the_restart_is_undone_with_no_reboot(direct, lab, node):
+    step = direct.change(GOOD, "check")["steps"].index(RESTART) + 1
+    assert_a_kill_is_undone(lab, node, direct.command(GOOD, "kill", step))
+
+
+@pytest.mark.long
+def test_and_so_is_one_that_is_killed_at_any_step(direct, lab, node):
+    for command in commands(direct, "kill"):
+        node.run(f"rm -f {HISTORY}")
+        assert_a_kill_is_undone(lab, node, command)
+
+
+@pytest.mark.long
+def test_after_a_power_cut_at_any_step_the_node_boots_with_the_old_config(direct, lab, node):
     config = node.configz()
-    node.reboot(f"sync; systemd-run --quiet {command(direct, step, 'power')}")
-    assert_undone(lab, node, config)
-    assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
+    for command in commands(direct, "power"):
+        node.reboot(f"rm -f {HISTORY}; sync; systemd-run --quiet {command}")
+        assert_undone(lab, node, config)
+        assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
 
 
 def test_a_change_is_finished_although_the_controller_dies_at_every_step(direct, node):

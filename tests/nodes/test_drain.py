@@ -3,10 +3,11 @@
 import pytest
 
 from lab.admin import PODS
-from lab.main_job import NO_POD
 from lab.container_images import POD_IMAGE
+from lab.main_job import NO_POD
 from lab.node import REBOOT
 from lab.support import wait_for
+from lab.systems import Need
 
 STATIC_POLICIES = {
     "kubenode_drain": "needed",
@@ -17,7 +18,8 @@ STATIC_POLICIES = {
         "reservedMemory": [{"numaNode": 0, "limits": {"memory": "100Mi"}}],
     },
 }
-pytestmark = pytest.mark.lab(system="debian13-containerd2")
+ALWAYS = {"kubenode_drain": "always", "kubelet_max_parallel_image_pulls": 2}
+pinning = pytest.mark.lab(needs=[Need.SEVERAL_CPUS])
 
 
 def replica_set(name, **spec):
@@ -36,21 +38,29 @@ def running_pods(lab):
     return {pod["metadata"]["name"] for pod in pods if pod["status"]["phase"] == "Running"}
 
 
-def test_static_policies_get_a_drain(play, lab, node):
+@pytest.mark.parametrize(
+    "variables",
+    [
+        pytest.param(STATIC_POLICIES, marks=pinning, id="static policies"),
+        pytest.param(ALWAYS, marks=pytest.mark.ci, id="always"),
+    ],
+)
+def test_a_node_is_drained_and_takes_pods_again(play, lab, node, variables):
     """Like Calico's Typha, one pod tolerates the cordon and comes straight back."""
     lab.admin.create(replica_set("web"), replica_set("typha", tolerations=[{"operator": "Exists"}]))
     before = wait_for("the pods to run", lambda: len(running_pods(lab)) == 2 and running_pods(lab), interval=1)
-    outcome = play({**STATIC_POLICIES, "nfd_worker_state": "absent"}).succeeded()
+    outcome = play({**variables, "nfd_worker_state": "absent"}).succeeded()
     assert "Node: in service → drained" in outcome.output
     assert "A drain does not keep default/typha-" in outcome.said
     assert not lab.admin.is_cordoned(node.name)
     wait_for("two new pods", lambda: len(running_pods(lab) - before) == 2, interval=1)
     assert not running_pods(lab) & before
-    assert '"policyName":"Static"' in node.run("cat /var/lib/kubelet/memory_manager_state")
+    if variables is STATIC_POLICIES:
+        assert '"policyName":"Static"' in node.run("cat /var/lib/kubelet/memory_manager_state")
 
 
-@pytest.mark.thorough
-def test_they_hold_after_a_boot_with_other_numa_totals(direct, lab, node):
+@pinning
+def test_static_policies_hold_after_a_boot_with_other_numa_totals(direct, lab, node):
     direct.keep({**STATIC_POLICIES, **NO_POD})
     memory = node.run("grep MemTotal /proc/meminfo")
     node.reboot(f"sed -i '/^linux/s/$/ mem=1500M/' /boot/grub/grub.cfg; {REBOOT}")
@@ -60,16 +70,14 @@ def test_they_hold_after_a_boot_with_other_numa_totals(direct, lab, node):
     assert node.run("systemctl show --value --property=NRestarts kubelet") == "0\n"
 
 
-@pytest.mark.thorough
 def test_a_node_that_someone_else_has_cordoned_stays_so(direct, lab, node):
     lab.admin.call("PATCH", f"/api/v1/nodes/{node.name}?fieldManager=kubectl", {"spec": {"unschedulable": True}})
-    assert direct.keep({**STATIC_POLICIES, **NO_POD})["restarts"]
+    assert direct.keep({**ALWAYS, **NO_POD})["restarts"]
     assert lab.admin.is_cordoned(node.name)
 
 
-@pytest.mark.thorough
 def test_a_later_run_uncordons_a_node_whose_run_was_killed(direct, lab, node):
-    variables = {**STATIC_POLICIES, **NO_POD}
+    variables = {**ALWAYS, **NO_POD}
     node.run(f"{direct.command(variables, 'kill', 0)}; test $? = 137")
     assert lab.admin.is_cordoned(node.name)
     answer = direct.keep(variables)

@@ -7,11 +7,11 @@ import yaml
 
 from lab.main_job import NO_POD
 from lab.support import wait_for
+from lab.systems import Need
 
 MISTAKES = yaml.safe_load(Path(__file__).with_name("kernel_mistakes.yml").read_text())
 FILE = "/etc/sysctl.d/zz-kubenode-tuning.conf"
 RESERVED = "net.ipv4.ip_local_reserved_ports"
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 
 
 def wanted(row):
@@ -19,19 +19,28 @@ def wanted(row):
 
 
 def rows(outcome):
-    return [pytest.param(row, id=next(iter(list(row["set"].values())[-1]))) for row in MISTAKES[outcome]]
+    return [
+        pytest.param(
+            row,
+            id=next(iter(list(row["set"].values())[-1])),
+            marks=pytest.mark.lab(needs=[Need(name) for name in row.get("needs", [])]),
+        )
+        for row in MISTAKES[outcome]
+    ]
 
 
-def test_a_mistake_that_can_be_known_is_refused_before_any_change(direct, node):
+@pytest.mark.ci_sample(6)
+@pytest.mark.shares_a_node
+@pytest.mark.parametrize("row", rows("refused"))
+def test_a_mistake_that_can_be_known_is_refused_before_any_change(direct, node, row):
     before = node.files()
-    errors = [direct.change(wanted(row)).get("error", "") for row in MISTAKES["refused"]]
-    assert [
-        (row, error) for row, error in zip(MISTAKES["refused"], errors, strict=True) if row["says"] not in error
-    ] == []
+    assert row["says"] in direct.fail(wanted(row))
     assert node.files() == before
     assert "kubenode" not in node.run("ls /var/lib")
 
 
+@pytest.mark.ci_sample(1)
+@pytest.mark.shares_a_node
 @pytest.mark.parametrize("row", rows("undone"))
 def test_a_mistake_that_shows_once_it_is_live_is_undone(direct, lab, node, row):
     before = node.files(), node.sysctls(*row["set"]["sysctls"])
@@ -42,6 +51,7 @@ def test_a_mistake_that_shows_once_it_is_live_is_undone(direct, lab, node, row):
     lab.assert_serves(node)
 
 
+@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize("row", rows("kept"))
 def test_with_a_harmless_mistake_the_node_serves_before_and_after_a_reboot(direct, lab, node, row):
     assert "the Service address, DNS." in direct.keep(wanted(row))["proven"][0]

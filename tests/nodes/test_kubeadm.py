@@ -2,11 +2,10 @@
 
 import pytest
 
-from lab.main_job import MAIN_JOB
 from lab.kubeadm import Kubeadm
+from lab.main_job import MAIN_JOB
 from lab.support import wait_for
 
-pytestmark = pytest.mark.thorough
 JOB = {**MAIN_JOB, "swap_size": "16M"}
 
 
@@ -40,6 +39,7 @@ def test_a_node_is_vetted_and_prepared_before_it_joins_and_joins_with_the_settin
     assert "Not checked: /configz." in outcome.output, "The credentials that kubeadm got are enough for the proof."
 
 
+@pytest.mark.ci
 @pytest.mark.lab(after="the main job")
 def test_a_reset_a_join_and_an_upgrade_keep_the_settings(kubeadm, play, lab, node):
     kubeadm.reset()

@@ -8,13 +8,13 @@ import pytest
 from lab import installers
 from lab.cluster import inventory
 from lab.collection import AS_ROOT, Ansible
-from lab.main_job import MAIN_JOB, NO_POD
 from lab.joining import SERVING_CERTIFICATE
+from lab.main_job import MAIN_JOB, NO_POD
 from lab.support import CHECKOUT
 from plugins.module_utils.kubelet.config import value_at
 from plugins.module_utils.kubespray.table import APPLIED
 
-pytestmark = [pytest.mark.thorough, pytest.mark.kubespray]
+pytestmark = pytest.mark.kubespray
 KUBELET_TASKS = [
     {"import_role": {"name": "kubernetes/node", "tasks_from": name}} for name in ("facts.yml", "kubelet.yml")
 ]

@@ -6,12 +6,11 @@ import pytest
 import yaml
 
 from lab import installers
-from lab.main_job import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.installers import settings
+from lab.main_job import MAIN_JOB, NO_POD, STOPS_THE_KUBELET
 from lab.parts import CASES
 from lab.registry import SlowRegistry
 
-pytestmark = pytest.mark.thorough
 JOB = {name: value for name, value in MAIN_JOB.items() if name != "feature_files"} | {"swap_size": "16M"}
 ABSENT = {"kubelet_state": "absent", "swap_state": "absent"}
 
@@ -24,10 +23,12 @@ def assert_no_restart_onto_an_edit(direct, node, config):
         assert words in result["error"]
 
 
+@pytest.mark.lab(containerd="1.7")
 @pytest.mark.parametrize(
     "layout",
     [
-        *("k3s", "rke2", "systemd"),
+        pytest.param("k3s", marks=pytest.mark.ci),
+        *("rke2", "systemd"),
         *(
             pytest.param("systemd", marks=pytest.mark.lab(kubelet=version), id=f"kubelet {version}")
             for version in ("1.31.4", "1.32.3", "1.33.4")
@@ -53,7 +54,6 @@ def test_a_layout_is_changed_rolled_back_and_restored(direct, node, layout):
     assert (node.files(), node.configz()) == before
 
 
-@pytest.mark.lab(system="debian13-containerd2")
 @pytest.mark.parametrize("layout", ["k3s", "rke2"])
 def test_the_containerd_of_k3s_or_rke2_gets_limits_logins_mirrors_and_handlers(direct, lab, node, layout):
     installers.install(node, layout)

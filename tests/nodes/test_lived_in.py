@@ -6,7 +6,6 @@ from lab import parts
 from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 MOVE_IN = r"""
 set -e
 echo 'failSwapOn: false' >> /var/lib/kubelet/config.yaml
@@ -53,6 +52,8 @@ def assert_in_effect(lab, node):
     lab.wait_for_labels(node, {"example.com/rack": "r12"})
 
 
+@pytest.mark.ci
+@pytest.mark.long
 def test_it_is_taken_over_rebooted_and_given_back(play, direct, lab, node):
     node.run("sh", MOVE_IN)
     wait_for_tuned(node, 1)

@@ -8,21 +8,15 @@ import pytest
 from lab.main_job import NO_POD
 from lab.private_registry import HOST, PROJECT, PrivateRegistry
 from lab.registry import COLLECTOR, SlowRegistry, new_images
+from lab.selection import on_containerd
 from lab.support import wait_for
 
 PASSWORD = 'marked "$1" \\ é'
 IMAGE = f"{HOST}/{PROJECT}/app:1"
-pytestmark = pytest.mark.thorough
 
 
 def login(password):
     return {"image_pulls_logins": {HOST: {"username": "robot", "password": password}}}
-
-
-def run_pods(registry, *images, **spec):
-    registry.create_pods(images, **spec)
-    registry.wait_until_running()
-    registry.delete_pods()
 
 
 def pull_secret(lab, host, text):
@@ -34,14 +28,8 @@ def pull_secret(lab, host, text):
     return {"imagePullSecrets": [{"name": "own"}]}
 
 
-@pytest.mark.parametrize(
-    "version",
-    [
-        pytest.param("2.1", marks=pytest.mark.lab(system="debian13-containerd2")),
-        "1.7",
-        pytest.param("1.6", marks=pytest.mark.lab(system="debian12")),
-    ],
-)
+@pytest.mark.ci_sample(1)
+@pytest.mark.parametrize("version", on_containerd("1.6", "1.7", "2.1", "2.3", "2.4"))
 def test_a_login_serves_preloads_and_pods_and_reaches_no_one_else(direct, lab, node, version):
     slow, private = SlowRegistry(lab.admin, node), PrivateRegistry(node, "app", "preloaded", "pause")
     private.accept(f"robot:{PASSWORD}")
@@ -54,7 +42,7 @@ def test_a_login_serves_preloads_and_pods_and_reaches_no_one_else(direct, lab, n
     answer = direct.keep({**wanted, **login(PASSWORD)})
     assert f"the mirror https://{HOST}/v2/{PROJECT}" in answer["proven"][0]
     assert "far.invalid/preloaded:1" in node.images(only_pinned=True)
-    run_pods(slow, IMAGE, "far.invalid/app:1")
+    slow.run_pods(IMAGE, "far.invalid/app:1")
     assert slow.call("seen") == {}
     assert not direct.keep({**wanted, **login(PASSWORD)})["changed"]
 
@@ -64,18 +52,17 @@ def test_a_login_serves_preloads_and_pods_and_reaches_no_one_else(direct, lab, n
 
     private.accept("robot:marked anew", "pod:own")
     answer = direct.keep({**wanted, **login("marked anew")})
-    run_pods(slow, IMAGE)
+    slow.run_pods(IMAGE)
     assert "marked" not in str(answer) + node.run("journalctl --output=verbose") + str(node.history())
     places = "/etc/containerd /etc/systemd /var/lib/kubenode /run/kubenode*"
     assert set(node.run(f"grep -rl 'marked anew' {places} | xargs stat -c %a").split()) == {"600"}
 
     # A pod's own secret still works, and containerd offers it to any mirror. That is why some mirrors need `trusted`.
     private.accept("pod:own")
-    run_pods(slow, IMAGE, **pull_secret(lab, HOST, "pod:own"))
+    slow.run_pods(IMAGE, **pull_secret(lab, HOST, "pod:own"))
     assert slow.call("seen") == {"pod:own": 1}
 
 
-@pytest.mark.lab(system="debian13-containerd2")
 def test_a_mirror_that_would_harm_pulls_is_refused_or_undone(direct, lab, node):
     slow = SlowRegistry(lab.admin, node)
     node.run(
@@ -100,4 +87,4 @@ def test_a_mirror_that_would_harm_pulls_is_refused_or_undone(direct, lab, node):
     assert error.endswith("The change was undone.")
     assert node.files() == before
     node.run("rm -r /run/systemd/system/containerd.service.d; systemctl daemon-reload; systemctl restart containerd")
-    run_pods(slow, *new_images(1))
+    slow.run_pods(*new_images(1))

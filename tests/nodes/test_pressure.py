@@ -5,18 +5,20 @@ import pytest
 from lab.main_job import NO_POD
 from lab.pressure import exhaust_memory, outgrow_memory
 from lab.support import wait_for
+from lab.systems import Need
 
 DEVICE = {"swap_backend": "device", "swap_device": "/dev/disk/by-id/virtio-spare"}
-pytestmark = pytest.mark.thorough
 
 
+@pytest.mark.ci_sample(1)
+@pytest.mark.long
 @pytest.mark.parametrize("reservation", [None, "auto"])
 def test_with_swap_size_alone_a_pod_that_outgrows_memory_swaps_and_lives(direct, lab, node, reservation):
     direct.keep({**NO_POD, "swap_size": "2G", "kubelet_reservation": reservation})
     assert outgrow_memory(lab, node) == "It swapped and lives."
 
 
-@pytest.mark.lab(system="debian12")
+@pytest.mark.lab(system="debian12", needs=[Need.DEBIANS_KERNEL])
 @pytest.mark.parametrize("choice", [DEVICE, {"swap_size": "2G", "swap_encrypt": False}], ids=["device", "plain file"])
 def test_on_a_kernel_without_noswap_each_safe_choice_outlasts_running_out_of_memory(direct, lab, node, choice):
     """With an encrypted file in their place, this test hangs the node."""

@@ -4,15 +4,15 @@ import pytest
 
 from lab.cluster import inventory
 from lab.collection import SITE, Ansible
-from lab.main_job import NO_POD
-from lab.example_part import VARIABLES, with_example_part
 from lab.container_images import POD_IMAGE
+from lab.example_part import VARIABLES, with_example_part
+from lab.main_job import NO_POD
+from lab.services import DNS_ENDPOINTS
 from lab.support import wait_for
 
 KEY = "net.core.somaxconn"
 CHANGE = {"node_tuning_sysctls": {KEY: 8192}}
 OF_A_POD = "a new pod, its own network, the Service address, DNS"
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 
 
 def proven(direct, node, variables=CHANGE):
@@ -23,6 +23,7 @@ def proven(direct, node, variables=CHANGE):
     return line
 
 
+@pytest.mark.ci
 def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab, node):
     node.run("rm /etc/cni/net.d/*; systemctl restart containerd")
     wait_for("the node not to be Ready", lambda: not lab.admin.is_schedulable(node.name), interval=1)
@@ -32,8 +33,9 @@ def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab,
     )
 
 
-def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, node):
-    node.run("systemctl stop lab-dns")
+@pytest.mark.ci
+def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, lab, node):
+    lab.admin.delete(DNS_ENDPOINTS)
     assert proven(direct, node).endswith(
         "the Service address. Not checked: DNS (did not work before the change either)."
     )

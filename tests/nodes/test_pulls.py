@@ -1,16 +1,13 @@
-"""Image pulls from a slow registry, on containerd 1.6, 1.7 and 2.1."""
+"""Image pulls from a slow registry, on containerd 1.6, 1.7, 2.1 and 2.3."""
 
 import pytest
 
 from lab.main_job import NO_POD
 from lab.registry import PLAIN, SECURE, SlowRegistry, new_images
+from lab.selection import on_containerd
 from lab.support import wait_for
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
-SYSTEMS = {"1.6": "debian12", "1.7": "debian13", "2.1": "debian13-containerd2"}
-each_version = pytest.mark.parametrize(
-    "version", [pytest.param(version, marks=pytest.mark.lab(system=name)) for version, name in SYSTEMS.items()]
-)
+each_version = pytest.mark.parametrize("version", on_containerd("1.6", "1.7", "2.1", "2.3"))
 
 
 @pytest.fixture
@@ -18,30 +15,21 @@ def registry(lab, node):
     return SlowRegistry(lab.admin, node)
 
 
-def most_in_flight(registry, pulls, layers=1):
-    registry.queue_pulls(new_images(pulls + 1, layers))
-    wait_for("the pulls to begin", lambda: registry.call("count")["now"] >= pulls, 120, 1)
-    registry.finish(seconds_each=1)
-    registry.delete_pods()
-    assert registry.call("count")["layers"] == (pulls + 1) * layers
-    return registry.call("count")["most"]
-
-
 def mebibytes(node, column):
     return int(node.run(f"df --output={column} --block-size=1M /").split()[1])
 
 
 @each_version
-@pytest.mark.parametrize("pulls", [1, 3, 8])
-def test_the_pulls_in_flight_reach_the_limit_and_never_pass_it(direct, registry, version, pulls):
-    direct.keep({**NO_POD, "kubelet_max_parallel_image_pulls": pulls})
-    assert most_in_flight(registry, pulls, layers=3) == pulls
+def test_the_pulls_in_flight_reach_the_limit_and_never_pass_it(direct, registry, version):
+    for pulls in (1, 3, 8):
+        direct.keep({**NO_POD, "kubelet_max_parallel_image_pulls": pulls})
+        assert registry.most_in_flight(pulls, layers=3) == pulls
 
 
 def test_the_role_kubelet_alone_raises_containerds_limit_also_for_extra_args(play, node, registry):
     variables = {**NO_POD, "kubelet_config_extra_args": {"serializeImagePulls": False, "maxParallelImagePulls": 8}}
     play(variables, roles=["kubelet"]).succeeded()
-    assert most_in_flight(registry, 8) == 8
+    assert registry.most_in_flight(8) == 8
     assert play({}, roles=["image_pulls"]).succeeded().changed == 0, "A part that is left out keeps what it has."
 
 
@@ -84,6 +72,7 @@ def test_a_pod_pulls_through_a_mirror(direct, node, registry, version):
     assert node.run("find /etc/containerd/certs.d -mindepth 1").split() == [others.removesuffix("/hosts.toml"), others]
 
 
+@pytest.mark.long
 @each_version
 @pytest.mark.usefixtures("registry")
 def test_the_kubelet_collects_an_image_that_left_the_list_and_spares_one_that_stays(direct, node, version):
@@ -102,6 +91,7 @@ def test_the_kubelet_collects_an_image_that_left_the_list_and_spares_one_that_st
     assert staying in node.images()
 
 
+@pytest.mark.ci
 @pytest.mark.usefixtures("registry")
 def test_the_tag_preloads_and_leaves_the_kubelet_alone(play, node):
     before, images = node.configz(), new_images(1)

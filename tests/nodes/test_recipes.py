@@ -8,9 +8,10 @@ from lab.node import FEATURES_DIR
 from lab.recipes import RECIPES
 from lab.registry import PLAIN, SlowRegistry, new_images
 from lab.support import CHECKOUT, wait_for
+from lab.systems import Need
 from plugins.module_utils.kubelet.config import merge
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2", after="update-grub")]
+boots = pytest.mark.lab(needs=[Need.BOOT_LOADER, Need.HUGE_PAGES, Need.SEVERAL_CPUS], after="update-grub")
 
 
 @pytest.fixture
@@ -49,6 +50,7 @@ def output_of(lab, node):
     return run
 
 
+@pytest.mark.ci
 def test_fast_pulls(follow, audit, lab, node):
     registry = SlowRegistry(lab.admin, node)
     images = new_images(1, registry="registry.example.com")
@@ -69,6 +71,7 @@ def test_swap_reaches_a_new_pod_and_the_audit_names_an_older_one(follow, audit, 
     assert [(each["kind"], each["problem"].split()[-1]) for each in audit()[0]] == [("swap_limit", "default/older.")]
 
 
+@boots
 def test_a_guaranteed_pod_gets_a_core_of_its_own_and_huge_pages(follow, output_of, lab, node):
     follow("A latency-sensitive node")
     limits = {"cpu": "1", "memory": "64Mi", "hugepages-2Mi": "128Mi"}
@@ -98,6 +101,7 @@ def test_the_audit_knows_a_node_that_would_not_come_back(audit, node):
     assert ("Nothing starts `kubelet.service`" in problems, "imageGCHighThresholdPercent" in problems) == (True, True)
 
 
+@boots
 def test_a_gpu_node_is_tainted_and_labelled_and_the_audit_misses_its_gpus(follow, audit, lab, node):
     follow("A GPU node")
     node.write(f"{FEATURES_DIR}/gfd", "nvidia.com/gpu.count=8\n")

@@ -9,12 +9,13 @@ import pytest
 
 from lab.binaries import client
 from lab.cluster import inventory
+from lab.container_images import POD_IMAGE
 from lab.control_plane import kubeconfig
 from lab.main_job import NO_POD, STOPS_THE_KUBELET
-from lab.container_images import POD_IMAGE
 from lab.support import CHECKOUT, wait_for
+from lab.systems import Need
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian12", ansible="2.22")]
+pytestmark = pytest.mark.lab(system="debian12", ansible="2.22")
 ONE_BY_ONE = {**NO_POD, "kubenode_serial": 1, "nfd_worker_state": "absent"}
 ETCD = "/etc/kubernetes/manifests/etcd.yaml"
 
@@ -49,7 +50,7 @@ def pod(lab, node):
     return start
 
 
-@pytest.mark.two_nodes
+@pytest.mark.lab(nodes=2)
 def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_node(
     ansible, lab, node, second, example_hooks
 ):
@@ -65,7 +66,7 @@ def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_nod
     assert (outcome.code, node.files(), lab.admin.is_cordoned(node.name)) == (0, before, False), outcome
 
 
-@pytest.mark.two_nodes
+@pytest.mark.lab(nodes=2)
 def test_a_control_plane_goes_after_one_worker_and_alone_with_the_hooks_around_each_restart(
     ansible, lab, node, second, example_hooks
 ):
@@ -90,7 +91,7 @@ def test_a_control_plane_goes_after_one_worker_and_alone_with_the_hooks_around_e
     assert running_container() == before
 
 
-@pytest.mark.two_nodes
+@pytest.mark.lab(nodes=2)
 def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, second):
     untouched = second.files(), pid(second)
     variables = {**ONE_BY_ONE, "kubelet_max_parallel_image_pulls": 2, "ansible_ssh_args": "-oControlMaster=no"}
@@ -107,7 +108,8 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert node.configz()["maxParallelImagePulls"] == 2
 
 
-@pytest.mark.two_nodes
+@pytest.mark.ci
+@pytest.mark.lab(nodes=2)
 def test_a_gate_that_fails_after_the_first_node_takes_it_back_and_the_second_is_never_touched(
     ansible, lab, node, second, tmp_path
 ):
@@ -188,6 +190,7 @@ def test_a_device_that_does_not_come_back_fails_the_change(direct, lab, node):
     assert "got back only 1 of 2 example.com/gpu" in result.result()["error"]
 
 
+@pytest.mark.lab(needs=[Need.SEVERAL_CPUS])
 def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
     play, direct, lab, node, pod, example_hooks
 ):

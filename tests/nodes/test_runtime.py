@@ -4,10 +4,11 @@ import pytest
 
 from lab.cluster import inventory
 from lab.collection import SECOND_RELEASE, SITE, Ansible, install_commit
-from lab.main_job import NO_POD
 from lab.container_images import POD_IMAGE
+from lab.main_job import NO_POD
 from lab.parts import HANDLER, run_with_the_handler
 from lab.registry import PLAIN, SlowRegistry, new_images
+from lab.selection import on_containerd
 
 CONFIG = "/etc/containerd/config.toml"
 RUNC = {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": True}}
@@ -28,17 +29,15 @@ mv /usr/bin/containerd /usr/bin/ctr /usr/local/bin
 sed -i s,/usr/bin/containerd,/usr/local/bin/containerd, /usr/lib/systemd/system/containerd.service
 systemctl daemon-reload
 """
-on_2 = pytest.mark.lab(system="debian13-containerd2")
-pytestmark = pytest.mark.thorough
 
 
 def settings(node):
     return node.run("cat $(tr '\\0' '\\n' < /proc/$(pgrep --exact containerd)/cmdline | tail -1)")
 
 
-@pytest.mark.parametrize("version", [pytest.param("2.1", marks=on_2), "1.7"])
+@pytest.mark.ci_sample(1)
+@pytest.mark.parametrize("version", on_containerd("1.7", "2.1", "2.3"))
 def test_containerd_starts_with_our_handler_whatever_its_installer_does(direct, lab, node, version):
-    node.run("mkdir -p /opt/cni; ln -s /usr/lib/cni /opt/cni/bin")
     direct.keep(WANTED)
     for edit in (f"rm {CONFIG}", f"containerd config default > {CONFIG}", AS_NVIDIAS_TOOLKIT, MOVE):
         node.run(f"set -e; {edit}\nsystemctl restart containerd")
@@ -57,7 +56,7 @@ def test_containerd_starts_with_our_handler_whatever_its_installer_does(direct, 
     run_with_the_handler(lab, node)
 
 
-@on_2
+@pytest.mark.lab(containerd="2.1")
 def test_a_containerd_that_is_down_is_reported_and_mended_if_the_fault_is_ours(ansible, direct, lab, node, tmp_path):
     pulls = {**NO_POD, "kubelet_max_parallel_image_pulls": 5, "nfd_worker_state": "absent"}
     node.run("systemctl stop containerd")
@@ -71,7 +70,7 @@ def test_a_containerd_that_is_down_is_reported_and_mended_if_the_fault_is_ours(a
     lab.assert_serves(node)
 
 
-@pytest.mark.parametrize("version", [pytest.param("2.1", marks=on_2), "1.7"])
+@pytest.mark.parametrize("version", on_containerd("1.7", "2.1"))
 def test_inline_mirrors_keep_working_beside_ours_and_a_later_edit_of_them_counts(direct, lab, node, version):
     def add_inline(name):
         table = f'[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{name}"]\nendpoint = ["http://{PLAIN}"]\n'

@@ -5,12 +5,12 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from lab.main_job import NO_POD
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 KEY = "net.ipv4.tcp_fastopen_key"
 MARK = "5ec2e75e"
 VALUE = f"{MARK}-00000001-00000002-00000003"
 
 
+@pytest.mark.ci
 def test_a_vaulted_key_is_live_and_only_root_can_find_it(play, node, tmp_path):
     vault = VaultLib([("default", VaultSecret(b"password"))])
     (tmp_path / "password").write_text("password")

@@ -4,7 +4,6 @@ import pytest
 
 from lab.main_job import NO_POD
 
-pytestmark = pytest.mark.thorough
 DEVICE = "/dev/disk/by-id/virtio-spare"
 MOUNT = "/srv/100% $wap"
 TOLERANT = {**NO_POD, "kubelet_fail_swap_on": False}
@@ -43,6 +42,7 @@ def assert_removal_leaves_nothing(direct, node, pristine):
     assert node.run("cat /sys/fs/cgroup/system.slice/memory.swap.max") == "max\n"
 
 
+@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize(
     ("prepare", "words"),
     [
@@ -80,11 +80,14 @@ def test_zram_with_a_priority_and_the_tuning(direct, lab, node, pristine):
     assert_removal_leaves_nothing(direct, node, pristine)
 
 
+@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize("encrypt", [False, True], ids=["plain", "encrypted"])
 def test_a_device(direct, lab, node, pristine, encrypt):
     variables = {**TOLERANT, "swap_backend": "device", "swap_device": DEVICE, "swap_encrypt": encrypt}
     direct.keep(variables)
-    assert [row[:2] for row in swap(node)] == [("/dev/dm-0", 1023) if encrypt else ("/dev/vda", 1024)]
+    assert [row[:2] for row in swap(node)] == [
+        ("/dev/dm-0", 1023) if encrypt else (node.run(f"realpath {DEVICE}").strip(), 1024)
+    ]
     assert capacity(lab, node) == swap(node)[0][1]
     ciphertext = f"dd if={DEVICE} bs=4k skip=256 count=1 iflag=direct status=none | md5sum"
     before = node.run(ciphertext)

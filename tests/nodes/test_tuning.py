@@ -6,9 +6,9 @@ from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.parts import everything, state_of
 from lab.registry import SlowRegistry
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(system="debian13-containerd2")]
 
-
+@pytest.mark.ci_sample(1)
+@pytest.mark.shares_a_node
 @pytest.mark.parametrize(
     ("bad", "says"),
     [

@@ -5,7 +5,6 @@ import pytest
 from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.support import wait_for
 
-pytestmark = pytest.mark.thorough
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
 CHECKPOINT = "/var/lib/kubelet/cpu_manager_state"
 
@@ -19,6 +18,7 @@ def crash(node, cause):
     wait_for("the crash", lambda: "auto-restart" in node.run("systemctl show --property=SubState kubelet"), interval=1)
 
 
+@pytest.mark.ci
 def test_a_corrected_value_mends_a_kubelet_that_crash_loops(direct, node):
     assert direct.change(pulls(1))["restarts"] is False
     crash(node, f"echo 'maxPods: -1' >> {DROP_IN}")

@@ -9,11 +9,12 @@ import yaml
 from lab import parts
 from lab.admin import Watch
 from lab.cluster import inventory
-from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, Ansible, install_commit
+from lab.collection import FIRST_RELEASE, SECOND_RELEASE, SITE, THIRD_RELEASE, Ansible, install_commit
 from lab.main_job import MAIN_JOB, NO_POD
 from lab.node import FEATURES_DIR
 from lab.registry import SlowRegistry
 from lab.support import CHECKOUT, wait_for
+from lab.systems import Need
 
 WORKER = "kubenode-nfd-worker"
 DROP_IN = "/etc/kubenode/kubelet.conf.d/90-kubenode.conf"
@@ -65,11 +66,15 @@ def undisturbed(node):
 @pytest.fixture
 def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
     def check(release, variables, added=None, rewritten=()):
-        """`rewritten` are the files that may change besides the worker. containerd restarts if its own are there."""
+        """Have a release set the node up, and take it over.
+
+        `rewritten` are the files that may change besides the worker. containerd restarts if its own are there.
+        """
         variables = {**variables, "nfd_worker_removal_grace": {"gfd*": 3600}, "feature_files_wait": True}
         pristine = parts.state_of(lab, node)
         released = Ansible(install_commit(tmp_path / "released", release), tmp_path)
         released.run(SITE, inventory([node], {**variables, **NO_POD})).succeeded()
+        lab.admin.start_pod("survivor")
         node.write(f"{FEATURES_DIR}/gfd", f"{HELD}=8")
         lab.wait_for_labels(node, {HELD: "8"})
         node.run(f"rm {FEATURES_DIR}/gfd")
@@ -102,6 +107,8 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
         assert report["format"] == 1
         assert "drift" not in [finding["kind"] for finding in report["findings"]]
         assert "worker" in [change["what"] for change in report["nodes"][0]["history"][-1]["changes"]]
+        if "node_boot_kernel_args" in variables:
+            return  # Its removal takes another boot, which test_boot.py has.
         play({**parts.everything(lab, "removal"), **NO_POD}).succeeded()
         assert parts.state_of(lab, node) == pristine
         assert "kubenode" not in node.run("ls /etc /var/lib")
@@ -109,6 +116,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
     return check
 
 
+@pytest.mark.ci
 @pytest.mark.lab(system="debian12", ansible="2.16")
 def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarted(assert_taken_over, node):
     """Its job leaves each changed default unset, so the changelog's lines are what keeps the node as it is."""
@@ -118,11 +126,21 @@ def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarte
     assert node.sysctls("vm.swappiness") == {"vm.swappiness": "60"}
 
 
-@pytest.mark.lab(system="debian13-containerd2")
+@pytest.mark.ci
+@pytest.mark.lab(containerd="2.1")
 def test_a_node_with_every_part_of_the_second_release_is_taken_over_with_its_containers_running(
     assert_taken_over, lab, node
 ):
     SlowRegistry(lab.admin, node)
-    lab.admin.start_pod("survivor")
     known_then = {name: value for name, value in parts.everything(lab).items() if name not in NEW_VARIABLES}
     assert_taken_over(SECOND_RELEASE, known_then, rewritten=OVERLAY)
+
+
+@pytest.mark.ci
+@pytest.mark.long
+@pytest.mark.lab(containerd="2.1", needs=[Need.BOOT_LOADER, Need.HUGE_PAGES], after="update-grub")
+def test_a_node_with_every_part_of_the_third_release_has_only_its_worker_restarted(assert_taken_over, lab, node):
+    SlowRegistry(lab.admin, node)
+    boot = {"node_boot_kernel_args": ["loglevel=4"], "kubenode_reboot": "needed"}
+    assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **boot})
+    assert "loglevel=4" in node.run("cat /proc/cmdline")

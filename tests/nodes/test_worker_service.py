@@ -10,8 +10,9 @@ from lab.cluster import inventory
 from lab.nfd import LISTED, NAMESPACE, features_in, install_api, master_deployment
 from lab.node import FEATURES_DIR
 from lab.support import wait_for
+from lab.systems import Need
 
-pytestmark = [pytest.mark.thorough, pytest.mark.lab(after="the main job")]
+pytestmark = pytest.mark.lab(after="the main job")
 WORKER = "kubenode-nfd-worker"
 COUNT, DISPLAY = "nvidia.com/gpu.count", "feature.node.kubernetes.io/pci-0380_1234.present"
 
@@ -21,7 +22,9 @@ def expect(lab, node):
     return lambda name, value: lab.wait_for_labels(node, {name: value})
 
 
+@pytest.mark.lab(needs=[Need.PCI])
 def test_a_device_shows_when_it_is_unplugged_and_plugged_in(node, expect):
+    expect(DISPLAY, "true")
     node.run("echo 1 > $(dirname $(grep -l 0x1234 /sys/bus/pci/devices/*/vendor))/remove")
     expect(DISPLAY, None)
     node.run("echo 1 > /sys/bus/pci/rescan")
@@ -43,6 +46,7 @@ def test_a_hold_survives_a_kill_a_clock_step_and_a_reboot(lab, node, expect):
     expect(COUNT, None)
 
 
+@pytest.mark.ci
 def test_the_watchdog_is_fed_and_replaces_a_worker_that_hangs(node):
     def pid():
         return node.run(f"systemctl show --value --property=MainPID {WORKER}").strip()

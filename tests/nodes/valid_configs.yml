@@ -91,6 +91,7 @@ hardened:
     streamingConnectionIdleTimeout: 5m
     tlsMinVersion: VersionTLS13
 pinned CPUs and memory:
+  needs: [several-cpus]
   set:
     cpuManagerPolicy: static
     cpuManagerPolicyOptions: {full-pcpus-only: "true"}

@@ -1,4 +1,5 @@
 import ast
+import collections
 import re
 import subprocess
 import sys
@@ -160,9 +161,24 @@ def test_every_variable_that_the_docs_name_is_one_of_ours_and_each_of_ours_is_na
     assert {name.partition("__")[0] for name in named} - others == set(VARIABLES)
 
 
-def test_each_lab_test_that_is_to_go_first_exists():
-    folder = CHECKOUT / "tests/nodes"
-    names = re.findall(r'"(test_\w+)"', (folder / "conftest.py").read_text())
-    sources = "".join(path.read_text() for path in folder.glob("test_*.py"))
-    assert names
-    assert [name for name in names if f"def {name}" not in sources] == []
+def lab_tests(*options):
+    """Return the ids of the lab tests that pytest chooses with these options."""
+    command = [sys.executable, "-m", "pytest", "--collect-only", "--quiet", "tests/nodes", *options]
+    return [line for line in subprocess.check_output(command, cwd=CHECKOUT, text=True).splitlines() if "::" in line]
+
+
+def test_ci_runs_something_of_every_file_of_lab_tests_and_of_every_table_of_mistakes():
+    in_ci, others = lab_tests("-m", "ci"), lab_tests("-m", "not ci and not kubespray")
+    assert {test.partition("::")[0] for test in others} <= {test.partition("::")[0] for test in in_ci}
+    tables = collections.Counter(test.partition("[")[0] for test in others if "mistakes.py" in test)
+    assert {table for table, rows in tables.items() if rows > 2} <= {test.partition("[")[0] for test in in_ci}
+
+
+def test_a_run_of_lab_tests_goes_on_where_it_was_stopped(tmp_path):
+    def run(words):
+        tests = "tests/nodes/test_every_part.py::test_a_part_has_values_of_its_own_for_all_five_cases"
+        command = [sys.executable, "-m", "pytest", tests, "-k", words, f"--passed={tmp_path}/passed"]
+        return subprocess.check_output(command, cwd=CHECKOUT, text=True).splitlines()[-1]
+
+    assert " 1 passed, " in run("swap")
+    assert " 1 passed, 1 skipped, " in run("swap or kubelet")

@@ -90,7 +90,7 @@ class FakeNode:
         self._start_pod()
 
     def lines(self):
-        """The kubelet tries the pod at once, and again every 10 s."""
+        """Return the log so far. The kubelet tries the pod at once, and again every 10 s."""
         self._start_pod()
         line = f'"Error syncing pod, skipping" err="{FLANNEL}" pod="{self._pod["metadata"]["name"]}"'
         self.failures_read = 1 + int(self.clock.monotonic() - self._put_at) // 10

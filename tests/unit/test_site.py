@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 from lab.collection import SITE, Ansible
-from lab.main_job import MAIN_JOB
 from lab.example_part import VARIABLES, with_example_part
+from lab.main_job import MAIN_JOB
 from lab.stand_ins import StandIns
 from lab.support import wait_for
 from plugins.module_utils.engine import history

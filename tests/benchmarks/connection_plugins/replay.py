@@ -47,4 +47,4 @@ class Connection(ConnectionBase):
         raise NotImplementedError
 
     def close(self) -> None:
-        """There is nothing to close."""
+        """Do nothing, since no connection is open."""

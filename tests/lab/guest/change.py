@@ -27,7 +27,7 @@ from kubenode.run.machine import Machine
 
 
 def hang_up() -> None:
-    """What a node sees of a controller that dies."""
+    """Send the signals that a node gets when its controller dies."""
     os.killpg(0, signal.SIGHUP)
     os.killpg(0, signal.SIGTERM)
 
@@ -38,7 +38,7 @@ def cut_power() -> None:
 
 
 def fill_disk() -> None:
-    """The test has put /etc/kubenode on a small file system of its own."""
+    """Fill /etc/kubenode, which the test has put on a small file system of its own."""
     subprocess.run(["sh", "-c", "cat /dev/zero > /etc/kubenode/filler"], check=False, stderr=subprocess.DEVNULL)
 
 

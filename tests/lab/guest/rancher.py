@@ -23,7 +23,7 @@ LOG_FLAGS = ("log-file", "log-file-max-size", "logtostderr", "alsologtostderr", 
 
 
 def read_settings() -> dict[str, list[str]]:
-    """A file that does not parse ends the service."""
+    """Merge the config file and its drop-ins. A file that does not parse ends the service."""
     main = Path(os.environ.get(f"{NAME.upper()}_CONFIG_FILE") or f"/etc/rancher/{NAME}/config.yaml")
     settings: dict[str, list[str]] = {}
     for path in filter(Path.exists, [main, *sorted(Path(f"{main}.d").glob("*.yaml"))]):
@@ -75,12 +75,18 @@ def start_containerd(agent: Path) -> None:
 
 
 def run_k3s(flags: list[str]) -> None:
-    """The kubelet is part of k3s. So here it has a name that nothing looks for, and they end together."""
+    """Run the kubelet as k3s does.
+
+    The kubelet is part of k3s. So here it has a name that nothing looks for, and they end together.
+    """
     sys.exit(subprocess.call(["/opt/stand-in/embedded", *flags], preexec_fn=end_with_parent))
 
 
 def run_k3s_with_a_log(log: str) -> None:
-    """k3s then starts itself anew as a child, and the main process only passes the child's output on."""
+    """Run as k3s does when it has a log file.
+
+    k3s then starts itself anew as a child, and the main process only passes the child's output on.
+    """
     environment = {**os.environ, "STAND_IN_CHILD": "1"}
     with open("/opt/stand-in/rancher.py") as source, open(log, "a") as output:
         child = subprocess.Popen(
@@ -97,7 +103,7 @@ def run_k3s_with_a_log(log: str) -> None:
 
 
 def run_rke2(agent: Path, flags: list[str]) -> None:
-    """RKE2 outlives its kubelet, and starts it again with the same flags."""
+    """Run the kubelet as RKE2 does. RKE2 outlives its kubelet, and starts it again with the same flags."""
     program = agent.with_name("bin") / "kubelet"
     if not program.exists():
         program.parent.mkdir(exist_ok=True)

@@ -31,7 +31,7 @@ _run_module = runpy.run_module
 
 
 def _code(name: str) -> Any:
-    """An internal module has its code from a bundle."""
+    """Import a module of the node's code. An internal module has its code from a bundle."""
     return importlib.import_module(f"{'kubenode' if _IS_BUNDLED else _UTILS}.{name}")
 
 
@@ -110,7 +110,7 @@ def _compile_as_lab_nodes_do() -> None:
 
 
 def _guard(event: str, arguments: Any) -> None:
-    """Whatever goes wrong above, this machine is never provisioned."""
+    """Refuse what would provision this machine, whatever goes wrong above."""
     if event == "subprocess.Popen" and arguments[1][0] not in _REAL:
         raise SystemExit(f"A stand-in node must not run {arguments[1]}.")
     writes = event in ("os.mkdir", "os.remove", "os.rename") or (event == "open" and arguments[2] & 0o103)

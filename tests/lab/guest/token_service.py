@@ -22,7 +22,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(json.dumps({"token": (FOLDER / "token").read_text()}).encode())
 
     def do_POST(self) -> None:
-        """containerd tries OAuth first, and then Docker's own way."""
+        """Refuse OAuth. containerd tries OAuth first, and then Docker's own way."""
         self.rfile.read(int(self.headers["Content-Length"]))
         self.send_error(404)
 
