@@ -21,6 +21,8 @@ def plan(machine):
     machine.write(TRANSPARENT, "[always] madvise never\n")
 
     def run(*command):
+        if "--show-depends" in command:
+            return f"insmod {INDEX}/kernel/{command[-1]}.ko.xz"
         return "usr/lib/modules/6.1/kernel/early.ko.xz" if command[0] == "lsinitramfs" else planning.runner()(*command)
 
     return lambda **given: planning.plan(
@@ -72,3 +74,18 @@ def test_transparent_huge_pages_that_tuned_would_set_back_are_refused(plan, mach
     machine.write("/etc/tuned/mine/tuned.conf", "[vm]\ntransparent_hugepages=always\n")
     with pytest.raises(ProvisionError, match="sets transparent huge pages to always at boot"):
         plan(transparent_hugepages="never")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        pytest.param({"module_options": {"balancer": "size=13"}}, id="loaded only to try an option"),
+        pytest.param({"modules": ["balancer"]}, id="loaded by a change that is undone"),
+    ],
+)
+def test_a_module_goes_with_what_it_brought_along_and_not_with_what_was_loaded_before(plan, machine, given):
+    rows = machine.at(f"{INDEX}/modules.dep").read_text()
+    machine.write(f"{INDEX}/modules.dep", f"{rows}kernel/balancer.ko.xz: kernel/idle.ko.xz kernel/unix_diag.ko.xz\n")
+    (loading,) = (each for each in plan(**given).actions if each.change and each.change.what.endswith(" balancer"))
+    unloading = [each.words for each in loading.undo if each.words[0] != "rm"]
+    assert unloading == [("rmmod", "--", "balancer"), ("rmmod", "--", "unix_diag")]

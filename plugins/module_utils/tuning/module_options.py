@@ -60,7 +60,7 @@ def plan(root: Root, run: Runner, wanted: Options, staying: Collection[str]) -> 
     actions: list[Action] = []
     warnings = []
     for module, values in sorted(wanted.items()):
-        actions += _of_module(root, run, module, values, module in staying)
+        actions += _of_module(root, run, module, values, staying)
     for (module, name), original in _noted(root).items():
         if name not in wanted.get(module, {}) and current(root, module, name) not in (None, original):
             if _is_writable(root, module, name):
@@ -70,7 +70,9 @@ def plan(root: Root, run: Runner, wanted: Options, staying: Collection[str]) -> 
     return Plan(actions, warnings=warnings)
 
 
-def _of_module(root: Root, run: Runner, module: str, values: Mapping[str, str], stays: bool) -> list[Action]:
+def _of_module(
+    root: Root, run: Runner, module: str, values: Mapping[str, str], staying: Collection[str]
+) -> list[Action]:
     given = {word.replace("-", "_") for word in proc.kernel_arguments(root)}
     pending = {
         name: value
@@ -97,7 +99,7 @@ def _of_module(root: Root, run: Runner, module: str, values: Mapping[str, str], 
             f"That takes {words} in node_boot_kernel_args, and a reboot."
         )
     if fixed:
-        return [_loading(root, run, module, lacking, is_loaded, stays)]
+        return [_loading(root, run, module, lacking, is_loaded, staying)]
     return [each for name, value in lacking.items() for each in _setting(root, module, name, value)]
 
 
@@ -115,9 +117,11 @@ def _check_names(root: Root, run: Runner, module: str, names: Collection[str]) -
         raise ProvisionError(f"node_tuning_module_options: {module} has no parameter {name}. {suggestion(name, known)}")
 
 
-def _loading(root: Root, run: Runner, module: str, values: Mapping[str, str], was_loaded: bool, stays: bool) -> Action:
+def _loading(
+    root: Root, run: Runner, module: str, values: Mapping[str, str], was_loaded: bool, staying: Collection[str]
+) -> Action:
     """Load the module anew, which reads our file."""
-    removing = command("modprobe", "--remove", "--", module, may_fail=True)
+    removing = modules.unload_commands(root, module, lambda name: name in staying or modules.is_loaded(root, name))
 
     def apply() -> None:
         now = root.unplanned()
@@ -128,10 +132,11 @@ def _loading(root: Root, run: Runner, module: str, values: Mapping[str, str], wa
         for name, value in values.items():
             if differs(current(now, module, name), value):
                 raise ProvisionError(f"{module}.{name} was to be {value}, but is {current(now, module, name)}.")
-        if not (was_loaded or stays):
-            removing.run_with(run)
+        if not (was_loaded or module in staying):
+            for each in removing:
+                each.run_with(run)
 
-    undo = [command("rm", "-f", root.path(modprobe_file.LIVE_FILE)), removing]
+    undo = [command("rm", "-f", root.path(modprobe_file.LIVE_FILE)), *removing]
     undo += [command("modprobe", "--", module, may_fail=True)] if was_loaded else []
     before = " ".join(f"{name}={current(root, module, name) or UNSET}" for name in values)
     after = " ".join(f"{name}={value}" for name, value in values.items())

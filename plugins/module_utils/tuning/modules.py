@@ -7,9 +7,9 @@ import difflib
 import os
 import re
 from functools import partial
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
-from ..engine.actions import Action, command, reverting, write
+from ..engine.actions import Action, Command, command, reverting, write
 from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host import conf_folders, proc
@@ -116,22 +116,38 @@ def actions(root: Root, run: Runner, wanted: Sequence[str]) -> list[Action]:
     text = "\n".join([HEADER, note, *wanted, ""]) if wanted else None
     future = root.after({FILE: text})
     unwanted = [name for name in loaded_by_us if is_loaded(root, name) and not is_there_at_boot(future, name)]
-    loading = [_loading(run, name) for name in missing]
+    loading = [_loading(root, run, name) for name in missing]
     drops_some = bool(set(conf_folders.lines(root, FILE)) - set(wanted))
-    unloading = [_unloading(run, name) for name in reversed(unwanted)]
+    unloading = [_unloading(future, run, name) for name in reversed(unwanted)]
     return loading + reverting(write(root, FILE, text), drops_some) + reverting(unloading)
 
 
-def _loading(run: Runner, name: str) -> Action:
-    undo = command("modprobe", "--remove", "--", name, may_fail=True)
-    return Action(partial(run, "modprobe", "--", name), [undo], Change(f"module {name}", "not loaded", "loaded"))
+def unload_commands(root: Root, name: str, stays: Callable[[str], bool]) -> list[Command]:
+    """Return the commands that unload a module, and each that it depends on unless that `stays` or is in use.
+
+    `modprobe --remove` would also take an idle module that someone else has loaded, and its settings with it.
+    """
+    rows = (_names(line) for line in _index(root, "modules.dep").splitlines())
+    dependencies = next((row[1:] for row in rows if row[:1] == [name]), [])
+    going = [name, *(each for each in dependencies if not stays(each))]
+    return [command("rmmod", "--", each, may_fail=True) for each in going]
 
 
-def _unloading(run: Runner, name: str) -> Action:
-    remove = command("modprobe", "--remove", "--", name, may_fail=True)
+def _loading(root: Root, run: Runner, name: str) -> Action:
+    undo = unload_commands(root, name, stays=partial(is_loaded, root))
+    return Action(partial(run, "modprobe", "--", name), undo, Change(f"module {name}", "not loaded", "loaded"))
+
+
+def _unloading(future: Root, run: Runner, name: str) -> Action:
+    unloading = unload_commands(future, name, stays=partial(is_there_at_boot, future))
+
+    def apply() -> None:
+        for each in unloading:
+            each.run_with(run)
+
     undo = command("modprobe", "--", name, may_fail=True)
     change = Change(f"module {name}", "loaded", "unloaded, unless in use")
-    return Action(partial(remove.run_with, run), [undo], change, stage=Stage.UNLOADING)
+    return Action(apply, [undo], change, stage=Stage.UNLOADING)
 
 
 def _index(root: Root, file: str) -> str:
