@@ -37,8 +37,11 @@ class Direct:
             node.copy(Path(stream.name), "/opt/change.zip")
         node.run("python3 -m zipfile -e /opt/change.zip /opt/change")
 
-    def command(self, given: dict[str, object], *fault: object, needs: dict[str, object] | None = None) -> str:
+    def command(self, given: dict[str, object], *fault: object) -> str:
         """Return the command line of a change. With `nfd_worker_state`, a worker that is installed is a part too."""
+        return self._command(given, fault, self.change(given, "check").get("needs", {}))
+
+    def _command(self, given: dict[str, object], fault: tuple[object, ...], needs: dict[str, object]) -> str:
         roles = [
             "node_boot",
             "node_tuning",
@@ -49,7 +52,7 @@ class Direct:
             *(["nfd_worker"] if "nfd_worker_state" in given else []),
         ]
         request = Request(Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get, names=given), roles)
-        supplies = request.supplies(needs or {DROP_IN: dict.fromkeys(request.parts["kubelet"]["settings"])})
+        supplies = request.supplies({DROP_IN: dict.fromkeys(request.parts["kubelet"]["settings"]), **needs})
         options = {**request.module_options(), "supplies": supplies}
         self._node.write("/run/request.json", json.dumps(options))
         return shlex.join(["python3", "/opt/change", "/run/request.json", *map(str, fault)])
@@ -67,7 +70,11 @@ class Direct:
         return str(answer["error"])
 
     def change(self, given: dict[str, object], *fault: object) -> Any:
-        answer = json.loads(self._node.run(self.command(given, *fault)))
-        if answer.get("needs") and fault != ("check",):
-            return json.loads(self._node.run(self.command(given, *fault, needs=answer["needs"])))
-        return answer
+        """Return the node's answer, once it has been given all that it asks the controller for."""
+        needs: dict[str, object] = {}
+        while True:
+            answer = json.loads(self._node.run(self._command(given, fault, needs)))
+            if not answer.get("needs") or fault == ("check",):
+                return answer
+            assert needs | answer["needs"] != needs, f"The node asks again for {answer['needs']}."
+            needs |= answer["needs"]
