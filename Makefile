@@ -5,7 +5,7 @@ LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
 ON_NODES := $(VENV)/bin/pytest tests/nodes --dist=loadgroup --no-loadscope-reorder --durations=10
 # A node under User-Mode Linux mostly waits. More than two under QEMU make tests fail falsely.
-UML_NODES := 5
+UML_NODES := 4
 QEMU_NODES := 2
 PASSED := .cache/matrix-passed
 DEMO_LOG := demo.log
