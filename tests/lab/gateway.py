@@ -83,7 +83,9 @@ class Gateway:
             ]
         self.run("ip", "-batch", "-", input="\n".join(commands))
         no_redirects = (f"net.ipv4.conf.{name}.send_redirects=0" for name in ("all", "br0"))
-        self.run("sysctl", "net.ipv4.ip_forward=1", *no_redirects)
+        # Otherwise the bridge would drop what kube-proxy sends back to the node that it came from.
+        only_routed = "net.bridge.bridge-nf-call-iptables=0"
+        self.run("sysctl", "--ignore", "net.ipv4.ip_forward=1", only_routed, *no_redirects)
 
 
 def tap_of(node: Node) -> str:

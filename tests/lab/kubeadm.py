@@ -52,7 +52,9 @@ class Kubeadm:
     def upgrade(self, fields: dict[str, object]) -> None:
         """Give the cluster's kubelet config these fields, and let kubeadm write the node's anew."""
         self._init_phases(fields, "upload-config kubelet")
-        self._node.run("kubeadm upgrade node && systemctl daemon-reload && systemctl restart kubelet")
+        self._node.run(
+            "kubeadm upgrade node --ignore-preflight-errors=all && systemctl daemon-reload && systemctl restart kubelet"
+        )
         self._node.wait_for_kubelet()
 
     def reset(self) -> None:

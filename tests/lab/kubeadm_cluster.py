@@ -52,7 +52,7 @@ def running(folder: Path, system: System) -> Iterator[Cluster]:
                 services.start_kube_proxy(folder, machines.gateway, system, node, node.address)
             else:
                 joining.start_kube_proxy(node, authority, node.address)
-            wait_for("the cluster's pods", lambda: len(ready_containers(admin)) == len(STATIC_PODS) + 1, 600, 1)
+            wait_for("the cluster's pods", lambda: len(ready_containers(admin)) == len(STATIC_PODS) + 1, 300, 1)
         yield cluster.describe(folder, port, machines)
 
 

@@ -22,6 +22,7 @@ class Need(enum.Enum):
     BOOT_LOADER = "boot-loader"
     HUGE_PAGES = "huge-pages"
     SEVERAL_CPUS = "several-cpus"
+    NUMA = "numa"
     PCI = "pci"
     PACKET_FILTER = "packet-filter"
     DEBIANS_KERNEL = "debians-kernel"

@@ -54,6 +54,8 @@ class Uml:
             *("root=/dev/ubda", "rw", "seccomp=on", "con=null", "con0=null,fd:1", "uml_dir=.", "quiet", "audit=0"),
             # udev would spend seconds of each boot on 512 terminals.
             "pty.legacy_count=0",
+            # Its default is SELinux with no policy, which Debian's other kernels do not have.
+            "lsm=yama",
         ]
         return self._gateway.start(
             node.name,

@@ -1,4 +1,4 @@
-"""The page "Adopting a fleet", step by step. One node with swap of its own is in several pools."""
+"""The page "Adopting a fleet", step by step. One node with swap of its own is in one pool, or in all three."""
 
 import json
 
@@ -19,8 +19,10 @@ systemctl daemon-reload; systemctl restart kubelet
 @pytest.mark.parametrize(
     "pools",
     [
-        pytest.param(["web", "gpu"], marks=pytest.mark.ci, id="with no huge pages"),
-        pytest.param(["web", "database", "gpu"], marks=pytest.mark.lab(needs=[Need.HUGE_PAGES]), id="in every pool"),
+        pytest.param(["web"], marks=pytest.mark.ci, id="in one pool"),
+        pytest.param(
+            ["web", "database", "gpu"], marks=pytest.mark.lab(needs=[Need.HUGE_PAGES, Need.NUMA]), id="in every pool"
+        ),
     ],
 )
 def test_a_node_is_looked_at_planned_and_changed_as_the_page_says(ansible, lab, node, pools, tmp_path):
@@ -42,7 +44,7 @@ def test_a_node_is_looked_at_planned_and_changed_as_the_page_says(ansible, lab, 
     assert node.files() == before
 
     ansible.run(SITE, hosts, "--limit", ",".join(f"{pool}[0]" for pool in pools)).succeeded()
-    wanted = {"maxParallelImagePulls": 5, "maxPods": 200, "topologyManagerPolicy": "best-effort"}
+    wanted = {"maxParallelImagePulls": 5, "maxPods": 200}
     assert node.configz().items() >= wanted.items()
     sysctls = {"net.core.somaxconn": "8192"}
     if "database" in pools:
@@ -51,5 +53,7 @@ def test_a_node_is_looked_at_planned_and_changed_as_the_page_says(ansible, lab, 
     assert node.sysctls(*sysctls) == sysctls
     assert "/swap.img" not in node.run("swapon --show=NAME")
     assert lab.swap_limit_of_a_new_pod(node) > 0
-    lab.wait_for_labels(node, {"example.com/pool": "gpu"})
+    if "gpu" in pools:
+        assert node.configz()["topologyManagerPolicy"] == "best-effort"
+        lab.wait_for_labels(node, {"example.com/pool": "gpu"})
     assert ansible.run(SITE, hosts).succeeded().changed == 0

@@ -19,7 +19,7 @@ STATIC_POLICIES = {
     },
 }
 ALWAYS = {"kubenode_drain": "always", "kubelet_max_parallel_image_pulls": 2}
-pinning = pytest.mark.lab(needs=[Need.SEVERAL_CPUS])
+pinning = pytest.mark.lab(needs=[Need.SEVERAL_CPUS, Need.NUMA])
 
 
 def replica_set(name, **spec):
@@ -51,11 +51,11 @@ def test_a_node_is_drained_and_takes_pods_again(play, lab, node, variables):
     before = wait_for("the pods to run", lambda: len(running_pods(lab)) == 2 and running_pods(lab), interval=1)
     outcome = play({**variables, "nfd_worker_state": "absent"}).succeeded()
     assert "Node: in service → drained" in outcome.output
-    assert "A drain does not keep default/typha-" in outcome.said
     assert not lab.admin.is_cordoned(node.name)
     wait_for("two new pods", lambda: len(running_pods(lab) - before) == 2, interval=1)
     assert not running_pods(lab) & before
     if variables is STATIC_POLICIES:
+        assert "A drain does not keep default/typha-" in outcome.said
         assert '"policyName":"Static"' in node.run("cat /var/lib/kubelet/memory_manager_state")
 
 

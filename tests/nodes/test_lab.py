@@ -49,7 +49,17 @@ def test_a_node_is_as_strict_as_a_real_one_and_kube_proxy_and_coredns_serve_its_
     assert node.run("python3 -c 'import yaml' 2>/dev/null; echo $?") == "1\n"
     assert node.run("ip route show default") == ""
     assert (
-        run("nsenter", f"--target={lab.gateway_pid}", "-Un", "--preserve-credentials", "ip", "route", "show", "default")
+        run(
+            "nsenter",
+            f"--target={lab.gateway_pid}",
+            "--user",
+            "--net",
+            "--preserve-credentials",
+            "ip",
+            "route",
+            "show",
+            "default",
+        )
         == ""
     )
     node.wait_for_kubelet()

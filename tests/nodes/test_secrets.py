@@ -18,7 +18,13 @@ def test_a_vaulted_key_is_live_and_only_root_can_find_it(play, node, tmp_path):
     options = ["--vault-id=password", "--extra-vars=@vault.yml", "--tags=node_tuning", "--diff", "-vvv"]
     outcome = play(NO_POD, *options).succeeded()
     journal = node.run("journalctl --output=verbose")
-    assert (MARK in outcome.output, MARK in journal, "spec=NOT_LOGGING_PARAMETER" in journal) == (False, False, True)
+    assert MARK not in outcome.output
+    assert MARK not in journal
+    assert "spec=NOT_LOGGING_PARAMETER" in journal
     assert node.run(f"sysctl -n {KEY}").strip() == VALUE
     holders = node.run(f"grep -rl {MARK} /etc/sysctl.d /etc/kubenode /var/lib/kubenode -s | xargs stat -c '%a %n'")
-    assert holders.splitlines() == ["600 /etc/sysctl.d/zz-kubenode-tuning.conf", "600 /var/lib/kubenode/secrets.json"]
+    assert sorted(holders.splitlines()) == [
+        "600 /etc/sysctl.d/zz-kubenode-tuning.conf",
+        "600 /var/lib/kubenode/secrets.json",
+        "600 /var/lib/kubenode/way-back.json",
+    ]
