@@ -84,6 +84,11 @@ def _init(node: Node, folder: Path, authority: Authority, admin: Admin) -> None:
         "kubernetesVersion": binaries.KUBERNETES,
         "imageRepository": _REPOSITORY,
         "apiServer": {"certSANs": ["127.0.0.1"]},
+        # On a busy machine they would lose their leases, and end.
+        **{
+            name: {"extraArgs": [{"name": "leader-elect", "value": "false"}]}
+            for name in ("scheduler", "controllerManager")
+        },
         "etcd": {"local": {"imageTag": _ETCD_TAG}},
         "dns": {"imageTag": f"v{binaries.COREDNS}"},
         "networking": {"serviceSubnet": SERVICES, "podSubnet": PODS},
