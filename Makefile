@@ -8,15 +8,12 @@ ON_NODES := $(VENV)/bin/pytest tests/nodes --dist=loadgroup --no-loadscope-reord
 UML_NODES := 4
 QEMU_NODES := 2
 PASSED := .cache/matrix-passed
+MATRIX := $(ON_NODES) --passed=$(PASSED)
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git iproute2 kmod openssh-client procps \
 	python3-venv qemu-system-x86 qemu-utils socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
-
-# Run the lab tests with the marks $1 and the options $2. Those under QEMU run even if one of the others has failed.
-on_nodes = $(ON_NODES) -m "$1 and not qemu" --numprocesses=$(UML_NODES) $2; status=$$?; \
-	$(ON_NODES) -m "$1 and qemu" --numprocesses=$(QEMU_NODES) $2 && exit $$status
 
 .PHONY: help demo test test-nodes quick lint types unit api slow versions matrix
 .PHONY: kubespray defaults conform bench compare peers setup lab packages
@@ -32,7 +29,7 @@ demo: ## Boot a node, provision it, show the result and clean up
 test: lint quick demo ## Lint, types, the unit and API tests, and the demo
 
 test-nodes: setup ## The lab tests that CI runs: something of every file, and a sample of each table
-	$(call on_nodes,ci)
+	$(ON_NODES) --numprocesses=$(UML_NODES) -m ci
 
 quick: types ## Types, and the unit and API tests
 	$(PYTEST) -m "not slow"
@@ -57,7 +54,8 @@ versions: .venv-2.16/installed .venv-2.22/installed ## Some quick tests with the
 	KUBENODE_NODE_PYTHON=3.15 KUBENODE_ANSIBLE_BIN=$(CURDIR)/.venv-2.22/bin $(PYTEST) -m portable
 
 matrix: setup ## The other lab tests. It goes on where it was stopped, and starts anew once all have passed
-	$(call on_nodes,not ci and not kubespray,--passed=$(PASSED))
+	$(MATRIX) --numprocesses=$(UML_NODES) -m "not (ci or kubespray or qemu)"; status=$$?; \
+		$(MATRIX) --numprocesses=$(QEMU_NODES) -m "qemu and not (ci or kubespray)" && exit $$status
 	rm $(PASSED)
 
 kubespray: lab ## Take turns with the checkout of Kubespray at KUBESPRAY=

@@ -27,7 +27,7 @@ _REPOSITORY = "lab.invalid"
 # kubeadm's probes need a newer etcd than conda-forge has, so it is Debian 13's.
 _ETCD_TAG = "3.5.16-0"
 _VERSION = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
-# kubeadm's own asks the node's name servers, of which a lab has none.
+# kubeadm's Corefile forwards to the node's name servers, and a lab has none.
 _COREFILE = ".:53 {\n  errors\n  health\n  ready\n  kubernetes cluster.local\n}\n"
 
 

@@ -31,7 +31,7 @@ class Machines:
         cleanup: contextlib.ExitStack,
         mebibytes: int = MEBIBYTES,
     ) -> None:
-        """Lay out the network, and start nothing yet. `cleanup` ends all that is started later."""
+        """Wait for room under QEMU and start the network, but boot no node. `cleanup` ends all that is started."""
         self._system = system
         self._image = node_image(system)
         self._mebibytes = mebibytes

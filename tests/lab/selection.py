@@ -32,8 +32,9 @@ def shared_node_of(item: pytest.Item | None) -> str | None:
 
 
 class Selection:
-    def __init__(self, record: Path | None) -> None:
-        """With a `record`, leave out the tests that it lists, and add each that passes."""
+    def __init__(self, record: Path | None, writes: bool) -> None:
+        """With a `record`, leave out the tests that it lists, and if this process `writes`, add each that passes."""
+        self._writes = writes
         self._record = record
 
     @pytest.hookimpl(tryfirst=True)
@@ -50,18 +51,25 @@ class Selection:
                 item.add_marker(pytest.mark.skip("It has passed in an earlier part of this run."))
         # The longest go first, so that all processes end at about the same time.
         items.sort(
-            key=lambda item: (not item.get_closest_marker("long"), groups.get(shared_node_of(item) or "", len(groups)))
+            key=lambda item: (
+                not item.get_closest_marker("long"),
+                not item.get_closest_marker("qemu"),
+                groups.get(shared_node_of(item) or "", len(groups)),
+            )
         )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self._record and report.when == "call" and report.passed and "PYTEST_XDIST_WORKER" not in os.environ:
+        if self._record and report.when == "call" and report.passed and self._writes:
             self._record.parent.mkdir(parents=True, exist_ok=True)
             with self._record.open("a") as stream:
                 print(report.nodeid.partition("@node")[0], file=stream)
 
 
 def _sample_tables(items: list[pytest.Item]) -> None:
-    """Give the mark `ci` to a seeded sample of each table that has the mark `ci_sample`. No row of it needs QEMU."""
+    """Give the mark `ci` to a seeded sample of each table that has the mark `ci_sample`.
+
+    Rows that need QEMU are never chosen.
+    """
     tables = collections.defaultdict(list)
     for item in items:
         if (mark := item.get_closest_marker("ci_sample")) and not options_of(item).get("needs"):

@@ -67,7 +67,7 @@ def start_kube_proxy(folder: Path, gateway: Gateway, system: System, node: Node,
     nft.parent.mkdir()
     nft.write_text(f'#!/bin/sh\nexec {shlex.join(debian.command_from(packages_of(system), "/usr/sbin/nft"))} "$@"\n')
     nft.chmod(0o755)
-    # It must leave alone all that its namespace shares with this machine.
+    # Keep it from setting the values of conntrack, some of which are this machine's own.
     untouched = ["max-per-core", "tcp-timeout-established", "tcp-timeout-close-wait"]
     proxy = gateway.start(
         "kube-proxy",

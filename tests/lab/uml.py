@@ -12,11 +12,11 @@ from .node import Node
 from .processes import Process
 from .support import cached, run, step
 
-# Its kernel is the first in Debian that uses seccomp in place of ptrace, and that knows the registers of new CPUs.
+# Debian 13's build has a packet filter, but only ptrace in place of seccomp, which takes about 1.4 times the CPU.
 _RELEASE = "forky"
 _MOST_BOOTS = 30
-# The kernel ends at a panic. At a reboot it runs its argv[0], with its devices still open, so that is a program which
-# ends too. Each boot has a PID namespace, whose processes all die with it.
+# The kernel exits at a panic. At a reboot it would run its argv[0] again with its devices still open, so argv[0] is
+# /bin/true, and this loop boots it anew. Each boot has a PID namespace, whose processes all die with it.
 _BOOT_AGAIN = f"""
 ulimit -c 0
 for boot in $(seq {_MOST_BOOTS}); do

@@ -22,7 +22,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(Selection(config.getoption("passed", None)))
+    is_xdist_worker = hasattr(config, "workerinput")
+    config.pluginmanager.register(Selection(config.getoption("passed", None), writes=not is_xdist_worker))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -11,7 +11,6 @@ def test_the_benchmark_of_pulls_gives_its_rows(lab, tmp_path):
     parts.assert_runs("pulls", tmp_path, lab)
 
 
-@pytest.mark.ci
 @pytest.mark.long
 def test_the_other_benchmarks_give_their_rows(lab, tmp_path):
     """They share a node, so that only the first has to do the README's job."""

@@ -85,6 +85,7 @@ def cut_power_in_a_trial(direct, node, variables, step):
 
 @pytest.mark.ci
 @pytest.mark.long
+@pytest.mark.lab(containerd="2.1")  # So CI needs no other snapshot than that of test_upgrade.py.
 def test_a_change_outlasts_a_power_cut_in_the_next_and_removal_restores_the_command_line(play, direct, lab, node):
     assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
     old, files = arguments(node), boot_files(node)[0]

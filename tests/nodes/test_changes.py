@@ -83,7 +83,6 @@ def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
     assert (outcome.code, node.files()) == (2, pristine[0])
 
 
-@pytest.mark.ci
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
     outcome = play({**MAIN_JOB, "kubelet_config_extra_args": STOPS_THE_KUBELET, **NO_POD})
     assert outcome.code == 2

@@ -23,7 +23,6 @@ def proven(direct, node, variables=CHANGE):
     return line
 
 
-@pytest.mark.ci
 def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab, node):
     node.run("rm /etc/cni/net.d/*; systemctl restart containerd")
     wait_for("the node not to be Ready", lambda: not lab.admin.is_schedulable(node.name), interval=1)

@@ -50,7 +50,6 @@ def output_of(lab, node):
     return run
 
 
-@pytest.mark.ci
 def test_fast_pulls(follow, audit, lab, node):
     registry = SlowRegistry(lab.admin, node)
     images = new_images(1, registry="registry.example.com")
@@ -94,6 +93,7 @@ def test_a_hardened_node_passes_the_audit_and_serves_pods_after_a_reboot(
     assert (audit()[0], play(variables).changed) == ([], 0)
 
 
+@pytest.mark.ci
 def test_the_audit_knows_a_node_that_would_not_come_back(audit, node):
     node.run("systemctl disable --no-reload kubelet")
     node.run("echo 'imageGCHighThresholdPercent: 500' >> /var/lib/kubelet/config.yaml; systemctl daemon-reload")

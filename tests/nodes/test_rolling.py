@@ -109,7 +109,7 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
 
 
 @pytest.mark.ci
-@pytest.mark.lab(nodes=2)
+@pytest.mark.lab(system="debian13", nodes=2)
 def test_a_gate_that_fails_after_the_first_node_takes_it_back_and_the_second_is_never_touched(
     ansible, lab, node, second, tmp_path
 ):

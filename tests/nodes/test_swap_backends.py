@@ -80,7 +80,6 @@ def test_zram_with_a_priority_and_the_tuning(direct, lab, node, pristine):
     assert_removal_leaves_nothing(direct, node, pristine)
 
 
-@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize("encrypt", [False, True], ids=["plain", "encrypted"])
 def test_a_device(direct, lab, node, pristine, encrypt):
     variables = {**TOLERANT, "swap_backend": "device", "swap_device": DEVICE, "swap_encrypt": encrypt}

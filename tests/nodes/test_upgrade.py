@@ -116,7 +116,6 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
     return check
 
 
-@pytest.mark.ci
 @pytest.mark.lab(system="debian12", ansible="2.16")
 def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarted(assert_taken_over, node):
     """Its job leaves each changed default unset, so the changelog's lines are what keeps the node as it is."""
@@ -126,7 +125,6 @@ def test_a_node_of_the_first_release_is_taken_over_with_only_the_worker_restarte
     assert node.sysctls("vm.swappiness") == {"vm.swappiness": "60"}
 
 
-@pytest.mark.ci
 @pytest.mark.lab(containerd="2.1")
 def test_a_node_with_every_part_of_the_second_release_is_taken_over_with_its_containers_running(
     assert_taken_over, lab, node

@@ -176,6 +176,13 @@ def leave(node, path, text, age=3600):
         pytest.param(f"{FEATURES_DIR}/.rack.kubenode-0123abcd.tmp", "", 0, False, id="a new and empty one stays"),
         pytest.param("/var/lib/kubenode/.worker.json.0123abcd.tmp", "{", 0, False, id="0.3.0's worker may be at it"),
         pytest.param(f"{FEATURES_DIR}/.gpu.0123abcd.tmp", "gpu=1", 3600, False, id="another program's stays"),
+        pytest.param(
+            "/etc/containerd/certs.d/kubenode.example.com/.hosts.toml.0123abcd.tmp",
+            "#",
+            3600,
+            False,
+            id="also in a folder with our name in it",
+        ),
     ],
 )
 def test_a_run_removes_only_the_drafts_that_we_have_abandoned(node, path, text, age, goes):

@@ -16,7 +16,10 @@ _MEMORY_TIERS = ((4, 0.25), (4, 0.20), (8, 0.10), (112, 0.06), (math.inf, 0.02))
 
 
 def for_node(root: Root, formula: str, settings: Config, earlier: object) -> dict[str, str]:
-    """Size the reservation. `earlier` is the memory that we reserve now, which stays if only a new kernel moves it."""
+    """Size the reservation.
+
+    `earlier` is the memory that we reserve now. It stays if a new kernel merely reports slightly different memory.
+    """
     cores = len(proc.online_cpus(root))
     pods = pod_slots(settings, cores)
     fitting = [sized(formula, memory, cores, pods) for memory in proc.nominal_memory(root)]

@@ -23,7 +23,10 @@ class HeadStart:
         self._found: Faults = {}
 
     def offer(self, prepare: Callable[[], Check | None], pods: Pods) -> None:
-        """Have the next watch make the check that `prepare` returns. `prepare` itself runs in the watch's thread."""
+        """Have the next watch make the check that `prepare` returns.
+
+        `prepare` itself runs in the main thread, so it may use the shared API connection.
+        """
         self._prepare = prepare
         self._pods = pods
 
@@ -47,7 +50,7 @@ class HeadStart:
         return found
 
     def wait_until_gone(self) -> None:
-        """Wait for the pod to go, if one was tried. A kubelet that has died leaves that to the next."""
+        """Wait for the pod to go, if one was tried. If the kubelet has died, the one that the undo starts ends it."""
         if self._task and self._pods:
             self._pods.wait_until_gone()
 

@@ -16,4 +16,4 @@ class Patience(NamedTuple):
     waits_for_network: bool = False
     """Whether to pass over the failures which say that the network plugin is not ready."""
     seconds_for_an_address: float = 0
-    """How long a pod that was given no Service address is replaced by a new one."""
+    """For how long a pod that lacks KUBERNETES_SERVICE_HOST is replaced by a new one. With 0, it is kept."""

@@ -24,8 +24,8 @@ from .patience import Patience
 from .threads import Cancellation, CancelledError
 
 _VARIABLE = "KUBENODE_CANARY"
-# A static pod counts as critical, so on a full node the kubelet would evict another to admit it. These are for the pod
-# before the change, the one after it, and one that the scheduler sends meanwhile.
+# A static pod counts as critical, so on a full node the kubelet would evict another to admit it. These are for a test
+# pod that is ending, the next one, and a pod that the scheduler sends meanwhile.
 _FREE_SLOTS = 3
 _LOG_INTERVAL = 2
 _SECONDS_TO_END = 10

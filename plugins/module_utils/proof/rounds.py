@@ -46,7 +46,8 @@ Check = Callable[[Cancellation], Faults]
 class Round:
     """Makes the checks, and raises if one of `must_work` fails.
 
-    They run in threads, so none may use the shared API connection, or be the first to ask `kubelet` for a thing.
+    They run in threads, so none may use the shared API connection, or read a cached property of `kubelet` that
+    has not been computed yet.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class Round:
         """Try an ordinary pod. If none starts, as on a node with no network plugin, try one on the host's network."""
         ordinary = partial(self._try_ordinary_pod, setup, cancellation)
         try:
-            # A kubelet that has yet to list the Services starts a static pod all the same, with no address.
+            # A kubelet that has yet to list the Services starts a static pod all the same, and names none to it.
             seconds = self._patience(SERVICE).seconds_for_an_address
             faults = until(partial(ordinary, needs_address=True), seconds, _SECONDS_BETWEEN_PODS) if seconds else {}
             return faults or ordinary(needs_address=False)
@@ -83,7 +84,10 @@ class Round:
             return {**faults, **self._judged(POD, str(error))}
 
     def _try_ordinary_pod(self, setup: Setup, cancellation: Cancellation, needs_address: bool) -> Faults:
-        """Start a pod with its own network, and probe that. Return nothing if it lacks an address that is needed."""
+        """Start a pod with its own network, and probe that.
+
+        With `needs_address`, return nothing if the pod was not told the address of the Service `kubernetes`.
+        """
         root = self._kubelet.root
         with self._pods.running(setup, True, self._patience(POD_NETWORK), cancellation) as pid:
             if needs_address and not network.service_address(root, pid):

@@ -107,7 +107,7 @@ def _check_no_foreign_edits(node: Node, coming: Setup, our_fields: Collection[st
 
 
 def _unless_drained(node: Node, stale: dict[str, str]) -> list[str]:
-    """Return the refusal to remove checkpoints under pods. A kubelet that is down gets none: it cannot be drained."""
+    """Refuse to remove checkpoints while pods run, unless the kubelet is down: that node cannot be drained."""
     workloads = node.kubelet.workloads
     if not (stale and workloads and node.kubelet.running and workloads.not_drained()) or node.is_drained:
         return []

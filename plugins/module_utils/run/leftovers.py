@@ -80,7 +80,8 @@ def _is_leftover(root: Root, path: str) -> bool:
     if not is_abandoned_draft(_unfollowed(root, path)):
         return False
     # Another program could name its drafts as release 0.3.0 did.
-    return "kubenode" in path or (root.read_optional(path) or "").startswith(HEADER)
+    has_our_name = "kubenode" in os.path.basename(path) or path.startswith((f"{STATE_DIR}/", f"{CONFIG_DIR}/"))
+    return has_our_name or (root.read_optional(path) or "").startswith(HEADER)
 
 
 def _unfollowed(root: Root, path: str) -> str:

@@ -62,7 +62,7 @@ def runtime(values: Dump) -> Key:
 
 
 def aliases(values: Dump) -> dict[Key, list[Key]]:
-    """Return the keys that this containerd heeds for each renamed key of other releases, the CRI plugin's aside."""
+    """Map each key that another release names differently to this release's keys. The CRI plugin's are left out."""
     found: dict[Key, list[Key]] = {}
     for since, old, new in _RENAMED:
         foreign, own = (old, new) if _version(values) >= since else (new, old)

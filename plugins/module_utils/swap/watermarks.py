@@ -39,7 +39,8 @@ def highest_threshold(root: Root) -> int:
 def values(root: Root, kept_from_pods: float) -> dict[str, str]:
     """Return the sysctls that make the kernel swap in time.
 
-    `kept_from_pods` is the reservations and the threshold. The kubelet also evicts once pods use all the rest.
+    `kept_from_pods` is the reserved memory plus the eviction threshold, in bytes. The kubelet evicts once pods use all
+    the rest, so swapping has to begin while that much is still free.
     """
     free = least_free(root)
     gaps = (max(kept_from_pods - free, 0) / memory for memory in proc.nominal_memory(root))
