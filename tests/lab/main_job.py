@@ -42,7 +42,8 @@ class MainJob:
         node = self._node
         files = node.files()
         outcome = self._site({"kubenode_plan_file": "plan.md"}, "--check")
-        assert len(outcome.output.splitlines()) <= 60, outcome
+        # The indented lines go on with the list of labels, whose length depends on this machine's CPU.
+        assert sum(not line.startswith("    ") for line in outcome.output.splitlines()) <= 55, outcome
         assert "maxParallelImagePulls: 1 → 5" in outcome.output, outcome
         assert "swap: none → 512M" in outcome.output, outcome
         assert "kubelet.service: running → restarted, because" in outcome.output, outcome

@@ -99,20 +99,22 @@ def test_a_setting_that_the_kubelet_has_already_needs_no_restart(play, node):
     assert yaml.safe_load(node.run(f"cat {DROP_IN}"))["maxParallelImagePulls"] == 1
 
 
-@pytest.mark.shares_a_node
 @after_the_main_job
-@pytest.mark.parametrize(
-    "variables",
-    [
-        pytest.param(ABSENT, id="absent before the swap is"),
-        pytest.param({**MAIN_JOB, "kubelet_fail_swap_on": True}, id="failSwapOn set back"),
-    ],
-)
-def test_the_kubelet_may_not_stop_tolerating_swap_that_is_on(play, node, variables):
+def test_the_kubelet_may_not_stop_tolerating_swap_that_is_on(play, node):
     before = node.files(), kubelet_pid(node)
-    outcome = play(variables, roles=["kubelet", "swap"])
+    outcome = play({**MAIN_JOB, "kubelet_fail_swap_on": True}, roles=["kubelet", "swap"]).failed()
     assert "while failSwapOn is true, so the kubelet would not start" in outcome.output
-    assert (outcome.code, node.files(), kubelet_pid(node)) == (2, *before)
+    assert (node.files(), kubelet_pid(node)) == before
+
+
+@after_the_main_job
+def test_a_kubelet_that_is_absent_before_the_swap_is_tolerates_it_until_it_has_gone(play, lab, node):
+    play({**ABSENT, **NO_POD}, roles=["kubelet"]).succeeded()
+    assert node.configz()["failSwapOn"] is False
+    play({**ABSENT, **NO_POD}, roles=["swap"]).succeeded()
+    assert node.run("swapon --show") == ""
+    assert node.configz()["failSwapOn"] is True
+    assert_healthy(lab, node)
 
 
 @after_the_main_job

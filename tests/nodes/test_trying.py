@@ -35,5 +35,5 @@ def test_the_script_tries_the_variables_of_the_groups_that_it_is_given(installed
 
 @pytest.mark.long
 def test_the_molecule_scenario_passes():
-    output = run(TOOLS / "molecule", "test", "-s", "yours", cwd=CHECKOUT, env=environment("uml"), input="")
+    output = run("sh", "-c", "molecule test -s yours 2>&1", cwd=CHECKOUT, env=environment("uml"), input="")
     assert "Reboot the node" in output
