@@ -42,7 +42,9 @@ refused:
   - {set: {cpuManagerPolicy: static, kubeReserved: {memory: 300Mi}}, says: no CPU reserved}
   - {set: {cpuManagerPolicy: Static, reservedSystemCPUs: "0"}, says: Use none or static}
   - {set: {reservedSystemCPUs: 0-7}, says: has no CPU 2, needs: [several-cpus]}
-  - {set: {memoryManagerPolicy: Static, kubeReserved: {memory: 100Mi}}, says: must add up to}
+  - set: {memoryManagerPolicy: Static, kubeReserved: {memory: 100Mi}, reservedMemory: [{numaNode: 0, limits: {memory: 100Mi}}]}
+    says: must add up to
+    needs: [numa]
   - {set: {kubeReserved: {memory: 512MB}}, says: Write it as 512Mi}
   - {set: {systemReserved: {memory: 4Gi}}, says: leave pods none}
   - {set: {evictionHard: {memory.free: 100Mi}}, says: no eviction signal}

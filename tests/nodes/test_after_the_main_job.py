@@ -85,13 +85,13 @@ def test_ten_bursts_each_end_with_the_last_value_and_never_drop_the_label(lab, n
     wait_for("the label to go", lambda: "example.com/burst" not in lab.admin.labels(node.name))
 
 
-def test_the_audit_only_advises_swap_tune_until_a_fault_is_planted(audit, node):
+def test_the_audit_finds_nothing_until_a_fault_is_planted(audit, node):
     before = node.files()
     report = audit(MAIN_JOB)
-    assert [finding["kind"] for finding in report["findings"]] == ["eviction"]
+    assert report["findings"] == []
     assert report["nodes"][0].items() >= {("pulls", 5), ("swap_mebibytes", 512), ("worker", "running")}
     report = audit({**MAIN_JOB, "kubenode_expected_gpus": 8, "swap_size": "1G"})
-    assert [finding["kind"] for finding in report["findings"]] == ["drift", "eviction", "gpus", "gfd"]
+    assert [finding["kind"] for finding in report["findings"]] == ["drift", "gpus", "gfd"]
     assert [line for line in node.files() if line not in before and "/var/lib/kubenode/" not in line] == []
 
 

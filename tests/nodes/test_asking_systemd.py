@@ -41,8 +41,8 @@ print(json.dumps([[service.command()[2:], service.environment] for service in se
 """
 NAMES = "SPACED SINGLE ESCAPED NAME HOST GONE BEATEN LIST PERCENT QUOTED LITERAL PADDED JOINED BARE EMPTY MORE"
 GENERATOR = r"""#!/bin/sh
-printf '[Swap]\nWhat=/dev/vda\n' > $3/dev-vda.swap
-mkdir -p $3/swap.target.wants; ln -s ../dev-vda.swap $3/swap.target.wants/
+printf '[Swap]\nWhat=/opt/swap\n' > $3/opt-swap.swap
+mkdir -p $3/swap.target.wants; ln -s ../opt-swap.swap $3/swap.target.wants/
 """
 
 
@@ -66,10 +66,10 @@ def test_a_units_command_and_environment_are_what_its_process_gets(node):
 def test_swap_that_a_generator_turns_on_at_boot_counts_until_it_is_masked(direct, node):
     generators = "/run/systemd/system-generators"
     node.write(f"{generators}/swap", GENERATOR)
-    node.run(f"chmod +x {generators}/swap; systemctl daemon-reload")
+    node.run(f"touch /opt/swap; chmod +x {generators}/swap; systemctl daemon-reload")
     variables = {"kubelet_max_parallel_image_pulls": 2}
     found = direct.change(variables, "check")
-    node.run("systemctl mask dev-vda.swap 2>&1")
+    node.run("systemctl mask opt-swap.swap 2>&1")
     masked = direct.change(variables, "check")
-    assert "dev-vda.swap, at the next boot" in found["error"]
+    assert "opt-swap.swap, at the next boot" in found["error"]
     assert masked.get("error") is None

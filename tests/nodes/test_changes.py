@@ -77,10 +77,13 @@ def test_a_bad_value_on_one_host_stops_every_host_before_any_change(ansible, nod
     assert (node.files(), kubelet_pid(node)) == (pristine[0], pristine[2])
 
 
-def test_swap_before_the_kubelet_allows_it_is_refused(play, node, pristine):
-    outcome = play(MAIN_JOB, roles=["swap", "kubelet"])
+def test_the_role_swap_may_come_before_the_role_kubelet_unless_the_kubelet_is_to_refuse_swap(play, lab, node):
+    outcome = play({**MAIN_JOB, "kubelet_fail_swap_on": True}, roles=["kubelet", "swap"]).failed()
     assert "while failSwapOn is true, so the kubelet would not start" in outcome.output
-    assert (outcome.code, node.files()) == (2, pristine[0])
+    assert node.run("swapon --show") == ""
+    play({**NO_POD, "kubelet_state": "absent"}, roles=["kubelet"]).succeeded()
+    play({**MAIN_JOB, **NO_POD}, roles=["swap", "kubelet"]).succeeded()
+    assert lab.swap_limit_of_a_new_pod(node) > 0
 
 
 def test_a_first_change_that_stops_the_kubelet_is_undone_swap_included(play, lab, node, pristine):
@@ -223,7 +226,7 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
     variables = {
         **NO_POD,
         "kubelet_max_parallel_image_pulls": "unlimited",
-        "kubelet_fail_swap_on": False,
+        "kubelet_swap_behavior": "NoSwap",
         "swap_size": "256M",
         "feature_files": {"boot": {"labels": {"example.com/boot": True}, "expires": "reboot"}},
         "feature_files_wait": True,
@@ -241,11 +244,9 @@ def test_a_resize_with_no_swap_behaviour_survives_a_reboot_that_moves_only_the_l
                 break
         assert version["metadata"]["labels"] == after, "The label must be gone before the kubelet first reports."
     config = node.configz()
-    assert (config["maxParallelImagePulls"], config["serializeImagePulls"], config["memorySwap"]) == (
-        2**31 - 1,
-        False,
-        {},
-    )
+    assert config["maxParallelImagePulls"] == 2**31 - 1
+    assert config["serializeImagePulls"] is False
+    assert config["memorySwap"].get("swapBehavior", "NoSwap") == "NoSwap"
     swap_files = node.run("swapon --show=NAME --noheadings; ls /var/lib/kubenode/swapfile*").split()
     assert swap_files == 2 * ["/var/lib/kubenode/swapfile.256M"]
     wait_for("the node", lambda: lab.admin.is_schedulable(node.name))

@@ -46,6 +46,7 @@ like AKS:
     streamingConnectionIdleTimeout: 4h
     volumePluginDir: /etc/kubernetes/volumeplugins
 like GKE:
+  needs: [several-cpus]
   set:
     clusterDNS: [169.254.20.10]
     enableDebuggingHandlers: true

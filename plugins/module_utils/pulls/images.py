@@ -26,13 +26,15 @@ FIRST_TO_PIN = (1, 6, 22)
 _MARGIN = 0.02
 """The share of the disk that stays free above the eviction threshold."""
 _LONGEST_PULL = 3600
-# $1 is the image and the rest is ctr. The CRI plugin gives each image a second name, which must go with its last.
-_REMOVE = """image=$1; shift
+# The CRI plugin also names each image by its id, and as REPOSITORY@DIGEST. Those names go with the last of its others.
+# $3 lists the names of the second kind that the node had before, which stay. The rest is ctr.
+_REMOVE = """image=$1 repository=$2 had=$3; shift 3
 listed=$("$@" images list "name==\\"$image\\"") || exit
 digest=$(echo "$listed" | grep -o ' sha256:[0-9a-f]*' | cut -c2-)
 [ -n "$digest" ] || exit 0
 others=$("$@" images list --quiet "target.digest==$digest" | grep -vxF -- "$image")
-echo "$others" | grep -q / && others=
+case " $had " in *" $repository@$digest "*) new= ;; *) new=$repository@$digest ;; esac
+echo "$others" | grep -vxF -- "$new" | grep -q / && others=
 "$@" images delete --sync "$image" $others"""
 
 
@@ -71,7 +73,9 @@ class Images:
             check_room()
             self._run(*self._labelling(image, True))
 
-        undo = self._once_containerd_runs("sh", "-c", _REMOVE, "remove", image, *self._ctr)
+        repository = re.sub(r"(:[^/@]*)?(@.*)?$", "", image)
+        had = " ".join(sorted(name for name in self.present if name.startswith(f"{repository}@"))) or "none"
+        undo = self._once_containerd_runs("sh", "-c", _REMOVE, "remove", image, repository, had, *self._ctr)
         return Action(apply, [undo], Change(f"image {image}", "absent", "pulled and pinned"))
 
     def _labelling(self, image: str, is_pinned: bool) -> tuple[str, ...]:
