@@ -181,7 +181,7 @@ def test_a_partial_eviction_hard_keeps_the_other_thresholds_as_we_expect(play, n
 
 @after_the_main_job
 def test_the_behaviour_label_follows_the_running_kubelet_not_its_files(lab, node):
-    node.run(f"sed -i s/LimitedSwap/NoSwap/ {DROP_IN} && systemctl restart kubenode-nfd-worker")
+    node.run(f"sed -i s/LimitedSwap/NoSwap/ {os.path.dirname(DROP_IN)}/* && systemctl restart kubenode-nfd-worker")
     assert f'"{BEHAVIOR}": "LimitedSwap"' in node.run("kubenode-nfd-worker labels")
     lab.wait_for_labels(node, {BEHAVIOR: "LimitedSwap"})
     node.run("systemctl restart kubelet")
