@@ -8,7 +8,7 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.engine.plan import Disruption
 from ..module_utils.host.errors import ProvisionError
-from ..module_utils.run import way_back
+from ..module_utils.run import reboot, way_back
 from ..module_utils.run.answer import Answer
 from ..module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from ..plugin_utils.action import Result, shown
@@ -114,7 +114,7 @@ class ActionModule(RolloutAction):
         plan = self.rollout.plan_of(self.host)
         variables = self.variables()
         try:
-            request = self._request(variables)
+            request = self._request(variables, is_marked=reboot.ASKED in plan.answer.reboot_reasons)
             answer = self.change(
                 request,
                 plan.answer.needs,
@@ -154,9 +154,10 @@ class ActionModule(RolloutAction):
         self.warnings += answer.warnings
         return answer.result()
 
-    def _request(self, variables: Variables) -> Request:
+    def _request(self, variables: Variables, is_marked: bool = False) -> Request:
         if self._is_reboot:
-            return Request(variables, [], reboots="all" if variables["kubenode_reboot_all"] else "needed")
+            asked_for = "all" if variables["kubenode_reboot_all"] else "needed"
+            return Request(variables, [], reboots="marked" if is_marked else asked_for)
         goes_back = way_back.LAST if not self._role and "__kubenode_is_rollback" in self.task_vars else ""
         if self._is_failed_batch:
             made = Rollout.of_this_run().outcome_of(self.host).answer

@@ -253,6 +253,7 @@ def test_reboot_all_goes_on_where_it_stopped_and_reboot_alone_takes_only_those_t
     def reboot(variables):
         nodes.log.write_text("")
         outcome = nodes.ansible.run(REBOOT, nodes.inventory(variables))
+        assert "Not in the plan" not in outcome.output
         return outcome.code, nodes.events("systemctl reboot")
 
     gate = nodes.gate(fails_when="kubenode_gate_phase == 'after'")

@@ -27,10 +27,16 @@ class Record(NamedTuple):
     """The word that only the trial boot has on its command line. A plain reboot has none."""
     arguments: Mapping[str, Sequence[str]] = {}
     """What each part wants of the trial."""
+    had_containerd_settings: bool = False
+    """Whether containerd ran on our config. Release 0.3.0 did not note it."""
 
 
 def load(root: Root) -> Record | None:
-    return STORE.load(root.path(FOLDER), lambda stored: Record(*(stored[name] for name in Record._fields)))
+    return STORE.load(root.path(FOLDER), _parse)
+
+
+def _parse(stored: Any) -> Record:
+    return Record(**{name: stored[name] for name in Record._fields if name in stored})
 
 
 def save(root: Root, record: Record) -> None:

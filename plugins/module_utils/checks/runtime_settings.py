@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
 from ..host.errors import ProvisionError, suggestion
 from ..host.root import Root
 from ..runtime import dumped, tables
 from ..runtime.dumped import Dump, Key
+from ..runtime.settings import listening_on, socket_of
 from ..runtime.wishes import Wish
 
 _VARIABLE = "node_runtime_config"
@@ -21,12 +22,13 @@ _OPTIONS_OF_RUNC = (
 _PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/opt/bin")
 
 
-def check(root: Root, theirs: Dump, coming: Dump, wishes: Iterable[Wish]) -> None:
+def check(root: Root, theirs: Dump, coming: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> None:
     problems = []
     for wish in wishes:
         keys = [tables.placed(theirs, tuple(key)) for key, value in wish.settings]
         problems += [problem for key in keys for problem in _unknown(key, theirs, coming)]
         problems += _of_handlers(root, coming, keys)
+        problems += _of_debug_socket(root, coming, keys, command)
         for host in wish.logins:
             if (*tables.images(theirs), "registry", "configs", host, "auth", "username") not in coming:
                 problems.append(
@@ -49,6 +51,22 @@ def _unknown(key: Key, theirs: Dump, coming: Dump) -> Iterator[str]:
     siblings = {each[0] for each in dumped.below(known, key[:depth]) if each}
     advice = suggestion(key[depth], siblings) if siblings else "Remove it."
     yield f"{_VARIABLE} has {dumped.dotted(key[: depth + 1])}, which this containerd does not know. {advice}"
+
+
+def _of_debug_socket(root: Root, coming: Dump, keys: list[Key], command: Sequence[str]) -> Iterator[str]:
+    """Name a debug socket at the path of another socket. containerd would remove that one, and still start."""
+    key = tables.placed(coming, ("debug", "address"))
+    address = dumped.text_at(coming, *key)
+    if key not in keys or not socket_of(address).startswith("/"):
+        return
+    grpc = listening_on(coming, command)
+    ttrpc = dumped.text_at(coming, *tables.placed(coming, ("ttrpc", "address"))) or f"{grpc}.ttrpc"
+    for name, socket in (("gRPC", grpc), ("ttrpc", ttrpc)):
+        if os.path.realpath(root.path(socket_of(address))) == os.path.realpath(root.path(socket_of(socket))):
+            yield (
+                f"{_VARIABLE} has the debug address {address}, which would replace containerd's {name} socket. "
+                "Give it a path of its own, such as /run/containerd/debug.sock."
+            )
 
 
 def _of_handlers(root: Root, coming: Dump, keys: list[Key]) -> Iterator[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import json
 import os
 import stat
@@ -31,6 +30,7 @@ from ..nfd.worker.config import config_file
 from ..nfd.worker.config.config_file import CONFIG_FILE, Config
 from ..nfd.worker.output import metrics
 from ..nfd.worker.publish.feature_publisher import namespace
+from ..resources import containerd, ports
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
 
@@ -161,17 +161,14 @@ def _check_port(node: Node, future: Root, port: int) -> None:
     """Refuse a port that something else has. At a boot the worker starts first, and would take it away."""
     if not port:
         return
-    coming = node.kubelet.at_next_start(future).config if node.kubelet.is_known else {}
-    is_the_kubelets = port in (coming.get(field) for field in ("port", "healthzPort", "readOnlyPort"))
-    if is_the_kubelets or port in proc.listening_ports(node.root, 1) - {_present_port(node.root)}:
-        owner = "the kubelet" if is_the_kubelets else "another program"
-        raise ProvisionError(f"nfd_worker_metrics_port is {port}, which {owner} listens on. Choose a free port.")
-
-
-def _present_port(root: Root) -> int:
-    with contextlib.suppress(ProvisionError):
-        return config_file.installed(root).service.metrics_port
-    return 0
+    in_use = proc.listening_ports(node.root, 1) - {ports.of_worker(node.root)}
+    owners = {
+        **dict.fromkeys(in_use, "another program listens on"),
+        **{each: f"containerd listens on: its {setting}" for each, setting in containerd.ports(node, future).items()},
+        **dict.fromkeys(ports.of_kubelet(node, future), "the kubelet listens on"),
+    }
+    if port in owners:
+        raise ProvisionError(f"nfd_worker_metrics_port is {port}, which {owners[port]}. Choose a free port.")
 
 
 def _stock_worker(root: Root, config: Config) -> list[str]:

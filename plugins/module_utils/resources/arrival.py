@@ -14,6 +14,7 @@ from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError, some
 from ..proof import after_boot
+from . import containerd
 from .node import Node
 
 LINE = Change("machine", "rebooted", "verified")
@@ -48,6 +49,8 @@ def _prove(node: Node, noted: Record, restarts_kubelet: bool) -> None:
         raise ProvisionError(f"The kernel has not taken the arguments: {some(dict.fromkeys(faults), '; ')}.")
     seconds = max(node.options.verify_timeout, node.boot_deadline - time.monotonic()) if restarts_kubelet else 0
     fault = after_boot.fault_within(node.root, node.run, noted.node, seconds)
+    if not fault and noted.had_containerd_settings:
+        fault = containerd.fault_after_boot(node)
     if fault:
         raise ProvisionError(f"The node is not well after its reboot. {fault}")
     node.evidence.checked("the boot and its arguments" if noted.mark else "the boot")

@@ -19,10 +19,11 @@ from ..host.root import STATE_DIR, Root
 from ..host.secrets import HIDDEN
 from ..host.unit_syntax import command_line
 from ..host.units import HEADER, read_service
+from ..host.waiting import until
 from ..runtime import downloads, dumped, overlay, start, tables, wishes
 from ..runtime.dumped import Dump, Key
 from ..runtime.overlay import Overlay, UnsafeError
-from ..runtime.settings import described
+from ..runtime.settings import DEFAULT_ENDPOINT, Runtime, config_file, described
 from ..runtime.settings import find as find_runtime
 from ..runtime.wishes import STORE, Wish
 from . import start_program
@@ -46,6 +47,7 @@ _SHELL = ("/bin/sh", "-c", f'test ! -e {start.SCRIPT} || . {start.SCRIPT}; exec 
 _OF_THE_OVERLAY = (("imports",), ("required_plugins",))
 _SECRET_NAMES = ("password", "auth", "identitytoken")
 _RECENT_SECONDS = 300
+_LISTENERS = (("metrics", "address"), ("grpc", "tcp_address"), ("debug", "address"))
 
 
 class Outcome(NamedTuple):
@@ -69,6 +71,43 @@ def noted(future: Root, part: str, wish: Wish) -> Root:
 def foreseen(containerd: Overlay, future: Root) -> Dump:
     """Return the settings that containerd would have with the wishes that are on record at `future`."""
     return wishes.applied(containerd.theirs, _recorded(future).values(), containerd.command)
+
+
+def ports(node: Node, future: Root) -> dict[int, str]:
+    """Map each TCP port that containerd would listen on at `future` to its setting and address."""
+    values = foreseen(node.containerd, future) if node.containerd else {}
+    found = {}
+    for key in _LISTENERS if values else ():
+        place = tables.placed(values, key)
+        address = dumped.text_at(values, *place)
+        port = address.rpartition(":")[2]
+        if not address.startswith("/") and port.isdecimal() and int(port):
+            found[int(port)] = f"{dumped.dotted(place)} is {address}"
+    return found
+
+
+def runs_on_our_config(runtime: Runtime | None) -> bool:
+    return bool(runtime and config_file(runtime.command) in (start.CONFIG, overlay.FILES_OF_0_2[0]))
+
+
+def fault_after_boot(node: Node) -> str:
+    """Say what is wrong now with a containerd that ran on our config before the boot, or return an empty text.
+
+    The installer's config will do if it has all that is still wanted, as after a run that removes our settings.
+    """
+    endpoint = node.kubelet.config.get("containerRuntimeEndpoint") or DEFAULT_ENDPOINT
+    now = until(partial(find_runtime, node.root, node.run, endpoint), node.options.verify_timeout, 1)
+    if not now:
+        return "containerd is not running. See `journalctl -b -u containerd.service`."
+    if runs_on_our_config(now):
+        return ""
+    if not _differing(now.values, wishes.applied(now.values, _recorded(node.root).values(), now.command)):
+        return ""
+    return (
+        "containerd ran with the settings of kubenode.provision before the boot, and runs without them now. "
+        f"`journalctl -b -u {now.unit}` says why. Fix that, such as an address in node_runtime_config that does not "
+        "exist yet at boot, and run site."
+    )
 
 
 def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool) -> Outcome:
@@ -121,7 +160,7 @@ def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], record
         w.parallel_pulls for w in every.values()
     )
     coming = containerd.vetted(values) if is_needed else theirs
-    runtime_settings.check(node.root, theirs, coming, every.values())
+    runtime_settings.check(node.root, theirs, coming, every.values(), containerd.command)
     files = _installing(node, containerd, values) if is_needed else Plan(_removing(node, keeps_record=True))
     # A later run of another part may change how containerd pulls, and then has to know the mirrors' folder.
     has_mirrors = any(wish.hosts_folder for wish in every.values())

@@ -18,6 +18,7 @@ from . import (
     kubelet_fields,
     kubelet_needs,
     kubelet_restart,
+    ports,
     reserved_memory,
     swap_rules,
     sysctl_files,
@@ -90,6 +91,7 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     with refusals.collecting():
         plans.append(command_line.plan())
     refusals.raise_any()
+    ports.check(node, future(), wanted)
 
     manages_swap = any(wants.manages_swap for wants in wanted.values())
     if node.kubelet.is_installed and (manages_swap or "memorySwap" in config.fields):

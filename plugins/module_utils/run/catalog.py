@@ -45,7 +45,10 @@ class NodeSpec(NamedTuple):
     goes_back: str = ""
     """The time of the change that is to be taken back, or `way_back.LAST`."""
     reboots: str = ""
-    """The playbook `reboot` has no parts, and asks for `needed` or `all`."""
+    """The playbook `reboot` has no parts, and asks for `needed` or `all`.
+
+    `marked` is `all` on a node that this very run has marked as owing a reboot.
+    """
 
     @classmethod
     def from_json(cls, text: str) -> NodeSpec:

@@ -58,7 +58,7 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
     command_line = kernel_arguments.CommandLine(node, wanted)
     if not (node.arrival and node.arrival.mark) and command_line.needs_boot:
         return _with_reboot(spec, node, Reboot([reboot.NEW_ARGUMENTS], command_line))
-    reasons = reboot.reasons(node, spec.reboots == "all") if spec.reboots and not node.arrival else []
+    reasons = reboot.reasons(node, spec.reboots) if spec.reboots and not node.arrival else []
     if reasons:
         return _with_reboot(spec, node, Reboot(reasons))
     try:

@@ -18,7 +18,7 @@ from ..host.commands import Runner
 from ..host.errors import ChangeError, CommandError, ProvisionError, describe
 from ..proof import after_boot, node_health
 from ..proof.evidence import Evidence
-from ..resources import next_boot
+from ..resources import containerd, next_boot
 from ..resources.kernel_arguments import CommandLine
 from ..resources.node import Node
 from .turn import REBOOT_OWED_FILE
@@ -39,16 +39,16 @@ class Reboot(NamedTuple):
     on_trial: CommandLine | None = None
 
 
-def reasons(node: Node, takes_all: bool) -> list[str]:
-    """Say why the playbook `reboot` takes this node."""
+def reasons(node: Node, asked_for: str) -> list[str]:
+    """Say why the playbook `reboot` takes this node. `asked_for` is the `reboots` of the spec."""
     root = node.root
     found = {
         "another kernel is installed": bool(_new_kernel(node)),
         "the running kernel is no longer installed": not root.exists(f"/lib/modules/{proc.kernel_name(root)}"),
         "a package asks for it": root.exists("/run/reboot-required") or _does_dnf_ask(node),
-        OWED: root.exists(REBOOT_OWED_FILE),
+        OWED: asked_for != "marked" and root.exists(REBOOT_OWED_FILE),
     }
-    return [reason for reason, holds in found.items() if holds] or ([ASKED] if takes_all else [])
+    return [reason for reason, holds in found.items() if holds] or ([] if asked_for == "needed" else [ASKED])
 
 
 def plan(node: Node, reboot: Reboot) -> Plan:
@@ -80,6 +80,7 @@ def begin(node: Node, reboot: Reboot, changes: Sequence[Change], before_units: S
     remembered = after_boot.to_remember(node.kubelet, keeps_devices=not options.allow_pod_loss)
     lines = [change.without(root.secrets) for change in changes]
     noted = Record(proc.boot_id(root), time.time(), lines, proof.worked(), remembered)
+    noted = noted._replace(had_containerd_settings=containerd.runs_on_our_config(node.runtime))
     try:
         if on_trial:
             mark, once = on_trial.once()

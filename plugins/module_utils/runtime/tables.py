@@ -70,6 +70,15 @@ def aliases(values: Dump) -> dict[Key, list[Key]]:
     return found
 
 
+def successors(key: Key) -> list[Key]:
+    """Return the keys that may stand for this one in the tables of later releases."""
+    if key in _MOVED:
+        return [_MOVED[key]]
+    if key[:2] == CRI:
+        return [(*table, *key[2:]) for table in (IMAGES, RUNTIME)]
+    return [new for since, old, new in _RENAMED if old == key]
+
+
 def placed(values: Dump, key: Key) -> Key:
     """Return the key that this containerd has for a setting, whichever release's table it was written for."""
     if key in aliases(values):
