@@ -124,7 +124,7 @@ def test_kubespray_and_we_take_turns_and_settle(site, direct, lab, node):
     assert settings(node)[0] == 7
     inventory["node_labels"] = {}
     assert (site(**inventory).code, settings(node)) == (0, (7, False, "LimitedSwap"))
-    ours = yaml.safe_load(node.run("cat /etc/kubenode/kubelet.conf.d/*"))
+    ours = yaml.safe_load(node.run("cat /etc/kubenode/kubelet.conf.d/90-kubenode.conf"))
     assert ours.keys() - {"apiVersion", "kind"} == {"registryPullQPS", "registryBurst"}, "Kubespray sets no rate."
     assert labels.keys() & lab.admin.labels(node.name).keys() == {"node-role.kubernetes.io/gpu"}
 

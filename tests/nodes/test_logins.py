@@ -78,9 +78,7 @@ def test_a_mirror_that_would_harm_pulls_is_refused_or_undone(direct, lab, node):
         assert says in direct.fail({**NO_POD, "image_pulls_mirrors": {"far.invalid": [mirror]}})
 
     # Only containerd is kept from this mirror.
-    node.write(
-        "/run/systemd/system/containerd.service.d/deny.conf", "[Service]\nRestrictAddressFamilies=AF_UNIX AF_NETLINK\n"
-    )
+    node.write("/run/systemd/system/containerd.service.d/deny.conf", "[Service]\nIPAddressDeny=localhost\n")
     node.run("systemctl daemon-reload; systemctl restart containerd")
     error = direct.fail({**NO_POD, "image_pulls_mirrors": {"far.invalid": ["http://127.0.0.1:5000"]}})
     assert "containerd does not get through with the mirror" in error

@@ -59,7 +59,7 @@ def start_containerd(agent: Path) -> None:
         for name in ("containerd", "ctr"):
             os.link(f"/usr/bin/{name}", programs / name)
     text = subprocess.check_output(["containerd", "config", "dump"], text=True)
-    imports = [f"{config.parent}/config-v3.toml.d/*.toml"] if "version = 3" in text else []
+    imports = [f"{config.parent}/config-v3.toml.d/*.toml"] if "version = 2" not in text else []
     text = re.sub("(?m)^imports = .*", f"imports = {imports}", text.replace("/run/containerd/containerd.sock", SOCKET))
     config.write_text(re.sub("config_path = .*", f'config_path = "{config.parent}/certs.d"', text, count=1))
     command = ["containerd", "-c", str(config)]
