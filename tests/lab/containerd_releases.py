@@ -25,6 +25,7 @@ def folder_of(release: str) -> Path:
 
 def _compile(version: str, folder: Path) -> None:
     packages = [f"github.com/containerd/containerd/v2/cmd/{name}@{version}" for name in PROGRAMS]
-    environment = {**os.environ, "GOBIN": str(folder), "CGO_ENABLED": "0"}
+    environment = {**os.environ, "GOBIN": str(folder), "CGO_ENABLED": "0", "GOGC": "400"}
+    options = ["-tags=no_btrfs,no_devmapper,no_zfs", "-gcflags=all=-dwarf=false", "-ldflags=-s -w"]
     with step(f"Compiling containerd {version}"):
-        run("go", "install", "-tags=no_btrfs,no_devmapper,no_zfs", "-ldflags=-s -w", *packages, env=environment)
+        run("go", "install", *options, *packages, env=environment)
