@@ -21,6 +21,7 @@ _BOOTED = time.time() - 1000
 class RootFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._starts: set[int] = set()
         self.features_dir = path / FEATURES_DIR[1:]
         self.features_dir.mkdir(parents=True)
         shutil.copytree(FILES / "usr/lib/systemd", path / "usr/lib/systemd")
@@ -91,6 +92,10 @@ class RootFolder:
         uptime = time.time() - _BOOTED
         self.write("/proc/uptime", f"{uptime:.2f} 0\n")
         started = int((uptime - age) * os.sysconf("SC_CLK_TCK"))
+        # Two starts within one tick of the clock would pass for one process.
+        while started in self._starts:
+            started -= 1
+        self._starts.add(started)
         self.write(f"/proc/{pid}/stat", f"{pid} (kubelet) S {'0 ' * 18}{started} 0\n")
         self.write(
             f"/proc/{pid}/net/tcp", "sl local rem st\n" + ("0: 0100007F:2808 00000000:0000 0A\n" if serving else "")
