@@ -1,12 +1,15 @@
 """When a plan restarts the kubelet. Carrying plans out is tested on real nodes."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from lab import planning
 from lab.root_folder import KUBELET
 from lab.support import wait_for
+from plugins.module_utils.api import devices
+from plugins.module_utils.api.client import ApiError
 from plugins.module_utils.api.kubeconfig import Kubeconfig
 from plugins.module_utils.api.node import NodeApi
 from plugins.module_utils.engine.plan import Disruption
@@ -15,6 +18,8 @@ from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import started
 from plugins.module_utils.kubelet.workloads import Workloads, missing_devices
 from plugins.module_utils.swap.area import DESCRIPTION, Area
+
+SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 
 
 def restarts_kubelet(made):
@@ -189,3 +194,28 @@ def test_a_node_that_is_cut_off_first_gets_its_old_sysctls_back(machine, make_pl
         assert not restarts_kubelet(made)
     with pytest.raises(ProvisionError, match="could not be verified now"):
         make_plan("maxPods: 60")
+
+
+def test_the_devices_of_a_pools_newest_slices_count_with_the_nodes_own_credentials(node):
+    def publish(name, generation, count, node_name=node.name):
+        pool = {"name": node_name, "generation": generation, "resourceSliceCount": 1}
+        spec = {"driver": "gpu.example.com", "nodeName": node_name, "pool": pool}
+        spec["devices"] = [{"name": f"gpu-{number}"} for number in range(count)]
+        node.admin.call("POST", SLICES, {"metadata": {"name": f"{node.name}-{name}"}, "spec": spec})
+
+    api = NodeApi(Kubeconfig(Root(), str(node.kubeconfig)))
+    publish("first", generation=1, count=4)
+    publish("elsewhere", generation=1, count=9, node_name=f"{node.name}-other")
+    before = devices.counted_in(api.whole(), api)
+    publish("second", generation=2, count=3)
+    missing = missing_devices(before, devices.counted_in(api.whole(), api))
+    assert missing == "3 of 4 gpu.example.com/devices in ResourceSlices"
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_node_that_cannot_read_slices_has_none(status):
+    def refuse(method, path):
+        raise ApiError(status, "No.")
+
+    api = SimpleNamespace(segment="a", client=SimpleNamespace(request=refuse))
+    assert devices.counted_in({"status": {"allocatable": {"cpu": "1"}}}, api)["status"]["allocatable"] == {"cpu": "1"}

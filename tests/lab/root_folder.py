@@ -104,4 +104,5 @@ class RootFolder:
 
     def stop_kubelet(self) -> None:
         for process in self.at("/proc").glob("[0-9]*"):
-            shutil.rmtree(process)
+            if not (process / "exe").is_symlink():  # That is the runtime.
+                shutil.rmtree(process)

@@ -6,14 +6,13 @@ import sys
 import pytest
 
 from lab import planning
-from lab.containerd_folder import INSTALLERS, UNIT, ContainerdFolder, releases
+from lab.containerd_folder import INSTALLERS, ContainerdFolder, releases
 from plugins.module_utils.boot import record
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.units import WORKER_UNIT
 from plugins.module_utils.nfd.worker.config.config_file import CONFIG_FILE
 from plugins.module_utils.run import reboot
 from plugins.module_utils.run.machine import Machine
-from plugins.module_utils.runtime import start
 
 SOCKET = "/run/containerd/containerd.sock"
 WORKER = {"nfd_worker_metrics_port": 9338}
@@ -123,11 +122,11 @@ def test_a_setting_in_both_its_tables_needs_one_value(old, new):
 
 
 def fall_back(containerd):
-    """Start containerd as its unit does after a start that has failed."""
-    start.prepare(containerd.root, containerd.run, UNIT)
-    with pytest.raises(ProvisionError, match="did not come up"):
-        start.prepare(containerd.root, containerd.run, UNIT)
-    containerd.folder.write("/proc/7/cmdline", containerd.program)
+    """Start containerd as its unit does once it has refused our settings."""
+    containerd.refuses = lambda values: "address in use" if "1338" in str(values) else ""
+    containerd.fail_to_start()
+    containerd.restart()
+    assert "starts without the settings" in containerd.said
 
 
 def boot(containerd):

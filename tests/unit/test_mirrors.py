@@ -241,3 +241,79 @@ def test_an_entry_of_kubesprays_with_no_mirrors_gets_the_table_that_containerd_1
 
     assert hosts(machine, "quay.io") == {"server": CACHE, "host": {}}
     assert hosts(machine, "docker.io") == {"server": "https://docker.io"}, "Kubespray would write it back."
+
+
+NO_FALLBACK = {"image_pulls_fallback": False}
+
+
+def test_with_no_fallback_the_last_mirror_stands_for_the_registry(containerd, machine):
+    theirs = f'server = "https://docker.io"\n[host."https://registry-1.docker.io"]\n[host."{OTHER}"]\n'
+    machine.write(f"{CERTS}/_default/hosts.toml", theirs)
+    given = mirrors(docker_io=[{"url": CACHE, "skip_verify": True, "header": {"A": "b"}}])
+    containerd.converge(given)
+    made = containerd.converge({**given, **NO_FALLBACK})
+    found = hosts(machine, "docker.io")
+    assert list(found.pop("host")) == [OTHER, CACHE]
+    assert found == {"server": CACHE, "skip_verify": True, "header": {"A": ["b"]}}
+    assert planning.lines(made)[0].endswith(f"→ {OTHER}, {CACHE} with no fallback")
+    assert not containerd.converge({**given, **NO_FALLBACK}).actions
+
+
+def test_with_no_fallback_a_registry_that_is_listed_with_no_mirrors_is_still_asked(containerd, machine):
+    containerd.converge({**mirrors(_default=[CACHE], quay_io=[]), **NO_FALLBACK})
+    assert hosts(machine, "_default")["server"] == CACHE
+    assert hosts(machine, "quay.io") == {"host": {}}
+
+
+def test_with_no_fallback_an_entry_of_kubesprays_has_to_name_its_mirror_as_the_server(machine):
+    machine.lay_out_as_kubespray()
+    containerd = ContainerdFolder(machine)
+
+    def listed(host, **more):
+        given = [{"prefix": "docker.io", "mirrors": [{"host": host}], **more}]
+        return containerd.converge({"containerd_registries_mirrors": given, **NO_FALLBACK})
+
+    listed("https://registry-1.docker.io")
+    with pytest.raises(ProvisionError, match=f"Give that entry `server: {CACHE}`"):
+        listed(CACHE)
+    listed(CACHE, server=CACHE)
+    assert hosts(machine, "docker.io")["server"] == CACHE
+
+
+def config_path(path):
+    return {"node_runtime_config": {"plugins": {"io.containerd.grpc.v1.cri": {"registry": {"config_path": path}}}}}
+
+
+@each_version
+def test_a_config_path_of_the_users_is_read_and_gets_our_mirrors_too(machine, version):
+    containerd = ContainerdFolder(machine, version)
+    containerd.converge({**config_path("/etc/spegel"), **mirrors(quay_io=[CACHE])})
+    assert containerd.setting("registry", "config_path") == ["/etc/spegel"]
+    assert CACHE in machine.at("/etc/spegel/quay.io/hosts.toml").read_text()
+    assert not containerd.converge({**config_path("/etc/spegel"), **mirrors(quay_io=[CACHE])}).actions
+    containerd.converge(config_path("/etc/spegel"), "node_runtime", "image_pulls")
+    assert containerd.setting("registry", "config_path") == ["/etc/spegel"]
+
+
+@pytest.mark.parametrize(
+    ("path", "more", "says"),
+    [
+        pytest.param("certs.d", "", "absolute path", id="relative"),
+        pytest.param("/a:/b", "", "reads no list", id="a list that the transfer service would not read"),
+        pytest.param(
+            "/a",
+            f'[plugins."io.containerd.grpc.v1.cri".registry.mirrors."a.io"]\nendpoint = ["{OTHER}"]\n',
+            "beside the mirrors in its own config",
+            id="inline mirrors",
+        ),
+    ],
+)
+def test_a_config_path_that_would_not_be_read_is_refused(machine, path, more, says):
+    with pytest.raises(ProvisionError, match=says):
+        ContainerdFolder(machine, config=INSTALLERS + more).converge(config_path(path))
+
+
+def test_a_run_of_node_runtime_alone_does_not_leave_our_mirrors_behind(containerd):
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    with pytest.raises(ProvisionError, match="files of image_pulls_mirrors are elsewhere"):
+        containerd.converge(config_path("/etc/spegel"))

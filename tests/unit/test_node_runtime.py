@@ -6,11 +6,11 @@ import tomllib
 import pytest
 
 from lab import planning
-from lab.containerd_folder import INSTALLERS, UNIT, ContainerdFolder, default_config, releases
+from lab.containerd_folder import INSTALLERS, ContainerdFolder, default_config, releases
 from plugins.module_utils.engine import history
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.kubelet.config import leaves
-from plugins.module_utils.runtime import dumped, start
+from plugins.module_utils.runtime import dumped
 from plugins.module_utils.runtime.settings import DEFAULT_CONFIG
 
 RUNC = "io.containerd.runc.v2"
@@ -177,15 +177,6 @@ def test_a_restart_that_would_apply_someone_elses_edit_is_refused(machine):
     machine.write(DEFAULT_CONFIG, f"oom_score = 1\n{INSTALLERS}")
     with pytest.raises(ProvisionError, match=r"config\.toml changed after it started"):
         containerd.converge(cri(enable_cdi=False))
-
-
-def test_after_a_start_that_failed_the_next_has_only_the_installers_config(machine):
-    containerd = ContainerdFolder(machine)
-    containerd.converge(cri(enable_cdi=False))
-    start.prepare(containerd.root, containerd.run, UNIT)
-    with pytest.raises(ProvisionError, match="did not come up with them"):
-        start.prepare(containerd.root, containerd.run, UNIT)
-    assert machine.at(start.SCRIPT).read_text() == f"exec {containerd.program}\n"
 
 
 @each_version

@@ -1,6 +1,7 @@
 """What the proof waits for, and what it does side by side: the real proof and watch, on a fake node and clock."""
 
 import json
+import re
 import shutil
 import threading
 from collections import Counter
@@ -55,6 +56,7 @@ class FakeNode:
     is_installed = is_known = has_joined = True
     has_api_server = False
     workloads = None
+    config = property(lambda self: self.running.config)
     layout = SimpleNamespace(unit=UNIT)
 
     def __init__(self, folder, clock):
@@ -74,7 +76,7 @@ class FakeNode:
         return self.running
 
     def runtime(self, config):
-        return SimpleNamespace(pause_image="pause")
+        return SimpleNamespace(pause_image="pause", is_containerd=False)
 
     def log(self):
         return self
@@ -334,3 +336,30 @@ def test_the_deadline_after_a_boot(clock, monkeypatch, timeout, mark, ready_at, 
     monkeypatch.setattr(after_boot, "fault_within", fault_within)
     machine, arrival = SimpleNamespace(root=None, run=None), SimpleNamespace(mark=mark, node={})
     assert after_reboot._wait_for_node(machine, arrival, timeout) == deadline
+
+
+@pytest.mark.parametrize(
+    ("plugin", "broken", "says"),
+    [
+        pytest.param(
+            "cilium-cni", [SERVICE, DNS], "the Service address and DNS could not .* Cilium before", id="Cilium"
+        ),
+        pytest.param("calico", ["plugin"], "Calico gives no network to a static pod", id="Calico"),
+        pytest.param("bridge", [SERVICE, DNS], "a NetworkPolicy in kube-system denies", id="a policy"),
+        pytest.param("bridge", [DNS], "but DNS could not be proven.* DNS is down", id="DNS alone"),
+    ],
+)
+def test_a_ready_node_says_once_what_could_not_be_proven_and_the_likely_cause(node, plugin, broken, says):
+    node.folder.write("/etc/cni/net.d/10-a.conf", json.dumps({"type": plugin}))
+    node.workloads = SimpleNamespace(node=after_boot.READY, api=SimpleNamespace(pods=list))
+    node.comes_at.update(dict.fromkeys(broken, NEVER))
+    node.change(node.step(), node.step(Stage.ONE_WAY))
+    (warning,) = node.evidence.warnings
+    assert re.search(says, warning)
+
+
+def test_a_node_that_is_not_ready_gets_no_such_warning(node):
+    node.workloads = SimpleNamespace(node={}, api=SimpleNamespace(pods=list))
+    node.comes_at["plugin"] = NEVER
+    node.change(node.step())
+    assert node.evidence.warnings == []

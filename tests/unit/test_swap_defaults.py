@@ -198,3 +198,29 @@ def test_reserved_memory_is_worked_out_for_the_static_memory_manager(machine, gi
 def test_reserved_memory_is_not_made_from_a_share_that_a_kernel_update_would_move(machine):
     with pytest.raises(ProvisionError, match="Give an amount such as 500Mi"):
         plan(machine, {"kubelet_config_extra_args": {**STATIC, "evictionHard": {"memory.available": "5%"}}})
+
+
+@pytest.mark.parametrize(
+    ("area", "files", "says"),
+    [
+        pytest.param("/mnt/swap", {}, "run `swapoff /mnt/swap`", id="a script that we cannot see"),
+        pytest.param("/dev/zram0", {}, "run `swapoff /dev/zram0`", id="zram from a script"),
+        pytest.param("/swap.img", {"/etc/fstab": "/swap.img none swap noauto"}, "swapoff /swap.img", id="noauto"),
+        pytest.param("/swap.img", {"/etc/cron.d/a": "@reboot root swapon -a"}, "cron.d/a turns swap on", id="cron"),
+    ],
+)
+def test_disable_is_refused_for_swap_that_could_come_back_at_boot(ubuntu, area, files, says):
+    ubuntu.set_swap(area)
+    for path, text in files.items():
+        ubuntu.write(path, text)
+    with pytest.raises(ProvisionError, match=says):
+        plan(ubuntu, {"swap_others": "disable"})
+
+
+def test_disable_finds_the_source_of_a_partition_by_its_uuid(ubuntu):
+    ubuntu.write("/dev/sda3", "")
+    ubuntu.at("/dev/disk/by-uuid").mkdir(parents=True)
+    ubuntu.at("/dev/disk/by-uuid/1234").symlink_to("../../sda3")
+    ubuntu.write("/etc/fstab", "UUID=1234 none swap sw 0 0")
+    ubuntu.set_swap("/dev/sda3")
+    assert "swap in /dev/sda3: on → off" in lines(ubuntu, {"swap_others": "disable"})

@@ -3,44 +3,70 @@
 from __future__ import annotations
 
 import os
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Collection, Iterator, Mapping, Sequence
 
-from ..host.errors import ProvisionError, suggestion
+from ..host.errors import ProvisionError, some, suggestion
 from ..host.root import Root
-from ..runtime import dumped, tables
+from ..runtime import downloads, dumped, hosts_folders, tables, wishes
 from ..runtime.dumped import Dump, Key
 from ..runtime.settings import listening_on, socket_of
 from ..runtime.wishes import Wish
+from . import runtime_handlers
 
 _VARIABLE = "node_runtime_config"
-_RUNC = "io.containerd.runc.v2"
-# containerd hands a handler's options to its shim unread, and runc's shim passes over those that it does not know.
-_OPTIONS_OF_RUNC = (
-    *("BinaryName", "CriuImagePath", "CriuPath", "CriuWorkPath", "IoGid", "IoUid"),
-    *("NoNewKeyring", "NoPivotRoot", "Root", "ShimCgroup", "SystemdCgroup"),
-)
-_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/opt/bin")
+_OF_THE_OVERLAY = (("imports",), ("required_plugins",))
 
 
-def check(root: Root, theirs: Dump, coming: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> None:
-    problems = []
-    for wish in wishes:
-        keys = [tables.placed(theirs, tuple(key)) for key, value in wish.settings]
-        problems += [problem for key in keys for problem in _unknown(key, theirs, coming)]
-        problems += _of_handlers(root, coming, keys)
-        problems += _of_debug_socket(root, coming, keys, command)
-        for host in wish.logins:
-            if (*tables.images(theirs), "registry", "configs", host, "auth", "username") not in coming:
-                problems.append(
-                    "This containerd takes no login in its config. Remove image_pulls_logins for this host."
-                )
+def check(
+    root: Root, theirs: Dump, asked: Dump, coming: Dump, every: Mapping[str, Wish], command: Sequence[str]
+) -> None:
+    """Refuse what is wrong with each part's wish. `coming` is what containerd makes of the settings `asked`."""
+    given = {tables.placed(theirs, tuple(key)): value for wish in every.values() for key, value in wish.settings}
+    problems = [
+        *(problem for key, value in given.items() for problem in _unknown(key, value, theirs, coming)),
+        *_contradictions(theirs, every),
+        *_without_cri(coming, given),
+        *runtime_handlers.problems(root, coming, given),
+        *_of_debug_socket(root, coming, given, command),
+        *_of_config_path(coming, given, every.values()),
+        *_of_logins(theirs, coming, every.values()),
+    ]
+    problems = problems or list(_side_effects(theirs, asked, coming))
     if problems:
         raise ProvisionError("\n".join(dict.fromkeys(problems)))
 
 
-def _unknown(key: Key, theirs: Dump, coming: Dump) -> Iterator[str]:
-    # containerd 2 keeps the table of a plugin that it does not have.
-    has_plugin = key[0] != "plugins" or any(each[:2] == key[:2] for each in theirs)
+def differing(before: Dump, after: Dump) -> set[Key]:
+    """Return the keys whose values differ. Quotes do not count, and an empty value is the same as none."""
+
+    def value(values: Dump, key: Key) -> str:
+        text = values.get(key, "")
+        return repr(dumped.texts_in(text)) if key == ("disabled_plugins",) else dumped.unquoted(text)
+
+    return {key for key in {*before, *after} if value(before, key) != value(after, key) and key not in _OF_THE_OVERLAY}
+
+
+def _side_effects(theirs: Dump, asked: Dump, coming: Dump) -> Iterator[str]:
+    """Name the installer's settings that nobody has asked to change, and that containerd would change all the same."""
+    disabled = _disabled(coming)
+    moved = (differing(theirs, coming) & theirs.keys()) - differing(theirs, asked)
+    lost = sorted(dumped.dotted(key) for key in moved if key[0] != "plugins" or key[1] not in disabled)
+    if lost:
+        yield (
+            f"With our settings, this containerd would also change the installer's {some(lost)}. Put the settings in "
+            "containerd's own config."
+        )
+
+
+def _unknown(key: Key, value: object, theirs: Dump, coming: Dump) -> Iterator[str]:
+    if tables.is_dropped(coming, key):
+        # A config that was copied from containerd 1 has these at their defaults, which say nothing.
+        if value not in ("", False, 0, [], "podsandbox"):
+            yield f"{_VARIABLE} has {dumped.dotted(key)}, which containerd 2 has dropped. Remove it."
+        return
+    # containerd 2 keeps the table of a plugin that it does not have, and containerd 1 dumps none that is disabled.
+    plugins = {each[1] for each in theirs if each[0] == "plugins"}
+    has_plugin = key[0] != "plugins" or key[1:2] in [(name,) for name in (*plugins, *_disabled(theirs))]
     if key in coming and has_plugin:
         return
     known = {**dict.fromkeys(tables.aliases(theirs), ""), **(coming if has_plugin else theirs)}
@@ -53,7 +79,57 @@ def _unknown(key: Key, theirs: Dump, coming: Dump) -> Iterator[str]:
     yield f"{_VARIABLE} has {dumped.dotted(key[: depth + 1])}, which this containerd does not know. {advice}"
 
 
-def _of_debug_socket(root: Root, coming: Dump, keys: list[Key], command: Sequence[str]) -> Iterator[str]:
+def _contradictions(theirs: Dump, every: Mapping[str, Wish]) -> Iterator[str]:
+    """Name each setting to which two parts, or two variables, give different values."""
+    most = max((wish.max_downloads for wish in every.values()), default=0)
+    first: dict[Key, tuple[str, object]] = {}
+    for part, wish in every.items():
+        for names, value in wish.settings:
+            key = tables.placed(theirs, tuple(names))
+            other_part, other_value = first.setdefault(key, (part, value))
+            if other_part != part and other_value != value:
+                yield f"The roles {other_part} and {part} give containerd's {dumped.dotted(key)} different values."
+            if most and key[-1] == downloads.KEY and value != most:
+                yield (
+                    f"image_pulls_max_downloads is {most}, but {_VARIABLE} sets {downloads.KEY} to {value}. "
+                    "Remove one of them."
+                )
+
+
+def _disabled(values: Dump) -> list[str]:
+    return dumped.texts_in(values.get(("disabled_plugins",), ""))
+
+
+def _without_cri(coming: Dump, keys: Collection[Key]) -> Iterator[str]:
+    needed = {table[1] for table in (tables.CRI, tables.IMAGES, tables.RUNTIME)}
+    for plugin in sorted(needed.intersection(_disabled(coming))) if ("disabled_plugins",) in keys else ():
+        yield f"{_VARIABLE} has {plugin} in disabled_plugins, so the kubelet could start no pod. Remove it."
+
+
+def _of_config_path(coming: Dump, given: Mapping[Key, Any], every: Collection[Wish]) -> Iterator[str]:
+    """Say why containerd would not read the folder that the user names, or no longer that of our mirrors."""
+    path = given.get(hosts_folders.key_in(coming))
+    if not (path and isinstance(path, str)):
+        return
+    said = f"{_VARIABLE} has the config_path {path}"
+    folders = hosts_folders.listed_in(path)
+    if not all(map(os.path.isabs, folders)):
+        yield f"{said}. Give a folder's absolute path, such as {hosts_folders.USUAL}."
+    elif wishes.inline_mirrors(coming):
+        yield f"{said}, which containerd does not take beside the mirrors in its own config. Remove those there."
+    elif not hosts_folders.read_of(path, coming):
+        yield f"{said}, but this containerd reads no list of folders. Give one folder."
+    elif any(hosts_folders.listed_in(wish.hosts_folder)[:1] not in ([], folders[:1]) for wish in every):
+        yield f"{said}, but the files of image_pulls_mirrors are elsewhere. Run site with no tags, which moves them."
+
+
+def _of_logins(theirs: Dump, coming: Dump, every: Collection[Wish]) -> Iterator[str]:
+    for host in (host for wish in every for host in wish.logins):
+        if (*tables.images(theirs), "registry", "configs", host, "auth", "username") not in coming:
+            yield "This containerd takes no login in its config. Remove image_pulls_logins for this host."
+
+
+def _of_debug_socket(root: Root, coming: Dump, keys: Collection[Key], command: Sequence[str]) -> Iterator[str]:
     """Name a debug socket at the path of another socket. containerd would remove that one, and still start."""
     key = tables.placed(coming, ("debug", "address"))
     address = dumped.text_at(coming, *key)
@@ -67,26 +143,3 @@ def _of_debug_socket(root: Root, coming: Dump, keys: list[Key], command: Sequenc
                 f"{_VARIABLE} has the debug address {address}, which would replace containerd's {name} socket. "
                 "Give it a path of its own, such as /run/containerd/debug.sock."
             )
-
-
-def _of_handlers(root: Root, coming: Dump, keys: list[Key]) -> Iterator[str]:
-    """Say what is wrong with each runtime handler that these keys touch.
-
-    The test pod would not show it, since it tries only the default handler.
-    """
-    table = (*tables.runtime(coming), "containerd", "runtimes")
-    for name in dict.fromkeys(key[len(table)] for key in keys if key[: len(table)] == table and key[len(table) :]):
-        handler = dumped.below(coming, (*table, name))
-        kind = dumped.text_at(handler, "runtime_type")
-        shim = dumped.text_at(handler, "runtime_path") or "containerd-shim-" + "-".join(kind.split(".")[-2:])
-        programs = [dumped.text_at(handler, "options", "BinaryName")] if kind == _RUNC else [shim]
-        if not kind:
-            yield f"{_VARIABLE} gives the handler {name} no runtime_type. Give one such as {_RUNC}."
-            continue
-        for program in filter(None, programs):
-            if not any(root.exists(os.path.join(folder, program)) for folder in _PATH):
-                yield f"The handler {name} of {_VARIABLE} needs {program}, which is not on the node. Install it first."
-        for option, *dummy in dumped.below(handler, ("options",)) if kind == _RUNC else ():
-            if option not in _OPTIONS_OF_RUNC and (*table, name, "options", option) in keys:
-                advice = suggestion(option, _OPTIONS_OF_RUNC)
-                yield f"The handler {name} of {_VARIABLE} has the option {option}. {advice}"

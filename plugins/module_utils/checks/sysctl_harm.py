@@ -37,7 +37,7 @@ _MIN_FREE = "vm.min_free_kbytes"
 _SCALE = "vm.watermark_scale_factor"
 # For each key that takes memory away from programs, the bytes that it takes for each unit of its value.
 _TAKES_MEMORY = {_MIN_FREE: 1024, "vm.admin_reserve_kbytes": 1024, "net.netfilter.nf_conntrack_buckets": 8}
-_MOST_TAKEN = 0.25
+MOST_TAKEN = 0.25
 _MOST_KEPT_FREE = 0.6
 _PORT_RANGE = "net.ipv4.ip_local_port_range"
 _RESERVED_PORTS = "net.ipv4.ip_local_reserved_ports"
@@ -102,7 +102,7 @@ def _too_much_memory(root: Root, name: str, number: int) -> Iterator[str]:
     total = proc.memory(root, "MemTotal")
     present = _number(sysctl_keys.current(root, name)) or 0
     # A value that is in effect has its memory already.
-    most = min(int(total * _MOST_TAKEN), present * _TAKES_MEMORY[name] + proc.memory(root, "MemAvailable"))
+    most = min(int(total * MOST_TAKEN), present * _TAKES_MEMORY[name] + proc.memory(root, "MemAvailable"))
     if number * _TAKES_MEMORY[name] > most:
         yield (
             f"{name} is {number}, which would take {number * _TAKES_MEMORY[name] // _MEBIBYTE}Mi of this node's "
@@ -113,7 +113,7 @@ def _too_much_memory(root: Root, name: str, number: int) -> Iterator[str]:
 def _watermarks(root: Root, wanted: Mapping[str, str]) -> Iterator[str]:
     """Bound the highest watermark. It lies twice the scale, in ten thousandths of memory, above the lowest."""
     least, scale = (_number(wanted.get(name) or sysctl_keys.current(root, name)) or 0 for name in (_MIN_FREE, _SCALE))
-    share = min(least * 1024 / proc.memory(root, "MemTotal"), _MOST_TAKEN) + 2 * scale / 10000
+    share = min(least * 1024 / proc.memory(root, "MemTotal"), MOST_TAKEN) + 2 * scale / 10000
     if share > _MOST_KEPT_FREE:
         yield f"{_SCALE} is {scale}, so the kernel would try to keep {share:.0%} of memory free. Lower it."
 

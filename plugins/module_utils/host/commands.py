@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+import select
+import socket
 import subprocess
+import tempfile
 from typing import Callable, Sequence
 
 from .errors import CommandError, ProvisionError
+from .waiting import until
 
 Runner = Callable[..., str]
 _SECONDS = 300
@@ -43,3 +47,21 @@ def run(*command: str) -> str:
         output = result.stderr or result.stdout
         raise CommandError(f"`{' '.join(command)}` failed: {' '.join(output.split())}", output)
     return result.stdout
+
+
+def try_daemon(command: Sequence[str], folder: str, seconds: float) -> str:
+    """Start a daemon, and kill it once it tells systemd that it is ready, or the seconds are up.
+
+    If it exits before that, return what it has printed. `folder` gets the socket that stands for systemd's.
+    """
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices, tempfile.TemporaryFile(dir=folder) as output:
+        notices.bind(f"{folder}/notify")
+        environment = {**os.environ, "NOTIFY_SOCKET": f"{folder}/notify"}
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment
+        ) as child:
+            until(lambda: child.poll() is not None or select.select([notices], [], [], 0)[0], seconds, 0.05)
+            has_exited = child.poll() is not None
+            child.kill()
+        output.seek(0)
+        return output.read().decode("utf-8", "replace") if has_exited else ""

@@ -26,7 +26,16 @@ class Entry(NamedTuple):
         )
 
 
-def at_boot(root: Root) -> list[Entry]:
+def entries(root: Root) -> list[Entry]:
     rows = (line.split() for line in (root.read_optional("/etc/fstab") or "").splitlines())
-    entries = (Entry(row[0], row[1], row[2], "".join(row[3:4]).split(",")) for row in rows if row[2:])
-    return [entry for entry in entries if not entry.source.startswith("#") and "noauto" not in entry.options]
+    found = (Entry(row[0], row[1], row[2], "".join(row[3:4]).split(",")) for row in rows if row[2:])
+    return [entry for entry in found if not entry.source.startswith("#")]
+
+
+def at_boot(root: Root) -> list[Entry]:
+    return [entry for entry in entries(root) if "noauto" not in entry.options]
+
+
+def mounted_by_itself(root: Root) -> list[Entry]:
+    """Return the lines that are mounted at boot, or at their first use."""
+    return [entry for entry in entries(root) if "noauto" not in entry.options or "x-systemd.automount" in entry.options]

@@ -39,6 +39,7 @@ class Spec(NamedTuple):
     preload: Sequence[str] = ()
     kubespray: Mapping[str, Any] = {}
     """The `registries` of `containerd_registries_mirrors`, or its `fault`."""
+    has_no_fallback: bool = False
 
 
 class Record(NamedTuple):
@@ -71,6 +72,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         {registry: [Mirror(**each) for each in mirrors] for registry, mirrors in spec.mirrors.items()},
         spec.logins,
         [kubespray_mirrors.Registry.from_json(each) for each in spec.kubespray.get("registries", [])],
+        falls_back=not spec.has_no_fallback,
     )
     sources = registries.Registries(node, containerd, coming, wanted, before.mirror_files)
     pause = described(coming, containerd.command).pause_image
@@ -78,8 +80,10 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     images = [*([pause] if tables.is_split(coming) and sources.needs_login(pause) else []), *spec.preload]
     preloading, pinned = _preloading(list(dict.fromkeys(images)), node, future, containerd, before)
     recording = _recording(node.root, before, Record(list(sources.files), pinned))
+    of_sources = sources.plan()
     return preloading._replace(
-        own=merged(sources.plan(), preloading.own, recording),
+        own=merged(of_sources, preloading.own, recording),
+        changes_mirrors=bool(of_sources.actions),
         runtime=sources.added_to(wish),
         needs_runtime=True,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..boot import arguments
+from ..engine.actions import Action
 from ..engine.plan import Disruption, Plan
 from ..host import page_pool, proc
 from ..host.errors import ProvisionError, some
@@ -19,6 +20,7 @@ from ..tuning import (
     blocked_modules,
     hugepages,
     modprobe_file,
+    module_needs,
     module_options,
     modules,
     sysctl_keys,
@@ -57,19 +59,10 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     if problems:
         raise ProvisionError("\n".join(problems))
     paging = hugepages.actions(future, pages, at_boot)
-    blocking = blocked_modules.plan(future, node.run, spec.blocked_modules)
-    options = module_options.plan(future, node.run, spec.module_options, spec.modules)
-    lines = [*blocked_modules.lines(spec.blocked_modules), *module_options.lines(future, spec.module_options)]
-    actions = [
-        *modprobe_file.actions(future, lines),
-        *blocking.actions,
-        *options.actions,
-        *modules.actions(future, node.run, spec.modules),
-        *paging,
-        *transparent_pages.actions(future, spec.transparent_hugepages),
-    ]
+    of_modules = _modules(spec, node, future)
+    actions = [*of_modules.actions, *paging, *transparent_pages.actions(future, spec.transparent_hugepages)]
     shared, warnings = _kubesprays(spec.kubespray, node, future)
-    warnings += [*blocking.warnings, *options.warnings]
+    warnings += of_modules.warnings
     present = page_pool.counts(future) if pages else {}
     if node.options.reboot == "needed" and any(pages[size] > present[size] for size in pages.keys() - at_boot):
         warnings.append("If the running kernel cannot find the huge pages, the node is rebooted to reserve them.")
@@ -81,6 +74,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     return Wants(
         own,
         kubelet_restart="huge pages changed" if misses_pages else "",
+        runtime_restart=_why_containerd_restarts(spec, node),
         sysctls={**limits, **_that_can_be_set(spec.sysctls, future)},
         installers_sysctls=shared,
         kernel_arguments=[word for size in at_boot for word in arguments.for_huge_pages(size, pages[size])],
@@ -88,9 +82,42 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
 
 
 def _of_module(node: Node, future: Root, name: str) -> list[str]:
-    if blocked_modules.is_blocked(future, name):
-        return [f"{name} is still blocked on this node. Run once with it in neither list."]
+    # modprobe would tell of our own block, so it is asked once that has gone.
+    if name in blocked_modules.blocked(future):
+        return list(filter(None, [modules.unknown(future, name)]))
     return list(modules.problems(future, node.run, name))
+
+
+def _modules(spec: Spec, node: Node, future: Root) -> Plan:
+    """Plan to block, unblock and load modules, and to give them their options."""
+    run, blocked = node.run, spec.blocked_modules
+    needs = module_needs.find(future.after({modules.FILE: "\n".join(spec.modules)}), node.runtime) if blocked else {}
+    blocking = blocked_modules.plan(future, run, blocked, needs)
+    options = module_options.plan(future, run, spec.module_options, spec.modules, blocked)
+    lines = [*blocked_modules.lines(future, blocked), *module_options.lines(future, spec.module_options)]
+
+    def check_freed_modules() -> None:
+        for problem in (each for name in freed for each in modules.problems(future, run, name)):
+            raise ProvisionError(f"node_tuning_modules: {problem}")
+
+    freed = [name for name in spec.modules if name in blocked_modules.blocked(future)]
+    actions = [
+        *modprobe_file.actions(future, run, lines),
+        *([Action(check_freed_modules)] if freed else []),
+        *blocking.actions,
+        *options.actions,
+        *blocked_modules.unblocking(future, run, blocked, loaded_anyway=spec.modules),
+        *modules.actions(future, run, spec.modules),
+    ]
+    return Plan(actions, warnings=[*blocking.warnings, *options.warnings])
+
+
+def _why_containerd_restarts(spec: Spec, node: Node) -> str:
+    """Return a reason if containerd may have started without a module that is now unblocked. It looks only once."""
+    freed = set(blocked_modules.blocked(node.root)).difference(spec.blocked_modules)
+    needed = freed.intersection(module_needs.of_runtime(node.runtime)) if freed else ()
+    lacking = [name for name in needed if not modules.is_loaded(node.root, name)]
+    return f"{some(sorted(lacking))} is no longer blocked" if lacking else ""
 
 
 def _reserved_at_boot(node: Node, pages: Mapping[int, int]) -> list[int]:

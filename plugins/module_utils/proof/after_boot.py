@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from ..api import devices
 from ..api.node import is_ready
 from ..host import proc
 from ..host.commands import Runner
@@ -22,7 +23,7 @@ def to_remember(kubelet: Kubelet, keeps_devices: bool) -> dict[str, Any]:
     """Return what `fault_within` compares with. It is empty for a node that is not in a cluster now."""
     if not (kubelet.running and kubelet.workloads):
         return {}
-    status = kubelet.workloads.node.get("status", {})
+    status = devices.counted_in(kubelet.workloads.node, kubelet.workloads.api)["status"]
     allocatable = status.get("allocatable") if keeps_devices else {}
     return {"status": {"conditions": status.get("conditions") or [], "allocatable": allocatable}}
 
@@ -50,5 +51,5 @@ def _fault(kubelet: Kubelet, before: dict[str, Any]) -> str:
         return "The kubelet has not reported this boot."
     if is_ready(before) and not is_ready(now):
         return "The Node is not Ready."
-    missing = missing_devices(before, now)
+    missing = missing_devices(before, devices.counted_in(now, kubelet.workloads.api))
     return missing and f"The node got back only {missing}. If that is meant, set kubelet_allow_pod_loss to true."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+FAILED_BEFORE = "did not work before the change either"
+
 
 class Evidence:
     def __init__(self) -> None:

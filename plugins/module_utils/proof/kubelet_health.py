@@ -6,6 +6,7 @@ import contextlib
 import time
 from typing import Callable, Mapping
 
+from ..api import devices
 from ..api.kubeconfig import Kubeconfig
 from ..api.node import internal_addresses, is_ready, pressures
 from ..host import page_pool, proc
@@ -43,6 +44,8 @@ class Verifier:
         self._api = kubelet.workloads.api if kubelet.workloads else None
         self._node_before = kubelet.workloads.node if kubelet.workloads else {}
         self._spared = kubelet.workloads if spares_pods else None
+        spared = self._spared
+        self._devices_before = devices.counted_in(spared.node, spared.api) if spared else {}
         if kubelet.systemd.is_stopped(kubelet.layout.unit):
             raise ProvisionError("The kubelet is stopped, so a change cannot be verified. Start it, and run again.")
         self._reader = Kubeconfig(self._root, configz_kubeconfig) if configz_kubeconfig else None
@@ -168,7 +171,13 @@ class Verifier:
         unseen = page_pool.not_shown(self._root, node) if self._has_our_pages else []
         if unseen:
             return f"did not report its {' and '.join(unseen)}"
-        missing = missing_devices(self._node_before, node) if self._spared else ""
+        return self._missing_devices(self._spared, node) if self._spared else ""
+
+    def _missing_devices(self, spared: Workloads, node: config.Config) -> str:
+        try:
+            missing = missing_devices(self._devices_before, devices.counted_in(node, spared.api))
+        except ProvisionError as error:
+            return f"could not be seen through the API server ({error})"
         return missing and f"got back only {missing}"
 
     def _due_addresses(self, settings: config.Config) -> list[str]:

@@ -9,6 +9,7 @@ import time
 from functools import partial
 from typing import NamedTuple, Sequence
 
+from ..api.node import is_ready
 from ..engine.actions import Action, command, in_order
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
@@ -16,11 +17,14 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet.setup import Setup
 from ..kubelet.view import Kubelet
-from .evidence import Evidence
+from ..runtime import cni
+from ..runtime.settings import DEFAULT_ENDPOINT, socket_of
+from . import unproven
+from .evidence import FAILED_BEFORE, Evidence
 from .head_start import HeadStart
 from .patience import Patience
 from .pod import Pods, manifest_path
-from .rounds import FAILURES, OF_A_POD, POD, POD_NETWORK, Check, Faults, Round, make_all
+from .rounds import CRI, FAILURES, OF_A_POD, POD, POD_NETWORK, Check, Faults, Round, make_all
 
 # A network plugin may take some seconds to let a new pod's traffic through.
 _SECONDS_TO_ANSWER = 8
@@ -74,11 +78,14 @@ class Proof:
         self._must_work = set(after_boot.worked if after_boot else ())
         self._faults: Faults = {}
         """What the last round found."""
+        self._socket = ""
 
     def around(self, change: Plan, future: Root, restarts_kubelet: bool) -> Plan:
         """Return the actions that go before and after those of `change`, which leaves the machine as `future`."""
         before = self._kubelet.running
         after = self._kubelet.at_next_start(future) if restarts_kubelet else before
+        endpoint = (after.config if after else self._kubelet.config).get("containerRuntimeEndpoint")
+        self._socket = future.path(socket_of(endpoint or DEFAULT_ENDPOINT))
         manifests = {manifest_path(setup.config) or "" for setup in (before, after) if setup} - {""}
         clearing = [command("rm", "-f", future.path(path), may_fail=True) for path in sorted(manifests)]
         may_overlap = restarts_kubelet and not _changes_after_restart(change, self._kubelet.layout.unit)
@@ -120,7 +127,7 @@ class Proof:
             if not fault:
                 self._evidence.checked(name)
         for name in (name for name in FAILURES if self._faults.get(name)):
-            why = "did not work before the change either" if name in failed_before else "does not work"
+            why = FAILED_BEFORE if name in failed_before else "does not work"
             self._evidence.not_checked(name, why)
         for name in OF_A_POD:
             self._evidence.not_checked(name, obstacle or "no pod with its own network started")
@@ -128,6 +135,10 @@ class Proof:
             self._evidence.warnings.append(
                 f"This node starts no new pod, before the change or after it: {self._faults[POD]}"
             )
+        elif setup and self._wants_pod and self._kubelet.workloads and is_ready(self._kubelet.workloads.node):
+            plugins = cni.plugins(self._kubelet.root, self._kubelet.runtime(setup.config))
+            warning = unproven.warning(self._faults, obstacle, plugins)
+            self._evidence.warnings += [warning] if warning and warning not in self._evidence.warnings else []
 
     def _prove_one_way(self, setup: Setup | None) -> None:
         try:
@@ -140,7 +151,7 @@ class Proof:
     def _try_all(self, setup: Setup | None) -> str:
         """Try each check that can be made, and return why no pod could be tried. `setup` is None if no kubelet runs."""
         this_round = Round(self._kubelet, self._pods, self._must_work, self._patience)
-        checks = this_round.of_host(setup)
+        checks = this_round.of_host(setup, self._socket)
         found_early = self._head_start.take_result()
         obstacle = "" if found_early else self._obstacle(setup)
         if setup and not (found_early or obstacle):
@@ -174,7 +185,8 @@ class Proof:
             return _BRIEFLY
         usual = Patience(_SECONDS_TO_ANSWER, _SECONDS_FOR_A_TRY, self._seconds_for_a_pod, _POD_FAILURES)
         if name not in self._must_work:
-            return usual
+            # A runtime that is up answers at once.
+            return _BRIEFLY if name == CRI else usual
         again = usual._replace(seconds_to_answer=_SECONDS_TO_ANSWER_AGAIN, waits_for_network=name == POD_NETWORK)
         if self._boot_deadline is None:
             return again

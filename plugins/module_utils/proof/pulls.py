@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import re
 import shutil
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
-from ..engine.actions import Action, command
+from ..engine.actions import Action, Command, command
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError
-from ..host.files import put
+from ..host.files import put, remove_empty_folders
 from ..host.root import Root
+from ..pulls.asking import NO_SUCH_IMAGE
 from ..pulls.mirror import NO_MIRRORS, Mirror
 from ..runtime import cri
-from ..runtime.dumped import toml
 from .evidence import Evidence
 
-_IMAGE = "kubenode-probe/no-such-image:1"
 _REGISTRY = "kubenode-probe.invalid"
 _SECONDS = 40
 _SECONDS_BEFORE = 10
@@ -38,12 +37,12 @@ class PullProof:
         """Return actions which prove that each registry that answers before the change also answers after it."""
 
         def before() -> None:
-            self._answered = [each for each in registries if not _NO_ANSWER.search(self._ask(each, _SECONDS_BEFORE))]
+            self._answered = [each for each in registries if not _is_fault(self._ask(each, _SECONDS_BEFORE))]
 
         def after() -> None:
             for registry in self._answered:
                 said = self._ask(registry)
-                if _NO_ANSWER.search(said):
+                if _is_fault(said):
                     raise ProvisionError(
                         f"containerd cannot pull from {registry}, as it could before the change: {said}"
                     )
@@ -53,21 +52,12 @@ class PullProof:
 
     def of_mirror(self, folder: str, mirror: Mirror, has_login: bool) -> Action:
         """Return an action that proves a mirror, as the only host of a made-up registry: no other can then answer."""
-        place = self._root.path(f"{folder}/{_REGISTRY}")
 
         def apply() -> None:
-            put(
-                os.path.join(place, "hosts.toml"),
-                f"server = {toml(mirror.url)}\n{mirror.options()}{NO_MIRRORS}".encode(),
-                0o600,
-                False,
-            )
-            try:
-                self._expect_answer(_REGISTRY, f"the mirror {mirror.url}", has_login)
-            finally:
-                shutil.rmtree(place)
+            with as_registry(self._root, folder, mirror) as registry:
+                self._expect_answer(registry, f"the mirror {mirror.url}", has_login)
 
-        return Action(apply, [command("rm", "-rf", place)], stage=Stage.PROOF)
+        return Action(apply, clearing(self._root, [folder]), stage=Stage.PROOF)
 
     def of_logins(self, registries: Mapping[str, str]) -> list[Action]:
         """Return an action that proves each login. `registries` has the name that images give each host."""
@@ -80,9 +70,37 @@ class PullProof:
 
     def _expect_answer(self, registry: str, what: str, has_login: bool) -> None:
         said = self._ask(registry)
-        if _NO_ANSWER.search(said) or (has_login and _NO_LOGIN.search(said)):
+        if _is_fault(said) or (has_login and _NO_LOGIN.search(said)):
             raise ProvisionError(f"containerd does not get through with {what}: {said}")
         self._evidence.checked(what)
 
     def _ask(self, registry: str, seconds: float = _SECONDS) -> str:
-        return cri.pull(self._root.path(self._socket), f"{registry}/{_IMAGE}", seconds)
+        return cri.pull(self._root.path(self._socket), f"{registry}/{NO_SUCH_IMAGE}:1", seconds)
+
+
+@contextlib.contextmanager
+def as_registry(root: Root, folder: str, mirror: Mirror) -> Iterator[str]:
+    """Make a mirror the only host of a made-up registry in this folder of containerd's, and give that registry."""
+    place = root.path(f"{folder}/{_REGISTRY}")
+    made_folders = [] if root.unplanned().exists(folder) else [root.path(folder)]
+    put(f"{place}/hosts.toml", f"{mirror.as_server()}{NO_MIRRORS}".encode(), 0o600, durable=False)
+    try:
+        yield _REGISTRY
+    finally:
+        shutil.rmtree(place)
+        remove_empty_folders(*made_folders)
+
+
+def clearing(root: Root, folders: Sequence[str]) -> list[Command]:
+    """Return the commands that remove what `as_registry` leaves in these folders if it is cut short."""
+    removing = [command("rm", "-rf", root.path(f"{folder}/{_REGISTRY}")) for folder in folders]
+    new = [folder for folder in folders if not root.exists(folder)]
+    return removing + [command("rmdir", root.path(folder), may_fail=True) for folder in new]
+
+
+def _is_fault(said: str) -> bool:
+    """Return whether containerd's complaint shows a host that it cannot reach, or one that is no registry.
+
+    A registry has no such image, so containerd fails to resolve it. Any later failure follows a 200 with no manifest.
+    """
+    return bool(_NO_ANSWER.search(said) or (said and "failed to resolve" not in said))

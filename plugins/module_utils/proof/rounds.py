@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from functools import partial
 from typing import Callable, Collection, Dict, Sequence
@@ -12,6 +13,7 @@ from ..host.waiting import until, until_no_fault
 from ..kubelet import endpoints
 from ..kubelet.setup import Setup
 from ..kubelet.view import Kubelet
+from ..runtime import cri
 from . import network
 from .patience import Patience
 from .pod import PodError, Pods
@@ -20,6 +22,7 @@ from .threads import Cancellation, side_by_side
 CONNECTION = "a new connection"
 API_SERVER = "the API server"
 HEALTH = "/healthz"
+CRI = "the CRI"
 POD = "a new pod"
 POD_NETWORK = "its own network"
 SERVICE = "the Service address"
@@ -29,6 +32,7 @@ FAILURES = {
     CONNECTION: "The host cannot open a new connection",
     API_SERVER: "The host cannot reach the API server",
     HEALTH: "The kubelet cannot answer /healthz",
+    CRI: "The container runtime does not answer over the CRI",
     POD: "The node cannot start a new pod",
     POD_NETWORK: "The node cannot start a new pod with its own network",
     SERVICE: "A new pod cannot reach the cluster's Service address",
@@ -37,6 +41,7 @@ FAILURES = {
 _INTERVAL = 0.25
 _LEAST_SECONDS_FOR_A_TRY = 1
 _SECONDS_BETWEEN_PODS = 5
+_SECONDS_FOR_THE_CRI = 8
 
 Faults = Dict[str, str]
 """What was found for each check that was tried. An empty text means that it works."""
@@ -58,13 +63,15 @@ class Round:
         self._must_work = must_work
         self._patience = patience
 
-    def of_host(self, setup: Setup | None) -> list[Check]:
-        """Return the checks that need no pod. `setup` is None if no kubelet runs."""
+    def of_host(self, setup: Setup | None, socket: str) -> list[Check]:
+        """Return the checks that need no pod. `setup` is None if no kubelet runs, and `socket` is the runtime's."""
         checks: list[Check] = [partial(self._try, CONNECTION, lambda seconds: network.open_connection())]
         if self._kubelet.has_api_server:
             checks.append(partial(self._try, API_SERVER, lambda seconds: self._ask_api_server()))
         if setup and setup.config["healthzPort"]:
             checks.append(partial(self._try, HEALTH, lambda seconds: self._ask_kubelet(setup)))
+        if CRI in self._must_work or os.path.exists(socket):
+            checks.append(partial(self._try, CRI, lambda seconds: cri.ask_version(socket, _SECONDS_FOR_THE_CRI)))
         return checks
 
     def try_pods(self, setup: Setup, cancellation: Cancellation) -> Faults:

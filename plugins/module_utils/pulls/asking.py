@@ -18,6 +18,7 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from .mirror import Mirror
 
+NO_SUCH_IMAGE = "kubenode-probe/no-such-image"
 _SECONDS = 10
 _PARTIAL_CHAIN = 0x80000  # ssl has a name for it only from Python 3.10.
 
@@ -39,6 +40,7 @@ def ask(root: Root, mirror: Mirror, login: Mapping[str, str] | None, environment
     base = re.sub(r"(//[^/]*.*?/v2)\b.*", r"\1", mirror.address.rstrip("/") + ("" if mirror.override_path else "/v2"))
     headers = {name: ", ".join(values) for name, values in mirror.header.items()}
     status, challenge = _get(f"{base}/", headers, context, environment)
+    _check_is_registry(mirror, headers, context, environment)
     if status != 401 or not login:
         return
     basic = base64.b64encode(f"{login['username']}:{login['password']}".encode()).decode()
@@ -57,6 +59,22 @@ def ask(root: Root, mirror: Mirror, login: Mapping[str, str] | None, environment
         raise ProvisionError(
             f"{mirror.host} does not take the login of image_pulls_logins. Check its name and password."
         )
+
+
+def _check_is_registry(
+    mirror: Mirror, headers: Mapping[str, str], context: ssl.SSLContext, environment: Mapping[str, str]
+) -> None:
+    """Refuse a mirror that answers 200 for an image that cannot exist, with something that is no manifest."""
+    api = mirror.address.rstrip("/")
+    api += "" if mirror.override_path or api.endswith("/v2") else "/v2"
+    # A cache whose own registry does not answer may fail for this image, and serve others.
+    with contextlib.suppress(NoAnswerError):
+        status, kind = _get(f"{api}/{NO_SUCH_IMAGE}/manifests/1", headers, context, environment, "Content-Type")
+        if status == 200 and not kind.startswith(("application/vnd.oci.", "application/vnd.docker.")):
+            raise ProvisionError(
+                f"{mirror.url} answers for an image with {kind or 'no type'}, which is no manifest. containerd would "
+                "fail each pull there, and try no other host. Check the path of its url, and its override_path."
+            )
 
 
 def _context(root: Root, mirror: Mirror) -> ssl.SSLContext:
@@ -93,9 +111,13 @@ def _context(root: Root, mirror: Mirror) -> ssl.SSLContext:
 
 
 def _get(
-    url: str, headers: Mapping[str, str], context: ssl.SSLContext, environment: Mapping[str, str]
+    url: str,
+    headers: Mapping[str, str],
+    context: ssl.SSLContext,
+    environment: Mapping[str, str],
+    wanted_header: str = "WWW-Authenticate",
 ) -> tuple[int, str]:
-    """Return the status, and the challenge for a login."""
+    """Return the status and one header of the answer, by default its challenge for a login."""
     parts = urlsplit(url)
     try:
         with contextlib.closing(http.client.HTTPConnection(parts.netloc, timeout=_SECONDS)) as connection:
@@ -111,7 +133,7 @@ def _get(
         raise NoAnswerError(f"{parts.netloc} does not answer this node: {error}.") from None
     if response.status >= 500:
         raise NoAnswerError(f"{parts.netloc} answers this node with the status {response.status}.")
-    return response.status, response.getheader("WWW-Authenticate", "")
+    return response.status, response.getheader(wanted_header, "")
 
 
 def _connect(url: SplitResult, context: ssl.SSLContext, environment: Mapping[str, str]) -> tuple[socket.socket, str]:

@@ -14,9 +14,10 @@ from ..host.root import Root
 from ..host.units import HEADER
 from ..runtime import dumped
 from ..runtime.dumped import Dump, toml
-from .mirror import NO_MIRRORS, Mirror
+from .mirror import DOCKER_HUB, NO_MIRRORS, Mirror
 
 DEFAULT = "_default"
+NO_FALLBACK = "# image_pulls_fallback is false, so the last mirror also stands for the registry itself."
 _FILE = "hosts.toml"
 _OUR_CERTIFICATE = re.compile(r"kubenode-[\d-]+\.pem")
 Mirrors = Mapping[str, Sequence[Mirror]]
@@ -38,8 +39,11 @@ class HostsFiles:
         self._planned = planned
         self._carried = sorted({name for folder in lapsing for name in self.of_others(folder)})
 
-    def texts(self, wanted: Mirrors) -> dict[str, str]:
-        """Return the text of each file, with a certificate before the file that names it."""
+    def texts(self, wanted: Mirrors, falls_back: bool) -> dict[str, str]:
+        """Return the text of each file, with a certificate before the file that names it.
+
+        Unless it `falls_back`, containerd asks a registry that has mirrors of ours only through its mirrors.
+        """
         if wanted.get(DEFAULT):
             self._check_default_is_used(wanted)
         everywhere = wanted.get(DEFAULT, [])
@@ -47,7 +51,7 @@ class HostsFiles:
         kept: Mirrors = {**dict.fromkeys(self._carried, ()), **dict.fromkeys(self.inline_registries(), everywhere)}
         for registry, mirrors in {**kept, **wanted}.items():
             if mirrors or self._needs_a_folder(registry, bool(everywhere)):
-                texts.update(self._of(registry, mirrors))
+                texts.update(self._of(registry, mirrors, falls_back))
         return texts
 
     def inline_registries(self) -> list[str]:
@@ -73,7 +77,7 @@ class HostsFiles:
                 return place, _from_certificates(place, theirs).options()
         return "", ""
 
-    def _of(self, registry: str, mirrors: Sequence[Mirror]) -> dict[str, str]:
+    def _of(self, registry: str, mirrors: Sequence[Mirror], falls_back: bool) -> dict[str, str]:
         place = f"{self.folder}/{registry}"
         self._check_is_free(registry)
         source, theirs = self.used_without_ours(registry)
@@ -89,6 +93,12 @@ class HostsFiles:
             tables = [
                 table for table in tables if not re.search(rf"""host\.['"]{re.escape(mirror.url)}/?['"]""", table)
             ]
+            if not falls_back:
+                # containerd asks the `server` last, and that is the registry itself unless the file names another.
+                top = f"{NO_FALLBACK}\n{mirror.as_server()}"
+        if mirrors and not falls_back:
+            itself = re.escape(DOCKER_HUB if registry == "docker.io" else registry)
+            tables = [table for table in tables if not re.search(rf"""host\.['"](\w+://)?{itself}[/'"]""", table)]
         # A `_default` such as Spegel's is for what the cluster has already, and so is asked first.
         is_first = source.endswith(f"/{DEFAULT}/{_FILE}")
         note = (
@@ -165,7 +175,8 @@ def is_ours(root: Root, path: str) -> bool:
 
 def summary(text: str | None) -> str:
     """Return the URLs of a file's mirrors. The rest of it may hold a secret, also one of others."""
-    return ", ".join(re.findall(r"""(?m)^\s*\[host\.['"]([^'"]+)['"]\]""", text or "")) or "none"
+    urls = ", ".join(re.findall(r"""(?m)^\s*\[host\.['"]([^'"]+)['"]\]""", text or "")) or "none"
+    return f"{urls} with no fallback" if NO_FALLBACK in (text or "") else urls
 
 
 def _names_of(registry: str) -> list[str]:

@@ -43,10 +43,9 @@ class Images:
         self._root = root
         self._run = run
         self._runtime = runtime
-        program = os.path.join(os.path.dirname(runtime.program), "ctr")
-        if not os.path.exists(program):
-            raise ProvisionError(f"image_pulls_preload needs {program}, which comes with containerd. Install it.")
-        self._ctr = (program, f"--address={runtime.socket}", "--namespace=k8s.io")
+        self._ctr = _ctr_of(runtime)
+        if not os.path.exists(self._ctr[0]):
+            raise ProvisionError(f"image_pulls_preload needs {self._ctr[0]}, which comes with containerd. Install it.")
         self.present = set(run(*self._ctr, "images", "list", "--quiet").split())
         self.pinned = set(run(*self._ctr, "images", "list", "--quiet", f'labels."{_PIN}"==pinned').split())
 
@@ -56,7 +55,7 @@ class Images:
 
     def pinning(self, image: str, is_pinned: bool) -> Action:
         states = ("not pinned", "pinned") if is_pinned else ("pinned", "not pinned")
-        undo = self._once_containerd_runs(*self._labelling(image, not is_pinned))
+        undo = _once_containerd_runs(self._runtime, *self._labelling(image, not is_pinned))
         change = Change(f"image {image}", *states).reverted(not is_pinned)
         return Action(partial(self._run, *self._labelling(image, is_pinned)), [undo], change)
 
@@ -75,18 +74,11 @@ class Images:
 
         repository = re.sub(r"(:[^/@]*)?(@.*)?$", "", image)
         had = " ".join(sorted(name for name in self.present if name.startswith(f"{repository}@"))) or "none"
-        undo = self._once_containerd_runs("sh", "-c", _REMOVE, "remove", image, repository, had, *self._ctr)
+        undo = _once_containerd_runs(self._runtime, "sh", "-c", _REMOVE, "remove", image, repository, had, *self._ctr)
         return Action(apply, [undo], Change(f"image {image}", "absent", "pulled and pinned"))
 
     def _labelling(self, image: str, is_pinned: bool) -> tuple[str, ...]:
         return (*self._ctr, "images", "label", image, f"{_PIN}={'pinned' if is_pinned else ''}")
-
-    def _once_containerd_runs(self, *words: str) -> Command:
-        """Run a command now, or else once containerd runs. After a power cut, the undo comes before that."""
-        later = ("systemd-run", "--quiet", "--collect", "--no-block", f"--property=After={self._runtime.unit}")
-        # systemd would expand the variables of a script.
-        deferred = shlex.join([*later, *(word.replace("$", "$$") for word in words)])
-        return command("sh", "-c", f"{shlex.join(words)} || {deferred}", may_fail=True)
 
     def _check_room(self, image: str, thresholds: Sequence[object]) -> None:
         folder = self._runtime.image_folder
@@ -95,6 +87,27 @@ class Images:
                 f"{image} would leave less than {_MARGIN:.0%} of the disk of {folder} above the threshold at which the "
                 "kubelet evicts pods. Preload fewer images, or free some space."
             )
+
+
+def removal_of(runtime: Runtime, digest: str) -> Command:
+    """Return the command that removes an image of the proof under all its names, if containerd has it."""
+    script = 'digest=$1; shift; names=$("$@" images list --quiet "target.digest==$digest") || exit'
+    removing = f'{script}; test -z "$names" || "$@" images delete $names'
+    # The proof removes its image itself, unless it is cut short.
+    words = ("sh", "-c", removing, "remove", digest, *_ctr_of(runtime))
+    return _once_containerd_runs(runtime, *words)._replace(in_process=lambda: None)
+
+
+def _ctr_of(runtime: Runtime) -> tuple[str, ...]:
+    return (os.path.join(os.path.dirname(runtime.program), "ctr"), f"--address={runtime.socket}", "--namespace=k8s.io")
+
+
+def _once_containerd_runs(runtime: Runtime, *words: str) -> Command:
+    """Run a command now, or else once containerd runs. After a power cut, the undo comes before that."""
+    later = ("systemd-run", "--quiet", "--collect", "--no-block", f"--property=After={runtime.unit}")
+    # systemd would expand the variables of a script.
+    deferred = shlex.join([*later, *(word.replace("$", "$$") for word in words)])
+    return command("sh", "-c", f"{shlex.join(words)} || {deferred}", may_fail=True)
 
 
 def _kubelets_login(root: Root, kubelet_folder: str, image: str) -> dict[str, str] | None:

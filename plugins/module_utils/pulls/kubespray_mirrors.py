@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..runtime import dumped
-from .mirror import NO_MIRRORS, Mirror
+from .mirror import DOCKER_HUB, NO_MIRRORS, Mirror
 
 VARIABLE = "containerd_registries_mirrors"
 MODE = 0o640
@@ -30,6 +31,18 @@ def lacking(root: Root, folder: str, registries: Sequence[Registry]) -> dict[str
     """Return the text of each file that does not say the same already, however Kubespray has laid it out."""
     texts = {f"{folder}/{registry.prefix}/hosts.toml": registry.text() for registry in registries}
     return {path: text for path, text in texts.items() if _meaning(root.read_optional(path) or "") != _meaning(text)}
+
+
+def check_no_fallback(registries: Sequence[Registry]) -> None:
+    """Refuse an entry that has mirrors and would ask its registry too. Kubespray would undo any change to its file."""
+    for each in registries:
+        itself = {each.prefix, DOCKER_HUB if each.prefix == "docker.io" else each.prefix}
+        mirrors = [mirror for mirror in each.mirrors if mirror.host not in itself]
+        if mirrors and (Mirror(each.server).host in itself or len(mirrors) < len(each.mirrors)):
+            raise ProvisionError(
+                f"image_pulls_fallback is false, but {VARIABLE} has {each.prefix} asked itself. Give that entry "
+                f"`server: {mirrors[-1].url}`, and only mirrors that are not the registry."
+            )
 
 
 def _meaning(text: str) -> tuple[list[str], dict[dumped.Key, list[str]]]:

@@ -47,6 +47,10 @@ class Mirror(NamedTuple):
         name = f"host.{toml(self.url)}"
         return f"[{name}]\n{_lines({'capabilities': self.capabilities})}{self.options(f'{name}.header')}"
 
+    def as_server(self) -> str:
+        """Return the top of a hosts.toml in which this mirror takes the place of the registry itself."""
+        return f"server = {toml(self.url)}\n{self.options()}"
+
     def options(self, header_table: str = "header") -> str:
         options = {
             "override_path": self.override_path,

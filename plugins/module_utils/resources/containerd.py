@@ -9,42 +9,27 @@ import time
 from functools import partial
 from typing import Mapping, NamedTuple, Sequence
 
-from ..checks import runtime_settings
-from ..engine.actions import Action, command, in_stage, restart, restart_commands, with_diff, write, write_all
+from ..checks import runtime_handlers, runtime_settings
+from ..checks.runtime_settings import differing
+from ..engine.actions import Action, command, in_stage, restart, restart_commands, with_diff, write
 from ..engine.changes import Change, shown
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError, some
 from ..host.root import STATE_DIR, Root
 from ..host.secrets import HIDDEN
-from ..host.unit_syntax import command_line
-from ..host.units import HEADER, read_service
 from ..host.waiting import until
-from ..runtime import downloads, dumped, overlay, start, tables, wishes
+from ..kubelet import cgroup_driver
+from ..runtime import downloads, dumped, handlers, overlay, start, tables, wishes
 from ..runtime.dumped import Dump, Key
 from ..runtime.overlay import Overlay, UnsafeError
 from ..runtime.settings import DEFAULT_ENDPOINT, Runtime, config_file, described
 from ..runtime.settings import find as find_runtime
 from ..runtime.wishes import STORE, Wish
-from . import start_program
+from . import containerd_files
 from .node import Node
 
 _RECORD = f"{STATE_DIR}/{STORE.name}"
-_PROGRAM = start_program.path_for("containerd")
-_UNIT = """\
-{header}
-# A step works containerd's command and config out from the installer's, as they are at each start.
-# If it cannot run, the installer's command is the one at the end of ExecStart.
-[Service]
-ExecStartPre=-rm -f {script}
-ExecStartPre=-{step}
-ExecStart=
-ExecStart={shell} {their_command}
-ExecStartPost=-rm -f {attempt}
-SyslogIdentifier=containerd
-"""
-_SHELL = ("/bin/sh", "-c", f'test ! -e {start.SCRIPT} || . {start.SCRIPT}; exec "$@"', "sh")
-_OF_THE_OVERLAY = (("imports",), ("required_plugins",))
 _SECRET_NAMES = ("password", "auth", "identitytoken")
 _RECENT_SECONDS = 300
 _LISTENERS = (("metrics", "address"), ("grpc", "tcp_address"), ("debug", "address"))
@@ -54,6 +39,10 @@ class Outcome(NamedTuple):
     plan: Plan = Plan()
     kubelet_restart_reasons: Sequence[str] = ()
     """k3s and RKE2 restart containerd along with their kubelet."""
+    is_changing: bool = False
+    """Whether containerd gets other settings, or restarts."""
+    handlers: Sequence[str] = ()
+    """The runtime handlers that get new settings of ours."""
 
 
 def is_in_use(root: Root) -> bool:
@@ -101,7 +90,7 @@ def fault_after_boot(node: Node) -> str:
         return "containerd is not running. See `journalctl -b -u containerd.service`."
     if runs_on_our_config(now):
         return ""
-    if not _differing(now.values, wishes.applied(now.values, _recorded(node.root).values(), now.command)):
+    if not differing(now.values, wishes.applied(now.values, _recorded(node.root).values(), now.command)):
         return ""
     return (
         "containerd ran with the settings of kubenode.provision before the boot, and runs without them now. "
@@ -110,20 +99,23 @@ def fault_after_boot(node: Node) -> str:
     )
 
 
-def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool) -> Outcome:
-    """Give containerd what the parts of this run want, and what the others last wanted."""
+def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool, restart_reason: str = "") -> Outcome:
+    """Give containerd what the parts of this run want, and what the others last wanted.
+
+    With a `restart_reason`, it restarts although its settings may stay.
+    """
     recorded = _recorded(node.root)
     is_down = answers_for_it and node.is_containerd_down
-    if is_down and not overlay.units_with_our_drop_in(node.root):
+    if is_down and not (restart_reason or overlay.units_with_our_drop_in(node.root)):
         raise ProvisionError(f"containerd is not running. {_last_words(node, time.monotonic() - _RECENT_SECONDS)}")
-    if not (is_down or any(any(wish) or part in recorded for part, wish in wanted.items())):
+    if not (is_down or restart_reason or any(any(wish) or part in recorded for part, wish in wanted.items())):
         return Outcome()
     every = {part: wish for part, wish in sorted({**recorded, **wanted}.items()) if any(wish)}
     containerd = node.containerd
     if not containerd:
-        return Outcome() if every else Outcome(Plan(_removing(node)))
+        return Outcome() if every else Outcome(Plan([*containerd_files.removing(node), *_recording(node.root, {})]))
     try:
-        return _changing(node, containerd, every, recorded)
+        return _changing(node, containerd, every, recorded, restart_reason)
     except UnsafeError as error:
         raise ProvisionError(f"containerd cannot be changed, because {error}. {_way_round(every)}") from None
 
@@ -140,7 +132,7 @@ def _recorded(root: Root) -> dict[str, Wish]:
     Release 0.2.0 kept no record. Its file tells what image_pulls wanted, which was its only part with settings.
     """
     if root.is_planned(_RECORD):
-        return wishes.parse(json.loads(root.read(_RECORD)))
+        return wishes.parse(json.loads(root.read(_RECORD))) if root.exists(_RECORD) else {}
     recorded = STORE.load(root.path(STATE_DIR), wishes.parse)
     text = root.read_optional(overlay.FILES_OF_0_2[1])
     if recorded is not None or text is None:
@@ -151,64 +143,75 @@ def _recorded(root: Root) -> dict[str, Wish]:
     return {"image_pulls": limit._replace(hosts_folder=found.get("config_path", ""))}
 
 
-def _changing(node: Node, containerd: Overlay, every: Mapping[str, Wish], recorded: Mapping[str, Wish]) -> Outcome:
+def _changing(
+    node: Node, containerd: Overlay, every: Mapping[str, Wish], recorded: Mapping[str, Wish], restart_reason: str
+) -> Outcome:
     theirs = containerd.theirs
     values = wishes.applied(theirs, every.values(), containerd.command)
     # The user's own settings are held even where the installer has them too, so that they survive its next config.
-    is_needed = bool(_differing(theirs, values)) or any(wish.settings or wish.logins for wish in every.values())
-    holds_limit_back = any(wish.leaves_limit for wish in every.values()) and any(
-        w.parallel_pulls for w in every.values()
-    )
+    is_needed = bool(differing(theirs, values)) or any(wish.settings or wish.logins for wish in every.values())
     coming = containerd.vetted(values) if is_needed else theirs
-    runtime_settings.check(node.root, theirs, coming, every.values(), containerd.command)
-    files = _installing(node, containerd, values) if is_needed else Plan(_removing(node, keeps_record=True))
-    # A later run of another part may change how containerd pulls, and then has to know the mirrors' folder.
-    has_mirrors = any(wish.hosts_folder for wish in every.values())
-    recording = _recording(node.root, every if is_needed or holds_limit_back or has_mirrors else {})
-    earlier = wishes.applied(theirs, recorded.values(), containerd.command)
-    ours = _differing(theirs, coming) | _differing(theirs, earlier)
     present = containerd.running.values if containerd.running else theirs
-    changed = sorted(_differing(present, coming) & ours)
-    leaves_0_2 = node.root.exists(overlay.FILES_OF_0_2[0])
+    runtime_settings.check(node.root, theirs, values, coming, every, containerd.command)
+    named = [tables.placed(theirs, tuple(key)) for wish in every.values() for key, value in wish.settings]
+    _check_cgroup_drivers(node, present, coming, named)
+    earlier = wishes.applied(theirs, recorded.values(), containerd.command)
+    ours = differing(theirs, coming) | differing(theirs, earlier)
+    changed = sorted(differing(present, coming) & ours)
+    why = "its settings changed" if changed else restart_reason
+    why = why or ("it is started in a new way" if node.root.exists(overlay.FILES_OF_0_2[0]) else "")
+    restarts = bool(why or not containerd.running)
+    files = (
+        containerd_files.installing(node, containerd, values, restarts)
+        if is_needed
+        else Plan(containerd_files.removing(node))
+    )
     if not containerd.has_own_unit and files.actions:
         # Its dump reads the drop-in, and so shows a setting before the restart has made it count.
         changed = changed or sorted(ours)
+    recording = _recording(node.root, every if is_needed or _matters_later(every) else {})
     made = files._replace(actions=in_stage(Stage.RUNTIME, [*recording, *files.actions]))
-    if containerd.running and not (changed or leaves_0_2):
+    if not (restarts or changed):
         return Outcome(made)
-    lines = [_line(key, present, coming).reverted(key not in _differing(theirs, coming)) for key in changed]
+    lines = [_line(key, present, coming).reverted(key not in differing(theirs, coming)) for key in changed]
     expected = {key: coming.get(key) for key in changed}
     socket = described(coming, containerd.command).socket
+    # A handler that goes back to what the installer gave it is not tried, so that ours can always be taken away.
+    tried = [name for name in handlers.named_by(coming, changed) if name in handlers.named_by(coming, named)]
     if not containerd.has_own_unit:
         checking = Action(partial(_check_values, node, containerd.unit, socket, expected), stage=Stage.PROOF)
-        return Outcome(
-            made._replace(actions=[*made.actions, checking], summary=lines), ["containerd's settings changed"]
-        )
-    containerd.check_restart()
-    why = "its settings changed" if changed else "it is started in a new way"
-    change = (
-        Change(containerd.unit, "running", "restarted", why)
-        if containerd.running
-        else Change(containerd.unit, "down", "restarted")
-    )
-    verify = partial(_verify, node, containerd.unit, socket, expected)
-    verify_after_undo = (
-        partial(_verify, node, containerd.unit, socket, {}) if containerd.running else lambda since: None
-    )
-    commands = [command("rm", "-f", node.root.path(start.ATTEMPT)), *restart_commands(containerd.unit)]
-    restarting = in_stage(Stage.RUNTIME, [restart(node.run, change, verify, verify_after_undo, commands)])
+        reason = "containerd's settings changed" if changed else why
+        return Outcome(made._replace(actions=[*made.actions, checking], summary=lines), [reason], True, tried)
+    restarting = _restarting(node, containerd, why, socket, expected)
     clearing = [] if is_needed else [Action(partial(shutil.rmtree, node.root.path(start.FOLDER), True)).final()]
-    actions = [*made.actions, *restarting, *clearing]
-    return Outcome(made._replace(actions=actions, disruption=Disruption.RESTART, summary=[*lines, change]))
+    actions = [*made.actions, restarting, *clearing]
+    summary = [*lines, *filter(None, [restarting.change])]
+    return Outcome(made._replace(actions=actions, disruption=Disruption.RESTART, summary=summary), (), True, tried)
 
 
-def _differing(before: Dump, after: Dump) -> set[Key]:
-    """Return the keys whose values differ. Quotes do not count, and an empty value is the same as none."""
+def _matters_later(every: Mapping[str, Wish]) -> bool:
+    """Return whether a later run of another part has to know these wishes, although they change no setting now."""
+    wished = every.values()
+    holds_limit_back = any(wish.leaves_limit for wish in wished) and any(wish.parallel_pulls for wish in wished)
+    # That run may change how containerd pulls, and then needs the mirrors' folder.
+    return holds_limit_back or any(wish.hosts_folder for wish in wished)
 
-    def value(values: Dump, key: Key) -> str:
-        return dumped.unquoted(values.get(key, ""))
 
-    return {key for key in {*before, *after} if value(before, key) != value(after, key) and key not in _OF_THE_OVERLAY}
+def _check_cgroup_drivers(node: Node, present: Dump, coming: Dump, named: Sequence[Key]) -> None:
+    driver = cgroup_driver.running(node.kubelet)
+    problems = list(runtime_handlers.with_other_driver(present, coming, named, driver)) if driver else []
+    if problems:
+        raise ProvisionError("\n".join(problems))
+
+
+def _restarting(node: Node, containerd: Overlay, why: str, socket: str, expected: Mapping[Key, str | None]) -> Action:
+    containerd.check_restart()
+    unit = containerd.unit
+    change = Change(unit, "running", "restarted", why) if containerd.running else Change(unit, "down", "restarted")
+    verify = partial(_verify, node, unit, socket, expected)
+    verify_after_undo = partial(_verify, node, unit, socket, {}) if containerd.running else lambda since: None
+    commands = [command("rm", "-f", node.root.path(start.ATTEMPT)), *restart_commands(unit)]
+    return restart(node.run, change, verify, verify_after_undo, commands)._replace(stage=Stage.RUNTIME)
 
 
 def _line(key: Key, before: Dump, after: Dump) -> Change:
@@ -220,40 +223,6 @@ def _line(key: Key, before: Dump, after: Dump) -> Change:
         # Each of these plugins has an `address`.
         names = (key[1].rpartition(".")[2], *names)
     return Change(f"containerd {'.'.join(names)}", shown(old), shown(new))
-
-
-def _installing(node: Node, containerd: Overlay, values: Dump) -> Plan:
-    root = node.root
-    if containerd.rancher_drop_in:
-        path = containerd.rancher_drop_in
-        writing = write(root, path, containerd.rancher_text(values), 0o600)
-        return Plan(with_diff(writing, path, "", "# Our settings for containerd.\n"))
-    if not containerd.service:
-        raise UnsafeError(f"{containerd.unit} has no file")
-    step = start_program.command(node, "containerd", containerd.unit)
-    text = _UNIT.format(
-        header=HEADER,
-        script=start.SCRIPT,
-        step=step,
-        shell=command_line(*_SHELL),
-        their_command=containerd.service.start.lstrip("-+!:"),
-        attempt=start.ATTEMPT,
-    )
-    files = {start.drop_in_of(containerd.unit): text, **dict.fromkeys(overlay.FILES_OF_0_2)}
-    coming = read_service(root.after(files), containerd.unit)
-    if not coming or start.SCRIPT not in coming.start:
-        raise UnsafeError(f"a later drop-in for {containerd.unit} replaces its ExecStart, and so ours")
-    program = start_program.installing(node, "containerd")
-    return program._replace(actions=[*program.actions, *write_all(root, node.run, files)])
-
-
-def _removing(node: Node, keeps_record: bool = False) -> list[Action]:
-    """Return the actions that remove our files, for which containerd need not run."""
-    paths = [*map(start.drop_in_of, overlay.units_with_our_drop_in(node.root)), *overlay.FILES_OF_0_2, _PROGRAM]
-    of_rancher = node.containerd.rancher_drop_in if node.containerd else None
-    actions = write_all(node.root, node.run, dict.fromkeys(paths))
-    actions += with_diff(write(node.root, of_rancher, None), of_rancher, "# Our settings.\n", "") if of_rancher else []
-    return actions + ([] if keeps_record else _recording(node.root, {}))
 
 
 def _recording(root: Root, every: Mapping[str, Wish]) -> list[Action]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Iterator, Mapping, NamedTuple
+from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from ..checks import kernel_values
 from ..engine.plan import Plan, merged
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..proof import node_health
 from ..proof.evidence import Evidence
+from ..tuning import module_needs, modules
 from . import (
     arrival,
     containerd,
@@ -20,6 +22,7 @@ from . import (
     kubelet_restart,
     ports,
     reserved_memory,
+    runtime_proof,
     swap_rules,
     sysctl_files,
 )
@@ -84,12 +87,18 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
         plans.append(sysctl_files.plan(future(), sysctls, installers_sysctls))
     with refusals.collecting():
         answers_for_it = any(wants.needs_runtime for wants in wanted.values())
-        runtime = containerd.plan(node, {part: wants.runtime for part, wants in wanted.items()}, answers_for_it)
+        restart_reason = "; ".join(wants.runtime_restart for wants in wanted.values() if wants.runtime_restart)
+        wishes = {part: wants.runtime for part, wants in wanted.items()}
+        runtime = containerd.plan(node, wishes, answers_for_it, restart_reason)
         plans.append(runtime.plan)
+        if runtime.is_changing or any(wants.changes_mirrors for wants in wanted.values()):
+            plans.append(runtime_proof.plan(node, future(), runtime.handlers))
         reasons += runtime.kubelet_restart_reasons
     command_line = kernel_arguments.CommandLine(node, wanted)
     with refusals.collecting():
         plans.append(command_line.plan())
+    with refusals.collecting():
+        _check_kernel_values(node, future(), command_line.parts.get("node_boot", ()))
     refusals.raise_any()
     ports.check(node, future(), wanted)
 
@@ -119,6 +128,13 @@ def proven(node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool 
     boot = node_health.AfterBoot(node.arrival.worked, node.boot_deadline) if node.arrival else None
     proof = node_health.Proof(node.kubelet, options.verify_timeout, options.verify_pod, evidence, boot, node.head_start)
     return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
+
+
+def _check_kernel_values(node: Node, future: Root, arguments: Sequence[str]) -> None:
+    needs = module_needs.find(future, node.runtime) if modules.barred_by(arguments) else {}
+    problems = list(kernel_values.problems(future, arguments, needs))
+    if problems:
+        raise ProvisionError("\n".join(problems))
 
 
 def _with_the_kubelet(

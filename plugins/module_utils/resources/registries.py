@@ -31,6 +31,7 @@ class Wanted(NamedTuple):
     mirrors: Mirrors
     logins: Logins
     of_kubespray: Sequence[Registry]
+    falls_back: bool = True
 
 
 class Registries:
@@ -43,7 +44,11 @@ class Registries:
         self._wanted = wanted
         has_mirrors = any(wanted.mirrors.values())
         inline = wishes.inline_mirrors(containerd.theirs) if has_mirrors else {}
-        named = hosts_folders.config_path(containerd.theirs, containerd.release)
+        if not wanted.falls_back:
+            kubespray_mirrors.check_no_fallback(wanted.of_kubespray)
+        # The user may have named a folder in place of the installer's.
+        key = hosts_folders.key_in(coming)
+        named = hosts_folders.config_path({**containerd.theirs, key: coming.get(key, "")}, containerd.release)
         path = named if hosts_folders.listed_in(named) else hosts_folders.USUAL
         self._read = hosts_folders.read_of(path, coming) or hosts_folders.listed_in(path)[:1]
         """The folders that containerd is to read. Our files go in the first."""
@@ -53,7 +58,7 @@ class Registries:
         self._of_kubespray = kubespray_mirrors.lacking(self._root, folders[0], wanted.of_kubespray)
         prefixes = [registry.prefix for registry in wanted.of_kubespray]
         self._hosts = HostsFiles(self._root.after(self._of_kubespray), folders, inline, prefixes, self._repeated)
-        self.files = self._hosts.texts(wanted.mirrors) if has_mirrors else {}
+        self.files = self._hosts.texts(wanted.mirrors, wanted.falls_back) if has_mirrors else {}
         self._leaving = [
             path for path in reversed(our_files) if path not in self.files and hosts_files.is_ours(self._root, path)
         ]
@@ -128,7 +133,8 @@ class Registries:
                 written, certificates = mirror.with_files(f"{place}/kubenode-{number}")
                 is_there = re.search(rf"{re.escape(written.table())}(\s*\[host\.\S+['\"]\]|\Z)", present)
                 has_them = all(self._root.read_optional(path) == text for path, text in certificates.items())
-                yield _Placed(registry, mirror, written, not (is_there and has_them))
+                is_only_way = not self._wanted.falls_back and hosts_files.NO_FALLBACK not in present
+                yield _Placed(registry, mirror, written, is_only_way or not (is_there and has_them))
         for entry in self._wanted.of_kubespray:
             is_new = f"{self._hosts.folder}/{entry.prefix}/hosts.toml" in self._of_kubespray
             yield from (_Placed(entry.prefix, mirror, mirror, is_new) for mirror in entry.mirrors)

@@ -30,6 +30,10 @@ class Wants(NamedTuple):
     """What it wants of containerd."""
     needs_runtime: bool = False
     """Whether it answers for containerd, so that one which is down fails the run."""
+    runtime_restart: str = ""
+    """Why containerd has to restart although its settings may stay."""
+    changes_mirrors: bool = False
+    """Whether its actions change where containerd pulls from, so that a pull has to be proven."""
     sysctls: Mapping[str, str] = {}
     default_sysctls: Mapping[str, str] = {}
     """Values that give way to any that a part sets."""

@@ -1,45 +1,24 @@
-"""Have containerd pull an image just as it does for the kubelet: one call of the CRI, which is gRPC.
+"""The calls of the CRI that we make, just as a kubelet would. Each returns the runtime's complaint, or an empty text.
 
-Nodes have neither crictl nor a gRPC library, so this speaks the little of HTTP/2 that one call needs.
+The numbers of the fields are those of k8s.io/cri-api, in runtime/v1/api.proto.
 """
 
 from __future__ import annotations
 
-import re
-import socket
-import struct
-import time
-from typing import Callable, Iterator, Mapping
-from urllib.parse import unquote
+import os
+from typing import Callable, Mapping
 
-_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-_DATA, _HEADERS, _RESET, _SETTINGS, _PING = 0, 1, 3, 4, 6
-_END_STREAM = _ACK = 1
-_END_HEADERS = 4
-_NO_HEADER_TABLE = struct.pack(">HI", 1, 0)
-_REQUEST = {
-    ":method": "POST",
-    ":scheme": "http",
-    ":path": "/runtime.v1.ImageService/PullImage",
-    ":authority": "localhost",
-    "content-type": "application/grpc",
-    "te": "trailers",
-}
+from .grpc import CallError, call, choice, field
+
+_IMAGES = "/runtime.v1.ImageService"
+_RUNTIME = "/runtime.v1.RuntimeService"
 _FIELDS_OF_AUTH = {"username": 1, "password": 2, "auth": 3, "server_address": 4, "identitytoken": 5}
-# The characters that have each length of code in HPACK's Huffman table (RFC 7541). gRPC sends only printable ones.
-_CHARACTERS = {
-    5: "012aceiost",
-    6: " %-./3456789=A_bdfghlmnpru",
-    7: ":BCDEFGHIJKLMNOPQRSTUVWYjkqvwxyz",
-    8: "&*,;XZ",
-    10: '!"()?',
-    11: "'+|",
-    12: "#>",
-    13: "\0$@[]~",
-    14: "^}",
-    15: "<`{",
-    19: "\\",
-}
+_NAMESPACE_OF_THE_NODE = 2
+SANDBOX = "kubenode-probe"
+
+
+def ask_version(address: str, seconds: float) -> str:
+    return _complaint(address, f"{_RUNTIME}/Version", b"", seconds)
 
 
 def pull(
@@ -49,115 +28,38 @@ def pull(
     auth: Mapping[str, str] | None = None,
     check: Callable[[], None] | None = None,
 ) -> str:
-    """Pull an image. Return containerd's complaint, or an empty text once it has the image.
+    """Pull and unpack an image. `check` is called several times a second, and cancels the pull if it raises."""
+    login = b"".join(field(_FIELDS_OF_AUTH[name], text) for name, text in (auth or {}).items())
+    message = field(1, field(1, image)) + (field(2, login) if login else b"")
+    return _complaint(address, f"{_IMAGES}/PullImage", message, seconds, check)
 
-    `check` is called several times a second. If it raises, the connection closes, and that cancels the pull.
-    """
-    login = b"".join(_field(_FIELDS_OF_AUTH[name], text.encode()) for name, text in (auth or {}).items())
-    message = _field(1, _field(1, image.encode())) + (_field(2, login) if login else b"")
-    headers = b"".join(b"\0" + _text(name) + _text(value) for name, value in _REQUEST.items())
-    deadline = time.monotonic() + seconds
 
-    def keep_waiting() -> None:
-        if check:
-            check()
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"no answer within {seconds:.0f} s")
+def remove_image(address: str, image: str, seconds: float) -> str:
+    """Remove an image under all its names. One that is missing is no fault."""
+    return _complaint(address, f"{_IMAGES}/RemoveImage", field(1, field(1, image)), seconds)
 
+
+def try_sandbox(address: str, handler: str, cgroup_parent: str, seconds: float) -> str:
+    """Start a sandbox on the host's network, and remove it again. An empty `handler` is the default one."""
+    metadata = field(1, SANDBOX) + field(2, os.urandom(16).hex()) + field(3, "kube-system")
+    security = field(1, choice(1, _NAMESPACE_OF_THE_NODE))
+    config = field(1, metadata) + field(8, field(1, cgroup_parent) + field(2, security))
     try:
-        with socket.socket(socket.AF_UNIX) as channel:
-            channel.connect(address)
-            channel.sendall(
-                _PREFACE
-                + _frame(_SETTINGS, 0, 0, _NO_HEADER_TABLE)
-                + _frame(_HEADERS, _END_HEADERS, 1, headers)
-                + _frame(_DATA, _END_STREAM, 1, struct.pack(">BI", 0, len(message)) + message)
-            )
-            channel.settimeout(0.1)
-            # A registry may redirect to a signed address.
-            return re.sub(r"\?[^\s\"]+", "", _outcome(channel, keep_waiting))
-    except OSError as error:
-        return f"containerd gave {error}" if isinstance(error, TimeoutError) else f"containerd's socket: {error}"
+        answer = call(address, f"{_RUNTIME}/RunPodSandbox", field(1, config) + field(2, handler), seconds)
+    except CallError as error:
+        return str(error)
+    # The answer has only the sandbox's id, as these two requests do. A kubelet removes a sandbox that is of no pod, so
+    # it may be first, and it finishes what fails here.
+    for method in ("StopPodSandbox", "RemovePodSandbox"):
+        _complaint(address, f"{_RUNTIME}/{method}", answer, seconds)
+    return ""
 
 
-def _outcome(channel: socket.socket, keep_waiting: Callable[[], None]) -> str:
-    def read(size: int) -> bytes:
-        content = b""
-        while len(content) < size:
-            try:
-                more = channel.recv(size - len(content))
-            except socket.timeout:
-                keep_waiting()
-                continue
-            if not more:
-                raise ConnectionError("it was closed")
-            content += more
-        return content
-
-    while True:
-        head = read(9)
-        kind, flags = head[3:5]
-        body = read(int.from_bytes(head[:3], "big"))
-        if kind in (_SETTINGS, _PING) and not flags & _ACK:
-            channel.sendall(_frame(kind, _ACK, 0, body if kind == _PING else b""))
-        elif kind == _DATA and body:
-            return ""
-        elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
-            texts = list(_texts_of_headers(body)) if kind == _HEADERS else []
-            return unquote(dict(zip(texts, texts[1:])).get("grpc-message", "containerd ended the call"))
-
-
-def _texts_of_headers(block: bytes) -> Iterator[str]:
-    """Yield each name and value that is spelled out. With no table of headers, that is all but HTTP's own."""
-    rest = iter(block)
-
-    def number(first: int, bits: int) -> int:
-        most = (1 << bits) - 1
-        value, shift = first & most, 0
-        is_continued = value == most
-        while is_continued:
-            byte = next(rest, 0)
-            value, shift, is_continued = value + ((byte & 127) << shift), shift + 7, byte > 127
-        return value
-
-    for first in rest:
-        is_literal = first < 32 or 64 <= first < 128
-        index = number(first, 7 if first >= 128 else 6 if first >= 64 else 5 if first >= 32 else 4)
-        for dummy in range((1 if index else 2) if is_literal else 0):
-            start = next(rest, 0)
-            content = bytes(next(rest, 0) for dummy in range(number(start, 7)))
-            yield _decoded(content) if start > 127 else content.decode("ascii", "replace")
-
-
-def _decoded(content: bytes) -> str:
-    """Decode a text in HPACK's Huffman code."""
-    # The code is canonical: within one length, the codes count up in the order of their characters.
-    codes = {}
-    code = length = 0
-    for size, characters in _CHARACTERS.items():
-        code, length = code << (size - length), size
-        for character in characters:
-            codes[f"{code:0{size}b}"] = character
-            code += 1
-    text = bits = ""
-    for bit in "".join(f"{byte:08b}" for byte in content):
-        bits += bit
-        if bits in codes:
-            text, bits = text + codes[bits], ""
-    return text
-
-
-def _frame(kind: int, flags: int, stream: int, body: bytes) -> bytes:
-    return len(body).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + body
-
-
-def _text(text: str) -> bytes:
-    return bytes([len(text)]) + text.encode()
-
-
-def _field(number: int, content: bytes) -> bytes:
-    """Encode a field of protobuf that has a length."""
-    size, length = len(content), b""
-    while size > 127:
-        size, length = size >> 7, length + bytes([size & 127 | 128])
-    return bytes([number << 3 | 2]) + length + bytes([size]) + content
+def _complaint(
+    address: str, method: str, message: bytes, seconds: float, check: Callable[[], None] | None = None
+) -> str:
+    try:
+        call(address, method, message, seconds, check)
+    except CallError as error:
+        return str(error)
+    return ""

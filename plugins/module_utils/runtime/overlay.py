@@ -16,7 +16,7 @@ from ..host.files import put
 from ..host.root import CONFIG_DIR, Root
 from ..host.systemd import Systemd
 from ..host.units import HEADER, UNIT_DIR
-from . import dumped, start
+from . import dumped, start, tables
 from .dumped import Dump
 from .settings import Runtime, config_file, dump, release_of
 
@@ -62,10 +62,13 @@ class Overlay:
             raise ProvisionError(f"containerd would not start with these settings. It says: {reason}") from None
 
     def rancher_text(self, values: Dump) -> str:
+        """Return our drop-in, in the version of the file that imports it. Another would change how that is read."""
         if not self.rancher_drop_in:
             raise UnsafeError(f"{self.unit} writes {self.their_file} anew at each start, and that imports no drop-ins")
-        ours = {key: value for key, value in values.items() if self.theirs.get(key) != value or key == ("version",)}
-        return f"{HEADER}\n{dumped.as_text(ours)}"
+        written = dumped.parse(self._root.read(self.their_file))
+        version: Dump = {("version",): written.get(("version",), values[("version",)]).partition("#")[0].strip()}
+        ours = {tables.placed(version, key): value for key, value in values.items() if self.theirs.get(key) != value}
+        return f"{HEADER}\n{dumped.as_text({**ours, **version})}"
 
     def check_restart(self) -> None:
         """Refuse a restart that would kill containers, stop another unit, or apply someone else's edit."""

@@ -5,19 +5,22 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from functools import partial
 from typing import NamedTuple, Sequence
 
 from ..host import proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from . import dumped, tables
+from . import dumped, handlers, tables
 from .dumped import Dump, text_at
 
 DEFAULT_ENDPOINT = "unix:///run/containerd/containerd.sock"
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
 # k3s runs its containerd from its data folder, and wipes that process's command line.
 _OF_K3S = re.compile(r"(.*)/data/[^/]+/bin/containerd")
+# A build of containerd may lack these, and a config may name them all the same.
+_OPTIONAL_SNAPSHOTTERS = ("aufs", "btrfs", "devmapper", "zfs")
 
 
 class Runtime(NamedTuple):
@@ -64,7 +67,27 @@ def find(root: Root, run: Runner, endpoint: str) -> Runtime | None:
 
 def dump(run: Runner, program: str, file: str) -> Dump:
     """Ask containerd what settings it would have with this config, or with none, its default one."""
-    return dumped.parse(run(program, *(["--config", file] if file else []), "config", "dump"))
+    ask = partial(run, program, *(["--config", file] if file else []), "config")
+    values = dumped.parse(ask("dump"))
+    # Up to 2.0.5, `dump` claims the new version and leaves the CRI plugin's settings of an older file out.
+    if tables.is_of_release_2_0(values):
+        return dumped.parse(ask("migrate"))
+    return {**values, **_with_full_names(values, ask)}
+
+
+def _with_full_names(values: Dump, ask: Runner) -> Dump:
+    """Return the lists of plugins that have a short name in them, with each name in full.
+
+    A file with no version names plugins such as `zfs`. containerd 1 dumps those as version 2, which takes no such name.
+    """
+    lists = {key: dumped.texts_in(values.get(key, "")) for key in (("disabled_plugins",), ("required_plugins",))}
+    short = {key: names for key, names in lists.items() if any("." not in name for name in names)}
+    if not short:
+        return {}
+    plugins = [key[1] for key in dumped.parse(ask("default")) if key[0] == "plugins"]
+    plugins += [f"io.containerd.snapshotter.v1.{name}" for name in _OPTIONAL_SNAPSHOTTERS]
+    full = {plugin.rpartition(".")[2]: plugin for plugin in plugins}
+    return {key: dumped.toml([full.get(name, name) for name in names]) for key, names in short.items()}
 
 
 def release_of(run: Runner, program: str) -> tuple[int, ...]:
@@ -100,13 +123,10 @@ def _ask_containerd(run: Runner, program: str, command: list[str]) -> Runtime:
 
 def described(values: Dump, command: Sequence[str]) -> Runtime:
     """Describe a containerd that has these settings and this command line."""
-    handlers = (*tables.runtime(values), "containerd")
-    default = text_at(values, *handlers, "default_runtime_name")
-    uses_systemd = values.get((*handlers, "runtimes", default, "options", "SystemdCgroup")) == "true"
     pause = text_at(values, *tables.placed(values, (*tables.CRI, "sandbox_image")))
     folder = option(command, "--root") or text_at(values, "root")
     socket = listening_on(values, command)
-    driver = "systemd" if uses_systemd else "cgroupfs"
+    driver = handlers.driver_of(values, handlers.default(values))
     return Runtime("containerd", driver, pause, folder, tables.is_split(values), socket, values)
 
 

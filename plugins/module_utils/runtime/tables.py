@@ -25,6 +25,10 @@ _MOVED: dict[Key, Key] = {
         for name in ("snapshotter", "disable_snapshot_annotations", "discard_unpacked_layers")
     },
 }
+_DROPPED = {
+    *("default_runtime", "disable_cgroup", "no_pivot", "runtime_engine", "runtime_root", "sandbox_mode"),
+    *("systemd_cgroup", "untrusted_workload_runtime"),
+}
 # Each row has the version of the config that moved a key, the old key and the new one.
 _RENAMED: list[tuple[int, Key, Key]] = [
     (
@@ -51,6 +55,17 @@ _RENAMED: list[tuple[int, Key, Key]] = [
 def is_split(values: Dump) -> bool:
     """Return whether the CRI plugin has three tables, as it has from containerd 2 on."""
     return _version(values) >= 3
+
+
+def is_of_release_2_0(values: Dump) -> bool:
+    """Return whether a dump is of containerd 2.0, which has the three tables and lacks a key that came with 2.1."""
+    has_images = any(key[:2] == IMAGES for key in values)
+    return has_images and _version(values) == 3 and (*IMAGES, "use_local_image_pull") not in values
+
+
+def is_dropped(values: Dump, key: Key) -> bool:
+    """Return whether this is a setting of containerd 1 that containerd 2 no longer has."""
+    return is_split(values) and key not in values and key[:2] in (CRI, RUNTIME) and bool(_DROPPED.intersection(key))
 
 
 def images(values: Dump) -> Key:

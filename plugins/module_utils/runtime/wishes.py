@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
 from ..host.store import Store
-from . import downloads, dumped, hosts_folders, tables
+from . import downloads, dumped, handlers, hosts_folders, tables
 from .dumped import Dump, Key, toml
 from .settings import listening_on
 
@@ -57,7 +57,8 @@ def applied(theirs: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> Dum
     every = list(wishes)
     values = {key: value for key, value in theirs.items() if key != ("imports",)}
     registry = (*tables.images(values), "registry")
-    path = _path_for_mirrors(theirs, every)
+    given = {tables.placed(theirs, tuple(key)): toml(value) for wish in every for key, value in wish.settings}
+    path = _path_for_mirrors({**theirs, **given}, every)
     for key in inline_mirrors(values) if path else ():
         del values[(*registry, *key)]
     for wish in every:
@@ -67,6 +68,7 @@ def applied(theirs: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> Dum
             values.update({(*table, name): toml(text) for name, text in login.items()})
         settings = {tuple(key): toml(value) for key, value in wish.settings}
         values = tables.with_settings(values, settings, listening_on(theirs, command))
+    values = handlers.with_cgroup_driver(values, handlers.default(theirs), handlers.named_by(values, given))
     values.update({key: str(number) for key, number in _limits(theirs, values, every).items()})
     # Whether containerd reads a list follows from all the other settings, so this comes last.
     if path and not (":" in path and hosts_folders.read_of(path, values)):
@@ -90,9 +92,9 @@ def _path_for_mirrors(theirs: Dump, wishes: Sequence[Wish]) -> str:
 def _limits(theirs: Dump, values: Dump, wishes: Sequence[Wish]) -> dict[Key, int]:
     """Return the limits to set. Which key counts follows from `values`: a login makes containerd 2.1 heed another."""
     limit, their_limit = downloads.limit_of(values), downloads.limit_of(theirs)
-    if any(key[-1] == downloads.KEY for wish in wishes for key, value in wish.settings):
-        return {}
     most = max((wish.max_downloads for wish in wishes), default=0)
+    if not most and any(key[-1] == downloads.KEY for wish in wishes for key, value in wish.settings):
+        return {}
     carried = {limit.key: their_limit.most} if limit.key != their_limit.key else {}
     if any(wish.leaves_limit for wish in wishes):
         return carried

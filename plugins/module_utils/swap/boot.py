@@ -17,7 +17,9 @@ HOLD = "90-kubenode-off.conf"
 _ALL_OFF = re.compile(r"\bswapoff\s[^;\n]*(-\w*a|--all)\b")
 _CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root", "/etc/crontab")
 _RC_LOCAL = ("/etc/rc.local", "/etc/rc.d/rc.local")
-_SWAP_SERVICES = ("zramswap.service", "zram-config.service", "dphys-swapfile.service")
+_ZRAM_SERVICES = ("zramswap.service", "zram-config.service")
+_DPHYS = "dphys-swapfile.service"
+_SWAP_SERVICES = (*_ZRAM_SERVICES, _DPHYS)
 _ZRAM_GENERATOR = "/usr/lib/systemd/system-generators/zram-generator"
 _ZRAM_PLACES = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/etc/systemd")
 
@@ -64,6 +66,22 @@ def of_others(root: Root, starting: dict[str, BootUnit]) -> list[Source]:
     return [source for source in generated + others if not root.exists(hold_of(source.unit))]
 
 
+def has_source(root: Root, starting: dict[str, BootUnit], path: str) -> bool:
+    """Return whether a line, unit or generator is known to stand for this area, even one that no longer starts."""
+    named = [entry.path for entry in fstab.at_boot(root) if entry.kind == "swap"]
+    named += [unit.what for name, unit in starting.items() if name.endswith(".swap") and unit.what]
+    if root.resolved(path) in map(root.resolved, named):
+        return True
+    if path.startswith("/dev/zram"):
+        return bool(_in_zram_config(root) or starting.keys() & set(_ZRAM_SERVICES))
+    return _DPHYS in starting and path == _file_of_dphys(root)
+
+
+def turned_on_by_scripts(root: Root) -> list[str]:
+    """Name each crontab and rc.local that runs swapon at boot."""
+    return _scripts_with(root, re.compile(r"\bswapon\b"))
+
+
 def hold_of(unit: str) -> str:
     return f"{units.UNIT_DIR}/{unit}.d/{HOLD}"
 
@@ -71,16 +89,26 @@ def hold_of(unit: str) -> str:
 def turned_off_by(root: Root, starting: dict[str, BootUnit]) -> list[str]:
     """Name each unit and file that runs `swapoff --all` at boot."""
     found = [name for name, unit in starting.items() if _ALL_OFF.search(unit.commands)]
+    return found + _scripts_with(root, _ALL_OFF)
+
+
+def _scripts_with(root: Root, command: re.Pattern[str]) -> list[str]:
+    found = []
     # cron passes over a name with a dot in it.
     crontabs = [*_CRONTABS, *(f"/etc/cron.d/{name}" for name in root.names("/etc/cron.d") if "." not in name)]
     for file in crontabs:
         found += [
-            file for line in conf_folders.lines(root, file) if line.startswith("@reboot") and _ALL_OFF.search(line)
+            file for line in conf_folders.lines(root, file) if line.startswith("@reboot") and command.search(line)
         ]
     for file in _RC_LOCAL:
         is_run = os.access(root.path(file), os.X_OK)
-        found += [file for line in (conf_folders.lines(root, file) if is_run else ()) if _ALL_OFF.search(line)]
+        found += [file for line in (conf_folders.lines(root, file) if is_run else ()) if command.search(line)]
     return list(dict.fromkeys(found))
+
+
+def _file_of_dphys(root: Root) -> str:
+    named = re.findall(r"(?m)^CONF_SWAPFILE=[\"']?([^\s\"']+)", root.read_optional("/etc/dphys-swapfile") or "")
+    return str(named[-1]) if named else "/var/swap"
 
 
 def _speaks_of_swap(root: Root, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from functools import cached_property, partial
 from typing import Any, Collection, Sequence
 
@@ -10,7 +11,7 @@ from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host import boot_units, proc
 from ..host.commands import Runner
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, some
 from ..host.proc import SwapArea
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
@@ -79,6 +80,7 @@ class Others:
                     f"swap_others is disable, but {source.unit} turns swap on at boot, and may do more than that. "
                     "Take the swapon out of it, or disable it."
                 )
+        self._check_stays_off()
         noted = {found.path: found for found in (*self._noted, *self.going)}
         areas = [{"path": each.path, "size": each.size, "priority": each.priority} for each in noted.values()]
         actions = _unnamed(write(self._root, _RECORD, STORE.text({"areas": areas}))) if self.going else []
@@ -91,6 +93,20 @@ class Others:
             holding = write_unit(self._root, self._run, boot.hold_of(source.unit), _HOLD_TEXT)
             actions += [each._replace(change=Change(f"{AT_BOOT} {source.name}", "on", "off")) for each in holding]
         return actions
+
+    def _check_stays_off(self) -> None:
+        """Refuse swap that something would turn on at boot which we cannot hold back."""
+        for file in boot.turned_on_by_scripts(self._root):
+            raise ProvisionError(
+                f"swap_others is disable, but {file} turns swap on at boot. Take the swapon out of it."
+            )
+        unknown = [found.path for found in self.going if not boot.has_source(self._root, self._starting, found.path)]
+        if unknown:
+            raise ProvisionError(
+                f"swap_others is disable, but neither /etc/fstab nor a swap unit has turned on {some(unknown)}. "
+                "A script may do that again at the next boot. Take the swapon out of any such script, run "
+                f"`swapoff {shlex.join(unknown)}`, and run again."
+            )
 
     def _giving_back(self, swaps_afterwards: dict[str, str | None]) -> list[Action]:
         units = held_units(self._root)

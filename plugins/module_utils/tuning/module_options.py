@@ -14,7 +14,7 @@ from ..host import proc
 from ..host.commands import Runner
 from ..host.errors import ProvisionError, suggestion
 from ..host.root import Root
-from . import modprobe_file, modules
+from . import modprobe_file, modules, passthrough
 
 Options = Mapping[str, Mapping[str, str]]
 """For each module, the value of each parameter."""
@@ -39,6 +39,20 @@ def differs(shown: str | None, wanted: str) -> bool:
     return None not in numbers and numbers[0] != numbers[1]
 
 
+def canonical(value: str) -> str:
+    """Return one spelling for a number or a truth, and any other value as it is."""
+    return value if _number(value) is None else str(_number(value))
+
+
+def in_our_file(root: Root) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for module, name, value in re.findall(
+        r"(?m)^options (\w+) (\w+)=(.*)", root.read_optional(modprobe_file.FILE) or ""
+    ):
+        found.setdefault(module, {})[name] = value
+    return found
+
+
 def lines(root: Root, wanted: Options) -> list[str]:
     noted = _noted(root)
     found = []
@@ -51,23 +65,48 @@ def lines(root: Root, wanted: Options) -> list[str]:
     return found
 
 
-def plan(root: Root, run: Runner, wanted: Options, staying: Collection[str]) -> Plan:
+def plan(root: Root, run: Runner, wanted: Options, staying: Collection[str], leaving: Collection[str]) -> Plan:
     """Plan to give modules their options, and to restore the options that are no longer wanted.
 
     `staying` are the modules that are to be loaded. Any other module that is not loaded now is loaded only to try its
-    options.
+    options. `leaving` are those that are to be blocked.
     """
     actions: list[Action] = []
-    warnings = []
+    warnings = passthrough.check(root, wanted)
     for module, values in sorted(wanted.items()):
         actions += _of_module(root, run, module, values, staying)
-    for (module, name), original in _noted(root).items():
-        if name not in wanted.get(module, {}) and current(root, module, name) not in (None, original):
-            if _is_writable(root, module, name):
-                actions += reverting(_setting(root, module, name, original))
-            else:
-                warnings.append(f"{module}.{name} keeps its value until the module is next loaded.")
+    for module, values in in_our_file(root).items():
+        going = {name: value for name, value in values.items() if name not in wanted.get(module, {})}
+        if going and modules.is_loaded(root, module) and module not in leaving:
+            taking_back = _taking_back(root, run, module, going)
+            actions += reverting(taking_back.actions)
+            warnings += taking_back.warnings
     return Plan(actions, warnings=warnings)
+
+
+def _taking_back(root: Root, run: Runner, module: str, going: Mapping[str, str]) -> Plan:
+    """Give a loaded module's parameters their earlier values, or else load it anew without these options."""
+    noted = _noted(root)
+    pending = [
+        name for name in going if (module, name) not in noted or current(root, module, name) != noted[module, name]
+    ]
+    writable = [name for name in pending if (module, name) in noted and _is_writable(root, module, name)]
+    actions = [each for name in writable for each in _setting(root, module, name, noted[module, name])]
+    fixed = {name: going[name] for name in pending if name not in writable}
+    if not fixed:
+        return Plan(actions)
+    if modules.is_built_in(root, module) or modules.use_of(root, module):
+        return Plan(
+            actions, warnings=[f"{module}.{name} keeps its value until the module is next loaded." for name in fixed]
+        )
+    words = [f"{name}={value}" for name, value in fixed.items()]
+    undo = [command("rmmod", "--", module, may_fail=True), command("modprobe", "--", module, *words, may_fail=True)]
+
+    def apply() -> None:
+        run("rmmod", "--", module)
+        run("modprobe", "--", module)
+
+    return Plan([Action(apply, undo, Change(f"options of {module}", " ".join(words), UNSET)), *actions])
 
 
 def _of_module(
@@ -94,10 +133,13 @@ def _of_module(
         obstacle = modules.use_of(root, module) if fixed else ""
     if obstacle:
         words = " ".join(f"{module}.{name}={value}" for name, value in pending.items())
-        raise ProvisionError(
-            f"node_tuning_module_options cannot reach {module}, since {obstacle}. "
-            f"That takes {words} in node_boot_kernel_args, and a reboot."
-        )
+        advice = f"That takes {words} in node_boot_kernel_args, and a reboot."
+        if ";" in words:
+            advice = (
+                "A boot loader would end its command at the semicolon. So put the options in a file of your own in "
+                "/etc/modprobe.d, make the initramfs anew, and reboot."
+            )
+        raise ProvisionError(f"node_tuning_module_options cannot reach {module}, since {obstacle}. {advice}")
     if fixed:
         return [_loading(root, run, module, lacking, is_loaded, staying)]
     return [each for name, value in lacking.items() for each in _setting(root, module, name, value)]
@@ -136,7 +178,7 @@ def _loading(
             for each in removing:
                 each.run_with(run)
 
-    undo = [command("rm", "-f", root.path(modprobe_file.LIVE_FILE)), *removing]
+    undo = [*modprobe_file.ending_trial(root), *removing]
     undo += [command("modprobe", "--", module, may_fail=True)] if was_loaded else []
     before = " ".join(f"{name}={current(root, module, name) or UNSET}" for name in values)
     after = " ".join(f"{name}={value}" for name, value in values.items())

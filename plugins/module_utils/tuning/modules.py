@@ -7,7 +7,7 @@ import difflib
 import os
 import re
 from functools import partial
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Collection, Iterator, Sequence
 
 from ..engine.actions import Action, Command, command, reverting, write
 from ..engine.changes import Change
@@ -43,19 +43,46 @@ def barred_by(kernel_arguments: Sequence[str]) -> set[str]:
     return {plain(name) for names in lists for name in names.split(",")}
 
 
-def use_of(root: Root, name: str) -> str:
-    """Say what unloading would break. The kernel would unload the driver of a network card at work, too."""
+def use_of(root: Root, name: str, going: Collection[str] = ()) -> str:
+    """Say what unloading would break, once the modules that are `going` have gone.
+
+    The kernel would unload the driver of a network card at work, too.
+    """
     row = re.search(rf"(?m)^{name} \d+ (\d+) (\S+)", root.read_optional("/proc/modules") or "")
     if not row:
         return ""
-    if row[1] != "0":
-        return "it is in use" + (f" by {row[2].strip(',')}" if row[2] != "-" else "")
+    users = re.findall(r"(?:^|,)(\w+)", row[2])
+    staying = [user for user in users if user not in going]
+    if int(row[1]) > len(users) - len(staying):
+        return "it is in use" + (f" by {','.join(staying)}" if staying else "")
     drivers = [f"/sys/module/{name}/drivers/{driver}" for driver in root.names(f"/sys/module/{name}/drivers")]
     devices = [each for driver in drivers for each in root.names(driver) if root.exists(f"{driver}/{each}/driver")]
     if devices:
         return f"it drives {some(devices)}"
     makes_links = re.search(rf"(?m)^alias rtnl-link-\S+ {name}$", _index(root, "modules.alias"))
     return "its network interfaces would go with it" if makes_links else ""
+
+
+def dependencies(root: Root) -> dict[str, list[str]]:
+    """Map each module of the running kernel to all that it depends on, also through others."""
+    rows = (_names(line) for line in _index(root, "modules.dep").splitlines())
+    return {row[0]: row[1:] for row in rows if row}
+
+
+def users_first(root: Root, names: Sequence[str]) -> list[str]:
+    """Sort modules so that each comes before those that it depends on."""
+    found = dependencies(root) if any(is_loaded(root, name) for name in names) else {}
+    return sorted(names, key=lambda name: -len(found.get(name, ())))
+
+
+def file_systems(root: Root) -> dict[str, str]:
+    """Map each type of file system to its module."""
+    return {kind: plain(name) for kind, name in re.findall(r"(?m)^alias fs-(\S+) (\S+)", _index(root, "modules.alias"))}
+
+
+def loaded_by_us(root: Root) -> list[str]:
+    noted = re.search(rf"(?m)^{_NOTE}(.*)", root.read_optional(FILE) or "")
+    return noted[1].split() if noted else []
 
 
 def is_in_initramfs(root: Root, run: Runner, name: str) -> bool:
@@ -88,8 +115,7 @@ def is_there_at_boot(root: Root, name: str) -> bool:
     listed = {
         plain(line) for file in conf_folders.files(root, "modules-load.d") for line in conf_folders.lines(root, file)
     }
-    rows = (_names(line) for line in _index(root, "modules.dep").splitlines())
-    needed = {each for row in rows if row and row[0] in listed for each in row}
+    needed = {each for module, others in dependencies(root).items() if module in listed for each in others}
     return name in listed | needed or name in _listed_in(root, "modules.builtin")
 
 
@@ -109,17 +135,16 @@ def problems(root: Root, run: Runner, name: str) -> Iterator[str]:
 
 def actions(root: Root, run: Runner, wanted: Sequence[str]) -> list[Action]:
     """Load these modules, and unload those that we have loaded and that are no longer wanted."""
-    noted = re.search(rf"(?m)^{_NOTE}(.*)", root.read_optional(FILE) or "")
-    loaded_by_us = noted[1].split() if noted else []
+    ours = loaded_by_us(root)
     missing = [name for name in wanted if not is_loaded(root, name)]
-    note = " ".join([_NOTE, *(name for name in wanted if name in loaded_by_us or name in missing)])
+    note = " ".join([_NOTE, *(name for name in wanted if name in ours or name in missing)])
     text = "\n".join([HEADER, note, *wanted, ""]) if wanted else None
     future = root.after({FILE: text})
-    unwanted = [name for name in loaded_by_us if is_loaded(root, name) and not is_there_at_boot(future, name)]
-    loading = [_loading(root, run, name) for name in missing]
+    unwanted = [name for name in ours if is_loaded(root, name) and not is_there_at_boot(future, name)]
     drops_some = bool(set(conf_folders.lines(root, FILE)) - set(wanted))
     unloading = [_unloading(future, run, name) for name in reversed(unwanted)]
-    return loading + reverting(write(root, FILE, text), drops_some) + reverting(unloading)
+    writing = reverting(write(root, FILE, text), drops_some)
+    return [*(loading(root, run, name) for name in missing), *writing, *reverting(unloading)]
 
 
 def unload_commands(root: Root, name: str, stays: Callable[[str], bool]) -> list[Command]:
@@ -127,15 +152,14 @@ def unload_commands(root: Root, name: str, stays: Callable[[str], bool]) -> list
 
     `modprobe --remove` would also take an idle module that someone else has loaded, and its settings with it.
     """
-    rows = (_names(line) for line in _index(root, "modules.dep").splitlines())
-    dependencies = next((row[1:] for row in rows if row[:1] == [name]), [])
-    going = [name, *(each for each in dependencies if not stays(each))]
+    going = [name, *(each for each in dependencies(root).get(name, ()) if not stays(each))]
     return [command("rmmod", "--", each, may_fail=True) for each in going]
 
 
-def _loading(root: Root, run: Runner, name: str) -> Action:
+def loading(root: Root, run: Runner, name: str, may_fail: bool = False) -> Action:
     undo = unload_commands(root, name, stays=partial(is_loaded, root))
-    return Action(partial(run, "modprobe", "--", name), undo, Change(f"module {name}", "not loaded", "loaded"))
+    apply = partial(command("modprobe", "--", name, may_fail=may_fail).run_with, run)
+    return Action(apply, undo, Change(f"module {name}", "not loaded", "loaded"))
 
 
 def _unloading(future: Root, run: Runner, name: str) -> Action:

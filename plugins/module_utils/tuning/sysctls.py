@@ -16,7 +16,7 @@ from ..host.errors import ProvisionError
 from ..host.files import put
 from ..host.root import Root
 from ..host.units import HEADER
-from . import sysctl_patterns
+from . import covering, sysctl_patterns
 from .sysctl_keys import Setting, are_same, at_boot, canonical, current, in_file, is_pattern, path_of
 
 # These names sort after 99-sysctl.conf, so that their values are the last at boot.
@@ -156,6 +156,9 @@ def _with_file(
     drops_some = bool(in_file(root, file).keys() - {name.lstrip("-") for name in wanted})
     first = reverting(writing_file(root, undoable), drops_some)
     last = writing_file(Plan(first).leaves(root), wanted) if one_way else []
+    # systemd would give a pattern that is to go to the test pod's interface.
+    if root.run and any(is_pattern(name) and name not in wanted for name in notes):
+        first = covering.actions(root, root.run, file, _text(undoable, originals), first)
     return [*noting, *live, *first, *in_stage(Stage.FINAL, last)]
 
 

@@ -20,7 +20,7 @@ _REFUSED = {
     **dict.fromkeys(("root", "state", "grpc.address", "ttrpc.address"), _THE_INSTALLERS),
     **{".".join((*table, "address")): _THE_INSTALLERS for table in (tables.GRPC, tables.TTRPC)},
 }
-_OF_IMAGE_PULLS = {"config_path": "mirrors", "mirrors": "mirrors", "configs": "logins", "auths": "logins"}
+_OF_IMAGE_PULLS = {"mirrors": "mirrors", "configs": "logins", "auths": "logins"}
 
 
 def spec(variables: Variables) -> dict[str, Any]:

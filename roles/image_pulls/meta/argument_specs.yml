@@ -26,6 +26,10 @@ argument_specs:
           - For each registry, or V(_default) for all others, a list of mirrors to try before it.
           - A mirror is an address, or a mapping with C(url), C(ca), C(client), C(header), C(skip_verify), C(override_path) and C(trusted).
         type: dict
+      image_pulls_fallback:
+        description: Whether a registry is asked itself when its mirrors fail. Set it to V(false) at a site with no way out.
+        type: bool
+        default: true
       image_pulls_logins:
         description: For the host of a registry or mirror, its C(username) and C(password). They serve pods, preloads and the pause image.
         type: dict
