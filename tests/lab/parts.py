@@ -228,8 +228,8 @@ REBOOTING_CASES = {
     "node_boot": Case(
         change={"node_boot_kernel_args": ["transparent_hugepage=never", "hugepagesz=2M", "hugepages=8"]},
         assert_effect=_node_boot,
-        # The kernel panics.
-        harmful={"node_boot_kernel_args": ["sysctl.vm.min_free_kbytes=9999999"]},
+        # With no initramfs, the kernel finds no disk and panics.
+        harmful={"node_boot_kernel_args": ["initcall_blacklist=populate_rootfs"]},
         says="No run confirmed the trial boot",
         cut_short={"node_boot_kernel_args": ["isolcpus=1"]},
         removal={"node_boot_state": "absent"},

@@ -39,7 +39,7 @@ for place, ends in enumerate(pipes):
 socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", os.environ["NOTIFY_SOCKET"])
 time.sleep(9999)
 """
-STOPPED_BY_AN_ARGUMENT = "[Service]\nExecStartPre=sh -c '! grep -q lab.no_kubelet /proc/cmdline'\n"
+STOPPED_BY_AN_ARGUMENT = "[Service]\nExecStartPre=sh -c '! grep -q lab.stop=%N /proc/cmdline'\n"
 pytestmark = pytest.mark.lab(needs=[Need.BOOT_LOADER], after="update-grub")
 
 
@@ -148,14 +148,15 @@ def test_so_they_do_with_systemd_boot(ansible, play, lab, node, system):
     ("variables", "says"),
     [
         pytest.param(CASE.harmful, CASE.says, id="a panic"),
-        pytest.param({"node_boot_kernel_args": ["module_blacklist=virtio_net"]}, CASE.says, id="no network"),
-        pytest.param({"node_boot_kernel_args": ["lab.no_kubelet"]}, "The kubelet", id="no kubelet"),
+        pytest.param({"node_boot_kernel_args": ["lab.stop=lab-network"]}, CASE.says, id="no network"),
+        pytest.param({"node_boot_kernel_args": ["lab.stop=kubelet"]}, "The kubelet", id="no kubelet"),
         pytest.param({"node_boot_kernel_args": ["intel_iomu=on"]}, "not know intel_iomu", id="a slip"),
     ],
 )
 def test_a_trial_that_fails_ends_on_the_old_arguments_with_the_node_in_service(play, lab, node, variables, says):
-    if "lab.no_kubelet" in variables["node_boot_kernel_args"]:
-        node.write("/etc/systemd/system/kubelet.service.d/harm.conf", STOPPED_BY_AN_ARGUMENT)
+    name, _, unit = variables["node_boot_kernel_args"][0].partition("=")
+    if name == "lab.stop":
+        node.write(f"/etc/systemd/system/{unit}.service.d/harm.conf", STOPPED_BY_AN_ARGUMENT)
         node.run("systemctl daemon-reload")
     old, files = arguments(node), boot_files(node)
     said = play({**QUICK, **variables}).failed().said

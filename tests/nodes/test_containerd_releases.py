@@ -32,7 +32,9 @@ def test_a_mirror_a_handler_a_metrics_port_parallel_pulls_and_a_login_take_effec
         f"containerd://{release}."
     )
     registry = SlowRegistry(lab.admin, node)
-    direct.keep(WANTED)
+    checked = direct.keep(WANTED)["proven"][0].partition("Not checked")[0]
+    assert "a pull, the handler other" in checked
+    assert "the CRI" in checked
     assert_in_effect(lab, node, registry)
     assert registry.most_in_flight(4, layers=3) == 4
     assert not direct.keep(WANTED)["changed"]

@@ -5,9 +5,10 @@ import json
 
 import pytest
 
+from lab.admin import PODS
 from lab.main_job import NO_POD
 from lab.private_registry import HOST, PROJECT, PrivateRegistry
-from lab.registry import COLLECTOR, SlowRegistry, new_images
+from lab.registry import COLLECTOR, PLAIN, SlowRegistry, new_images
 from lab.selection import on_containerd
 from lab.support import wait_for
 
@@ -86,3 +87,14 @@ def test_a_mirror_that_would_harm_pulls_is_refused_or_undone(direct, lab, node):
     assert node.files() == before
     node.run("rm -r /run/systemd/system/containerd.service.d; systemctl daemon-reload; systemctl restart containerd")
     slow.run_pods(*new_images(1))
+
+
+@pytest.mark.parametrize("version", on_containerd("1.6", "2.3"))
+def test_with_no_fallback_the_registry_itself_is_never_asked(direct, lab, node, version):
+    slow = SlowRegistry(lab.admin, node)
+    # This mirror turns everyone away.
+    wanted = {**NO_POD, "image_pulls_mirrors": {PLAIN: [COLLECTOR]}}
+    assert "a pull" in direct.keep({**wanted, "image_pulls_fallback": False})["proven"][0].partition("Not checked")[0]
+    slow.create_pods(new_images(1))
+    wait_for("the pull to fail", lambda: "ImagePull" in str(lab.admin.call("GET", PODS)["items"][0]["status"]), 60, 0.5)
+    assert slow.call("count")["layers"] == 0

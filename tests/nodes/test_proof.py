@@ -7,9 +7,11 @@ from lab.collection import SITE, Ansible
 from lab.container_images import POD_IMAGE
 from lab.example_part import VARIABLES, with_example_part
 from lab.main_job import NO_POD
+from lab.parts import CASES
 from lab.services import DNS_ENDPOINTS
 from lab.support import wait_for
 
+CRI = "io.containerd.grpc.v1.cri"
 KEY = "net.core.somaxconn"
 CHANGE = {"node_tuning_sysctls": {KEY: 8192}}
 OF_A_POD = "a new pod, its own network, the Service address, DNS"
@@ -35,9 +37,27 @@ def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab,
 @pytest.mark.ci
 def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, lab, node):
     lab.admin.delete(DNS_ENDPOINTS)
-    assert proven(direct, node).endswith(
+    answer = direct.keep(CHANGE)
+    assert answer["proven"][0].endswith(
         "the Service address. Not checked: DNS (did not work before the change either)."
     )
+    (warning,) = answer["warnings"]
+    assert "The Node is Ready, but DNS could not be proven" in warning
+
+
+def test_a_containerd_that_stops_answering_over_the_cri_is_found_with_no_test_pod(direct, lab, node):
+    error = direct.fail({**NO_POD, "node_runtime_config": {"disabled_plugins": [CRI]}}, "unchecked")
+    assert "unknown service runtime.v1" in error
+    assert error.endswith("The change was undone.")
+    lab.assert_serves(node)
+
+
+def test_a_node_that_has_not_joined_and_whose_cri_is_off_still_gets_its_change(direct, node):
+    node.run("systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf")
+    node.run(f"""sed -i 's/^disabled_plugins.*/disabled_plugins = ["{CRI}"]/' /etc/containerd/config.toml""")
+    node.run("systemctl restart containerd")
+    (line,) = direct.keep(CASES["node_runtime"].change)["proven"]
+    assert "Not checked: a pull, the handler other, the CRI (did not work before the change either)" in line
 
 
 def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, node):
@@ -56,12 +76,15 @@ def test_the_test_pod_evicts_nothing_from_a_node_that_is_almost_full(direct, lab
 
 def test_a_node_that_has_not_joined_gets_the_checks_of_the_host(direct, node):
     node.run("systemctl stop kubelet; rm /etc/kubernetes/kubelet.conf")
-    assert proven(direct, node) == f"Checked: a new connection. Not checked: {OF_A_POD} (the node has not joined)."
+    assert (
+        proven(direct, node)
+        == f"Checked: a new connection, the CRI. Not checked: {OF_A_POD} (the node has not joined)."
+    )
 
 
 def test_the_user_can_turn_the_pod_off(direct, node):
     assert proven(direct, node, {**CHANGE, **NO_POD}) == (
-        f"Checked: a new connection, the API server, /healthz. Not checked: {OF_A_POD} (kubelet_verify_pod is false)."
+        f"Checked: a new connection, the API server, /healthz, the CRI. Not checked: {OF_A_POD} (kubelet_verify_pod is false)."
     )
 
 

@@ -207,3 +207,12 @@ def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
     assert (outcome.code, "DNS. Not checked: nothing." in outcome.output) == (0, True)
     assert '"policyName":"static"' in node.run("cat /var/lib/kubelet/cpu_manager_state")
     assert (lab.admin.pod("web"), lab.admin.node(node.name)["spec"].get("unschedulable")) == (None, None)
+
+
+def test_a_device_in_a_resource_slice_that_does_not_come_back_fails_the_change(direct, lab, node):
+    """A kubelet that starts removes its node's slices, and here no driver publishes them again."""
+    pool = {"name": node.name, "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": "gpu.example.com", "nodeName": node.name, "pool": pool, "devices": [{"name": "gpu-0"}]}
+    lab.admin.call("POST", "/apis/resource.k8s.io/v1/resourceslices", {"metadata": {"name": "gpus"}, "spec": spec})
+    error = direct.fail({**NO_POD, "kubelet_pod_pids_limit": 4096, "kubelet_verify_timeout": 25})
+    assert "got back only 0 of 1 gpu.example.com/devices in ResourceSlices" in error

@@ -1,5 +1,7 @@
 """containerd under our settings, while its installer goes on changing it."""
 
+import re
+
 import pytest
 
 from lab.cluster import inventory
@@ -9,6 +11,8 @@ from lab.main_job import NO_POD
 from lab.parts import HANDLER, run_with_the_handler
 from lab.registry import PLAIN, SlowRegistry, new_images
 from lab.selection import on_containerd
+from lab.support import wait_for
+from plugins.module_utils.kubelet.config import merge
 
 CONFIG = "/etc/containerd/config.toml"
 RUNC = {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": True}}
@@ -31,6 +35,10 @@ systemctl daemon-reload
 """
 
 
+def journal(node):
+    return node.run("journalctl --unit=containerd --output=cat | grep starts.with; true")
+
+
 def settings(node):
     return node.run("cat $(tr '\\0' '\\n' < /proc/$(pgrep --exact containerd)/cmdline | tail -1)")
 
@@ -50,9 +58,42 @@ def test_containerd_starts_with_our_handler_whatever_its_installer_does(direct, 
     record = "/var/lib/kubenode/containerd.json"
     node.write(record, node.run(f"cat {record}").replace('"disable_apparmor"], true', '"disable_apparmor"], "x"'))
     node.run("systemctl restart containerd")
-    assert "starts without the settings of kubenode.provision" in node.run("journalctl --unit=containerd --output=cat")
+    assert "starts with the last settings of kubenode.provision that worked" in journal(node)
+    run_with_the_handler(lab, node)
+    node.run(f"echo >> {CONFIG}; systemctl restart containerd")
+    assert "starts without the settings of kubenode.provision" in journal(node)
     assert "runtimes.other" in str(direct.keep(WANTED)["changes"])
     run_with_the_handler(lab, node)
+
+
+@pytest.mark.ci_sample(1)
+@pytest.mark.parametrize("version", on_containerd("1.7", "2.3"))
+def test_only_a_config_that_containerd_refuses_makes_it_start_without_ours(direct, lab, node, version):
+    def restart_until_up(mending="true"):
+        node.run(f"! systemctl restart containerd; {mending}")
+        wait_for("containerd", lambda: node.run("systemctl is-active containerd; true") == "active\n", 90, 0.5)
+
+    node.run("ip address add 192.0.2.1/32 dev lo")
+    direct.keep(merge(WANTED, {"node_runtime_config": {"metrics": {"address": "192.0.2.1:1338"}}}))
+    database = "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"
+    node.run(f"chattr +i {database}")
+    restart_until_up(f"chattr -i {database}")
+    assert "kubenode.provision" not in journal(node)
+    run_with_the_handler(lab, node)
+
+    node.run("mv /usr/bin/python3 /usr/bin/python3.gone; systemctl restart containerd")
+    assert "starts with the last settings" in journal(node)
+    assert "runtimes.other" in settings(node)
+    node.run(
+        f"sed -i '1i oom_score = -5' {CONFIG}; sed -i '2,$ {{/^oom_score/d}}' {CONFIG}; systemctl restart containerd"
+    )
+    assert node.run("cat /proc/$(pgrep --exact containerd)/oom_score_adj") == "-5\n"
+    node.run("mv /usr/bin/python3.gone /usr/bin/python3")
+
+    node.run("ip address del 192.0.2.1/32 dev lo")
+    restart_until_up()
+    assert re.search("starts without the settings of kubenode.provision: .*192.0.2.1:1338", journal(node))
+    lab.assert_serves(node)
 
 
 @pytest.mark.lab(containerd="2.1")

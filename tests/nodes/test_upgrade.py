@@ -68,7 +68,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
     def check(release, variables, added=None, rewritten=()):
         """Have a release set the node up, and take it over.
 
-        `rewritten` are the files that may change besides the worker. containerd restarts if its own are there.
+        `rewritten` are the files that may change besides the worker. containerd restarts if its configs are there.
         """
         variables = {**variables, "nfd_worker_removal_grace": {"gfd*": 3600}, "feature_files_wait": True}
         pristine = parts.state_of(lab, node)
@@ -93,7 +93,7 @@ def assert_taken_over(ansible, play, audit, lab, node, tmp_path):
                     break
         node.run(f"rm {FEATURES_DIR}/end")
         disturbed = [what for what, state in undisturbed(node).items() if state != before[what]]
-        assert disturbed == (["containerd"] if OVERLAY[0] in rewritten else [])
+        assert disturbed == (["containerd"] if OVERLAY[1] in rewritten else [])
         assert node.run_of(WORKER) != worker
         lines = [line for line in set(files) ^ set(node.files()) if "/var/lib/kubenode/" not in line]
         differing = {word for line in lines for word in line.split() if word.startswith("/")}
@@ -140,5 +140,5 @@ def test_a_node_with_every_part_of_the_second_release_is_taken_over_with_its_con
 def test_a_node_with_every_part_of_the_third_release_has_only_its_worker_restarted(assert_taken_over, lab, node):
     SlowRegistry(lab.admin, node)
     boot = {"node_boot_kernel_args": ["loglevel=4"], "kubenode_reboot": "needed"}
-    assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **boot})
+    assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **boot}, rewritten=OVERLAY[:1])
     assert "loglevel=4" in node.run("cat /proc/cmdline")

@@ -1,6 +1,5 @@
 """Whatever the release, a setting of the installer's that the user did not name comes out the same."""
 
-
 import pytest
 
 from lab.containerd_folder import INSTALLERS, ContainerdFolder, default_config, releases

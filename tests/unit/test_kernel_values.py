@@ -1,5 +1,7 @@
 """A value of the kernel has one guard, whether it comes as a sysctl, a module option or a kernel argument."""
 
+from pathlib import Path
+
 import pytest
 
 from lab import planning
@@ -19,14 +21,14 @@ def plan(machine):
     machine.write("/proc/sys/kernel/pid_max", "4194304\n")
     machine.write("/sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never\n")
     machine.write("/etc/debian_version", "trixie/sid")
-    machine.write("/boot/grub/grub.cfg", "menuentry 'a' {\n\tlinux /vmlinuz root=UUID=1 ro\n}\n")
-    machine.write("/proc/cmdline", "root=UUID=1 ro\n")
+    machine.write("/boot/grub/grub.cfg", Path(__file__).with_name("ubuntu_grub.cfg").read_text())
+    machine.write("/proc/cmdline", "root=UUID=1 ro quiet\n")
 
     def run(*command):
         if "--show-depends" in command:
             return f"insmod {INDEX}/kernel/{command[-1]}.ko.xz"
         if command[0] == "sh":
-            return command[2].partition("_DEFAULT ")[2].partition('"')[0]
+            return "quiet " + command[2].partition("_DEFAULT ")[2].partition('"')[0]
         return "" if command[0].endswith("-probe") else planning.runner()(*command)
 
     def make(args=None, options=None, sysctls=None, **more):
@@ -51,7 +53,7 @@ def hashsize(number):
         pytest.param({"options": hashsize(1024)}, "nf_conntrack_max is 8192", id="a small table"),
         pytest.param({"args": ["nf_conntrack.hashsize=1024"]}, "nf_conntrack_max is 8192", id="and as an argument"),
         pytest.param({"options": {"ip_vs": {"conn_tab_bits": 27}}}, "Give at most 26", id="the table of IPVS"),
-        pytest.param({"args": ["sysctl/kernel/pid_max=999"]}, "at least 32768", id="a sysctl with slashes"),
+        pytest.param({"args": ["sysctl.kernel.pid_max=999"]}, "at least 32768", id="a limit"),
         pytest.param({"args": ["sysctl.vm.overcommit_memory=2"]}, "a kubelet sets it to 1", id="the kubelet's own"),
         pytest.param({"args": ["nomodule"]}, "no pod would get one", id="no modules"),
         pytest.param({"args": ["module_blacklist=dccp,veth"]}, "keeps veth out, but", id="a module that is needed"),

@@ -71,7 +71,7 @@ def _of_arguments(root: Root, words: Sequence[str]) -> Iterator[_Claim]:
     last = {arguments.name_of(_SAME_AS.get(word, word)): word for word in words}
     for name, word in last.items():
         spelled, dummy, value = _SAME_AS.get(word, word).partition("=")
-        if re.match(r"sysctl[./]", spelled):
+        if spelled.startswith("sysctl."):
             yield _Claim(sysctl_keys.dotted(spelled[len("sysctl.") :]), value, word, _ARGUMENTS)
         else:
             yield _claim(name, value, word, _ARGUMENTS)

@@ -1,7 +1,7 @@
 """Runs on a lab node: a transaction, with a fault between two of its actions.
 
 Arguments: a file with the options of the module `_node`, and optionally a fault and the number of the action that it
-comes before. The fault `check` only plans. `unchecked` lets a harmful sysctl past the checks, as if unforeseen.
+comes before. The fault `check` only plans. `unchecked` lets a harmful value past the checks, as if unforeseen.
 `power-in-arming` counts the steps that prepare a trial boot.
 """
 
@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from kubenode.boot import trial
-from kubenode.checks import sysctl_harm
+from kubenode.checks import runtime_settings, sysctl_harm
 from kubenode.engine.actions import Action
 from kubenode.engine.plan import Disruption
 from kubenode.host.commands import run
@@ -81,6 +81,7 @@ names: list[str] = []
 planner.make = plan
 if fault == "unchecked":
     sysctl_harm.problems = lambda *arguments: iter(())
+    runtime_settings.check = lambda *arguments: None
 if fault == "power-in-arming":
     steps_left = iter(range(int(sys.argv[3])))
     trial.put, trial.link, reboot.soon = map(counted, (trial.put, trial.link, reboot.soon))

@@ -6,7 +6,7 @@ that begins with `missing` is no image, one that begins with `big` unpacks to 20
 
 A layer takes the seconds that were last sent to /pace/SECONDS, and none is served after /hold. /count says how many
 images have a layer in flight, and the most since /hold. Port 5443 serves the same with a certificate that the node
-does not trust.
+does not trust. Port 5002 answers everything with a web page, and 5003 redirects to that.
 All ports take TLS and plain HTTP, because containerd's versions differ in which they try on loopback.
 """
 
@@ -27,6 +27,7 @@ import time
 from typing import Any
 
 KIND = "application/vnd.oci.image"
+PAGE = b"<html>Sign in</html>"
 lock = threading.Lock()
 released = threading.Event()
 count = {"now": 0, "most": 0, "layers": 0, "seconds": 0}
@@ -85,6 +86,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         parts = self.path.split("?")[0].strip("/").split("/")
         login = base64.b64decode(self.headers.get("Authorization", "").partition("Basic ")[2]).decode()
+        if self.server.server_address[1] in (5002, 5003):
+            self.send_web_page()
+            return
         is_collector = self.server.server_address[1] == 5001
         if is_collector and login:
             seen[login] = 1
@@ -115,6 +119,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def send_web_page(self) -> None:
+        self.send_response(302 if self.server.server_address[1] == 5003 else 200)
+        self.send_header("Location", "http://127.0.0.1:5002/login")
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(PAGE)))
+        self.end_headers()
+        self.wfile.write(PAGE if self.command == "GET" else b"")
+
 
 class Server(http.server.ThreadingHTTPServer):
     request_queue_size = 128
@@ -133,6 +145,6 @@ class Server(http.server.ThreadingHTTPServer):
 BASE_CONFIG = from_busybox("config.json")
 BASE_LAYER = stored("layer.v1.tar", from_busybox("layer.tar"))
 released.set()
-for other in (Server(5443, "/opt/mirror.pem"), Server(5001, "/opt/registry.pem")):
+for other in (Server(5443, "/opt/mirror.pem"), *(Server(port, "/opt/registry.pem") for port in (5001, 5002, 5003))):
     threading.Thread(target=other.serve_forever, daemon=True).start()
 Server(5000, "/opt/registry.pem").serve_forever()
