@@ -84,7 +84,8 @@ def test_a_node_that_has_not_joined_gets_the_checks_of_the_host(direct, node):
 
 def test_the_user_can_turn_the_pod_off(direct, node):
     assert proven(direct, node, {**CHANGE, **NO_POD}) == (
-        f"Checked: a new connection, the API server, /healthz, the CRI. Not checked: {OF_A_POD} (kubelet_verify_pod is false)."
+        "Checked: a new connection, the API server, /healthz, the CRI. "
+        f"Not checked: {OF_A_POD} (kubelet_verify_pod is false)."
     )
 
 

@@ -81,8 +81,8 @@ def test_an_idle_module_loses_an_option_that_only_a_load_can_set(direct, node):
 
 def test_the_test_pod_does_not_get_a_pattern_that_is_taken_away(direct, node):
     direct.keep({**NO_POD, "node_tuning_sysctls": {PATTERN: 1}})
-    note = "while sleep 0.2; do cat /etc/sysctl.d/zz-kubenode-* /etc/kubernetes/manifests/*canary* > /run/seen && exit; done"
-    node.run(f"systemd-run --quiet sh -c 'while :; do ({note}); cp /run/seen /run/last; done'")
+    note = "cat /etc/sysctl.d/zz-kubenode-* /etc/kubernetes/manifests/*canary* > /run/seen && cp /run/seen /run/last"
+    node.run(f"systemd-run --quiet sh -c 'while sleep 0.2; do {note}; done'")
     direct.keep({})
     assert "canary" in node.run("cat /run/last")
     assert "accept_local" not in node.run("cat /run/last")
