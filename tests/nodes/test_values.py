@@ -14,7 +14,7 @@ from plugins.module_utils.kubelet.config import merge
 
 TABLE = yaml.safe_load(Path(__file__).with_name("values.yml").read_text())
 OF_LABELS = ("nfd_worker", "feature_files", "node_admin")
-MODULES = "cut -d' ' -f1 /proc/modules | grep -E 'sctp|tipc' | sort"
+MODULES = "cut -d' ' -f1 /proc/modules | grep -E 'rds|tipc' | sort"
 
 
 def rows(outcome):

@@ -135,11 +135,11 @@ kept:
       - set: {node_tuning_module_options: {nf_conntrack: {hashsize: 32768}}}
       - set: {feature_files: {site: {labels: {example.com/air-gapped: true}}}}
   the CIS benchmarks:
-    prepare: modprobe --all sctp_diag tipc
+    prepare: modprobe --all rds_tcp tipc
     values:
       - set:
           node_tuning_blocked_modules:
-            [cramfs, freevxfs, hfs, hfsplus, jffs2, squashfs, udf, usb-storage, dccp, rds, sctp, sctp_diag, tipc, afs, ceph,
+            [cramfs, freevxfs, hfs, hfsplus, jffs2, squashfs, udf, usb-storage, dccp, rds, rds_tcp, sctp, tipc, afs, ceph,
              cifs, exfat, ext, fat, vfat, fscache, fuse, gfs2, nfs_common, nfsd, smbfs_common, firewire-core, atm, can]
       - set: {node_tuning_sysctls: {kernel.randomize_va_space: 2, fs.suid_dumpable: 0, net.ipv4.conf.all.rp_filter: 1}}
       - set: {node_tuning_sysctls: {net.ipv4.conf.veth*.accept_redirects: 0}}
