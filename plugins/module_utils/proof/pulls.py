@@ -12,9 +12,11 @@ from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..host.files import put, remove_empty_folders
 from ..host.root import Root
+from ..pulls import images
 from ..pulls.asking import NO_SUCH_IMAGE
 from ..pulls.mirror import NO_MIRRORS, Mirror
 from ..runtime import cri
+from ..runtime.settings import Runtime
 from .evidence import Evidence
 
 _REGISTRY = "kubenode-probe.invalid"
@@ -27,9 +29,11 @@ _NO_LOGIN = re.compile(r"no basic auth credentials|anonymous token")
 
 
 class PullProof:
-    def __init__(self, root: Root, socket: str, evidence: Evidence) -> None:
+    def __init__(self, root: Root, runtime: Runtime, evidence: Evidence) -> None:
         self._root = root
-        self._socket = socket
+        self._socket = root.path(runtime.socket)
+        self._removing = images.removal_of(runtime, f'name~="{NO_SUCH_IMAGE}"')
+        """containerd keeps a web page that it has got in place of that image."""
         self._evidence = evidence
         self._answered: list[str] = []
 
@@ -48,7 +52,11 @@ class PullProof:
                     )
                 self._evidence.checked(f"the registry {registry}")
 
-        return [Action(before, stage=Stage.BASELINE), Action(after, stage=Stage.PROOF)] if registries else []
+        return (
+            [Action(before, stage=Stage.BASELINE), Action(after, [self._removing], stage=Stage.PROOF)]
+            if registries
+            else []
+        )
 
     def of_mirror(self, folder: str, mirror: Mirror, has_login: bool) -> Action:
         """Return an action that proves a mirror, as the only host of a made-up registry: no other can then answer."""
@@ -57,7 +65,7 @@ class PullProof:
             with as_registry(self._root, folder, mirror) as registry:
                 self._expect_answer(registry, f"the mirror {mirror.url}", has_login)
 
-        return Action(apply, clearing(self._root, [folder]), stage=Stage.PROOF)
+        return Action(apply, [*clearing(self._root, [folder]), self._removing], stage=Stage.PROOF)
 
     def of_logins(self, registries: Mapping[str, str]) -> list[Action]:
         """Return an action that proves each login. `registries` has the name that images give each host."""
@@ -66,7 +74,7 @@ class PullProof:
             for host, registry in registries.items():
                 self._expect_answer(registry, f"the login for {host}", has_login=True)
 
-        return [Action(apply, stage=Stage.PROOF)] if registries else []
+        return [Action(apply, [self._removing], stage=Stage.PROOF)] if registries else []
 
     def _expect_answer(self, registry: str, what: str, has_login: bool) -> None:
         said = self._ask(registry)
@@ -75,7 +83,7 @@ class PullProof:
         self._evidence.checked(what)
 
     def _ask(self, registry: str, seconds: float = _SECONDS) -> str:
-        return cri.pull(self._root.path(self._socket), f"{registry}/{NO_SUCH_IMAGE}:1", seconds)
+        return cri.pull(self._socket, f"{registry}/{NO_SUCH_IMAGE}:1", seconds)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import contextlib
 from functools import partial
 from typing import Callable, Mapping, Sequence
 
-from ..engine.actions import Action
+from ..engine.actions import Action, Command
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..host.root import Root
@@ -45,10 +45,8 @@ class RuntimeProof:
             lambda name: "containerd cannot pull and unpack an image, as it could before the change",
         )
         return [
-            action._replace(
-                undo=[*pulls.clearing(self._root, folders[:1]), images.removal_of(self._runtime, image.digest)]
-            )
-            for action, image, folders in ((before, first, folders_before), (after, second, folders_after))
+            before._replace(undo=self._clearing(first, folders_before[:1])),
+            after._replace(undo=self._clearing(second, folders_after[:1])),
         ]
 
     def of_handlers(self, coming: Dump, names: Sequence[str]) -> list[Action]:
@@ -100,6 +98,11 @@ class RuntimeProof:
         # A sysctl may let no thread start.
         except (OSError, RuntimeError) as error:
             return f"the host cannot serve one: {error}"
+
+    def _clearing(self, image: TinyImage, folders: Sequence[str]) -> list[Command]:
+        """Return the commands that remove what a pull leaves if the process is killed in it."""
+        removing = images.removal_of(self._runtime, f"target.digest=={image.digest}")
+        return [*pulls.clearing(self._root, folders), removing._replace(in_process=lambda: None)]
 
     def _start_sandbox(self, values: Dump, name: str, seconds: float) -> str:
         model = name if handlers.is_like_runc(values, name) else handlers.default(values)

@@ -89,13 +89,11 @@ class Images:
             )
 
 
-def removal_of(runtime: Runtime, digest: str) -> Command:
-    """Return the command that removes an image of the proof under all its names, if containerd has it."""
-    script = 'digest=$1; shift; names=$("$@" images list --quiet "target.digest==$digest") || exit'
-    removing = f'{script}; test -z "$names" || "$@" images delete $names'
-    # The proof removes its image itself, unless it is cut short.
-    words = ("sh", "-c", removing, "remove", digest, *_ctr_of(runtime))
-    return _once_containerd_runs(runtime, *words)._replace(in_process=lambda: None)
+def removal_of(runtime: Runtime, which: str) -> Command:
+    """Return the command that removes each image which fits a filter of ctr, if there is any."""
+    listing = 'which=$1; shift; names=$("$@" images list --quiet "$which") || exit'
+    script = f'{listing}; test -z "$names" || "$@" images delete $names'
+    return _once_containerd_runs(runtime, "sh", "-c", script, "remove", which, *_ctr_of(runtime))
 
 
 def _ctr_of(runtime: Runtime) -> tuple[str, ...]:

@@ -151,7 +151,7 @@ def _changing(
     # The user's own settings are held even where the installer has them too, so that they survive its next config.
     is_needed = bool(differing(theirs, values)) or any(wish.settings or wish.logins for wish in every.values())
     coming = containerd.vetted(values) if is_needed else theirs
-    present = containerd.running.values if containerd.running else theirs
+    present = containerd.present.values
     runtime_settings.check(node.root, theirs, values, coming, every, containerd.command)
     named = [tables.placed(theirs, tuple(key)) for wish in every.values() for key, value in wish.settings]
     _check_cgroup_drivers(node, present, coming, named)

@@ -81,7 +81,7 @@ class Registries:
         new_logins = [host for host, login in self._wanted.logins.items() if _login_in(present, host) != login]
         new = [each for each in self._every_mirror() if turns_folder_on or each.is_new or each.given.host in new_logins]
         unmirrored = [host for host in new_logins if host not in {each.given.host for each in new}]
-        proof = PullProof(self._root, described(self._coming, self._containerd.command).socket, self._node.evidence)
+        proof = PullProof(self._root, self._containerd.present, self._node.evidence)
         proving = []
         for each in {repr(each.given): each for each in new}.values():
             if self._answers(each.given, warnings):
@@ -107,8 +107,7 @@ class Registries:
 
     def _read_now(self) -> list[str]:
         """Return the folders that containerd reads before the change."""
-        running = self._containerd.running
-        return hosts_folders.read(running.values if running else self._containerd.theirs, self._containerd.release)
+        return hosts_folders.read(self._containerd.present.values, self._containerd.release)
 
     def _of_others(self, before: Sequence[str]) -> tuple[list[str], list[str]]:
         """Return the registries whose files by others containerd begins or ceases to read, and warnings of that."""

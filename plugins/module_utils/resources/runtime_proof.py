@@ -8,7 +8,6 @@ from ..engine.plan import Plan
 from ..host.root import Root
 from ..proof.runtime import RuntimeProof
 from ..runtime import hosts_folders
-from ..runtime.settings import described
 from . import containerd
 from .node import Node
 
@@ -18,9 +17,7 @@ def plan(node: Node, future: Root, handlers: Sequence[str]) -> Plan:
     overlay = node.containerd
     if not overlay:
         return Plan()
-    present = overlay.running or described(overlay.theirs, overlay.command)._replace(
-        program=overlay.program, unit=overlay.unit
-    )
+    present = overlay.present
     coming = containerd.foreseen(overlay, future)
     proof = RuntimeProof(node.root, present, node.options.verify_timeout, node.evidence)
     pulling = proof.of_pull(*(hosts_folders.read(values, overlay.release) for values in (present.values, coming)))

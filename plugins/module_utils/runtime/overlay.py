@@ -18,7 +18,7 @@ from ..host.systemd import Systemd
 from ..host.units import HEADER, UNIT_DIR
 from . import dumped, start, tables
 from .dumped import Dump
-from .settings import Runtime, config_file, dump, release_of
+from .settings import Runtime, config_file, described, dump, release_of
 
 FILES_OF_0_2 = (f"{CONFIG_DIR}/containerd.toml", f"{CONFIG_DIR}/containerd-pulls.toml")
 """Release 0.2.0 started containerd on the first, which imports the installer's config and the second."""
@@ -47,6 +47,11 @@ class Overlay:
         self.rancher_drop_in = None if self.has_own_unit else self._find_drop_in()
         if self.rancher_drop_in and root.exists(self.rancher_drop_in):
             self.theirs = self._importing("")
+
+    @property
+    def present(self) -> Runtime:
+        """containerd as it runs, or if it is down, as its installer has set it up."""
+        return self.running or described(self.theirs, self.command)._replace(program=self.program, unit=self.unit)
 
     def release(self) -> tuple[int, ...]:
         return release_of(self._run, self.program)
