@@ -57,7 +57,8 @@ def test_a_node_that_has_not_joined_and_whose_cri_is_off_still_gets_its_change(d
     node.run(f"""sed -i 's/^disabled_plugins.*/disabled_plugins = ["{CRI}"]/' /etc/containerd/config.toml""")
     node.run("systemctl restart containerd")
     (line,) = direct.keep(CASES["node_runtime"].change)["proven"]
-    assert "Not checked: a pull, the handler other, the CRI (did not work before the change either)" in line
+    assert "Not checked: a pull, the CRI (did not work before the change either)" in line
+    assert "the handler other (no sandbox started before the change)" in line
 
 
 def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, node):

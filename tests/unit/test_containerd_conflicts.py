@@ -13,6 +13,7 @@ from plugins.module_utils.host.units import WORKER_UNIT
 from plugins.module_utils.nfd.worker.config.config_file import CONFIG_FILE
 from plugins.module_utils.run import reboot
 from plugins.module_utils.run.machine import Machine
+from plugins.module_utils.runtime import dumped
 
 SOCKET = "/run/containerd/containerd.sock"
 WORKER = {"nfd_worker_metrics_port": 9338}
@@ -123,7 +124,7 @@ def test_a_setting_in_both_its_tables_needs_one_value(old, new):
 
 def fall_back(containerd):
     """Start containerd as its unit does once it has refused our settings."""
-    containerd.refuses = lambda values: "address in use" if "1338" in str(values) else ""
+    containerd.refuses = lambda values: "address in use" if dumped.text_at(values, "metrics", "address") else ""
     containerd.fail_to_start()
     containerd.restart()
     assert "starts without the settings" in containerd.said

@@ -224,3 +224,8 @@ def test_disable_finds_the_source_of_a_partition_by_its_uuid(ubuntu):
     ubuntu.write("/etc/fstab", "UUID=1234 none swap sw 0 0")
     ubuntu.set_swap("/dev/sda3")
     assert "swap in /dev/sda3: on → off" in lines(ubuntu, {"swap_others": "disable"})
+
+
+def test_a_script_that_only_lists_swap_does_not_keep_it_from_being_disabled(ubuntu):
+    ubuntu.write("/etc/cron.d/a", "@reboot root swapon --show > /a; swapon | logger")
+    assert "swap in /swap.img: on → off" in lines(ubuntu, {"swap_others": "disable"})

@@ -111,18 +111,14 @@ def _contradictions(claims: Sequence[_Claim]) -> Iterator[str]:
 
 def _harm(root: Root, claim: _Claim) -> Iterator[str]:
     file, number = sysctls.file_of("node_tuning"), int(claim.value) if claim.value.isdecimal() else 0
-    values = {claim.name: sysctl_keys.canonical(claim.name, claim.value)}
+    yield from sysctl_harm.problems(root, file, {claim.name: sysctl_keys.canonical(claim.name, claim.value)})
     sizes_table = claim.name == _BUCKETS and "hashsize" in claim.said and number
     if sizes_table and not sysctl_keys.at_boot(root).keys() & set(_CONNECTIONS):
         # The module works its limit out from that size when it is loaded.
-        values[_CONNECTIONS[0]] = str(number * _CONNECTIONS_FOR_A_BUCKET)
-    for problem in sysctl_harm.problems(root, file, values):
-        is_implied = problem.startswith(_CONNECTIONS[0]) and claim.name == _BUCKETS
-        yield (
-            f"After a boot, {problem} That limit is {_CONNECTIONS_FOR_A_BUCKET} times the size."
-            if is_implied
-            else problem
-        )
+        limit = number * _CONNECTIONS_FOR_A_BUCKET
+        if any(sysctl_harm.problems(root, file, {_CONNECTIONS[0]: str(limit)})):
+            least = sysctl_harm.LEAST[_CONNECTIONS[0]] // _CONNECTIONS_FOR_A_BUCKET
+            yield f"After a boot, {_CONNECTIONS[0]} is {limit} then. Give at least {least}, or set that sysctl too."
     if claim.name == _IPVS_BITS:
         most = int(proc.memory(root, "MemTotal") * sysctl_harm.MOST_TAKEN / 8).bit_length() - 1
         if min(number, _MOST_IPVS_BITS) > most:

@@ -16,7 +16,7 @@ from ..tuning import protected, sysctl_keys, sysctls
 
 _NEEDED_BY_EVERY_NODE = ("net.ipv4.ip_forward", "net.ipv4.conf.all.forwarding", "net.ipv4.conf.default.forwarding")
 # Running daemons keep what they have, so a limit below these shows only when they next start.
-_LEAST = {
+LEAST = {
     "fs.epoll.max_user_watches": 8192,
     "fs.file-max": 65535,
     "fs.inotify.max_user_instances": 128,
@@ -91,7 +91,7 @@ def _forwards(root: Root, file: str, name: str) -> bool:
 
 
 def _too_low(name: str, number: int, own: int | None) -> Iterator[str]:
-    least = _LEAST.get(name)
+    least = LEAST.get(name)
     if least and number < least and (own is None or number < own):
         yield f"{name} is {number}, which would starve the kubelet, the runtime or pods. Give at least {least}."
 

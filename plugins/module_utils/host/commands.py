@@ -64,4 +64,5 @@ def try_daemon(command: Sequence[str], folder: str, seconds: float) -> str:
             has_exited = child.poll() is not None
             child.kill()
         output.seek(0)
-        return output.read().decode("utf-8", "replace") if has_exited else ""
+        said = output.read().decode("utf-8", "replace").strip()
+    return (said or f"It ended with the status {child.returncode}.") if has_exited else ""

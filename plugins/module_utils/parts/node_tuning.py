@@ -113,7 +113,10 @@ def _modules(spec: Spec, node: Node, future: Root) -> Plan:
 
 
 def _why_containerd_restarts(spec: Spec, node: Node) -> str:
-    """Return a reason if containerd may have started without a module that is now unblocked. It looks only once."""
+    """Return a reason if containerd may have started without a module that is now unblocked.
+
+    containerd looks for the module of its snapshotter only when it starts.
+    """
     freed = set(blocked_modules.blocked(node.root)).difference(spec.blocked_modules)
     needed = freed.intersection(module_needs.of_runtime(node.runtime)) if freed else ()
     lacking = [name for name in needed if not modules.is_loaded(node.root, name)]

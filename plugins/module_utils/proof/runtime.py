@@ -23,6 +23,7 @@ from .evidence import FAILED_BEFORE, Evidence
 from .tiny_registry import TinyImage, serving
 
 PULL = "a pull"
+_NO_SANDBOX_BEFORE = "no sandbox started before the change"
 _SECONDS = 60
 _CGROUP_PARENTS = {"systemd": "/system.slice", "cgroupfs": "/kubepods"}
 
@@ -43,6 +44,7 @@ class RuntimeProof:
             partial(self._pull, first, folders_before[:1], _SECONDS),
             {PULL: partial(self._pull, second, folders_after[:1], self._seconds)},
             lambda name: "containerd cannot pull and unpack an image, as it could before the change",
+            FAILED_BEFORE,
         )
         return [
             before._replace(undo=self._clearing(first, folders_before[:1])),
@@ -65,13 +67,22 @@ class RuntimeProof:
         first_try = partial(self._start_sandbox, present, handlers.default(present), _SECONDS)
         if _is_kata(present, handlers.default(present)):
             first_try = partial(cri.ask_version, self._socket, _SECONDS)
-        trying = self._comparing(first_try, tries, lambda name: f"containerd cannot start a sandbox with {name}")
+        trying = self._comparing(
+            first_try, tries, lambda name: f"containerd cannot start a sandbox with {name}", _NO_SANDBOX_BEFORE
+        )
         return [*(trying if tries else ()), Action(note_untried, stage=Stage.PROOF)]
 
     def _comparing(
-        self, first_try: Callable[[], str], tries: Mapping[str, Callable[[], str]], failure: Callable[[str], str]
+        self,
+        first_try: Callable[[], str],
+        tries: Mapping[str, Callable[[], str]],
+        failure: Callable[[str], str],
+        excuse: str,
     ) -> tuple[Action, Action]:
-        """Return an action for before the change, and one for after it. If `first_try` passes, all `tries` have to."""
+        """Return an action for before the change, and one for after it.
+
+        If `first_try` passes, all `tries` have to. Otherwise one that fails is not checked, with the `excuse`.
+        """
         faults_before: list[str] = []
 
         def after() -> None:
@@ -80,7 +91,7 @@ class RuntimeProof:
                 if not fault:
                     self._evidence.checked(name)
                 elif any(faults_before):
-                    self._evidence.not_checked(name, FAILED_BEFORE)
+                    self._evidence.not_checked(name, excuse)
                 else:
                     raise ProvisionError(f"{failure(name)}: {fault}")
 
@@ -90,14 +101,14 @@ class RuntimeProof:
         try:
             with contextlib.ExitStack() as stack:
                 registry = stack.enter_context(serving(image))
-                # With a file of its own, the registry gets no mirror of `_default`, which need not fall back on it.
+                # Without a hosts.toml of its own, the pull would go to the mirrors of `_default`, and might end there.
                 for folder in folders:
                     registry = stack.enter_context(pulls.as_registry(self._root, folder, Mirror(f"http://{registry}")))
                 name = f"{registry}/{cri.SANDBOX}:{image.tag}"
                 return cri.pull(self._socket, name, seconds) or cri.remove_image(self._socket, name, seconds)
-        # A sysctl may let no thread start.
+        # A low limit on threads can keep the server's from starting.
         except (OSError, RuntimeError) as error:
-            return f"the host cannot serve one: {error}"
+            return f"the node cannot start a registry on loopback: {error}"
 
     def _clearing(self, image: TinyImage, folders: Sequence[str]) -> list[Command]:
         """Return the commands that remove what a pull leaves if the process is killed in it."""

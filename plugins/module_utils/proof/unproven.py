@@ -9,8 +9,8 @@ from typing import Collection
 
 from .rounds import DNS, POD_NETWORK, SERVICE, Faults
 
-_CILIUM = "Cilium before 1.18.9 and 1.19.3 denies a static pod all traffic, and the test pod is one."
-_CALICO = "Calico gives no network to a static pod whose mirror an admission policy refuses in kube-system."
+_CILIUM = "Cilium before 1.18.9, and 1.19 before 1.19.3, denies all traffic of a static pod such as the test pod."
+_CALICO = "Calico gives no network to a static pod if an admission policy rejects its mirror pod in kube-system."
 
 
 def warning(faults: Faults, obstacle: str, plugins: Collection[str]) -> str:
@@ -20,7 +20,7 @@ def warning(faults: Faults, obstacle: str, plugins: Collection[str]) -> str:
         return ""
     cause = f"No test pod could run, since {obstacle}." if obstacle else f"The likely cause: {_cause(faults, plugins)}"
     return (
-        f"The Node is Ready, but {' and '.join(unproven)} could not be proven, so harm to that would go unseen. {cause}"
+        f"The Node is Ready, but {' and '.join(unproven)} could not be proven, so a run cannot see harm there. {cause}"
     )
 
 

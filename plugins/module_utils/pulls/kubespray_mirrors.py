@@ -40,8 +40,8 @@ def check_no_fallback(registries: Sequence[Registry]) -> None:
         mirrors = [mirror for mirror in each.mirrors if mirror.host not in itself]
         if mirrors and (Mirror(each.server).host in itself or len(mirrors) < len(each.mirrors)):
             raise ProvisionError(
-                f"image_pulls_fallback is false, but {VARIABLE} has {each.prefix} asked itself. Give that entry "
-                f"`server: {mirrors[-1].url}`, and only mirrors that are not the registry."
+                f"image_pulls_fallback is false, but the entry {each.prefix} of {VARIABLE} falls back to the registry. "
+                f"Give that entry `server: {mirrors[-1].url}`, and take the registry out of its mirrors."
             )
 
 

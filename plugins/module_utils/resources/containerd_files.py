@@ -46,7 +46,7 @@ def installing(node: Node, containerd: Overlay, values: Dump, restarts: bool) ->
     if not coming or start.SCRIPT not in coming.start:
         raise UnsafeError(f"a later drop-in for {containerd.unit} replaces its ExecStart, and so ours")
     has_step = start.SCRIPT in (root.read_optional(path) or "")
-    # A reload of systemd can cut containers off from GPUs. A drop-in that has the step already can wait for the next.
+    # A reload of systemd can cut containers off from GPUs. So a drop-in that already runs our step gets none.
     writing = write(root, path, text) if has_step and not restarts else write_all(root, node.run, files)
     program = start_program.installing(node, "containerd")
     script = write(root, last_good.SCRIPT, last_good.script_text(start.CONFIG))

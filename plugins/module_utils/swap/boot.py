@@ -15,6 +15,8 @@ from . import area
 HOLD = "90-kubenode-off.conf"
 """The drop-in with which we keep a unit of others from starting."""
 _ALL_OFF = re.compile(r"\bswapoff\s[^;\n]*(-\w*a|--all)\b")
+# With no argument, or with these, swapon only lists.
+_TURNS_ON = re.compile(r"\bswapon\s+(?!-s\b|--show|--summary|[|>;&])\S")
 _CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root", "/etc/crontab")
 _RC_LOCAL = ("/etc/rc.local", "/etc/rc.d/rc.local")
 _ZRAM_SERVICES = ("zramswap.service", "zram-config.service")
@@ -79,7 +81,7 @@ def has_source(root: Root, starting: dict[str, BootUnit], path: str) -> bool:
 
 def turned_on_by_scripts(root: Root) -> list[str]:
     """Name each crontab and rc.local that runs swapon at boot."""
-    return _scripts_with(root, re.compile(r"\bswapon\b"))
+    return _scripts_with(root, _TURNS_ON)
 
 
 def hold_of(unit: str) -> str:

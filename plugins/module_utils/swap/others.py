@@ -103,7 +103,7 @@ class Others:
         unknown = [found.path for found in self.going if not boot.has_source(self._root, self._starting, found.path)]
         if unknown:
             raise ProvisionError(
-                f"swap_others is disable, but neither /etc/fstab nor a swap unit has turned on {some(unknown)}. "
+                f"swap_others is disable, but no line of /etc/fstab and no swap unit has turned on {some(unknown)}. "
                 "A script may do that again at the next boot. Take the swapon out of any such script, run "
                 f"`swapoff {shlex.join(unknown)}`, and run again."
             )

@@ -16,7 +16,7 @@ from ..host.root import Root
 from . import modprobe_file, modules
 
 _VARIABLE = "node_tuning_blocked_modules"
-_NOTE = "# Loaded without this file:"
+_NOTE = "# To be loaded again once unblocked:"
 
 
 def lines(root: Root, names: Sequence[str]) -> list[str]:
@@ -36,7 +36,7 @@ def blocked(root: Root) -> list[str]:
 
 
 def plan(root: Root, run: Runner, names: Sequence[str], needs: Mapping[str, str]) -> Plan:
-    """Plan to unload these modules, and to load again those that we unloaded and that are no longer among them.
+    """Plan to unload these modules, and refuse those that cannot be blocked.
 
     `needs` are the modules that the node cannot do without, each with the reason.
     """

@@ -1,4 +1,4 @@
-"""Our file in modprobe.d. While a change is proven, its new text holds in a way that a boot would end."""
+"""Our file in modprobe.d. During the proof its new text is in /run or mounted over it, so a boot discards it."""
 
 from __future__ import annotations
 

@@ -156,7 +156,7 @@ def _with_file(
     drops_some = bool(in_file(root, file).keys() - {name.lstrip("-") for name in wanted})
     first = reverting(writing_file(root, undoable), drops_some)
     last = writing_file(Plan(first).leaves(root), wanted) if one_way else []
-    # systemd would give a pattern that is to go to the test pod's interface.
+    # Otherwise systemd would apply a removed pattern to the test pod's new interface.
     if root.run and any(is_pattern(name) and name not in wanted for name in notes):
         first = covering.actions(root, root.run, file, _text(undoable, originals), first)
     return [*noting, *live, *first, *in_stage(Stage.FINAL, last)]

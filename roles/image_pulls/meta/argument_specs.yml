@@ -27,7 +27,7 @@ argument_specs:
           - A mirror is an address, or a mapping with C(url), C(ca), C(client), C(header), C(skip_verify), C(override_path) and C(trusted).
         type: dict
       image_pulls_fallback:
-        description: Whether a registry is asked itself when its mirrors fail. Set it to V(false) at a site with no way out.
+        description: Whether a registry is asked itself when its mirrors fail. Set it to V(false) at an air-gapped site.
         type: bool
         default: true
       image_pulls_logins:
