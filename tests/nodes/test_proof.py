@@ -58,7 +58,7 @@ def test_a_node_that_has_not_joined_and_whose_cri_is_off_still_gets_its_change(d
     node.run("systemctl restart containerd")
     (line,) = direct.keep(CASES["node_runtime"].change)["proven"]
     assert "Not checked: a pull, the CRI (did not work before the change either)" in line
-    assert "the handler other (no sandbox started before the change)" in line
+    assert "the handler other, the handler runc (no sandbox started before the change)" in line
 
 
 def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, node):
@@ -66,6 +66,13 @@ def test_a_node_that_started_no_pod_before_is_not_blamed_on_the_change(direct, n
     answer = direct.keep(CHANGE)
     assert "starts no new pod, before the change or after it" in " ".join(answer["warnings"])
     assert "a new pod, its own network (did not work before the change either)" in answer["proven"][0]
+
+
+def test_a_run_that_mends_the_pause_image_is_proven_with_the_new_one(direct, node):
+    node.run(f"ctr --namespace k8s.io images tag {POD_IMAGE} lab.invalid/pause:2")
+    node.run(f"ctr --namespace k8s.io images remove {POD_IMAGE}; systemctl restart containerd")
+    answer = direct.keep({"node_runtime_config": {"plugins": {CRI: {"sandbox_image": "lab.invalid/pause:2"}}}})
+    assert answer["proven"][0].endswith(f"{OF_A_POD}. Not checked: nothing.")
 
 
 def test_the_test_pod_evicts_nothing_from_a_node_that_is_almost_full(direct, lab, node):

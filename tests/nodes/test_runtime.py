@@ -97,6 +97,16 @@ def test_only_a_config_that_containerd_refuses_makes_it_start_without_ours(direc
 
 
 @pytest.mark.lab(containerd="2.1")
+def test_with_no_python_a_config_that_keeps_failing_gives_way_to_the_installers(direct, node):
+    node.run("ip address add 192.0.2.1/32 dev lo")
+    direct.keep({**NO_POD, "node_runtime_config": {"metrics": {"address": "192.0.2.1:1338"}}})
+    node.run("ip address del 192.0.2.1/32 dev lo; rm /usr/bin/python3; ! systemctl restart containerd")
+    wait_for("containerd", lambda: node.run("systemctl is-active containerd; true") == "active\n", 90, 0.5)
+    assert journal(node).count("with the last settings") == 3
+    assert "without the settings" in journal(node)
+
+
+@pytest.mark.lab(containerd="2.1")
 def test_a_containerd_that_is_down_is_reported_and_mended_if_the_fault_is_ours(ansible, direct, lab, node, tmp_path):
     pulls = {**NO_POD, "kubelet_max_parallel_image_pulls": 5, "nfd_worker_state": "absent"}
     node.run("systemctl stop containerd")

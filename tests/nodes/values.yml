@@ -119,9 +119,10 @@ undone:
   a mirror that redirects to a web page:
     set: {image_pulls_mirrors: {far.invalid: ["http://127.0.0.1:5003"]}}
     says: does not get through with the mirror
-  a pause image that does not exist:
+  a pause image that does not exist where no test pod can run:
+    set: {kubelet_verify_pod: false}
     cri: {sandbox_image: "127.0.0.1:5000/missing-1:1"}
-    says: cannot start a new pod
+    says: cannot start a sandbox with the handler runc
 
 # The values of one group share a node and its reboot.
 kept:

@@ -84,3 +84,13 @@ def test_a_node_of_release_0_3_gets_its_last_good_config_with_no_restart_and_no_
 def test_removal_takes_the_last_good_config_too(containerd, machine):
     containerd.converge({"node_runtime_state": "absent"})
     assert not list(machine.at(STATE_DIR).glob("*containerd*"))
+
+
+def test_the_last_good_config_does_not_hide_the_installers_move_to_another_file(containerd, machine):
+    spoil_record(machine)
+    machine.write("/etc/new.toml", EDITED)
+    machine.write(
+        f"/usr/lib/systemd/system/{UNIT}", f"[Service]\nExecStart={containerd.program} --config /etc/new.toml"
+    )
+    containerd.restart()
+    assert containerd.setting("debug", "level") == ["warn"]

@@ -119,6 +119,8 @@ ON_DEMAND = {"/etc/fstab": "LABEL=ESP /boot/efi vfat noauto,x-systemd.automount 
             id="below a tunnel",
         ),
         pytest.param("xt_statistic", network("calico"), "kube-proxy", id="idle until a Service has two pods"),
+        pytest.param("ipt_REJECT", network("calico"), "kube-proxy", id="idle until a Service has none"),
+        pytest.param("ip_vs_rr", {"/sys/class/net/kube-ipvs0/uevent": ""}, "kube-ipvs0 needs it", id="IPVS"),
         pytest.param("vfat", ON_DEMAND, "/etc/fstab needs it for /boot/efi", id="mounted on demand"),
         pytest.param("fat", ON_DEMAND, "vfat depends on it", id="below a file system"),
         pytest.param("nls_cp437", ON_DEMAND, "/boot/efi", id="loaded by a file system"),

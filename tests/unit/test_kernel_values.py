@@ -55,6 +55,11 @@ def hashsize(number):
         pytest.param({"options": {"ip_vs": {"conn_tab_bits": 27}}}, "Give at most 26", id="the table of IPVS"),
         pytest.param({"args": ["sysctl.kernel.pid_max=999"]}, "at least 32768", id="a limit"),
         pytest.param({"args": ["sysctl.vm.overcommit_memory=2"]}, "a kubelet sets it to 1", id="the kubelet's own"),
+        pytest.param(
+            {"args": ["sysctl.vm.min_free_kbytes=900000", "sysctl.vm.watermark_scale_factor=2500"]},
+            "of memory free",
+            id="two that harm together",
+        ),
         pytest.param({"args": ["nomodule"]}, "no pod would get one", id="no modules"),
         pytest.param({"args": ["module_blacklist=dccp,veth"]}, "keeps veth out, but", id="a module that is needed"),
         pytest.param({"args": ["modprobe.blacklist=overlay"]}, "the container runtime needs it", id="through modprobe"),
@@ -84,6 +89,17 @@ def test_a_harmful_value_is_refused_however_it_comes(plan, machine, given, says)
             "sysctl.vm.swappiness=1, but node_tuning_sysctls has vm.swappiness: 2",
             id="an argument and a sysctl",
         ),
+        pytest.param({"args": ["numa_balancing=disable", "sysctl.kernel.numa_balancing=1"]}, "one value", id="a word"),
+        pytest.param(
+            {"args": ["sysctl.net.nf_conntrack_max=99999"], "sysctls": {"net.netfilter.nf_conntrack_max": 88888}},
+            "one value",
+            id="a sysctl's two names",
+        ),
+        pytest.param(
+            {"args": ["ipv6.disable=1", "sysctl.net.ipv6.conf.all.forwarding=1"]},
+            "the kernel has no net.ipv6",
+            id="IPv6",
+        ),
         pytest.param(
             {"args": ["transparent_hugepage=never"], "node_tuning_transparent_hugepages": "madvise"},
             "but node_tuning_transparent_hugepages has madvise",
@@ -108,6 +124,10 @@ def test_two_variables_that_give_one_value_differently_are_refused(plan, given, 
         pytest.param(
             {"options": hashsize(1024), "sysctls": {"net.netfilter.nf_conntrack_max": 65536}},
             id="a small table with a limit of its own",
+        ),
+        pytest.param(
+            {"args": ["nf_conntrack.hashsize=1024", "sysctl.net.netfilter.nf_conntrack_max=262144"]},
+            id="and with both as arguments",
         ),
         pytest.param({"args": ["console=tty0", "console=ttyS0", "sysctl.vm.swappiness=1"]}, id="a word that repeats"),
     ],

@@ -299,6 +299,7 @@ def test_a_config_path_of_the_users_is_read_and_gets_our_mirrors_too(machine, ve
     ("path", "more", "says"),
     [
         pytest.param("certs.d", "", "absolute path", id="relative"),
+        pytest.param("/etc/os-release", "", "a folder's absolute path", id="a file"),
         pytest.param("/a:/b", "", "reads no list", id="a list that the transfer service would not read"),
         pytest.param(
             "/a",
@@ -317,3 +318,18 @@ def test_a_run_of_node_runtime_alone_does_not_leave_our_mirrors_behind(container
     containerd.converge(mirrors(quay_io=[CACHE]))
     with pytest.raises(ProvisionError, match="files of image_pulls_mirrors are elsewhere"):
         containerd.converge(config_path("/etc/spegel"))
+
+
+@pytest.mark.parametrize("path", [f"{CERTS}/", "/etc/link"])
+def test_another_spelling_of_the_folder_keeps_our_mirrors(containerd, machine, path):
+    containerd.converge(mirrors(quay_io=[CACHE]))
+    machine.at("/etc/link").symlink_to("containerd/certs.d")
+    containerd.converge({**mirrors(quay_io=[CACHE]), **config_path(path)})
+    assert list(hosts(machine, "quay.io")["host"]) == [CACHE]
+    assert not containerd.converge({**mirrors(quay_io=[CACHE]), **config_path(path)}).actions
+
+
+def test_a_config_path_that_leaves_the_files_of_others_behind_gets_a_warning(machine):
+    machine.write(f"{CERTS}/docker.io/hosts.toml", OF_KUBESPRAY)
+    made = with_default_config(machine, "2.1", CERTS).converge(config_path("/etc/spegel"))
+    assert made.warnings == [f"containerd no longer reads {CERTS}, which has the files of others for docker.io."]

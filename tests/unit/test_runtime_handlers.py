@@ -96,3 +96,20 @@ def test_a_key_that_containerd_2_has_dropped_is_taken_only_while_it_says_nothing
     assert not containerd.converge(given).actions
     with pytest.raises(ProvisionError, match=r"runtime_root, which containerd 2 has dropped\. Remove it\.$"):
         containerd.converge(handlers(gpu={"runtime_type": RUNC, "runtime_root": "/run/a"}))
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [
+        pytest.param(
+            handlers(a={"runtime_type": "/containerd-shim-runc-v2"}), "and runtime_path: /", id="runc's by path"
+        ),
+        pytest.param(
+            handlers(a={"runtime_type": RUNC, "runtime_path": "/no"}), "needs /no, which", id="a missing shim"
+        ),
+        pytest.param(handlers({"default_runtime_name": "rnuc"}), "Did you mean runc", id="a missing default"),
+    ],
+)
+def test_a_handler_that_would_not_work_is_refused(machine, given, says):
+    with pytest.raises(ProvisionError, match=says):
+        ContainerdFolder(machine).converge(given)

@@ -207,6 +207,23 @@ def test_reserved_memory_is_not_made_from_a_share_that_a_kernel_update_would_mov
         pytest.param("/dev/zram0", {}, "run `swapoff /dev/zram0`", id="zram from a script"),
         pytest.param("/swap.img", {"/etc/fstab": "/swap.img none swap noauto"}, "swapoff /swap.img", id="noauto"),
         pytest.param("/swap.img", {"/etc/cron.d/a": "@reboot root swapon -a"}, "cron.d/a turns swap on", id="cron"),
+        pytest.param("/swap.img", {"/etc/crontab": "0 3 * * * root swapon -a"}, "crontab turns swap on", id="nightly"),
+        pytest.param(
+            "/swap.img",
+            {"/var/spool/cron/crontabs/ops": "@reboot sudo /opt/up", "/opt/up": "#!/bin/sh\nswapon -a"},
+            "/opt/up turns swap on",
+            id="a script from a user's crontab",
+        ),
+        pytest.param(
+            "/swap.img",
+            {
+                "/etc/systemd/system/up.service": "ExecStart=/bin/sh /opt/up.sh",
+                "/etc/systemd/system/multi-user.target.wants/up.service": "",
+                "/opt/up.sh": "swapon /swap.img",
+            },
+            "/opt/up.sh turns swap on",
+            id="a script from a unit",
+        ),
     ],
 )
 def test_disable_is_refused_for_swap_that_could_come_back_at_boot(ubuntu, area, files, says):
@@ -227,5 +244,5 @@ def test_disable_finds_the_source_of_a_partition_by_its_uuid(ubuntu):
 
 
 def test_a_script_that_only_lists_swap_does_not_keep_it_from_being_disabled(ubuntu):
-    ubuntu.write("/etc/cron.d/a", "@reboot root swapon --show > /a; swapon | logger")
+    ubuntu.write("/etc/cron.d/a", "@reboot root swapon --show > /a; swapon | logger # no swapon here")
     assert "swap in /swap.img: on → off" in lines(ubuntu, {"swap_others": "disable"})

@@ -22,6 +22,9 @@ _PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/opt/bin
 
 def problems(root: Root, coming: Dump, keys: Collection[Key]) -> Iterator[str]:
     """Say what is wrong with each handler that these keys of the user's touch."""
+    default, known = handlers.default(coming), handlers.names(coming)
+    if any(key[-1] == "default_runtime_name" for key in keys) and default not in known:
+        yield f"{_VARIABLE} has the default handler {default}, which does not exist. {suggestion(default, known)}"
     for name in handlers.named_by(coming, keys):
         table = handlers.table_of(coming, name)
         kind = handlers.kind_of(coming, name)
@@ -29,9 +32,15 @@ def problems(root: Root, coming: Dump, keys: Collection[Key]) -> Iterator[str]:
             yield f"{_VARIABLE} gives the handler {name} no runtime_type. Give one such as {RUNC}."
             continue
         is_runc = kind == RUNC
-        program = dumped.text_at(coming, *table, "options", "BinaryName") if is_runc else handlers.shim_of(coming, name)
-        if program and not any(root.exists(os.path.join(folder, program)) for folder in _PATH):
-            yield f"The handler {name} of {_VARIABLE} needs {program}, which is not on the node. Install it first."
+        if os.path.isabs(kind) and os.path.basename(kind).startswith("containerd-shim-runc-"):
+            yield (
+                f"The handler {name} of {_VARIABLE} names runc's shim by its path, so containerd would give it no "
+                f"options and no cgroup driver. Give it runtime_type: {RUNC}, and runtime_path: {kind}."
+            )
+        of_runc = [dumped.text_at(coming, *table, *key) for key in (("options", "BinaryName"), ("runtime_path",))]
+        for program in filter(None, of_runc if is_runc else [handlers.shim_of(coming, name)]):
+            if not any(root.exists(os.path.join(folder, program)) for folder in _PATH):
+                yield f"The handler {name} of {_VARIABLE} needs {program}, which is not on the node. Install it first."
         for option, *dummy in dumped.below(coming, (*table, "options")) if is_runc else ():
             if option not in _OPTIONS_OF_RUNC and (*table, "options", option) in keys:
                 advice = suggestion(option, _OPTIONS_OF_RUNC)

@@ -28,7 +28,7 @@ def check(
         *_without_cri(coming, given),
         *runtime_handlers.problems(root, coming, given),
         *_of_debug_socket(root, coming, given, command),
-        *_of_config_path(coming, given, every.values()),
+        *_of_config_path(root, coming, given, every.values()),
         *_of_logins(theirs, coming, every.values()),
     ]
     problems = problems or list(_side_effects(theirs, asked, coming))
@@ -106,14 +106,14 @@ def _without_cri(coming: Dump, keys: Collection[Key]) -> Iterator[str]:
         yield f"{_VARIABLE} has {plugin} in disabled_plugins, so the kubelet could start no pod. Remove it."
 
 
-def _of_config_path(coming: Dump, given: Mapping[Key, Any], every: Collection[Wish]) -> Iterator[str]:
+def _of_config_path(root: Root, coming: Dump, given: Mapping[Key, Any], every: Collection[Wish]) -> Iterator[str]:
     """Say why containerd would not read the folder that the user names, or no longer that of our mirrors."""
     path = given.get(hosts_folders.key_in(coming))
     if not (path and isinstance(path, str)):
         return
     said = f"{_VARIABLE} has the config_path {path}"
     folders = hosts_folders.listed_in(path)
-    if not all(map(os.path.isabs, folders)):
+    if not all(os.path.isabs(folder) and not os.path.isfile(root.path(folder)) for folder in folders):
         yield f"{said}. Give a folder's absolute path, such as {hosts_folders.USUAL}."
     elif wishes.inline_mirrors(coming):
         yield f"{said}, which containerd does not take beside the mirrors in its own config. Remove those there."

@@ -41,6 +41,7 @@ MOST_TAKEN = 0.25
 _MOST_KEPT_FREE = 0.6
 _PORT_RANGE = "net.ipv4.ip_local_port_range"
 _RESERVED_PORTS = "net.ipv4.ip_local_reserved_ports"
+JUDGED_TOGETHER = ((_MIN_FREE, _SCALE), (_PORT_RANGE, _RESERVED_PORTS))
 _LEAST_PORTS = 1024
 _MEBIBYTE = 2**20
 

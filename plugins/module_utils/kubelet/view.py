@@ -114,6 +114,10 @@ class Kubelet:
             self._runtimes[endpoint] = runtime_settings.find(self.root, self._run, endpoint)
         return self._runtimes[endpoint]
 
+    def forget_runtime(self) -> None:
+        """Have `runtime` look anew, since the runtime has restarted with other settings."""
+        self._runtimes.clear()
+
     @property
     def has_api_server(self) -> bool:
         return self.has_joined and bool(self.layout.next_flags(self.root).get("kubeconfig"))

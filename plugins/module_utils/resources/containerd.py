@@ -20,7 +20,8 @@ from ..host.root import STATE_DIR, Root
 from ..host.secrets import HIDDEN
 from ..host.waiting import until
 from ..kubelet import cgroup_driver
-from ..runtime import downloads, dumped, handlers, overlay, start, tables, wishes
+from ..pulls.hosts_files import HostsFiles
+from ..runtime import downloads, dumped, handlers, hosts_folders, overlay, start, tables, wishes
 from ..runtime.dumped import Dump, Key
 from ..runtime.overlay import Overlay, UnsafeError
 from ..runtime.settings import DEFAULT_ENDPOINT, Runtime, config_file, described
@@ -42,7 +43,7 @@ class Outcome(NamedTuple):
     is_changing: bool = False
     """Whether containerd gets other settings, or restarts."""
     handlers: Sequence[str] = ()
-    """The runtime handlers that get new settings of ours."""
+    """The runtime handlers that have to start a sandbox afterwards."""
 
 
 def is_in_use(root: Root) -> bool:
@@ -176,8 +177,8 @@ def _changing(
     lines = [_line(key, present, coming).reverted(key not in differing(theirs, coming)) for key in changed]
     expected = {key: coming.get(key) for key in changed}
     socket = described(coming, containerd.command).socket
-    # A handler that goes back to what the installer gave it is not tried, so that ours can always be taken away.
-    tried = [name for name in handlers.named_by(coming, changed) if name in handlers.named_by(coming, named)]
+    tried = _handlers_to_try(coming, changed, named)
+    made = made._replace(warnings=_of_folders_left_behind(node, containerd, coming, named))
     if not containerd.has_own_unit:
         checking = Action(partial(_check_values, node, containerd.unit, socket, expected), stage=Stage.PROOF)
         reason = "containerd's settings changed" if changed else why
@@ -187,6 +188,30 @@ def _changing(
     actions = [*made.actions, restarting, *clearing]
     summary = [*lines, *filter(None, [restarting.change])]
     return Outcome(made._replace(actions=actions, disruption=Disruption.RESTART, summary=summary), (), True, tried)
+
+
+def _handlers_to_try(coming: Dump, changed: Sequence[Key], named: Sequence[Key]) -> list[str]:
+    """Return the handlers that get new settings of ours, and the default one, since there may be no test pod.
+
+    Any other that goes back to what the installer gave it is left out, so that our settings can always be taken away.
+    """
+    ours = [name for name in handlers.named_by(coming, changed) if name in handlers.named_by(coming, named)]
+    return list(dict.fromkeys(filter(None, [*ours, handlers.default(coming)])))
+
+
+def _of_folders_left_behind(node: Node, containerd: Overlay, coming: Dump, named: Sequence[Key]) -> list[str]:
+    """Warn of the files of others that containerd stops reading because the user has named another `config_path`."""
+    if hosts_folders.key_in(coming) not in named:
+        return []
+    root = node.root
+    before, after = (hosts_folders.read(values, containerd.release) for values in (containerd.present.values, coming))
+    left = [folder for folder in before if root.resolved(folder) not in map(root.resolved, after)]
+    registries = {folder: HostsFiles(root, [folder], {}, (), ()).of_others(folder) for folder in left}
+    return [
+        f"containerd no longer reads {folder}, which has the files of others for {some(names)}."
+        for folder, names in registries.items()
+        if names
+    ]
 
 
 def _matters_later(every: Mapping[str, Wish]) -> bool:
@@ -244,6 +269,8 @@ def _verify(node: Node, unit: str, socket: str, expected: Mapping[Key, str | Non
 
 
 def _check_values(node: Node, unit: str, socket: str, expected: Mapping[Key, str | None]) -> None:
+    # The test pod needs the new pause image.
+    node.kubelet.forget_runtime()
     new = find_runtime(node.root, node.run, socket) if expected else None
     wrong = [key[-1] for key, value in expected.items() if not new or new.values.get(key) != value]
     if wrong:

@@ -49,7 +49,7 @@ def installing(node: Node, containerd: Overlay, values: Dump, restarts: bool) ->
     # A reload of systemd can cut containers off from GPUs. So a drop-in that already runs our step gets none.
     writing = write(root, path, text) if has_step and not restarts else write_all(root, node.run, files)
     program = start_program.installing(node, "containerd")
-    script = write(root, last_good.SCRIPT, last_good.script_text(start.CONFIG))
+    script = write(root, last_good.SCRIPT, last_good.script_text(start.CONFIG, start.ATTEMPT))
     actions = [*program.actions, *script, *_first_good_config(node, containerd, values, restarts), *writing]
     return program._replace(actions=actions)
 
@@ -94,7 +94,7 @@ def _first_good_config(node: Node, containerd: Overlay, values: Dump, restarts: 
         return [Action(lambda: None, [command("rm", "-f", root.path(last_good.FILE))])]
     if not (containerd.running and config_file(containerd.running.command) == start.CONFIG):
         return []
-    text = start.config_text(values, last_good.origin(root, node.run, containerd.their_file, containerd.theirs))
+    text = start.config_text(values, last_good.origin(root, node.run, containerd.command, containerd.theirs))
     return with_diff(
         write(root, last_good.FILE, text, 0o600), last_good.FILE, "", "# The config that containerd has.\n"
     )

@@ -59,9 +59,10 @@ class Registries:
         prefixes = [registry.prefix for registry in wanted.of_kubespray]
         self._hosts = HostsFiles(self._root.after(self._of_kubespray), folders, inline, prefixes, self._repeated)
         self.files = self._hosts.texts(wanted.mirrors, wanted.falls_back) if has_mirrors else {}
-        self._leaving = [
-            path for path in reversed(our_files) if path not in self.files and hosts_files.is_ours(self._root, path)
-        ]
+        # The folder may have a new spelling, such as with a slash at its end.
+        staying = set(map(self._root.resolved, self.files))
+        going = (path for path in reversed(our_files) if self._root.resolved(path) not in staying)
+        self._leaving = [path for path in going if hosts_files.is_ours(self._root, path)]
         self._has_files = bool(has_mirrors or wanted.of_kubespray)
         # The installer's one folder is always read. Whether a list is read can change with any later setting.
         self._needed_path = path if self._has_files and named != folders[0] else ""

@@ -81,13 +81,12 @@ class _Start:
 
     def merged(self) -> str:
         """Return the installer's config with our settings."""
-        their_file = config_file(self._command)
-        self._theirs = self._dump(their_file)
+        self._theirs = self._dump(config_file(self._command))
         recorded = wishes.STORE.load(self._root.path(STATE_DIR), wishes.parse)
         if recorded is None:
             raise ProvisionError(f"{STATE_DIR}/{wishes.STORE.name} is missing or damaged.")
         values = wishes.applied(self._theirs, recorded.values(), self._command)
-        return config_text(values, last_good.origin(self._root, self._run, their_file, self._theirs))
+        return config_text(values, last_good.origin(self._root, self._run, self._command, self._theirs))
 
     def on(self, text: str) -> None:
         """Have containerd start on this config, or raise if it refuses that."""
@@ -106,7 +105,7 @@ class _Start:
         """Have containerd start on the last good config, or else on the installer's. Say which it is."""
         text = self._root.read_optional(last_good.FILE)
         # An edit that containerd cannot read has no effect to hide.
-        if text and (self._theirs is None or last_good.is_current(text, self._run)):
+        if text and (self._theirs is None or last_good.is_current(text, self._run, self._command)):
             with contextlib.suppress(ProvisionError):
                 self.on(text)
                 return "with the last settings of kubenode.provision that worked"

@@ -6,19 +6,14 @@ import os
 import re
 from typing import NamedTuple
 
-from ..host import boot_units, conf_folders, fstab, proc, units
+from ..host import boot_units, fstab, proc, units
 from ..host.boot_units import BootUnit
 from ..host.root import Root
 from ..host.unit_syntax import escaped
-from . import area
+from . import area, scripts
 
 HOLD = "90-kubenode-off.conf"
 """The drop-in with which we keep a unit of others from starting."""
-_ALL_OFF = re.compile(r"\bswapoff\s[^;\n]*(-\w*a|--all)\b")
-# With no argument, or with these, swapon only lists.
-_TURNS_ON = re.compile(r"\bswapon\s+(?!-s\b|--show|--summary|[|>;&])\S")
-_CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root", "/etc/crontab")
-_RC_LOCAL = ("/etc/rc.local", "/etc/rc.d/rc.local")
 _ZRAM_SERVICES = ("zramswap.service", "zram-config.service")
 _DPHYS = "dphys-swapfile.service"
 _SWAP_SERVICES = (*_ZRAM_SERVICES, _DPHYS)
@@ -79,9 +74,9 @@ def has_source(root: Root, starting: dict[str, BootUnit], path: str) -> bool:
     return _DPHYS in starting and path == _file_of_dphys(root)
 
 
-def turned_on_by_scripts(root: Root) -> list[str]:
-    """Name each crontab and rc.local that runs swapon at boot."""
-    return _scripts_with(root, _TURNS_ON)
+def commands_of_other_units(root: Root) -> dict[str, str]:
+    """Return the commands of each unit that a boot starts, but for the known services for swap."""
+    return {name: unit.commands for name, unit in boot_units.find(root).items() if name not in _SWAP_SERVICES}
 
 
 def hold_of(unit: str) -> str:
@@ -90,22 +85,8 @@ def hold_of(unit: str) -> str:
 
 def turned_off_by(root: Root, starting: dict[str, BootUnit]) -> list[str]:
     """Name each unit and file that runs `swapoff --all` at boot."""
-    found = [name for name, unit in starting.items() if _ALL_OFF.search(unit.commands)]
-    return found + _scripts_with(root, _ALL_OFF)
-
-
-def _scripts_with(root: Root, command: re.Pattern[str]) -> list[str]:
-    found = []
-    # cron passes over a name with a dot in it.
-    crontabs = [*_CRONTABS, *(f"/etc/cron.d/{name}" for name in root.names("/etc/cron.d") if "." not in name)]
-    for file in crontabs:
-        found += [
-            file for line in conf_folders.lines(root, file) if line.startswith("@reboot") and command.search(line)
-        ]
-    for file in _RC_LOCAL:
-        is_run = os.access(root.path(file), os.X_OK)
-        found += [file for line in (conf_folders.lines(root, file) if is_run else ()) if command.search(line)]
-    return list(dict.fromkeys(found))
+    found = [name for name, unit in starting.items() if scripts.ALL_OFF.search(unit.commands)]
+    return found + scripts.turning_all_off(root)
 
 
 def _file_of_dphys(root: Root) -> str:

@@ -16,7 +16,7 @@ from ..host.proc import SwapArea
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
 from ..host.units import HEADER, UNIT_DIR
-from . import boot
+from . import boot, scripts
 
 STORE = Store("swap-others.json", format=1)
 AT_BOOT = "swap at boot, from"
@@ -96,10 +96,8 @@ class Others:
 
     def _check_stays_off(self) -> None:
         """Refuse swap that something would turn on at boot which we cannot hold back."""
-        for file in boot.turned_on_by_scripts(self._root):
-            raise ProvisionError(
-                f"swap_others is disable, but {file} turns swap on at boot. Take the swapon out of it."
-            )
+        for file in scripts.turning_on(self._root, boot.commands_of_other_units(self._root) if self.going else {}):
+            raise ProvisionError(f"swap_others is disable, but {file} turns swap on again. Take the swapon out of it.")
         unknown = [found.path for found in self.going if not boot.has_source(self._root, self._starting, found.path)]
         if unknown:
             raise ProvisionError(

@@ -28,7 +28,7 @@ _OF_OPEN_VSWITCH = ["veth", "openvswitch"]
 _OF_PLUGINS = {
     "bridge": _OF_A_BRIDGE,
     "flannel": _OF_A_BRIDGE,
-    "calico": ["veth"],
+    "calico": ["veth", "xt_set", "ip_set_hash_ip", "ip_set_hash_net", "ipt_rpfilter"],
     "cilium-cni": ["veth", "sch_ingress", "cls_bpf"],
     "antrea": _OF_OPEN_VSWITCH,
     "kube-ovn": _OF_OPEN_VSWITCH,
@@ -41,14 +41,28 @@ _OF_PLUGINS = {
 }
 _WITHOUT_VETH = {"macvlan", "ipvlan", "vlan", "host-device", "sriov", "host-local", "dhcp", "static", "loopback"}
 # The kernel gives these interfaces no DEVTYPE.
-_OF_INTERFACES = {"tunl0": ["ipip"], "kube-ipvs0": ["dummy", "ip_vs", "ip_set"], "nodelocaldns": ["dummy"]}
+_OF_INTERFACES = {
+    "tunl0": ["ipip"],
+    "nodelocaldns": ["dummy"],
+    "kube-ipvs0": [
+        *("dummy", "ip_vs", "ip_vs_rr", "ip_vs_sh", "ip_vs_wrr", "xt_set", "ip_set_bitmap_port", "ip_set_hash_ip"),
+        *("ip_set_hash_ipport", "ip_set_hash_ipportip", "ip_set_hash_ipportnet"),
+    ],
+}
 _OF_DEVICE_TYPES = {"vlan": "8021q", "bond": "bonding"}
+# kube-proxy loads all its rules at once. So one missing module, as for the first Service with no pods, stops them all.
 _OF_SERVICES = (
-    *("nf_conntrack", "nf_conntrack_netlink", "nf_nat"),
-    *("xt_addrtype", "xt_comment", "xt_conntrack", "xt_mark", "xt_MASQUERADE", "xt_nat", "xt_statistic", "xt_tcpudp"),
+    *("nf_conntrack", "nf_conntrack_netlink", "nf_nat", "ipt_REJECT", "ip6t_REJECT", "xt_addrtype", "xt_comment"),
+    *("xt_conntrack", "xt_mark", "xt_MASQUERADE", "xt_multiport", "xt_nat", "xt_nfacct", "xt_recent", "xt_statistic"),
+    "xt_tcpudp",
 )
-_OF_NFTABLES = ("nf_tables", "nft_chain_nat", "nft_compat", "nft_ct", "nft_masq", "nft_nat")
-_OF_LEGACY_IPTABLES = ("iptable_filter", "iptable_mangle", "iptable_nat")
+_OF_NFTABLES = (
+    *("nf_tables", "nft_chain_nat", "nft_compat", "nft_ct", "nft_fib_ipv4", "nft_fib_ipv6", "nft_masq", "nft_nat"),
+    *("nft_numgen", "nft_reject_ipv4", "nft_reject_ipv6", "nft_reject"),
+)
+_OF_LEGACY_IPTABLES = tuple(
+    f"{family}table_{table}" for family in ("ip", "ip6") for table in ("filter", "mangle", "nat")
+)
 # These are loaded by the file system, and so are not among its dependencies.
 _HELPERS = {"vfat": ["nls_cp437", "nls_ascii", "nls_iso8859_1"], "nfs": ["nfsv3", "nfsv4"]}
 
