@@ -64,7 +64,7 @@ def problems(future: Root, words: Sequence[str], needs: Mapping[str, str]) -> It
             yield f"{claim.variable} has {claim.said}. {problem}"
     if values.get("ipv6.disable", "0") != "0":
         for claim in (claim for claim in every if claim.name.startswith("net.ipv6.")):
-            yield f"With ipv6.disable=1 the kernel has no {claim.name}, which {claim.variable} sets. Remove one of them."
+            yield f"With ipv6.disable=1 the kernel has no {claim.name}, which {claim.variable} sets. Remove one."
     for name in sorted(modules.barred_by(words).intersection(needs)):
         yield f"{_ARGUMENTS} keeps {name} out, but {needs[name]}. Remove it here."
     loading = [word for word in words if arguments.name_of(word) in ("modules_load", "rd.modules_load")]
