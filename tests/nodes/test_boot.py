@@ -6,7 +6,7 @@ import pytest
 
 from lab import boot_loader, late_network
 from lab.cluster import inventory
-from lab.collection import SITE, kill_controller
+from lab.collection import SITE, THIRD_RELEASE, Ansible, install_commit, kill_controller
 from lab.gateway import Gateway
 from lab.image import node_image
 from lab.machines import MEBIBYTES
@@ -85,7 +85,30 @@ def cut_power_in_a_trial(direct, node, variables, step):
 
 @pytest.mark.ci
 @pytest.mark.long
-@pytest.mark.lab(containerd="2.1")  # So CI needs no other snapshot than that of test_upgrade.py.
+@pytest.mark.lab(containerd="2.1", needs=[Need.BOOT_LOADER, Need.HUGE_PAGES])
+def test_what_the_third_release_set_for_the_kernel_is_taken_over_and_a_trial_removes_it(direct, lab, node, tmp_path):
+    """These parts need QEMU. test_upgrade.py takes over the others."""
+    variables = {**QUICK, "kubenode_reboot_timeout": 600, "kubenode_drain": "never"}
+    of_kernel = {
+        "node_boot_kernel_args": ["loglevel=4"],
+        "node_tuning_hugepages": {"2Mi": 16},
+        "node_tuning_transparent_hugepages": "madvise",
+    }
+    old, files = arguments(node), boot_files(node)[0]
+    released = Ansible(install_commit(tmp_path / "released", THIRD_RELEASE), tmp_path)
+    released.run(SITE, inventory([node], {**variables, **of_kernel}), "--tags=node_boot,node_tuning").succeeded()
+    assert arguments(node) == [*old, "loglevel=4"]
+    assert not direct.keep({**variables, **of_kernel})["changed"]
+
+    node.wait_for_boot_after(direct.keep(variables)["ends_boot"] + "\n")
+    assert "the boot and its arguments" in direct.keep(variables)["proven"][0]
+    assert arguments(node) == old
+    assert boot_files(node)[0] == files
+    assert node.sysctls("vm.nr_hugepages") == {"vm.nr_hugepages": "0"}
+    lab.assert_serves(node)
+
+
+@pytest.mark.long
 def test_a_change_outlasts_a_power_cut_in_the_next_and_removal_restores_the_command_line(play, direct, lab, node):
     assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
     old, files = arguments(node), boot_files(node)[0]
@@ -104,7 +127,7 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
     assert "Set kubenode_reboot to needed" in play({**ALLOWED, **CASE.change, "kubenode_reboot": None}).failed().said
     output = play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().output
     assert "Node: in service → drained, because the machine reboots" in output
-    assert "the boot and its arguments, its Node and devices, a new connection, the API server, a new pod" in output
+    assert "the boot and its arguments, its Node and devices, a new connection, the API server, the CRI" in output
     assert output.count("node1 reboots.") == 1
     assert node.configz()["maxParallelImagePulls"] == 3
     assert not lab.admin.is_cordoned(node.name)

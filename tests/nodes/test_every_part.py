@@ -13,14 +13,11 @@ from plugins.module_utils.run.catalog import PARTS
 from plugins.plugin_utils.inputs.argument_specs import OF_ROLE
 
 pytestmark = pytest.mark.lab(after="everything")
+WITH_HUGE_PAGES = pytest.param(
+    "huge pages", marks=pytest.mark.lab(needs=[Need.HUGE_PAGES, Need.SEVERAL_CPUS, Need.PACKET_FILTER])
+)
 on_each_machine = pytest.mark.parametrize(
-    "machine_has",
-    [
-        pytest.param("no huge pages", marks=pytest.mark.ci),
-        pytest.param(
-            "huge pages", marks=pytest.mark.lab(needs=[Need.HUGE_PAGES, Need.SEVERAL_CPUS, Need.PACKET_FILTER])
-        ),
-    ],
+    "machine_has", [pytest.param("no huge pages", marks=pytest.mark.ci), WITH_HUGE_PAGES]
 )
 CUT_POWER_IN_THE_PROOF = """
 while [ "$(systemctl show --value --property=InvocationID kubelet)" = {run} ]; do sleep 1; done
@@ -60,7 +57,6 @@ def test_a_change_takes_effect_with_one_restart_each_and_a_second_run_changes_no
     assert play(everything(lab)).succeeded().changed == 0
 
 
-@pytest.mark.ci
 def test_eight_pulls_with_a_login_are_in_flight_and_no_more(lab, node):
     registry = SlowRegistry(lab.admin, node)
     registry.queue_pulls(new_images(9, layers=3, kind="private"))
@@ -111,7 +107,7 @@ def test_all_of_it_holds_after_a_reboot_and_the_audit_sees_later_drift(play, aud
     assert report["nodes"][0]["pull_limits"].items() >= {("at_once", 8), ("limited_by", "slots")}
 
 
-@on_each_machine
+@pytest.mark.parametrize("machine_has", ["no huge pages", WITH_HUGE_PAGES])
 def test_removal_gives_the_node_back_as_it_was(play, lab, node, state_before, machine_has):
     play(everything(lab, "removal")).succeeded()
     assert state_of(lab, node) == state_before

@@ -120,7 +120,6 @@ def test_a_containerd_that_is_down_is_reported_and_mended_if_the_fault_is_ours(a
     lab.assert_serves(node)
 
 
-@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize("version", on_containerd("1.7", "2.1"))
 def test_inline_mirrors_keep_working_beside_ours_and_a_later_edit_of_them_counts(direct, lab, node, version):
     def add_inline(name):

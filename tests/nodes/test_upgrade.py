@@ -134,11 +134,22 @@ def test_a_node_with_every_part_of_the_second_release_is_taken_over_with_its_con
     assert_taken_over(SECOND_RELEASE, known_then, rewritten=OVERLAY)
 
 
-@pytest.mark.ci
 @pytest.mark.long
-@pytest.mark.lab(containerd="2.1", needs=[Need.BOOT_LOADER, Need.HUGE_PAGES], after="update-grub")
-def test_a_node_with_every_part_of_the_third_release_has_only_its_worker_restarted(assert_taken_over, lab, node):
+@pytest.mark.lab(containerd="2.1")
+@pytest.mark.parametrize(
+    "of_the_boot",
+    [
+        pytest.param({}, id="with no boot loader or huge pages", marks=pytest.mark.ci),
+        pytest.param(
+            {"node_boot_kernel_args": ["loglevel=4"], "kubenode_reboot": "needed"},
+            id="with both",
+            marks=pytest.mark.lab(needs=[Need.BOOT_LOADER, Need.HUGE_PAGES], after="update-grub"),
+        ),
+    ],
+)
+def test_a_node_with_every_part_of_the_third_release_has_only_its_worker_restarted(
+    assert_taken_over, lab, node, of_the_boot
+):
     SlowRegistry(lab.admin, node)
-    boot = {"node_boot_kernel_args": ["loglevel=4"], "kubenode_reboot": "needed"}
-    assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **boot}, rewritten=OVERLAY[:1])
-    assert "loglevel=4" in node.run("cat /proc/cmdline")
+    assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **of_the_boot}, rewritten=OVERLAY[:1])
+    assert ("loglevel=4" in node.run("cat /proc/cmdline")) == bool(of_the_boot)

@@ -74,7 +74,7 @@ def test_the_table_has_fifty_values_and_some_of_every_part():
     assert [part for part in {**parts.CASES, **parts.REBOOTING_CASES} if not any(part in name for name in names)] == []
 
 
-@pytest.mark.ci_sample(12)
+@pytest.mark.ci_sample(8)
 @pytest.mark.shares_a_node
 @pytest.mark.parametrize("row", rows("refused"))
 def test_a_value_is_refused_before_any_change(error_of, node, row):
@@ -84,7 +84,7 @@ def test_a_value_is_refused_before_any_change(error_of, node, row):
     assert "kubenode" not in node.run("ls /var/lib")
 
 
-@pytest.mark.ci_sample(3)
+@pytest.mark.ci_sample(2)
 @pytest.mark.shares_a_node
 @pytest.mark.parametrize("row", rows("undone"))
 def test_a_value_is_undone(error_of, registry, node, row):
