@@ -157,7 +157,8 @@ class Node:
 
     def images(self, only_pinned: bool = False) -> set[str]:
         selector = """'labels."io.cri-containerd.pinned"==pinned'""" if only_pinned else ""
-        return set(self.run(f"ctr --namespace=k8s.io images list --quiet {selector}").split())
+        socket = "$(ls /run/containerd/containerd.sock /run/k3s/containerd/containerd.sock 2>/dev/null | tail -1)"
+        return set(self.run(f"ctr --address={socket} --namespace=k8s.io images list --quiet {selector}").split())
 
     def history(self) -> list[Any]:
         return list(json.loads(self.run(f"cat {HISTORY}"))["entries"])

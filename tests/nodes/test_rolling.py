@@ -210,14 +210,13 @@ def test_a_new_cpu_policy_is_refused_until_the_example_hooks_drain_the_node(
 
 
 def test_a_device_in_a_resource_slice_that_does_not_come_back_fails_the_change(direct, lab, node):
-    """A kubelet that starts removes its node's slices, and here no driver publishes them again."""
+    slices = "/apis/resource.k8s.io/v1/resourceslices"
     pool = {"name": node.name, "generation": 1, "resourceSliceCount": 1}
     spec = {"driver": "gpu.example.com", "nodeName": node.name, "pool": pool, "devices": [{"name": "gpu-0"}]}
-    slices, published = "/apis/resource.k8s.io/v1/resourceslices", {"metadata": {"name": "gpus"}, "spec": spec}
-    # The kubelet has only just started, and may have yet to do that.
-    lab.admin.call("POST", slices, published)
-    node.run("systemctl restart kubelet")
-    wait_for("the slice to go", lambda: not lab.admin.call("GET", f"{slices}/gpus"), 60, 0.5)
-    lab.admin.call("POST", slices, published)
-    error = direct.fail({**NO_POD, "kubelet_pod_pids_limit": 4096, "kubelet_verify_timeout": 25})
-    assert "got back only 0 of 1 gpu.example.com/devices in ResourceSlices" in error
+    lab.admin.call("POST", slices, {"metadata": {"name": "gpus"}, "spec": spec})
+    before = pid(node)
+    with ThreadPoolExecutor() as threads:
+        result = threads.submit(direct.fail, {**NO_POD, "kubelet_pod_pids_limit": 4096, "kubelet_verify_timeout": 25})
+        wait_for("the restart", lambda: pid(node) != before, interval=0.5)
+        lab.admin.call("DELETE", f"{slices}/gpus")
+    assert "got back only 0 of 1 gpu.example.com/devices in ResourceSlices" in result.result()

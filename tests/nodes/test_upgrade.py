@@ -151,5 +151,7 @@ def test_a_node_with_every_part_of_the_third_release_has_only_its_worker_restart
     assert_taken_over, lab, node, of_the_boot
 ):
     SlowRegistry(lab.admin, node)
+    # That release unloads nf_conntrack along with ip_vs unless something uses it, as kube-proxy does on a real node.
+    node.run("modprobe nf_conntrack_netlink")
     assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **of_the_boot}, rewritten=OVERLAY[:1])
     assert ("loglevel=4" in node.run("cat /proc/cmdline")) == bool(of_the_boot)
