@@ -54,3 +54,11 @@ def test_they_outlast_an_upgrade_of_containerd_with_no_run(direct, lab, node):
         node.run("systemctl restart containerd")
         assert f" {release}." in node.run("ctr version").partition("Server")[2]
         assert_in_effect(lab, node, registry)
+
+
+@pytest.mark.parametrize("release", on_containerd("1.6", "1.7", "2.1"))
+def test_the_proof_pulls_its_image_where_containerd_has_no_folder_for_mirrors(direct, node, release):
+    images = node.images()
+    (line,) = direct.keep({**NO_POD, "node_runtime_config": {"oom_score": -1}})["proven"]
+    assert line.startswith("Checked: a pull, the handler runc, ")
+    assert node.images() == images

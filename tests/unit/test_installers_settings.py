@@ -5,7 +5,8 @@ import pytest
 from lab.containerd_folder import INSTALLERS, ContainerdFolder, default_config, releases
 from plugins.module_utils.host import commands
 from plugins.module_utils.host.errors import ProvisionError
-from plugins.module_utils.runtime import dumped
+from plugins.module_utils.host.root import STATE_DIR
+from plugins.module_utils.runtime import dumped, wishes
 from plugins.module_utils.runtime.settings import DEFAULT_CONFIG, dump
 
 OURS = {"node_runtime_config": {"plugins": {"io.containerd.cri.v1.runtime": {"max_container_log_line_size": 777}}}}
@@ -96,3 +97,10 @@ def test_two_limits_on_downloads_are_refused_unless_they_agree(machine, table, i
         containerd.converge(limits(5))
     containerd.converge(limits(12))
     assert "12" in containerd.setting("max_concurrent_downloads")
+
+
+def test_two_parts_that_give_one_key_different_values_are_refused(machine):
+    containerd = ContainerdFolder(machine)
+    machine.write(f"{STATE_DIR}/containerd.json", wishes.as_text({"other": wishes.Wish([[["oom_score"], -1]])}))
+    with pytest.raises(ProvisionError, match="roles node_runtime and other give containerd's oom_score different"):
+        containerd.converge({"node_runtime_config": {"oom_score": -2}})

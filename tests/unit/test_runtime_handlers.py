@@ -5,6 +5,7 @@ import pytest
 from lab.containerd_folder import INSTALLERS, ContainerdFolder, releases
 from lab.root_folder import KUBELET
 from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.runtime import cri
 
 RUNC = "io.containerd.runc.v2"
 ON_CGROUPFS = INSTALLERS.replace("SystemdCgroup = true", "SystemdCgroup = false")
@@ -113,3 +114,12 @@ def test_a_key_that_containerd_2_has_dropped_is_taken_only_while_it_says_nothing
 def test_a_handler_that_would_not_work_is_refused(machine, given, says):
     with pytest.raises(ProvisionError, match=says):
         ContainerdFolder(machine).converge(given)
+
+
+def test_a_handler_of_kata_is_never_started_on_the_hosts_network(machine, monkeypatch):
+    started = []
+    monkeypatch.setattr(cri, "try_sandbox", lambda socket, name, parent, seconds: started.append((name, parent)) or "")
+    machine.write("/usr/bin/containerd-shim-kata-v2", "")
+    given = handlers(vm={"runtime_type": "io.containerd.kata.v2"}, gpu={"runtime_type": RUNC})
+    ContainerdFolder(machine).converge(given)
+    assert started == [(name, "/system.slice") for name in ("runc", "gpu", "runc")]

@@ -25,6 +25,7 @@ from .tiny_registry import TinyImage, serving
 PULL = "a pull"
 _NO_SANDBOX_BEFORE = "no sandbox started before the change"
 _SECONDS = 60
+_SECONDS_AFTER_A_FAULT = 15
 _CGROUP_PARENTS = {"systemd": "/system.slice", "cgroupfs": "/kubepods"}
 
 
@@ -42,7 +43,7 @@ class RuntimeProof:
         first, second = TinyImage(), TinyImage()
         before, after = self._comparing(
             partial(self._pull, first, folders_before[:1], _SECONDS),
-            {PULL: partial(self._pull, second, folders_after[:1], self._seconds)},
+            {PULL: partial(self._pull, second, folders_after[:1])},
             lambda name: "containerd cannot pull and unpack an image, as it could before the change",
             FAILED_BEFORE,
         )
@@ -55,7 +56,7 @@ class RuntimeProof:
         """Return the actions that start a sandbox with each of these handlers. The default one shows that any can."""
         present = self._runtime.values
         tries = {
-            f"the handler {name}": partial(self._start_sandbox, coming, name, self._seconds)
+            f"the handler {name}": partial(self._start_sandbox, coming, name)
             for name in names
             if not _is_kata(coming, name)
         }
@@ -75,19 +76,20 @@ class RuntimeProof:
     def _comparing(
         self,
         first_try: Callable[[], str],
-        tries: Mapping[str, Callable[[], str]],
+        tries: Mapping[str, Callable[[float], str]],
         failure: Callable[[str], str],
         excuse: str,
     ) -> tuple[Action, Action]:
         """Return an action for before the change, and one for after it.
 
-        If `first_try` passes, all `tries` have to. Otherwise one that fails is not checked, with the `excuse`.
+        If `first_try` passes, all `tries` have to. Otherwise one that fails is not checked, with the `excuse`. Each
+        gets the seconds that it may take.
         """
         faults_before: list[str] = []
 
         def after() -> None:
             for name, find_fault in tries.items():
-                fault = find_fault()
+                fault = find_fault(_SECONDS_AFTER_A_FAULT if any(faults_before) else self._seconds)
                 if not fault:
                     self._evidence.checked(name)
                 elif any(faults_before):
