@@ -157,7 +157,8 @@ def _changing(
     named = [tables.placed(theirs, tuple(key)) for wish in every.values() for key, value in wish.settings]
     _check_cgroup_drivers(node, present, coming, named)
     earlier = wishes.applied(theirs, recorded.values(), containerd.command)
-    ours = differing(theirs, coming) | differing(theirs, earlier)
+    set_by_us = differing(theirs, coming)
+    ours = set_by_us | differing(theirs, earlier)
     changed = sorted(differing(present, coming) & ours)
     why = "its settings changed" if changed else restart_reason
     why = why or ("it is started in a new way" if node.root.exists(overlay.FILES_OF_0_2[0]) else "")
@@ -174,7 +175,7 @@ def _changing(
     made = files._replace(actions=in_stage(Stage.RUNTIME, [*recording, *files.actions]))
     if not (restarts or changed):
         return Outcome(made)
-    lines = [_line(key, present, coming).reverted(key not in differing(theirs, coming)) for key in changed]
+    lines = [_line(key, present, coming).reverted(key not in set_by_us) for key in changed]
     expected = {key: coming.get(key) for key in changed}
     socket = described(coming, containerd.command).socket
     tried = _handlers_to_try(coming, changed, named)

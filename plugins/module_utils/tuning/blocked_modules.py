@@ -25,7 +25,8 @@ def lines(root: Root, names: Sequence[str]) -> list[str]:
     `blacklist` alone lets a module load by its name, or for another that depends on it.
     """
     loaded = {name for name in names if modules.is_loaded(root, name)}.difference(modules.loaded_by_us(root))
-    unloaded = [name for name in names if name in loaded or name in _unloaded_by_us(root)]
+    loaded.update(_unloaded_by_us(root))
+    unloaded = [name for name in names if name in loaded]
     note = [" ".join([_NOTE, *unloaded])] if unloaded else []
     return [*note, *(line for name in names for line in (f"blacklist {name}", f"install {name} /bin/false"))]
 
@@ -41,11 +42,12 @@ def plan(root: Root, run: Runner, names: Sequence[str], needs: Mapping[str, str]
     `needs` are the modules that the node cannot do without, each with the reason.
     """
     problems, warnings, actions = [], [], []
+    blocked_now = blocked(root)
     for name in modules.users_first(root, names):
         takes = f"Keeping it out takes module_blacklist={name} in node_boot_kernel_args, and a reboot."
         is_loaded = modules.is_loaded(root, name)
         is_barred = name in modules.barred_by(proc.kernel_arguments(root))
-        is_news = is_loaded or name not in blocked(root)
+        is_news = is_loaded or name not in blocked_now
         is_early = is_news and not is_barred and modules.is_in_initramfs(root, run, name)
         use = modules.use_of(root, name, going=names)
         if name in needs:

@@ -54,11 +54,11 @@ def in_our_file(root: Root) -> dict[str, dict[str, str]]:
 
 
 def lines(root: Root, wanted: Options) -> list[str]:
-    noted = _noted(root)
+    noted, written = _noted(root), in_our_file(root)
     found = []
     for module, values in sorted(wanted.items()):
         for name, value in sorted(values.items()):
-            is_new = not re.search(rf"(?m)^options {module} {name}=", root.read_optional(modprobe_file.FILE) or "")
+            is_new = name not in written.get(module, {})
             original = current(root, module, name) if is_new else noted.get((module, name))
             found += [f"{_NOTE}{module} {name}={original}"] if original else []
             found.append(_line(module, name, value))
