@@ -127,7 +127,10 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
     assert "Set kubenode_reboot to needed" in play({**ALLOWED, **CASE.change, "kubenode_reboot": None}).failed().said
     output = play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().output
     assert "Node: in service → drained, because the machine reboots" in output
-    assert "the boot and its arguments, its Node and devices, a new connection, the API server, the CRI" in output
+    assert (
+        "the boot and its arguments, its Node and devices, a new connection, the API server, the CRI, a new pod"
+        in output
+    )
     assert output.count("node1 reboots.") == 1
     assert node.configz()["maxParallelImagePulls"] == 3
     assert not lab.admin.is_cordoned(node.name)

@@ -18,7 +18,12 @@ OF_A_POD = "a new pod, its own network, the Service address, DNS"
 
 
 def proven(direct, node, variables=CHANGE):
-    (line,) = direct.keep(variables)["proven"]
+    return line_of(direct.keep(variables), node)
+
+
+def line_of(answer, node):
+    """Return what the answer says was checked, once the node is seen to have the change and no test pod."""
+    (line,) = answer["proven"]
     assert node.sysctls(KEY) == {KEY: "8192"}
     assert KEY in node.run("cat /etc/sysctl.d/zz-kubenode-*")
     assert "canary" not in node.run("ls /etc/kubernetes/manifests")
@@ -38,7 +43,7 @@ def test_with_no_network_plugin_a_pod_on_the_hosts_network_is_tried(direct, lab,
 def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, lab, node):
     lab.admin.delete(DNS_ENDPOINTS)
     answer = direct.keep(CHANGE)
-    assert answer["proven"][0].endswith(
+    assert line_of(answer, node).endswith(
         "the Service address. Not checked: DNS (did not work before the change either)."
     )
     (warning,) = answer["warnings"]
