@@ -65,6 +65,14 @@ argument_specs:
         description: Whether each node gets the facts C(node_features) and C(kubelet).
         type: bool
         default: true
+  rollback:
+    short_description: Take one run back
+    options:
+      kubenode_rollback_run:
+        description:
+          - The id of the run to take back, from its summary or from a node's history.
+          - By default it is the newest run that has changed any of the chosen hosts.
+        type: str
   reboot:
     short_description: Reboot the nodes that need it, in batches
     options:

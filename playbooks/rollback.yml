@@ -2,7 +2,12 @@
 - name: Choose the nodes
   ansible.builtin.import_playbook: plays/choose.yml
 
-- name: Roll their last change back
+- name: Plan
+  ansible.builtin.import_playbook: plays/plan.yml
+  vars:
+    __kubenode_playbook: rollback
+
+- name: Take the run back
   ansible.builtin.import_playbook: plays/roll_out.yml
   vars:
-    __kubenode_is_rollback: true
+    __kubenode_playbook: rollback

@@ -2,7 +2,12 @@
 - name: Choose the nodes
   ansible.builtin.import_playbook: plays/choose.yml
 
+- name: Plan
+  ansible.builtin.import_playbook: plays/plan.yml
+  vars:
+    __kubenode_playbook: site
+
 - name: Bring them to the inventory
   ansible.builtin.import_playbook: plays/roll_out.yml
   vars:
-    __kubenode_is_site: true
+    __kubenode_playbook: site

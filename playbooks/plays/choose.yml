@@ -6,7 +6,7 @@
   gather_facts: false
   tasks:
     - name: Choose the nodes  # noqa: run-once[task]
-      kubenode.provision._rollout:
+      kubenode.provision._run:
         step: choose
       run_once: true
       tags: always

@@ -1,103 +1,109 @@
 ---
-# The rollout itself is Python, in plugins/plugin_utils/rollout. These plays only give it its turns.
-# They need the strategy linear, whatever the default is.
-- name: Plan every node before any is changed
-  hosts: "{{ lookup('kubenode.provision._rollout', 'nodes') }}"
-  strategy: linear
-  gather_facts: false
-  become: true
-  any_errors_fatal: true
-  tasks:
-    - name: Check the node, and plan its change
-      kubenode.provision._change:
-        step: plan
-      tags: always
-
-    - name: Show the plan  # noqa: run-once[task]
-      kubenode.provision._rollout:
-        step: show
-      run_once: true
-      tags: always
-
-- name: Keep other runs out
-  hosts: "{{ lookup('kubenode.provision._rollout', 'to_lock') }}"
-  strategy: linear
-  gather_facts: false
-  become: true
-  tasks:
-    - name: Lock the node
-      kubenode.provision._turn:
-        step: lock
-      tags: always
-
+# A run takes one of the first two plays. This one costs a host three tasks.
 - name: Change a batch of nodes
-  hosts: "{{ lookup('kubenode.provision._rollout', 'to_change') }}"
+  hosts: "{{ lookup('kubenode.provision._rollout', 'to_change_plainly') }}"
   strategy: linear
   serial: "{{ lookup('kubenode.provision._rollout', 'serial') }}"
   gather_facts: false
   become: true
   any_errors_fatal: false
   tasks:
-    - name: Take the batch's turn
+    - name: Take the batch's steps
       tags: always
       block:
-        - name: Choose the batch's steps
-          ansible.builtin.include_tasks: "tasks/{{ lookup('kubenode.provision._rollout', 'tasks_of_batch') }}"
+        - name: Open the batch
+          ansible.builtin.import_tasks: tasks/renew.yml
+
+        - name: Check the cluster
+          ansible.builtin.import_tasks: tasks/check.yml
+
+        - name: Change the node
+          kubenode.provision._rollout:
+            step: change
+      rescue:
+        - name: Keep every host for the last steps
+          ansible.builtin.meta: clear_host_errors
       always:
-        - name: Stop if a node of this batch has failed
+        - name: Stop if the batch has failed
           ansible.builtin.meta: end_play
-          when: lookup('kubenode.provision._rollout', 'must_end')
+          when: lookup('kubenode.provision._rollout', 'has_stopped')
+
+- name: Change a batch of nodes, with your gate, soak or hooks
+  hosts: "{{ lookup('kubenode.provision._rollout', 'to_change_between_user_tasks') }}"
+  strategy: linear
+  serial: "{{ lookup('kubenode.provision._rollout', 'serial') }}"
+  gather_facts: false
+  become: true
+  any_errors_fatal: false
+  vars:
+    __kubenode_steps: batch.yml
+  tasks:
+    - name: Take the batch's steps
+      tags: always
+      block:
+        - name: Load the batch's steps
+          ansible.builtin.include_tasks: "{{ playbook_dir }}/tasks/guarded.yml"
+
+        - name: Stop if the batch has failed
+          ansible.builtin.meta: end_play
+          when: lookup('kubenode.provision._rollout', 'has_stopped')
 
 - name: Roll back a batch that has failed its checks
-  hosts: "{{ lookup('kubenode.provision._rollout', 'going_back') if __kubenode_is_site is defined else '!all' }}"
+  hosts: "{{ lookup('kubenode.provision._rollout', 'going_back') }}"
   strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: false
   vars:
-    __kubenode_is_failed_batch: true
+    __kubenode_steps: revert.yml
   tasks:
-    - name: Roll the node back
+    - name: Take the rollback's steps
       tags: always
       block:
-        - name: Plan the rollback
-          kubenode.provision._change:
-            step: plan
+        - name: Load the rollback's steps
+          ansible.builtin.include_tasks: "{{ playbook_dir }}/tasks/guarded.yml"
 
-        - name: Roll back
-          ansible.builtin.import_tasks: tasks/change.yml
-      rescue:
-        - name: Go on to the summary
-          ansible.builtin.meta: noop
-
-- name: Let other runs in
-  hosts: "{{ lookup('kubenode.provision._rollout', 'locked') }}"
+- name: Let other runs in, and sum up
+  hosts: "{{ lookup('kubenode.provision._rollout', 'to_close') }}"
   strategy: linear
   gather_facts: false
   become: true
+  any_errors_fatal: false
   tasks:
-    - name: Unlock the node
-      kubenode.provision._turn:
+    - name: Free the lock  # noqa: run-once[task]
+      kubenode.provision._rollout:
         step: unlock
-        host: "{{ item }}"
       delegate_to: "{{ item }}"
-      loop: "{{ lookup('kubenode.provision._rollout', 'to_unlock') }}"
+      loop: "{{ lookup('kubenode.provision._rollout', 'locked') }}"
+      run_once: true
       tags: always
 
-- name: Sum up
-  hosts: "{{ lookup('kubenode.provision._rollout', 'to_sum_up') }}"
+    - name: Give the exit code, and then the summary
+      tags: always
+      block:
+        - name: Fail each host that has a fault
+          kubenode.provision._run:
+            step: close
+      always:
+        - name: List what changed where  # noqa: run-once[task]
+          kubenode.provision._run:
+            step: sum_up
+          run_once: true
+
+- name: End
+  hosts: "{{ lookup('kubenode.provision._rollout', 'to_stop_on') }}"
   strategy: linear
   gather_facts: false
   any_errors_fatal: false
   # -1 ends the whole playbook, your later plays included, without failing a host that is well.
   max_fail_percentage: "{{ -1 if lookup('kubenode.provision._rollout', 'has_stopped') else 100 }}"
   tasks:
-    - name: List what changed where
-      kubenode.provision._rollout:
-        step: sum_up
+    - name: End the playbook if the run has stopped
+      kubenode.provision._run:
+        step: stop
       tags: always
 
     # The steps above read the tags themselves. This is for --list-tags.
-    - name: End
+    - name: List the tags
       ansible.builtin.meta: noop
       tags: [node_boot, node_tuning, kubelet, swap, node_runtime, image_pulls, nfd_worker, feature_files, node_admin]

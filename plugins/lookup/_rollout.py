@@ -25,78 +25,57 @@ EXAMPLES = """
 
 RETURN = """
 _raw:
-  description: A host pattern, a list of batch sizes, or true or false.
+  description: A host pattern, a list of hosts or of batch sizes, the name of a step, or true or false.
   type: list
   elements: raw
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
+from ..plugin_utils.rollout import hosts_of_plays, lock, policy, state
 from ..plugin_utils.rollout.batches import as_serial
-from ..plugin_utils.rollout.rollout import Rollout
+from ..plugin_utils.rollout.state import Run
 
 _BASTION = "bastion"
 
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: dict[str, Any], **options: object) -> list[object]:
-        rollout = Rollout.of_this_run()
-        host = variables.get("inventory_hostname", "")
-
-        def behind_bastion() -> list[str]:
-            return (
-                [each for each in rollout.nodes() if each != _BASTION] if _BASTION in variables["groups"]["all"] else []
-            )
-
-        def tasks_of_batch() -> str:
-            if not rollout.plan_of(host).goes_in_batches:
-                return "change.yml"
-            if rollout.ledger.read("is-gated"):
-                return "gated_batch.yml"
-            return "batch_with_hooks.yml" if rollout.ledger.read("has-hooks") else "batch.yml"
-
-        def locked() -> list[str]:
-            found = rollout.ledger.hosts("locked")
-            return [*found, *filter(None, [rollout.reporter()])] if found else []
-
-        def to_unlock() -> list[str]:
-            """Return the hosts whose locks this host releases.
-
-            One host also acts for those that have failed, since they run no task.
-            """
-            return [host, *(rollout.casualties() if rollout.ledger.claim("unlocker", host) == host else [])]
-
-        def must_end() -> bool:
-            """Return whether we have to end the play after this host's batch.
-
-            With no host left to sum up on, Ansible ends the playbook by itself.
-            """
-            return rollout.stops_after_batch_of(host) and rollout.reporter() is not None
-
-        def to_sum_up() -> list[str]:
-            return [*filter(None, [rollout.reporter()]), *rollout.troubles()]
-
-        questions: dict[str, Callable[[], object]] = {
-            "nodes": lambda: _pattern(rollout.nodes()),
-            "behind_bastion": lambda: _pattern(behind_bastion()),
-            "to_lock": lambda: _pattern(rollout.ledger.read("to-lock") or []),
-            "to_change": lambda: _pattern(
-                [] if rollout.is_halted() else (each for batch in rollout.batches for each in batch)
-            ),
-            "serial": lambda: as_serial(rollout.batches),
-            "tasks_of_batch": tasks_of_batch,
-            "to_visit": lambda: rollout.to_visit(host),
-            "must_end": must_end,
-            "going_back": lambda: _pattern(rollout.going_back()),
-            "locked": lambda: _pattern(locked()),
-            "to_unlock": to_unlock,
-            "to_sum_up": lambda: _pattern(to_sum_up()),
-            "has_stopped": lambda: rollout.is_halted() or bool(rollout.casualties()),
+        run = Run.of_playbook()
+        host = str(variables.get("inventory_hostname", ""))
+        hosts: dict[str, Callable[[Run], Iterable[str]]] = {
+            "nodes": lambda run: run.scope.get().nodes,
+            "behind_bastion": partial(_behind_bastion, variables),
+            "to_lock_from": hosts_of_plays.to_lock_from,
+            "to_plan_again": hosts_of_plays.to_plan_again,
+            "to_reboot_with_no_need": hosts_of_plays.to_reboot_with_no_need,
+            "to_change_plainly": hosts_of_plays.to_change_plainly,
+            "to_change_between_user_tasks": hosts_of_plays.to_change_between_user_tasks,
+            "going_back": policy.going_back,
+            "to_close": hosts_of_plays.to_close,
+            "to_stop_on": hosts_of_plays.to_stop_on,
         }
-        return [questions[term]() for term in terms]
+        others: dict[str, Callable[[], object]] = {
+            "serial": lambda: as_serial(run.agenda.get().batches),
+            "to_lock": lambda: lock.hosts_to_lock(run),
+            "locked": lambda: list(run.locks.get().hosts),
+            "visits": lambda: [each.host for each in policy.visits(run, host)],
+            "next_step": lambda: policy.next_step(run, host).value,
+            "batch_has_gate": lambda: any(run.hosts[each].plan.has_gate for each in variables["ansible_play_batch"]),
+            "has_stopped": lambda: policy.has_stopped(run),
+            "is_lost": lambda: run.lost[host] == variables["__kubenode_steps"],
+            "hears_of_losses": state.listening().get,
+        }
+        return [_pattern(hosts[term](run)) if term in hosts else others[term]() for term in terms]
+
+
+def _behind_bastion(variables: dict[str, Any], run: Run) -> list[str]:
+    has_bastion = _BASTION in variables["groups"]["all"]
+    return [host for host in run.scope.get().nodes if host != _BASTION] if has_bastion else []
 
 
 def _pattern(hosts: Iterable[str]) -> str:

@@ -21,7 +21,7 @@ options:
     choices: [plan, begin, change, finish, prune]
     required: true
   role:
-    description: The role that runs on its own. Without one, the tags choose the roles.
+    description: The role that runs on its own. Without one, the step is that of a rollout between the hooks.
     type: str
 """
 

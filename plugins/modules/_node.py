@@ -38,6 +38,14 @@ options:
     description: A plan tells how the node stands in its cluster. A change waits until a node that was well is so again.
     type: bool
     default: false
+  needs_lease:
+    description: A plan with any change tells how the node stands in its cluster.
+    type: bool
+    default: false
+  is_last_check:
+    description: With O(watch), a change after which the node is well has passed, since no soak or gate follows.
+    type: bool
+    default: true
   approved:
     description: Refuse a change whose lines have another digest.
     type: str
@@ -65,6 +73,8 @@ OPTIONS = {
     "most": {"type": "str", "choices": ["NONE", "LABELS", "TUNING", "RESTART", "DRAIN", "REBOOT"], "default": "DRAIN"},
     "facts": {"type": "bool", "default": False},
     "watch": {"type": "bool", "default": False},
+    "needs_lease": {"type": "bool", "default": False},
+    "is_last_check": {"type": "bool", "default": True},
     "approved": {"type": "str"},
     "before_boot": {"type": "dict"},
 }

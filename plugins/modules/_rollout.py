@@ -6,21 +6,31 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: _rollout
-short_description: One step of a rollout (internal)
+short_description: One step of a rollout for one host (internal)
 version_added: 0.2.0
 author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
   - kubenode.provision.common
   - kubenode.provision.common.diff
 description:
-  - Internal to the playbook C(kubenode.provision.site). The other playbooks choose their nodes with it too.
-  - It may change in any release, so use that instead.
+  - Internal to the playbooks C(site), C(rollback) and C(reboot).
+  - It may change in any release, so use those instead.
 options:
   step:
     description: What to do.
     type: str
-    choices: [choose, show, sum_up]
+    choices: [plan, lock, owe_reboot, renew, check, enter_gate, pass_gate, change, soak, confirm, plan_revert, unlock]
     required: true
+  visited:
+    description: The host with the lock, to which the task is delegated.
+    type: str
+  number:
+    description: Which of the host's visits the check is to make.
+    type: int
+  phase:
+    description: Whether the gate is that before the change, or that after it.
+    type: str
+    choices: [before, after]
 """
 
 EXAMPLES = """

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = """
 module: _turn
-short_description: The steps of a rollout around one host's change (internal)
+short_description: What a rollout asks of a host besides its plan and its change (internal)
 version_added: 0.3.0
 author: The kubenode.provision project (@kubenode)
 extends_documentation_fragment:
@@ -17,29 +17,14 @@ description:
   - It may change in any release, so use those instead.
 options:
   step:
-    description: What to do. The action plugin has more steps, and sets the other options.
+    description: What to do.
     type: str
-    choices: [lock, unlock, look, look_at_etcd, tell_boot]
+    choices: [lock, renew, unlock, look, judge, look_at_quorum, owe_reboot, tell_boot]
     required: true
-  holder:
-    description: The run that takes, renews or releases the lock.
+  given:
+    description: The options of that step.
     type: dict
-  dead:
-    description: A run that has ended, and whose lock may be taken.
-    type: dict
-  owes_reboot:
-    description: With the lock, note that the run is to reboot this node.
-    type: bool
-    default: false
-  seconds:
-    description: How long a fault may take to pass.
-    type: int
-    default: 0
-  were_ready:
-    description: The uids of the pods that have to be ready, if they are still there.
-    type: list
-    elements: str
-    default: []
+    default: {}
 """
 
 EXAMPLES = """
@@ -55,12 +40,12 @@ from ..module_utils import bundle
 
 OPTIONS = {
     "_code": bundle.UNLOGGED,
-    "step": {"type": "str", "choices": ["lock", "unlock", "look", "look_at_etcd", "tell_boot"], "required": True},
-    "holder": {"type": "dict"},
-    "dead": {"type": "dict"},
-    "owes_reboot": {"type": "bool", "default": False},
-    "seconds": {"type": "int", "default": 0},
-    "were_ready": {"type": "list", "elements": "str", "default": []},
+    "step": {
+        "type": "str",
+        "choices": ["lock", "renew", "unlock", "look", "judge", "look_at_quorum", "owe_reboot", "tell_boot"],
+        "required": True,
+    },
+    "given": {"type": "dict", "default": {}},
 }
 
 

@@ -32,6 +32,8 @@ class ClusterAction(Action):
         answer = Answer()
         for part, said in told.items():
             answer = answer.followed_by(halves[part](request.parts[part], said, dry_run))
+        for part, undo in request.undo_on_controller.items():
+            answer = answer.followed_by(halves[part](undo["spec"], undo["claims"], dry_run))
         return answer
 
     def _administer(self, spec: Mapping[str, Any], claims: Mapping[str, Any], dry_run: bool) -> Answer:

@@ -19,6 +19,7 @@ from .cluster_action import ClusterAction
 from .inputs.argument_specs import module_options
 from .inputs.request import Request
 from .inputs.variables import Variables, plain
+from .rollout.state import Run
 
 # A node asks once. It asks again only if it was changed in between, or first had to undo an earlier change.
 _MOST_CALLS = 3
@@ -36,9 +37,7 @@ class NodeAction(ClusterAction):
 
     def plan(self, request: Request, assumes_drained: bool = False, **more: object) -> Answer:
         """Plan the change, both on the node and on the controller. `more` are further options of the module."""
-        answer = Answer.from_json(
-            self._call("plan", "_node", **more, **request.module_options(assumes_drained))["answer"]
-        )
+        answer = _answer_in(self._call("plan", "_node", **more, **request.module_options(assumes_drained)))
         half = self.do_controllers_half(request, answer.for_controller, dry_run=True)
         return answer.followed_by(half).without(self.secrets())
 
@@ -63,14 +62,14 @@ class NodeAction(ClusterAction):
     def set_hook_owed(self, owed: bool) -> None:
         self._call_or_fail("owe_hook" if owed else "settle_hook")
 
-    def take_turn(self, step: str, **options: object) -> Result:
+    def ask(self, step: str, **given: object) -> Result:
         """Run a step of the module `_turn`."""
-        return self._call_or_fail(step, module="_turn", **options)
+        return dict(plain(self._call_or_fail(step, module="_turn", given=given)))
 
     def _change_with(self, request: Request, supplies: dict[str, str], options: Mapping[str, object]) -> Answer:
         """Ask the node to change, and again with more `supplies` for as long as it asks for some."""
         for dummy in range(_MOST_CALLS):
-            answer = Answer.from_json(self._call_or_fail("change", "_node", supplies=supplies, **options)["answer"])
+            answer = _answer_in(self._call_or_fail("change", "_node", supplies=supplies, **options))
             if not answer.needs:
                 return answer
             supplies.update(request.supplies(answer.needs))
@@ -135,6 +134,10 @@ class NodeAction(ClusterAction):
         return result
 
 
+def _answer_in(result: Result) -> Answer:
+    return Answer.from_json(plain(result["answer"]))
+
+
 class PartModuleAction(NodeAction):
     """A public module for one part. Its options stand for the role's variables."""
 
@@ -144,6 +147,7 @@ class PartModuleAction(NodeAction):
         given = plain(self._task.args)
         assumes_drained = self._validated_flag(given.pop("assume_drained", False))
         request = Request(self._as_variables(given), [self.role])
+        request.run_id = Run.of_playbook().id_for_a_role()
         answer = self.plan(request, assumes_drained) if self._task.check_mode else self.change(request)
         self.warnings += answer.warnings
         return answer.result()

@@ -1,49 +1,129 @@
-"""The base of the action plugins that take a rollout's steps."""
+"""The base of the action plugins that plan and change a host. It is the real `Remote` of a rollout's steps."""
 
 from __future__ import annotations
 
-import contextlib
-from functools import cached_property, partial
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
-from ..module_utils.host.errors import ProvisionError
-from ..module_utils.host.rollout_lock import Holder
-from ..module_utils.run import reboot
-from .cluster.lease import Lease
+from ansible.errors import AnsibleConnectionFailure
+
+from ..module_utils.host.errors import ChangeError
+from ..module_utils.host.waiting import until
+from ..module_utils.run.answer import Answer
+from ..module_utils.run.hooks import BEFORE_HOOK
+from . import console
+from .action import Result
+from .inputs import pacing
+from .inputs.request import ROLES, Request
 from .inputs.variables import Variables
 from .node_action import NodeAction
-from .rollout import holder
-from .rollout.rollout import Kind, Rollout, State, Trouble
+from .rollout import tags, wrong_inventory
+from .rollout.health import ThroughApiServer
+from .rollout.host_plan import HostPlan
+from .rollout.remote import Order
+from .rollout.state import Playbook, Run
+
+_CONTROL_PLANE_GROUPS = {"kube_control_plane", "etcd"}
 
 
 class RolloutAction(NodeAction):
-    @cached_property
-    def rollout(self) -> Rollout:
-        return Rollout.of_this_run()
+    @property
+    def role(self) -> str:
+        """The name of the role that runs this task on its own. It is empty in the playbooks."""
+        return str(self._task.args.get("role") or "")
 
     @cached_property
-    def holder(self) -> Holder:
-        return Holder(**self.rollout.ledger.read("holder"))
+    def rollout(self) -> Run:
+        return Run.of_playbook()
+
+    @property
+    def playbook(self) -> Playbook:
+        return Playbook(self.task_vars.get("__kubenode_playbook", "site")) if not self.role else Playbook.SITE
 
     @cached_property
-    def lease(self) -> Lease | None:
-        """The cluster's Lease, or None unless the run holds it."""
-        held = self.rollout.ledger.read("lease")
-        return Lease(self.connect(Variables(held.get)).client, held["identity"]) if held else None
+    def roles(self) -> list[str]:
+        return [self.role] if self.role else tags.of_task(ROLES, self._task.get_play().tags, self.task_vars)
 
-    def note_trouble(self, kind: Kind, reason: object, host: str = "") -> None:
-        hidden = self.secrets_of_a_failure().hide(str(reason))
-        self.rollout.note_trouble(host or self.host, Trouble(kind, hidden))
+    @cached_property
+    def cluster(self) -> ThroughApiServer | None:
+        held = self.rollout.locks.get().lease
+        if not held:
+            return None
+        return ThroughApiServer(
+            self.connect(Variables({"kubenode_kubeconfig": held.kubeconfig}.get)).client, held.identity
+        )
 
-    def lock(self) -> None:
-        """Take or renew the lock of this host."""
-        is_to_come = self.rollout.outcome_of(self.host).state is State.NOT_BEGUN
-        owes_reboot = is_to_come and reboot.ASKED in self.rollout.plan_of(self.host).answer.reboot_reasons
-        holder.lock_host(partial(self.take_turn, owes_reboot=owes_reboot), self.holder)
-        self.rollout.ledger.write("locked", True, self.host)
+    def plan_host(self, takes_back: str, undo_on_controller: Mapping[str, Mapping[str, Any]]) -> HostPlan:
+        try:
+            return self.plan_or_lose_host(takes_back, undo_on_controller)
+        except AnsibleConnectionFailure as error:
+            raise ChangeError(f"The connection was lost: {str(error).strip()}") from None
 
-    def unlock(self, host: str) -> None:
-        """Release a host's lock, if this run has taken it. The lock of a host that does not answer lapses."""
-        if self.rollout.ledger.read("locked", host):
-            self.rollout.ledger.write("locked", None, host)
-            with contextlib.suppress(ProvisionError):
-                self.take_turn("unlock", holder=self.holder._asdict())
+    def plan_or_lose_host(self, takes_back: str, undo_on_controller: Mapping[str, Mapping[str, Any]]) -> HostPlan:
+        """Plan the host's change. Raise AnsibleConnectionFailure if it cannot be reached."""
+        variables = self.variables()
+        paced = HostPlan(Answer()) if self.role else pacing.read(variables)
+        wants_facts, batch_by = variables["kubenode_gather_facts"], variables["kubenode_batch_by"]
+        request = self._request(variables, takes_back, undo_on_controller)
+        counts_the_down = not self.role and self.rollout.scope.get().variables.get("kubenode_max_down") is not None
+        options = {"facts": not self.role, "watch": counts_the_down, "needs_lease": bool(paced.kubeconfig)}
+        answer = self.plan(request, BEFORE_HOOK in request.hooks, **options)
+        answer = answer._replace(
+            warnings=self.secrets().hide([*request.warnings, *answer.warnings]),
+            is_control_plane=answer.is_control_plane or bool(_CONTROL_PLANE_GROUPS & {*self.task_vars["group_names"]}),
+            owes_hook=answer.owes_hook and request.may_run_hooks,
+            owed=None if self.role else answer.owed,
+        )
+        self._keep_facts(wants_facts)
+        zone = paced.safeguards.zone or answer.standing.labels.get(batch_by, "")
+        return paced._replace(
+            answer=answer,
+            hooks=answer.hooks_to_run(request.hooks),
+            safeguards=paced.safeguards._replace(zone=zone),
+            has_settings=wrong_inventory.has_settings(self.task_vars),
+            takes_back=takes_back,
+        )
+
+    def change_host(self, order: Order) -> Answer:
+        plan, variables = order.plan, self.variables()
+        request = self._request(variables, plan.takes_back, order.undo_on_controller, plan.answer.has_no_need_to_reboot)
+        request.run_id = order.run_id
+        answer = self.change(
+            request,
+            plan.answer.needs,
+            plan.most_disruption(bool(request.hooks)),
+            facts=not self.role,
+            watch=order.is_watched,
+            is_last_check=order.is_last_check,
+            approved=plan.answer.digest if order.is_approved else "",
+        )
+        self._keep_facts(variables["kubenode_gather_facts"])
+        return answer
+
+    def hidden(self, error: object) -> str:
+        return str(self.secrets_of_a_failure().hide(str(error)))
+
+    def say(self, line: str) -> None:
+        console.say([line])
+
+    def sleep_until(self, moment: float) -> None:
+        until(lambda: time.time() >= moment, moment - time.time(), 0.5)
+
+    def hooks_for_the_tasks(self, plan: HostPlan) -> Result:
+        """Return the result that makes the tasks that follow run the user's hooks around the change."""
+        return {"hooks": list(plan.hooks), "node_name": plan.answer.node_name, "role": self.role}
+
+    def _request(
+        self, variables: Variables, takes_back: str, undo: Mapping[str, Mapping[str, Any]], is_marked: bool = False
+    ) -> Request:
+        if self.playbook is Playbook.REBOOT:
+            asked_for = "all" if variables["kubenode_reboot_all"] else "needed"
+            return Request(variables, [], reboots="marked" if is_marked else asked_for)
+        return Request(variables, self.roles, takes_back, undo_on_controller=undo)
+
+    def _keep_facts(self, wanted: bool) -> None:
+        if not wanted:
+            self.facts.pop("node_features", None)
+            self.facts.pop("kubelet", None)

@@ -1,7 +1,7 @@
 ---
 - name: Change the node, unless your hooks must run
-  kubenode.provision._change:
-    step: begin
+  kubenode.provision._rollout:
+    step: change
   register: __kubenode_begun
 
 - name: Change the node between your hooks

@@ -1,7 +1,7 @@
 ---
 - name: Come to your gate
-  kubenode.provision._turn:
-    step: come_to_gate
+  kubenode.provision._rollout:
+    step: enter_gate
     phase: "{{ kubenode_gate_phase }}"
   register: __kubenode_at_gate
 
@@ -14,9 +14,5 @@
         kubelet_node_name: "{{ __kubenode_at_gate.node_name }}"
 
     - name: Note that the node has passed
-      kubenode.provision._turn:
+      kubenode.provision._rollout:
         step: pass_gate
-  rescue:
-    - name: Note that the node has failed your gate
-      kubenode.provision._turn:
-        step: fail_gate

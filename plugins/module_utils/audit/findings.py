@@ -30,7 +30,7 @@ class Finding(NamedTuple):
     changes: Sequence[Change] = ()
 
     def to_json(self) -> dict[str, Any]:
-        changes = [change._asdict() for change in self.changes]
+        changes = [change.to_json() for change in self.changes]
         return {**self._asdict(), "severity": self.severity or KINDS[self.kind], "changes": changes}
 
 

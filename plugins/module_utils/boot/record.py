@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from ..engine.changes import Change
+from ..engine.history import Origin
 from ..host import proc
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
@@ -18,7 +20,7 @@ class Record(NamedTuple):
     boot: str
     """The id of the boot before."""
     time: float
-    changes: Sequence[Sequence[str]]
+    changes: Sequence[Change]
     worked: Sequence[str]
     """The checks of the proof that passed before."""
     node: Mapping[str, Any]
@@ -29,6 +31,7 @@ class Record(NamedTuple):
     """What each part wants of the trial."""
     had_containerd_settings: bool = False
     """Whether containerd ran on our config. Release 0.3.0 did not note it."""
+    origin: Origin = Origin()
 
 
 def load(root: Root) -> Record | None:
@@ -36,11 +39,33 @@ def load(root: Root) -> Record | None:
 
 
 def _parse(stored: Any) -> Record:
-    return Record(**{name: stored[name] for name in Record._fields if name in stored})
+    return Record(
+        boot=stored["boot"],
+        time=stored["time"],
+        changes=[Change(what, before, after, why) for what, before, after, why in stored["changes"]],
+        worked=stored["worked"],
+        node=stored["node"],
+        mark=stored["mark"],
+        arguments=stored["arguments"],
+        had_containerd_settings=stored.get("had_containerd_settings", False),
+        origin=Origin(stored.get("run", ""), stored.get("takes_back", "")),
+    )
 
 
 def save(root: Root, record: Record) -> None:
-    STORE.save(root.path(FOLDER), record._asdict())
+    stored = {
+        "boot": record.boot,
+        "time": record.time,
+        "changes": [[each.what, each.before, each.after, each.why] for each in record.changes],
+        "worked": record.worked,
+        "node": record.node,
+        "mark": record.mark,
+        "arguments": record.arguments,
+        "had_containerd_settings": record.had_containerd_settings,
+        "run": record.origin.run_id,
+        "takes_back": record.origin.takes_back,
+    }
+    STORE.save(root.path(FOLDER), stored)
 
 
 def of_this_boot(root: Root) -> Record | None:

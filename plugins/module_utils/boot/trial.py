@@ -13,7 +13,6 @@ from typing import Sequence
 
 from ..engine import history
 from ..engine.actions import Action
-from ..engine.changes import Change
 from ..host import proc
 from ..host.commands import Runner
 from ..host.files import link, put, remove_empty_folders
@@ -127,7 +126,7 @@ def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[st
 
 def note_failure(root: Root, record: Record, error: str) -> None:
     """Write the history as it is to be once the node is back on its old arguments."""
-    entry = history.Entry(root, [Change(*each) for each in record.changes], record.time)
+    entry = history.Entry(root, record.changes, record.time, record.origin)
     text = history.STORE.text(entry.history_with(history.UNDONE, error))
     put(root.path(_HISTORY_DRAFT), text.encode(), history.STORE.mode)
 

@@ -9,9 +9,10 @@ from ..engine.plan import Disruption
 from ..entry import answer
 from ..host.commands import run
 from ..proof.standing import Standing
-from ..run import hooks, steps
+from ..run import hooks, review, steps, turn, watching
 from ..run.catalog import NodeSpec
 from ..run.machine import Machine
+from ..run.watching import Watch
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
@@ -27,13 +28,18 @@ def main(module: AnsibleModule) -> None:
             return {}
         spec = NodeSpec.from_json(given["spec"])
         if given["step"] == "plan" or module.check_mode:
-            said, seen = steps.plan(spec, machine, given["watch"])
+            said, seen = steps.plan(spec, machine, given["watch"], given["needs_lease"])
             is_settled = module.check_mode or not said.changed
         else:
             most, approved = Disruption[given["most"]], given["approved"] or ""
             before = Standing(**given["before_boot"]) if given["before_boot"] else None
             change = partial(steps.change, spec, machine, given["supplies"] or {}, most, approved, bool(before))
-            said = steps.watched(change, machine, spec.options.verify_timeout, before) if given["watch"] else change()
+            if given["watch"]:
+                seal, seconds = review.seal(machine.root, spec), spec.options.verify_timeout
+                watch = Watch(spec.run_id, seal, spec.goes_back, seconds, given["is_last_check"], before)
+                said = watching.change(machine.root, change, partial(turn.standing_within, machine.root, run), watch)
+            else:
+                said = change()
             seen, is_settled = None, not (said.needs or said.ends_boot)
         if given["facts"] and is_settled:
             return steps.with_facts(said, machine, seen, may_note=not module.check_mode)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple, Sequence
 
-from ..engine.changes import Change
+from ..engine.changes import Basis, Change
 from ..kubelet import allocatable
 from ..kubelet.setup import Setup
 from ..kubelet.view import Kubelet
@@ -32,7 +32,7 @@ def compare(kubelet: Kubelet, coming: Setup) -> Sizing:
     for name in after:
         old, new = (allocatable.shown(name, each[name]) for each in (before, after))
         if old != new:
-            changes.append(Change(f"allocatable {name}", old, new))
+            changes.append(Change(f"allocatable {name}", old, new, basis=Basis.MEASUREMENT))
         if name in requested and after[name] < min(before[name], requested[name]):
             risks.append(
                 f"The node's pods request {allocatable.shown(name, requested[name])} of {name}, but only {new} would "
@@ -47,6 +47,7 @@ def compare(kubelet: Kubelet, coming: Setup) -> Sizing:
         return Sizing(changes, risks)
     in_use = f"up to {allocatable.shown('memory', math.ceil(used / _STEP) * _STEP)}"
     set_aside = allocatable.shown("memory", reserved)
-    changes.append(Change("memory of the kubelet and the runtime", f"{in_use} in use", f"{set_aside} reserved"))
+    what = "memory of the kubelet and the runtime"
+    changes.append(Change(what, f"{in_use} in use", f"{set_aside} reserved", basis=Basis.MEASUREMENT))
     too_little = f"The kubelet and the runtime use {in_use} of memory, more than is reserved. Reserve more."
     return Sizing(changes, risks, [too_little] if 0 < reserved < used else [])

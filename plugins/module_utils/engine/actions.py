@@ -71,6 +71,8 @@ class Action(NamedTuple):
     stage: Stage = Stage.PREPARE
     verify_after_undo: Verify | None = None
     """Only a restart has this. A restart is undone last, so that the service starts on the old files."""
+    restarts: str = ""
+    """The unit that it restarts."""
 
     @property
     def is_final(self) -> bool:
@@ -276,7 +278,7 @@ def restart(
             each.run_with(run)
         verify(since)
 
-    return Action(apply, steps, change, stage=Stage.RESTARTS, verify_after_undo=verify_after_undo)
+    return Action(apply, steps, change, stage=Stage.RESTARTS, verify_after_undo=verify_after_undo, restarts=change.what)
 
 
 def with_diff(actions: list[Action], title: str, before: str, after: str) -> list[Action]:

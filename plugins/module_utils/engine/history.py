@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
 
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
@@ -22,6 +22,14 @@ UNDO_FAILED = "undo failed"
 INCOMPLETE = "incomplete"
 
 
+class Origin(NamedTuple):
+    """The run that makes a change."""
+
+    run_id: str = ""
+    takes_back: str = ""
+    """The run that it takes back, if it is a rollback."""
+
+
 def load(root: Root) -> list[dict[str, Any]]:
     """Return the entries, oldest first. A missing or damaged file counts as empty."""
     return STORE.load(root.path(STATE_DIR), lambda stored: [_checked(root, each) for each in stored["entries"]]) or []
@@ -30,7 +38,8 @@ def load(root: Root) -> list[dict[str, Any]]:
 class Entry:
     """A change that is under way. Each `save` replaces what the last one said of it."""
 
-    def __init__(self, root: Root, changes: Sequence[Change], now: float) -> None:
+    def __init__(self, root: Root, changes: Sequence[Change], now: float, origin: Origin) -> None:
+        self._origin = origin
         self._root = root
         self._earlier = load(root)[-(MOST_ENTRIES - 1) :]
         self._time = format_time(now)
@@ -40,9 +49,11 @@ class Entry:
         """Return the whole history, with this outcome as its last entry."""
         entry = {
             "time": self._time,
+            "run": self._origin.run_id,
+            "takes_back": self._origin.takes_back,
             "outcome": outcome,
             "error": self._root.secrets.hide(error)[:_LONGEST_ERROR],
-            "changes": [change.without(self._root.secrets)._asdict() for change in self._changes[:MOST_CHANGES]],
+            "changes": [change.without(self._root.secrets).to_json() for change in self._changes[:MOST_CHANGES]],
             "more_changes": len(self._changes[MOST_CHANGES:]),
         }
         return {"entries": [*self._earlier, entry]}
@@ -55,11 +66,13 @@ class Entry:
 
 def _checked(root: Root, entry: dict[str, Any]) -> dict[str, Any]:
     """Return a stored entry with its types checked, and hide what has become a secret since it was written."""
-    changes = (Change(*(str(change[key]) for key in Change._fields)) for change in entry["changes"])
     return {
         "time": str(entry["time"]),
+        # Releases up to 0.3.0 wrote neither of these two.
+        "run": str(entry.get("run", "")),
+        "takes_back": str(entry.get("takes_back", "")),
         "outcome": str(entry["outcome"]),
         "error": root.secrets.hide(str(entry["error"])),
-        "changes": [change.without(root.secrets)._asdict() for change in changes],
+        "changes": [Change.from_json(each).without(root.secrets).to_json() for each in entry["changes"]],
         "more_changes": int(entry["more_changes"]),
     }

@@ -8,6 +8,7 @@ from typing import Callable, Iterable, Mapping, NamedTuple, Sequence
 from ..host.root import Root
 from .actions import Action, in_order
 from .changes import Change
+from .history import Origin
 from .stages import Stage
 
 
@@ -48,6 +49,8 @@ class Plan(NamedTuple):
     """What the controller has yet to send, such as a rendered file. Until then the plan can only be shown."""
     waits: Sequence[Callable[[], None]] = ()
     """Each returns once the cluster shows the change. They run after the node's lock is released."""
+    origin: Origin = Origin()
+    """For the history. It is set on the whole plan, just before that is carried out."""
 
     def changes(self) -> list[Change]:
         return list(self.summary or [action.change for action in in_order(self.actions) if action.change])

@@ -28,7 +28,7 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
 
     After a power cut, `before_units` start only once the change is undone.
     """
-    entry = history.Entry(root, plan.changes(), time.time())
+    entry = history.Entry(root, plan.changes(), time.time(), plan.origin)
     undoable = [action for action in in_order(plan.actions) if not action.is_final]
     has_final = len(undoable) < len(plan.actions)
     # Neither a kill nor a full disk lets us record that a final action was not reached, so that is recorded first.
@@ -51,7 +51,7 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
 def try_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
     """Run actions that leave nothing behind, and record them in the history only if they fail or are cut short."""
     with _uninterrupted():
-        entry = history.Entry(root, plan.changes(), time.time())
+        entry = history.Entry(root, plan.changes(), time.time(), plan.origin)
         _transact(run, plan.actions, Recovery(root, run, before_units), entry, before_commit=lambda: None)
 
 

@@ -26,6 +26,10 @@ class UndoError(ChangeError):
     """A change failed, and the node did not get back to what it was."""
 
 
+class NewerFormatError(ProvisionError):
+    """Something was stored by a later release."""
+
+
 class CommandError(ProvisionError):
     def __init__(self, message: str, output: str) -> None:
         super().__init__(message)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-from typing import Iterator
+from typing import ContextManager, Iterator
 
 from .errors import ProvisionError
 from .root import Root
@@ -15,10 +15,14 @@ LOCK = "/run/kubenode.lock"
 _SECONDS = 600
 
 
-@contextlib.contextmanager
-def changing(root: Root, timeout: float = _SECONDS) -> Iterator[None]:
+def changing(root: Root, timeout: float = _SECONDS) -> ContextManager[None]:
     """Hold the lock for a change, which waits for every other change and plan."""
-    with os.fdopen(os.open(root.path(LOCK), os.O_RDONLY | os.O_CREAT, 0o600)) as lock:
+    return holding(root, LOCK, timeout)
+
+
+@contextlib.contextmanager
+def holding(root: Root, path: str, timeout: float = _SECONDS) -> Iterator[None]:
+    with os.fdopen(os.open(root.path(path), os.O_RDONLY | os.O_CREAT, 0o600)) as lock:
         _wait_for(lock.fileno(), fcntl.LOCK_EX, timeout)
         yield
 

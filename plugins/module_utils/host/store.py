@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any, Callable, Mapping, NamedTuple, TypeVar
 
-from .errors import ProvisionError
+from .errors import NewerFormatError
 from .files import put
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class Store(NamedTuple):
 def check_format(stored: Mapping[str, Any], newest: int, origin: str) -> None:
     """Refuse what a later release has written. We would misread it, and then write over it."""
     if stored.get("format", newest) > newest:
-        raise ProvisionError(
+        raise NewerFormatError(
             f"{origin} has format {stored['format']}, from a newer release of kubenode.provision. This release reads "
             f"up to format {newest}. Upgrade the collection."
         )

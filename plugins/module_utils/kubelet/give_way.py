@@ -23,7 +23,7 @@ from .config import PULL_PAIR, Config
 ENDING = ".kubespray.json"
 # The default of one field of each pair depends on the other.
 _PAIRS = (PULL_PAIR, {"nodeStatusUpdateFrequency", "nodeStatusReportFrequency"})
-_STORE = Store(ENDING, format=1, mode=0o600)
+STORE = Store(ENDING, format=1, mode=0o600)
 
 
 def record_of(drop_in: str) -> str:
@@ -33,7 +33,7 @@ def record_of(drop_in: str) -> str:
 def record_text(root: Root, main_file: str, settings: Config) -> str:
     theirs = config.read(root, main_file)
     paths = [path for path, value in config.leaves(settings)]
-    return _STORE.text({"file": main_file, "had": [[path, config.value_at(theirs, path)] for path in sorted(paths)]})
+    return STORE.text({"file": main_file, "had": [[path, config.value_at(theirs, path)] for path in sorted(paths)]})
 
 
 def rewritten(root: Root, folder: str) -> dict[str, str]:
@@ -54,7 +54,7 @@ def main(arguments: Sequence[str]) -> int:
     (folder,) = arguments
     root = Root()
     for path, text in rewritten(root, folder).items():
-        put(root.path(path), text.encode(), _STORE.mode)
+        put(root.path(path), text.encode(), STORE.mode)
         sys.stdout.write(f"{os.path.basename(path)} gives way to what Kubespray has changed since.\n")
     return 0
 

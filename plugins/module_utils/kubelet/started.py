@@ -44,8 +44,9 @@ def load(state_dir: str) -> Start | None:
 def note(state_dir: str, start: Start) -> None:
     """Store `start` if the disk allows. Without the note we only fall back on the files."""
     if start != load(state_dir):
+        stored = {"process": start.process, "config": start.config, "swap": start.swap, "certain": start.certain}
         with contextlib.suppress(OSError):
-            STORE.save(state_dir, start._asdict())
+            STORE.save(state_dir, stored)
 
 
 def recall(root: Root, state_dir: str, process: Process) -> Start:

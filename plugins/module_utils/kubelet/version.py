@@ -12,7 +12,7 @@ from ..host.root import Root
 from ..host.store import Store
 from .layout import Layout
 
-_NOTE = Store("kubenode-kubelet-version.json", format=1)
+STORE = Store("kubenode-kubelet-version.json", format=1)
 
 
 def of(root: Root, run: Runner, found: Layout) -> str:
@@ -40,11 +40,11 @@ def of_running(root: Root, run: Runner, found: Layout, may_note: bool) -> str:
     except OSError:
         return of(root, run, found)
     key = f"{found.process.identity(root)}/{program.st_ino}/{program.st_ctime_ns}"
-    noted = _NOTE.load(root.path("/run"), lambda stored: str(stored["versions"][key]))
+    noted = STORE.load(root.path("/run"), lambda stored: str(stored["versions"][key]))
     version = noted or of(root, run, found)
     if may_note and not noted:
         with contextlib.suppress(OSError):
-            _NOTE.save(root.path("/run"), {"versions": {key: version}}, durable=False)
+            STORE.save(root.path("/run"), {"versions": {key: version}}, durable=False)
     return version
 
 

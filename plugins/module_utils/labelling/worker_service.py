@@ -8,7 +8,7 @@ from typing import Mapping
 
 from ..api.node import NodeApi
 from ..engine.actions import Action, command, in_stage, restart
-from ..engine.changes import Change
+from ..engine.changes import Basis, Change
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..host.commands import Runner
@@ -41,14 +41,14 @@ def running_with(root: Root, run: Runner, revision: str, config: str, mark: str)
     pid = int(found["MainPID"])
     wanted = service.status(revision, config)
 
-    def restarting(before: str, after: str, why: str = "") -> Action:
+    def restarting(before: str, after: str, why: str = "", basis: Basis = Basis.SETTINGS) -> Action:
         verify, after_undo = (partial(_verify_start, systemd, status) for status in (wanted, ""))
-        return restart(run, Change(WORKER_UNIT, before, after, why), verify, after_undo, [_STOP, _START])
+        return restart(run, Change(WORKER_UNIT, before, after, why, basis), verify, after_undo, [_STOP, _START])
 
     if not pid:
         action = restarting("stopped", "running")._replace(undo=[_STOP, _FORGET_FAILURE], verify_after_undo=None)
     elif not found["StatusText"].startswith(service.status_of_program(revision)):
-        action = restarting("running", "restarted", "its program changed")
+        action = restarting("running", "restarted", "its program changed", Basis.RELEASE)
     elif not _has_variable(root, pid, mark):
         action = restarting("running", "restarted", "its unit changed")
     elif found["StatusText"] != wanted:

@@ -22,7 +22,7 @@ from ..nfd.label_files import file_format, managed, withdrawal
 from ..nfd.label_files.folder import FEATURES_DIR
 from ..nfd.worker.publish.wait import Expected
 from ..resources.node import Node
-from ..resources.wants import Part, Wants
+from ..resources.wants import Alteration, Part, Wants
 
 
 class Spec(NamedTuple):
@@ -74,17 +74,19 @@ def plan_on(spec: Spec, root: Root) -> Plan:
     return Plan(adding + dropping, disruption=Disruption.LABELS if loses else Disruption.NONE, waits=waits)
 
 
-def taking_back(earlier: Spec | None, coming: Spec, root: Root) -> Spec:
-    """Return the spec that undoes `coming`: each file that it changes, as that file is now.
+def taking_back(alteration: Alteration) -> Spec:
+    """Return the spec that gives each file that the change alters the content that it has now.
 
     The earlier spec would not do, since a file that merely leaves the spec stays on the node.
     """
+    root, coming = alteration.node.root, alteration.coming
     files = [managed.LabelFile(**file) for file in coming.files]
     contents = managed.contents(root, coming.directory, files, coming.purge, time.time(), proc.boot_id(root))
     present = {path: managed.read(root, path) for path in contents}
-    return Spec(
-        [managed.described(path, present[path])._asdict() for path in contents if present[path] != contents[path]]
-    )
+    altered = [managed.described(path, present[path]) for path in contents if present[path] != contents[path]]
+    stored = [{"name": each.name, "labels": each.labels, "expires": each.expires} for each in altered]
+    first = alteration.earlier.files if alteration.is_repeated else []
+    return Spec(list({file["name"]: file for file in [*stored, *first]}.values()))
 
 
 def _put(action: Action, path: str, withdraws: bool) -> None:

@@ -17,7 +17,7 @@ from ..pulls.mirror import Mirror
 from ..resources import containerd as owner
 from ..resources import registries
 from ..resources.node import Node
-from ..resources.wants import Part, Wants
+from ..resources.wants import Alteration, Part, Wants
 from ..runtime import tables
 from ..runtime.overlay import Overlay
 from ..runtime.settings import described
@@ -50,8 +50,13 @@ class Record(NamedTuple):
 
     @classmethod
     def load(cls, root: Root) -> Record:
-        found = STORE.load(root.path(STATE_DIR), lambda stored: cls(*(list(stored[name]) for name in cls._fields)))
+        found = STORE.load(
+            root.path(STATE_DIR), lambda stored: cls(list(stored["mirror_files"]), list(stored["pinned"]))
+        )
         return found or cls([], [])
+
+    def text(self) -> str:
+        return STORE.text({"mirror_files": self.mirror_files, "pinned": self.pinned})
 
 
 def is_installed(root: Root) -> bool:
@@ -145,8 +150,16 @@ def _recording(root: Root, before: Record, after: Record) -> Plan:
     """Write the record if it has news. One of format 1 that says the same stays as it is."""
     if any(after) and after == before:
         return Plan()
-    actions = write(root, _RECORD, STORE.text(after._asdict()) if any(after) else None)
+    actions = write(root, _RECORD, after.text() if any(after) else None)
     return Plan([action._replace(change=None, text_diff=None) for action in actions])
 
 
-PART = Part(Spec, wants, is_installed)
+def taking_back(alteration: Alteration) -> Spec | None:
+    """Return the earlier spec. Kubespray may have moved its mirrors since, so they go back only if this run has."""
+    earlier: Spec | None = alteration.earlier
+    if earlier is None or alteration.wants.changes_mirrors or alteration.is_repeated:
+        return earlier
+    return earlier._replace(kubespray=alteration.coming.kubespray)
+
+
+PART = Part(Spec, wants, is_installed, taking_back=taking_back)

@@ -8,14 +8,14 @@ from ..checks import kubelet_setup
 from ..engine.plan import Plan
 from ..host.quantities import amount
 from ..host.root import Root
-from ..kubelet import config, drop_in, pull_limits, reservation
+from ..kubelet import config, pull_limits, reservation
 from ..kubelet.setup import Setup
 from ..kubespray import unapplied
 from ..kubespray.fields import Translation
 from ..kubespray.inventory import Inventory
-from ..resources import kubelet_fields
+from ..resources import containerd, kubelet_fields
 from ..resources.node import Node
-from ..resources.wants import Part, Wants
+from ..resources.wants import Alteration, Part, Wants
 from ..runtime.wishes import Wish
 
 _NAME = kubelet_fields.USERS_PART
@@ -33,6 +33,8 @@ class Spec(NamedTuple):
     """Whether the runtime's limit is to follow it too."""
     kubespray: Mapping[str, Any] = {}
     """The fields of an `Inventory`."""
+    reverts: Mapping[str, Any] = {}
+    """Only in a rollback: the fields to `restore` with their values, those to `drop`, and the `parallel_pulls`."""
 
     def given_values(self) -> config.Config:
         """Return the values that the controller has itself."""
@@ -40,6 +42,8 @@ class Spec(NamedTuple):
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
+    if spec.reverts:
+        return _reverting(spec.reverts, node)
     if spec.says_unlimited:
         kubelet_setup.check_unlimited(node.kubelet.layout)
     inventory = Inventory(**spec.kubespray)
@@ -53,7 +57,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     without_ours = kubelet_fields.without_ours(node, future)
     installers = config.effective(without_ours.root, without_ours.flags)
     translation = Translation(inventory, spec.settings, node.kubelet, installers)
-    present = _present_fields(node)
+    present = kubelet_fields.of_part(node, node.root, _NAME)
     translation.check_none_is_lost(present)
     fields = translation.fields
     coming = kubelet_with(fields)
@@ -72,9 +76,28 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     return Wants(Plan(warnings=warnings), kubelet_fields=fields, runtime=Wish(parallel_pulls=parallel_pulls))
 
 
-def _present_fields(node: Node) -> config.Config:
-    paths = [f"{folder}/{drop_in.NAME}" for folder in node.drop_in_folders]
-    return {field: value for path in paths for field, value in drop_in.settings_at(node.root, path).items()}
+def taking_back(alteration: Alteration) -> Spec:
+    """Return the spec that restores only the fields that the change alters.
+
+    The earlier variables would not do. Kubespray may have moved a value of theirs since, or may before the rollback.
+    """
+    node = alteration.node
+    now, then = (kubelet_fields.of_part(node, root, _NAME) for root in (node.root, alteration.future))
+    first = alteration.earlier.reverts if alteration.is_repeated else {}
+    restore, drop = dict(first.get("restore", {})), list(first.get("drop", []))
+    for field in sorted({*now, *then}.difference(restore, drop)):
+        if field not in now:
+            drop.append(field)
+        elif field not in then or now[field] != then[field]:
+            restore[field] = now[field]
+    pulls = first.get("parallel_pulls", containerd.last_wish(node.root, _NAME).parallel_pulls)
+    return Spec({}, reverts={"restore": restore, "drop": drop, "parallel_pulls": pulls})
+
+
+def _reverting(reverts: Mapping[str, Any], node: Node) -> Wants:
+    fields = {**kubelet_fields.of_part(node, node.root, _NAME), **reverts["restore"]}
+    kept = {field: value for field, value in fields.items() if field not in reverts["drop"]}
+    return Wants(kubelet_fields=kept, runtime=Wish(parallel_pulls=reverts["parallel_pulls"]))
 
 
 def _cuts(sized: Mapping[str, str], explicit: config.Config, installers: config.Config) -> list[str]:
@@ -88,4 +111,4 @@ def _cuts(sized: Mapping[str, str], explicit: config.Config, installers: config.
     ]
 
 
-PART = Part(Spec, wants)
+PART = Part(Spec, wants, taking_back=taking_back)

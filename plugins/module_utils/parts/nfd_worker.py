@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..engine.actions import Action, add_folder, command, enable, with_diff, write, write_unit
-from ..engine.changes import Change, shown
+from ..engine.changes import Basis, Change, shown
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..host import proc, systemd
@@ -123,7 +123,7 @@ def _program(spec: Spec, node: Node) -> Plan:
     actions = write(node.root, path, program.executable(archive, node.interpreter), 0o755)
     if revision == node.options.worker_revision:
         return Plan(with_diff(actions, path, "", f"for {node.interpreter}\n"))
-    change = Change("worker", revision, f"revision {node.options.worker_revision}")
+    change = Change("worker", revision, f"revision {node.options.worker_revision}", basis=Basis.RELEASE)
     actions = [action._replace(change=change, text_diff=None) for action in actions]
     return Plan(actions, needs={} if archive else {ARCHIVE: node.options.worker_revision})
 

@@ -15,7 +15,7 @@ from ..kubelet import config
 from ..kubespray.table import SYSCTLS
 from ..resources import kernel_arguments
 from ..resources.node import Node
-from ..resources.wants import InstallersSysctls, Part, Wants
+from ..resources.wants import Alteration, InstallersSysctls, Part, Wants
 from ..tuning import (
     blocked_modules,
     hugepages,
@@ -195,4 +195,21 @@ def _kubelet_misses_pages(node: Node, future: Root) -> bool:
     return page_pool.counts(node.root) != page_pool.counts(future) or bool(is_behind)
 
 
-PART = Part(Spec, wants, is_installed)
+def taking_back(alteration: Alteration) -> Spec | None:
+    """Return the earlier spec. Of `additional_sysctl`, which Kubespray sets too, it has only what this run alters."""
+    root, shared = alteration.node.root, alteration.wants.installers_sysctls
+    is_new = not (is_installed(root) or root.exists(_SYSCTL_FILE))
+    earlier: Spec | None = alteration.earlier or (Spec() if is_new else None)
+    if earlier is None:
+        return None
+    wanted = shared.values if shared else {}
+    now = {name: sysctl_keys.current(root, name) for name in wanted}
+    values = {
+        name: value for name, value in now.items() if value and not sysctl_keys.are_same(name, value, wanted[name])
+    }
+    first = earlier.kubespray if alteration.is_repeated else {}
+    values.update(first.get("values", {}))
+    return earlier._replace(kubespray={**(first or alteration.coming.kubespray), "values": values} if values else {})
+
+
+PART = Part(Spec, wants, is_installed, taking_back=taking_back)

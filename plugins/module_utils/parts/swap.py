@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..engine.actions import Action
-from ..engine.changes import Change
+from ..engine.changes import Basis, Change
 from ..engine.plan import Disruption, Plan
 from ..host import proc
 from ..host.errors import ProvisionError, some
@@ -13,8 +13,8 @@ from ..kubelet import allocatable, config
 from ..kubelet.setup import Setup
 from ..resources import kubelet_fields
 from ..resources.node import Node
-from ..resources.wants import Part, Wants
-from ..swap import area, others, steps, system_slice, watermarks
+from ..resources.wants import Alteration, Part, Wants
+from ..swap import area, others, size, steps, system_slice, watermarks
 from ..swap.move import Move
 from ..swap.size import MEBIBYTE
 from ..swap.spec import Spec
@@ -52,7 +52,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     own = Plan(
         [*switching, *protecting],
         disruption=Disruption.DRAIN if refusals else disruption,
-        summary=(_lines(move, switching) if switching else []) + Plan(protecting).changes(),
+        summary=(_lines(spec, move, switching) if switching else []) + Plan(protecting).changes(),
         warnings=warnings,
         unless_drained=refusals,
         drain_reasons=["the swap that goes holds more than fits in memory"] if refusals else [],
@@ -83,7 +83,7 @@ def _about_others(spec: Spec, move: Move) -> list[str]:
     return problems
 
 
-def _lines(move: Move, switching: list[Action]) -> list[Change]:
+def _lines(spec: Spec, move: Move, switching: list[Action]) -> list[Change]:
     """Sum a change of our area up in one line, which also names the swap of others."""
     before = [old.description() for old in move.existing]
     after = [move.wanted.description()] if move.wanted else []
@@ -93,7 +93,9 @@ def _lines(move: Move, switching: list[Action]) -> list[Change]:
     before = [*(found.path for found in theirs.active), *before]
     after = [*(found.path for found in (*theirs.active, *theirs.returning) if found not in theirs.going), *after]
     change = Change("swap", " and ".join(before) or "none", " and ".join(after) or "none").reverted(not move.wanted)
-    return [change, *(each for each in Plan(switching).changes() if each.what.startswith(others.AT_BOOT))]
+    if move.wanted and spec.size and size.parse(spec.size).is_percent:
+        change = change._replace(basis=Basis.MEASUREMENT)
+    return [change, *theirs.lines_about_boot]
 
 
 def _letting_pods_swap(node: Node, future: Root) -> config.Config:
@@ -154,8 +156,22 @@ def _hard_threshold(setup: Setup) -> float:
     return threshold(setup.hard_thresholds().get(_SIGNAL), proc.memory(setup.root, "MemTotal"))
 
 
-def taking_back(earlier: Spec | None, coming: Spec, root: Root) -> Spec | None:
-    return earlier._replace(removes_area=True) if earlier and not area.with_units(root) else None
+def taking_back(alteration: Alteration) -> Spec | None:
+    """Return the earlier spec. One that has left our area as it was gets that area, or its absence, spelt out."""
+    earlier: Spec | None = alteration.earlier
+    if earlier is None or earlier.manages_area:
+        return earlier
+    root = alteration.node.root
+    for found in area.with_units(root):
+        return earlier._replace(
+            backend=found.backend,
+            size=f"{found.mebibytes}M" if found.mebibytes else None,
+            directory=found.place if found.backend == "file" else earlier.directory,
+            device=root.resolved(found.store) if found.backend == "device" else None,
+            encrypt=found.encrypted,
+            priority=found.priority,
+        )
+    return earlier._replace(removes_area=True)
 
 
 PART = Part(Spec, wants, is_installed, taking_back=taking_back)

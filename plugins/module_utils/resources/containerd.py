@@ -50,6 +50,10 @@ def is_in_use(root: Root) -> bool:
     return root.exists(_RECORD) or bool(overlay.units_with_our_drop_in(root))
 
 
+def last_wish(root: Root, part: str) -> Wish:
+    return _recorded(root).get(part, Wish())
+
+
 def noted(future: Root, part: str, wish: Wish) -> Root:
     """Return the machine with this wish on record, so that the parts after this one see it."""
     recorded = _recorded(future)

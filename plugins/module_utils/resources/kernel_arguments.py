@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import Mapping, NamedTuple, Sequence
+import json
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..boot import arguments, loaders, trial
 from ..boot.arguments import Edit
@@ -34,6 +35,13 @@ class _Held(NamedTuple):
 
 def is_in_use(root: Root) -> bool:
     return root.exists(_FILE)
+
+
+def recorded(root: Root, part: str) -> Sequence[str]:
+    """Return a part's lasting arguments on the machine at `root`, which may be as a plan leaves it."""
+    if root.is_planned(_FILE):
+        return _parse(json.loads(root.read(_FILE))).parts.get(part, ()) if root.exists(_FILE) else ()
+    return _load(root).parts.get(part, ())
 
 
 def last_wanted(node: Node, part: str) -> Sequence[str]:
@@ -92,7 +100,7 @@ class CommandLine:
         """Make the arguments lasting."""
         if not self._is_concerned:
             return Plan()
-        held = STORE.text(_Held(self.parts, self._edit.added)._asdict()) if self._edit.added else None
+        held = _text(_Held(self.parts, self._edit.added)) if self._edit.added else None
         noting = [each._replace(text_diff=None) for each in write(self._node.root, _FILE, held, STORE.mode)]
         lasting = self.loader.lasting(self._edit)
         if not lasting:
@@ -120,7 +128,13 @@ def _check_no_size_twice(words: Sequence[str], more: Sequence[str]) -> None:
             )
 
 
+def _text(held: _Held) -> str:
+    return STORE.text({"parts": held.parts, "added": held.added})
+
+
+def _parse(stored: Any) -> _Held:
+    return _Held(dict(stored["parts"]), list(stored["added"]))
+
+
 def _load(root: Root) -> _Held:
-    return (
-        STORE.load(root.path(STATE_DIR), lambda stored: _Held(dict(stored["parts"]), list(stored["added"]))) or _Held()
-    )
+    return STORE.load(root.path(STATE_DIR), _parse) or _Held()

@@ -46,6 +46,12 @@ def is_in_use(root: Root) -> bool:
     return bool(drop_in.all_of_ours(root, found)) or root.exists(drop_in.unit_drop_in(found))
 
 
+def of_part(node: Node, root: Root, part: str) -> Config:
+    """Return the fields in a part's drop-in on the machine at `root`."""
+    drop_ins = (drop_in.settings_at(root, path) for path in sorted(_paths_of(node, part)))
+    return {field: value for fields in drop_ins for field, value in fields.items()}
+
+
 def foreseen(node: Node, future: Root, wanted: Wanted) -> Root:
     """Return the machine as it would be with these fields. A part may build on that, or try a value out."""
     for files in _drop_ins(node, future, wanted).values():

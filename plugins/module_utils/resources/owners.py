@@ -11,7 +11,8 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..proof import node_health
 from ..proof.evidence import Evidence
-from ..tuning import module_needs, modules
+from ..tuning import module_needs, modules, sysctl_keys
+from ..tuning.sysctls import file_of
 from . import (
     arrival,
     containerd,
@@ -28,7 +29,7 @@ from . import (
 )
 from .kubelet_fields import USERS_PART
 from .node import Node
-from .wants import Wants
+from .wants import InstallersSysctls, Wants
 
 
 class Refusals:
@@ -58,6 +59,18 @@ def is_in_use(root: Root) -> bool:
     """Return whether anything that an owner has written is on the node."""
     owners = (kubelet_fields.is_in_use, containerd.is_in_use, sysctl_files.is_in_use, kernel_arguments.is_in_use)
     return any(map(root.exists, kubelet_needs.FILES)) or any(has_files(root) for has_files in owners)
+
+
+def share_of(part: str, node: Node, root: Root, installers: InstallersSysctls | None = None) -> list[object]:
+    """Return what each owner holds for a part on the machine at `root`. Each item is empty if that is nothing."""
+    wish = containerd.last_wish(root, part)
+    return [
+        kubelet_fields.of_part(node, root, part),
+        root.read_optional(file_of(part)),
+        wish if any(wish) else None,
+        list(kernel_arguments.recorded(root, part)),
+        [sysctl_keys.current(root, name) for name in (installers.values if installers else ())],
+    ]
 
 
 def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: Evidence) -> Planned:

@@ -45,6 +45,20 @@ class Wants(NamedTuple):
     """Whether it answers for the areas of swap, so that the kubelet has to accept them and see them."""
 
 
+class Alteration(NamedTuple):
+    """A run's change to one part, from which the part works out what takes it back."""
+
+    earlier: Any
+    """The spec that the part last had, or None if that is unknown."""
+    coming: Any
+    wants: Wants
+    node: Node
+    future: Root
+    """The machine as the whole change leaves it."""
+    is_repeated: bool = False
+    """Whether this run has changed the part before. `earlier` is then what takes that first change back."""
+
+
 class Part(NamedTuple):
     """The node's side of one role."""
 
@@ -56,7 +70,7 @@ class Part(NamedTuple):
     """Whether anything that is this part's alone is on the node."""
     for_controller: Callable[[Any, Root], Mapping[str, Any]] | None = None
     """Gives what the controller needs to do its own half of the part."""
-    taking_back: Callable[[Any, Any, Root], Any] = lambda earlier, coming, root: None
-    """Gives the spec that takes `coming` back, where the `earlier` one would not. That is None if it is unknown."""
+    taking_back: Callable[[Alteration], Any] = lambda alteration: alteration.earlier
+    """Gives the spec that restores what the node has now, or None if that is unknown."""
     is_only_labels: bool = False
     """Such a part never restarts a service, so hooks, drains and the kubelet's options do not concern it."""

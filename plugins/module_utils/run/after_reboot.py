@@ -46,7 +46,7 @@ def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], arrival
         # What the transaction says of the node's state is overtaken by the reboot.
         trial.note_failure(root, arrival, describe(error.__cause__ or error))
         reboot.soon(machine.run)
-        return NodePlan(Plan(), Evidence(), reboot=Reboot(["the trial has failed"]))
+        return NodePlan(Plan(), Evidence(), reboot=Reboot([reboot.Reason.FAILED_TRIAL]))
 
 
 def _wait_for_node(machine: Machine, arrival: Record, timeout: float) -> float:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Collection, Mapping, NamedTuple, Sequence
 
-from ..engine.changes import Change
+from ..engine.changes import Basis, Change
 from ..engine.plan import Disruption
 from ..host.secrets import Secrets
 from ..labelling.changes import LabelChanges
 from ..proof.standing import Standing
 from .hooks import AFTER_HOOK, BEFORE_HOOK
+from .rollback import Runs
+from .verdict import Owed
 
 
 class Answer(NamedTuple):
@@ -36,32 +38,47 @@ class Answer(NamedTuple):
     """How it stood before the change, if the rollout has a use for that."""
     unwell: str = ""
     """Why a node that was well is not so again after its change."""
-    changed_at: str = ""
-    """The time by which the node knows the change that it has just made."""
-    reboot_reasons: Sequence[str] = ()
+    owed: Owed | None = None
+    """The verdict that an earlier run has not given on its change."""
+    runs: Runs = Runs()
+    refusal: str = ""
+    """Why its rollback cannot be planned. That counts only if its run turns out to be the one to take back."""
+    obstacle: str = ""
+    """Why the run that is to be taken back has to stay on this node."""
+    undo_on_controller: Mapping[str, Mapping[str, Any]] = {}
+    """What takes back each half that the controller has done. It never comes from the node."""
+    has_no_need_to_reboot: bool = False
+    """It reboots only because every node is to."""
+    owes_reboot: bool = False
+    """An earlier run was to reboot every node, and did not come to this one."""
     ends_boot: str = ""
     """The id of the boot that the node is about to end. The change goes on once it has another."""
     verifies_boot: bool = False
     """An earlier run has rebooted it, and has not verified that."""
     seal: str = ""
+    seal_of_0_3: str = ""
     digest: str = ""
-    """See `review` for these two."""
+    """See `review` for these three."""
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> Answer:
         fields = dict(given)
-        fields["changes"] = [Change(**change) for change in fields["changes"]]
+        fields["changes"] = [Change.from_json(each)._replace(basis=Basis[each["basis"]]) for each in fields["changes"]]
         fields["labels"] = LabelChanges(**fields["labels"])
         fields["disruption"] = Disruption[fields["disruption"]]
         fields["standing"] = Standing(**fields["standing"])
-        return cls(**fields)
+        fields["owed"] = fields["owed"] and Owed(**fields["owed"])
+        fields["runs"] = Runs(**fields["runs"])
+        return cls(**{**fields, "undo_on_controller": {}})
 
     def to_json(self) -> dict[str, Any]:
         fields = self._asdict()
-        fields["changes"] = [change._asdict() for change in self.changes]
+        fields["changes"] = [{**each.to_json(), "basis": each.basis.name} for each in self.changes]
         fields["labels"] = self.labels._asdict()
         fields["disruption"] = self.disruption.name
         fields["standing"] = self.standing._asdict()
+        fields["owed"] = self.owed and self.owed._asdict()
+        fields["runs"] = self.runs._asdict()
         return fields
 
     def followed_by(self, other: Answer) -> Answer:
@@ -72,6 +89,7 @@ class Answer(NamedTuple):
             disruption=max(self.disruption, other.disruption),
             warnings=[*self.warnings, *other.warnings],
             diff=[*self.diff, *other.diff],
+            undo_on_controller={**self.undo_on_controller, **other.undo_on_controller},
         )
 
     def continued_by(self, later: Answer) -> Answer:
@@ -91,6 +109,7 @@ class Answer(NamedTuple):
             changes=[change.without(secrets) for change in self.changes],
             labels=LabelChanges(*map(secrets.hide_in_settings, self.labels)),
             proven=secrets.hide(list(self.proven)),
+            refusal=secrets.hide(self.refusal),
             warnings=secrets.hide(list(self.warnings)),
             diff=list(map(secrets.hide_in_diff, self.diff)),
         )

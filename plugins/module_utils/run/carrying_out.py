@@ -1,4 +1,4 @@
-"""Carry one plan out, note the way back from it, and remove what is left over."""
+"""Carry one plan out, record what takes it back, and remove what is left over."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import os
 from ..boot import trial
 from ..engine import history
 from ..engine.plan import Plan
-from ..engine.transaction import IncompleteError, apply_final, carry_out
+from ..engine.transaction import apply_final, carry_out
 from ..host.files import put, remove_empty_folders
 from ..host.root import CONFIG_DIR, STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
 from ..resources.node import Node
-from . import leftovers, planner, reboot, way_back
+from . import leftovers, planner, reboot, recording, run_record
 from .catalog import NodeSpec
 from .planner import NodePlan
 
@@ -30,21 +30,17 @@ def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
     with contextlib.suppress(OSError):
         leftovers.remove(spec, node)
     before_units = [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT, trial.END_UNIT]
+    origin = history.Origin(spec.run_id, spec.goes_back)
     if made.reboot:
-        reboot.begin(node, made.reboot, made.plan.changes(), before_units)
+        reboot.begin(node, made.reboot, made.plan._replace(origin=origin), before_units)
         return
     forgets_history = False
-    recorded = made.plan._replace(summary=made.plan.changes() + made.labels.changes())
-    back = way_back.coming(spec, node, made.plan.changes())
+    lines = made.plan.changes() + made.labels.changes()
+    recorded = recording.added_to(spec, node, made)._replace(summary=lines, origin=origin)
     try:
         carry_out(node.root, node.run, recorded, before_units)
-        way_back.save(node.root, back)
         # Keep the history unless the user asked for removal. A rollback is none, nor is a variable that is left out.
         forgets_history = not spec.goes_back and ("kubelet" not in spec.parts or spec.is_removal)
-    except IncompleteError:
-        # On a full disk the history may lack this change, and the earlier record would then pass for current.
-        way_back.save(node.root, None)
-        raise
     finally:
         # When in doubt, an empty folder may stay.
         with contextlib.suppress(Exception):
@@ -58,7 +54,7 @@ def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:
         started.STORE.save(root.path(STATE_DIR), None)
         if forgets_history:
             put(root.path(history.FILE), None)
-            way_back.save(root, None)
+            put(root.path(run_record.FILE), None)
         folders.append(STATE_DIR)
     # A kubelet does not start without the folder that its flag names, even an empty one.
     found = layout.find(root)

@@ -43,7 +43,11 @@ class NodeSpec(NamedTuple):
     secrets: Mapping[str, Sequence[str]] = {}
     """The vaulted texts in each part's Spec."""
     goes_back: str = ""
-    """The time of the change that is to be taken back, or `way_back.LAST`."""
+    """The id of the run that is to be taken back, or `rollback.NEWEST`."""
+    run_id: str = ""
+    """The id of the run that asks. A plan has none yet."""
+    undone_by_controller: Sequence[str] = ()
+    """The parts whose half on the controller this rollback takes back too."""
     reboots: str = ""
     """The playbook `reboot` has no parts, and asks for `needed` or `all`.
 

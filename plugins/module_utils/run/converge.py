@@ -8,12 +8,12 @@ from ..boot import record, trial
 from ..engine import recovery
 from ..engine.changes import Change
 from ..engine.plan import Disruption
-from ..host import lock, rollout_lock
+from ..host import lock
 from ..host.errors import ChangeError, ProvisionError, UndoError, describe
 from ..host.waiting import until
 from ..resources.node import Node
 from ..tuning import hugepages
-from . import after_reboot, cordon, drain, planner, review
+from . import after_reboot, cordon, drain, planner, recording, review
 from .carrying_out import carry_out_and_tidy
 from .catalog import NodeSpec
 from .machine import Machine
@@ -48,7 +48,6 @@ def converge(
             made = _change_or_reserve_at_boot(spec, machine, supplies, most, approved)
         if made.is_first_aid and not approved:
             made = _go_on_after(made, spec, machine, supplies, most)
-        rollout_lock.renew(machine.root)
     try:
         for wait in () if made.plan.needs or made.reboot else made.plan.waits:
             wait()
@@ -87,7 +86,10 @@ def _plan_and_change(
             f"The node has changed since it was planned. Its change {fault}: "
             f"{'; '.join(change.line() for change in made.plan.changes())}. Plan again."
         )
-    if made.plan.needs or not made.plan.actions:
+    if made.plan.needs:
+        return made
+    if not made.plan.actions:
+        recording.note_controllers_half(spec, node, made)
         return made
     if drain.is_due(node, made.plan):
         return _drain_and_change(spec, machine, node, made.plan.changes()[0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..engine.actions import Action
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
+from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..resources.node import Node
 from . import cordon
@@ -37,7 +38,7 @@ def before(node: Node, plan: Plan) -> Plan:
         )
     is_cordoned = bool(workloads and workloads.node["spec"].get("unschedulable"))
     after = [] if is_cordoned else [_UNCORDONED]
-    restarts = [f"{change.what} restarts" for change in plan.changes() if change.after == "restarted"]
+    restarts = [f"{each.restarts} restarts" for each in plan.actions if each.restarts and each.stage < Stage.PROOF]
     why = " and ".join(plan.drain_reasons or restarts)
     if workloads and workloads.with_empty_dir():
         why += f"; that loses the emptyDir data of {workloads.with_empty_dir()}"

@@ -11,24 +11,19 @@ from ..engine.actions import Action, write
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan, merged
 from ..engine.stages import Stage
-from ..host import secrets
 from ..host.errors import ProvisionError, some
-from ..host.root import STATE_DIR, Root
+from ..host.root import Root
 from ..host.units import WORKER_UNIT, is_enabled
-from ..kubelet import started
 from ..labelling import preview, worker_service
 from ..labelling.changes import LabelChanges
-from ..nfd.labels import cluster_rules
-from ..nfd.worker import state
 from ..proof.evidence import Evidence
 from ..resources import arrival, containerd, kernel_arguments, kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, hooks, leftovers, reboot, secrecy
+from . import drain, formats, hooks, leftovers, reboot, run_record, secrecy
 from .catalog import PARTS, NodeSpec
 from .reboot import Reboot
 
-WAY_BACK_FILE = f"{STATE_DIR}/way-back.json"
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
 _FIRST_AID = "This node is not well. The sysctls that are no longer wanted go first, and the rest is planned then."
 
@@ -45,6 +40,10 @@ class NodePlan(NamedTuple):
     """With this, the plan is only shown. The node reboots, and the rest is planned anew in that boot."""
     is_only_leftovers: bool = False
     """It only removes what an interrupted run has left. Any other change does that too, with no line for it."""
+    is_only_records: bool = False
+    """It only removes the records of a node that has nothing else of ours."""
+    wanted: Mapping[str, Wants] = {}
+    """What each part wants."""
 
 
 def make(spec: NodeSpec, node: Node) -> NodePlan:
@@ -52,12 +51,12 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
     if recovery.pending(node.root):
         undoing = Action(lambda: recovery.finish(node.root, node.run), change=_CUT_SHORT)
         return NodePlan(Plan([undoing], Disruption.RESTART), Evidence())
-    _refuse_newer_formats(node.root)
+    formats.refuse_newer(node, has_kubelet=not spec.is_only_labels)
     refusals = owners.Refusals()
     wanted = _ask_parts(spec, node, refusals)
     command_line = kernel_arguments.CommandLine(node, wanted)
     if not (node.arrival and node.arrival.mark) and command_line.needs_boot:
-        return _with_reboot(spec, node, Reboot([reboot.NEW_ARGUMENTS], command_line))
+        return _with_reboot(spec, node, Reboot([reboot.Reason.NEW_ARGUMENTS], command_line))
     reasons = reboot.reasons(node, spec.reboots) if spec.reboots and not node.arrival else []
     if reasons:
         return _with_reboot(spec, node, Reboot(reasons))
@@ -73,12 +72,6 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
 def is_in_use(root: Root) -> bool:
     """Return whether anything of ours is set on the node."""
     return any(part.is_installed(root) for part in PARTS.values()) or owners.is_in_use(root)
-
-
-def _refuse_newer_formats(root: Root) -> None:
-    """Refuse now what would otherwise be refused in the middle of a change, or by the worker."""
-    for store in (history.STORE, secrets.STORE, started.STORE, state.STORE, cluster_rules.STORE):
-        store.load(root.path(STATE_DIR), dict)
 
 
 def _ask_parts(spec: NodeSpec, node: Node, refusals: owners.Refusals) -> dict[str, Wants]:
@@ -121,9 +114,10 @@ def _for_all_parts(
         plan = drain.before(node, plan)
     elif plan.unless_drained and not spec.assumes_drained:
         raise ProvisionError(" ".join(plan.unless_drained))
-    if not plan.actions and spec.is_removal and not is_in_use(node.root):
+    is_only_records = not plan.actions and spec.is_removal and not is_in_use(node.root)
+    if is_only_records:
         # A first change that was undone has left its record.
-        records = (history.FILE, WAY_BACK_FILE)
+        records = (history.FILE, run_record.FILE)
         plan = plan._replace(
             actions=[each._replace(text_diff=None).final() for path in records for each in write(node.root, path, None)]
         )
@@ -133,7 +127,7 @@ def _for_all_parts(
         clearing = leftovers.plan(spec, node)
         if clearing.actions:
             return NodePlan(merged(plan, clearing), evidence, labels, is_only_leftovers=True)
-    return NodePlan(plan, evidence, labels, restarts_kubelet)
+    return NodePlan(plan, evidence, labels, restarts_kubelet, is_only_records=is_only_records, wanted=wanted)
 
 
 def _labels(node: Node, plan: Plan, restarts_kubelet: bool) -> tuple[LabelChanges, Plan]:
@@ -164,4 +158,4 @@ def _first_aid(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
         return None
     evidence = Evidence()
     plan = merged(owners.proven(node, taking_back, evidence), Plan(warnings=[_FIRST_AID]))
-    return NodePlan(plan, evidence, is_first_aid=True)
+    return NodePlan(plan, evidence, is_first_aid=True, wanted=wanted)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import time
 from typing import NamedTuple, Sequence
 
@@ -23,9 +24,6 @@ from ..resources.kernel_arguments import CommandLine
 from ..resources.node import Node
 from .turn import REBOOT_OWED_FILE
 
-ASKED = "kubenode_reboot_all is set"
-OWED = "an earlier run did not come to it"
-NEW_ARGUMENTS = "kernel arguments change"
 _NEEDS_RESTARTING = "/usr/bin/needs-restarting"
 # The delay lets the module answer. systemctl would else pass the boot loader by, if another kernel is loaded.
 _COMMAND = (
@@ -34,21 +32,31 @@ _COMMAND = (
 )
 
 
+class Reason(enum.Enum):
+    NEW_ARGUMENTS = "kernel arguments change"
+    NEW_KERNEL = "another kernel is installed"
+    KERNEL_GONE = "the running kernel is no longer installed"
+    PACKAGE = "a package asks for it"
+    OWED = "an earlier run did not come to it"
+    ASKED = "kubenode_reboot_all is set"
+    FAILED_TRIAL = "the trial has failed"
+
+
 class Reboot(NamedTuple):
-    reasons: Sequence[str]
+    reasons: Sequence[Reason]
     on_trial: CommandLine | None = None
 
 
-def reasons(node: Node, asked_for: str) -> list[str]:
+def reasons(node: Node, asked_for: str) -> list[Reason]:
     """Say why the playbook `reboot` takes this node. `asked_for` is the `reboots` of the spec."""
     root = node.root
     found = {
-        "another kernel is installed": bool(_new_kernel(node)),
-        "the running kernel is no longer installed": not root.exists(f"/lib/modules/{proc.kernel_name(root)}"),
-        "a package asks for it": root.exists("/run/reboot-required") or _does_dnf_ask(node),
-        OWED: asked_for != "marked" and root.exists(REBOOT_OWED_FILE),
+        Reason.NEW_KERNEL: bool(_new_kernel(node)),
+        Reason.KERNEL_GONE: not root.exists(f"/lib/modules/{proc.kernel_name(root)}"),
+        Reason.PACKAGE: root.exists("/run/reboot-required") or _does_dnf_ask(node),
+        Reason.OWED: asked_for != "marked" and root.exists(REBOOT_OWED_FILE),
     }
-    return [reason for reason, holds in found.items() if holds] or ([] if asked_for == "needed" else [ASKED])
+    return [reason for reason, holds in found.items() if holds] or ([] if asked_for == "needed" else [Reason.ASKED])
 
 
 def plan(node: Node, reboot: Reboot) -> Plan:
@@ -64,22 +72,22 @@ def plan(node: Node, reboot: Reboot) -> Plan:
         raise ProvisionError("\n".join(obstacles))
     if reboot.on_trial:
         reboot.on_trial.once()
-    lines = [Change("machine", "running", "rebooted", " and ".join(reboot.reasons))]
+    lines = [Change("machine", "running", "rebooted", " and ".join(each.value for each in reboot.reasons))]
     kernel = _new_kernel(node)
     lines += [Change("kernel", proc.kernel_name(node.root), kernel, "the next boot starts it")] if kernel else []
     action = Action(lambda: None, change=lines[0], stage=Stage.BASELINE)
     return Plan([action], Disruption.REBOOT, lines, drain_reasons=["the machine reboots"])
 
 
-def begin(node: Node, reboot: Reboot, changes: Sequence[Change], before_units: Sequence[str]) -> None:
+def begin(node: Node, reboot: Reboot, shown: Plan, before_units: Sequence[str]) -> None:
     """Note what works now, prepare the boot, and have the node reboot in a few seconds."""
     root, options, on_trial = node.root, node.options, reboot.on_trial
     proof = node_health.Proof(node.kubelet, options.verify_timeout, options.verify_pod, Evidence())
     first_round = [each for each in proof.around(Plan(), root, False).actions if each.stage is Stage.BASELINE]
-    try_out(root, node.run, Plan(first_round, summary=changes), before_units)
+    try_out(root, node.run, Plan(first_round, summary=shown.changes(), origin=shown.origin), before_units)
     remembered = after_boot.to_remember(node.kubelet, keeps_devices=not options.allow_pod_loss)
-    lines = [change.without(root.secrets) for change in changes]
-    noted = Record(proc.boot_id(root), time.time(), lines, proof.worked(), remembered)
+    lines = [change.without(root.secrets) for change in shown.changes()]
+    noted = Record(proc.boot_id(root), time.time(), lines, proof.worked(), remembered, origin=shown.origin)
     noted = noted._replace(had_containerd_settings=containerd.runs_on_our_config(node.runtime))
     try:
         if on_trial:

@@ -3,59 +3,77 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any, Callable, Mapping
+from typing import Any, Mapping
 
 from ..engine.plan import Disruption
 from ..host import lock, proc
-from ..host.errors import ChangeError, describe
+from ..host.errors import ChangeError, ProvisionError, describe
 from ..host.root import Root
 from ..kubelet import layout
 from ..kubelet.view import Kubelet
 from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
-from ..proof import standing
-from ..proof.standing import Standing
+from ..proof import etcd, standing
 from ..resources.kubelet_fields import DROP_IN
-from . import facts, hooks, planner, review, secrecy, turn, way_back
+from . import facts, hooks, planner, review, rollback, secrecy, verdict
 from .answer import Answer
 from .catalog import NodeSpec
 from .converge import converge
 from .machine import Machine
 from .planner import NodePlan
+from .reboot import Reason
+from .rollback import Rollback
 
 
-def plan(request: NodeSpec, machine: Machine, tells_standing: bool = False) -> tuple[Answer, Kubelet]:
+def plan(
+    request: NodeSpec, machine: Machine, tells_standing: bool = False, needs_lease: bool = False
+) -> tuple[Answer, Kubelet | None]:
     """Plan the node's change, and return the answer along with what was seen of the kubelet.
 
-    A node whose change goes in batches always tells its standing.
+    A node whose change goes in batches always tells its standing, and so does one that owes a verdict. With
+    `needs_lease`, so does one with any change, since its Node shows which cluster is to have the Lease.
     """
     root = machine.root
     with lock.planning(root):
-        spec, supplies, record = _resolved(request, root, {})
-        node = machine.look(spec, supplies)
-        made = planner.make(spec, node)
+        back = rollback.of(request, root) if request.goes_back else Rollback(request)
+        spec, runs, owed = back.spec, rollback.runs_of(root), verdict.load(root)
+        node = machine.look(spec, {DROP_IN: back.drop_in} if request.goes_back else {})
+        try:
+            made = planner.make(spec, node)
+            answer = _answer_to(made, spec, machine)
+        except ProvisionError as error:
+            if not (request.goes_back and spec.parts):
+                raise
+            refusal = f"{error}\n{rollback.about_earlier_values(spec)}"
+            return Answer(runs=runs, refusal=refusal).without(root.secrets), None
     found = node.kubelet.found
-    is_owed = hooks.is_owed(root)
-    answer = _answer_to(made, spec, machine)._replace(
+    owes_hook = hooks.is_owed(root)
+    reasons = made.reboot.reasons if made.reboot else ()
+    answer = answer._replace(
         for_controller=spec.for_controller(made.plan.leaves(root)),
         machine=_identity(root),
-        is_control_plane=bool(found and found.is_control_plane(root)),
-        node_name=layout.node_name(root) if made.plan.actions or is_owed else None,
+        is_control_plane=bool(found and found.is_control_plane(root)) or etcd.has_unit(root),
+        node_name=layout.node_name(root) if made.plan.actions or owes_hook or owed else None,
         # A node whose kubelet is down is not ready for the hook, which most often uncordons it.
-        owes_hook=is_owed and bool(found and found.process),
-        reboot_reasons=made.reboot.reasons if made.reboot else (),
+        owes_hook=owes_hook and bool(found and found.process),
+        owed=owed,
+        runs=runs,
+        obstacle=back.obstacle,
+        has_no_need_to_reboot=Reason.ASKED in reasons,
+        owes_reboot=Reason.OWED in reasons,
         verifies_boot=bool(node.arrival),
-        seal=review.seal(root, spec),
+        seal=review.seal(root, request._replace(goes_back=spec.goes_back)),
+        seal_of_0_3=review.seal_of_0_3(root, request),
         digest=review.digest(root, made.plan),
     )
     # The controller's half may yet make it one that goes in batches.
     may_go_in_batches = answer.disruption.needs_batches or (
         spec.parts.get("node_admin") and any(spec.parts["node_admin"])
     )
-    if tells_standing or may_go_in_batches:
-        answer = answer._replace(standing=standing.of_kubelet(node.kubelet)._replace(ready_pods=()))
-    warnings = way_back.warnings(request, record, answer.changes) if request.goes_back else []
-    return answer.followed_by(Answer(warnings=warnings)), node.kubelet
+    if tells_standing or may_go_in_batches or owed or (needs_lease and answer.changed):
+        now = standing.of_kubelet(node.kubelet, owed.ready_pods if owed else ())
+        answer = answer._replace(standing=now._replace(ready_pods=()))
+    return answer.followed_by(Answer(warnings=back.warnings).without(root.secrets)), node.kubelet
 
 
 def change(
@@ -66,41 +84,28 @@ def change(
     approved: str = "",
     has_rebooted: bool = False,
 ) -> Answer:
-    spec, supplies, dummy = _resolved(request, machine.root, supplies)
+    spec = request
+    if request.goes_back:
+        back = rollback.of(request, machine.root)
+        if back.obstacle:
+            raise ProvisionError(back.obstacle)
+        spec, supplies = back.spec, {DROP_IN: back.drop_in, **supplies}
     boot = proc.boot_id(machine.root)
-    made = converge(spec, machine, supplies, most, approved, has_rebooted)
+    try:
+        made = converge(spec, machine, supplies, most, approved, has_rebooted)
+    except ProvisionError as error:
+        if request.goes_back:
+            error.args = (f"{error}\n{rollback.about_earlier_values(spec)}",)
+        raise
     answer = _answer_to(made, spec, machine)
     if made.reboot and not made.plan.needs:
         return answer._replace(ends_boot=boot)
     try:
-        changed_at = way_back.load(machine.root).time if answer.changed else ""
-        return answer._replace(for_controller=spec.for_controller(machine.root), changed_at=changed_at)
+        return answer._replace(for_controller=spec.for_controller(machine.root))
     except Exception as error:
         if answer.changed and not answer.needs:
             raise ChangeError(f"{describe(error)} The change on the node itself is kept.") from None
         raise
-
-
-def watched(change: Callable[[], Answer], machine: Machine, seconds: float, before: Standing | None = None) -> Answer:
-    """Make the change, and wait until a node that was well is so again. `before` is given after a reboot."""
-    before = before or turn.standing_within(machine.root, machine.run, 0)._replace(labels={})
-    answer = change()._replace(standing=before)
-    if not before.is_well or answer.needs or answer.ends_boot:
-        return answer
-    return answer._replace(unwell=turn.standing_within(machine.root, machine.run, seconds, before.ready_pods).fault)
-
-
-def _resolved(
-    request: NodeSpec, root: Root, supplies: Mapping[str, str]
-) -> tuple[NodeSpec, Mapping[str, str], way_back.Record]:
-    """Return the spec, the supplies and the record of the way back for a request.
-
-    If the request is to go back, what the node had before takes its place.
-    """
-    if not request.goes_back:
-        return request, supplies, way_back.Record()
-    record = way_back.load(root)
-    return way_back.spec_for(request, record), {DROP_IN: record.drop_in, **supplies}, record
 
 
 def with_facts(answer: Answer, machine: Machine, seen: Kubelet | None, may_note: bool) -> dict[str, Any]:

@@ -1,15 +1,16 @@
-"""One call of gRPC on a Unix socket.
+"""One call of gRPC.
 
 Nodes have neither crictl nor a gRPC library, so this speaks the little of HTTP/2 and protobuf that one call needs.
 """
 
 from __future__ import annotations
 
+import itertools
 import re
 import socket
 import struct
 import time
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 from urllib.parse import unquote
 
 from ..host.errors import ProvisionError
@@ -48,10 +49,24 @@ class CallError(ProvisionError):
 
 
 def call(address: str, method: str, message: bytes, seconds: float, check: Callable[[], None] | None = None) -> bytes:
-    """Return the server's answer, which has to fit in one frame of 16 KiB.
+    """Return the answer of containerd, at its Unix socket.
 
     `check` is called several times a second. If it raises, the connection closes, and that cancels the call.
     """
+    try:
+        with socket.socket(socket.AF_UNIX) as channel:
+            channel.connect(address)
+            return call_on(channel, method, message, seconds, check)
+    except TimeoutError as error:
+        raise CallError(f"containerd gave {error}") from None
+    except OSError as error:
+        raise CallError(f"containerd's socket: {error}") from None
+
+
+def call_on(
+    channel: socket.socket, method: str, message: bytes, seconds: float, check: Callable[[], None] | None = None
+) -> bytes:
+    """Return the answer of the server at the other end of a new connection. Raise OSError if that breaks."""
     headers = b"".join(b"\0" + _text(name) + _text(value) for name, value in {":path": method, **_REQUEST}.items())
     deadline = time.monotonic() + seconds
 
@@ -61,21 +76,29 @@ def call(address: str, method: str, message: bytes, seconds: float, check: Calla
         if time.monotonic() > deadline:
             raise TimeoutError(f"no answer within {seconds:.0f} s")
 
-    try:
-        with socket.socket(socket.AF_UNIX) as channel:
-            channel.connect(address)
-            channel.sendall(
-                _PREFACE
-                + _frame(_SETTINGS, 0, 0, _NO_HEADER_TABLE)
-                + _frame(_HEADERS, _END_HEADERS, 1, headers)
-                + _frame(_DATA, _END_STREAM, 1, struct.pack(">BI", 0, len(message)) + message)
-            )
-            channel.settimeout(0.1)
-            return _answer(channel, keep_waiting)
-    except TimeoutError as error:
-        raise CallError(f"containerd gave {error}") from None
-    except OSError as error:
-        raise CallError(f"containerd's socket: {error}") from None
+    channel.sendall(
+        _PREFACE
+        + _frame(_SETTINGS, 0, 0, _NO_HEADER_TABLE)
+        + _frame(_HEADERS, _END_HEADERS, 1, headers)
+        + _frame(_DATA, _END_STREAM, 1, struct.pack(">BI", 0, len(message)) + message)
+    )
+    channel.settimeout(0.1)
+    return _answer(channel, keep_waiting)
+
+
+def fields_of(message: bytes) -> dict[int, list[Any]]:
+    """Decode a message of protobuf that has only whole numbers, texts and messages. The last two stay bytes."""
+    rest = iter(message)
+
+    def number(first: int) -> int:
+        return first if first < 128 else first & 127 | number(next(rest, 0)) << 7
+
+    found: dict[int, list[Any]] = {}
+    for first in rest:
+        key, value = number(first), number(next(rest, 0))
+        has_length = key & 7 == 2
+        found.setdefault(key >> 3, []).append(bytes(itertools.islice(rest, value)) if has_length else value)
+    return found
 
 
 def field(number: int, content: bytes | str) -> bytes:
@@ -106,17 +129,20 @@ def _answer(channel: socket.socket, keep_waiting: Callable[[], None]) -> bytes:
             content += more
         return content
 
+    data = b""
     while True:
         head = read(9)
         kind, flags = head[3:5]
         body = read(int.from_bytes(head[:3], "big"))
         if kind in (_SETTINGS, _PING) and not flags & _ACK:
             channel.sendall(_frame(kind, _ACK, 0, body if kind == _PING else b""))
-        elif kind == _DATA and body:
-            return body[_PREFIX_OF_A_MESSAGE:]
+        elif kind == _DATA:
+            data += body
+            if len(data) >= _PREFIX_OF_A_MESSAGE + int.from_bytes(data[1:_PREFIX_OF_A_MESSAGE], "big"):
+                return data[_PREFIX_OF_A_MESSAGE:]
         elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
             texts = list(_texts_of_headers(body)) if kind == _HEADERS else []
-            said = unquote(dict(zip(texts, texts[1:])).get("grpc-message", "containerd ended the call"))
+            said = unquote(dict(zip(texts, texts[1:])).get("grpc-message", "the server ended the call"))
             # A registry may redirect to a signed address.
             raise CallError(re.sub(r"\?[^\s\"]+", "", said))
 

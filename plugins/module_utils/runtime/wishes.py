@@ -33,11 +33,34 @@ class Wish(NamedTuple):
 
 
 def parse(stored: Any) -> dict[str, Wish]:
-    return {part: Wish(**wish) for part, wish in stored["parts"].items()}
+    return {
+        part: Wish(
+            settings=wish["settings"],
+            parallel_pulls=wish["parallel_pulls"],
+            max_downloads=wish["max_downloads"],
+            leaves_limit=wish["leaves_limit"],
+            logins=wish["logins"],
+            hosts_folder=wish["hosts_folder"],
+            replaces_inline=wish["replaces_inline"],
+        )
+        for part, wish in stored["parts"].items()
+    }
 
 
 def as_text(wishes: Mapping[str, Wish]) -> str:
-    return STORE.text({"parts": {part: wish._asdict() for part, wish in sorted(wishes.items())}})
+    parts = {
+        part: {
+            "settings": wish.settings,
+            "parallel_pulls": wish.parallel_pulls,
+            "max_downloads": wish.max_downloads,
+            "leaves_limit": wish.leaves_limit,
+            "logins": wish.logins,
+            "hosts_folder": wish.hosts_folder,
+            "replaces_inline": wish.replaces_inline,
+        }
+        for part, wish in sorted(wishes.items())
+    }
+    return STORE.text({"parts": parts})
 
 
 def inline_mirrors(values: Dump) -> Dump:

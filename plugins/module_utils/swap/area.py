@@ -8,12 +8,14 @@ import re
 from typing import NamedTuple
 
 from ..host.root import Root
+from ..host.store import check_format
 from ..host.unit_syntax import escaped
 from ..host.units import UNIT_DIR
 from .size import MEBIBYTE
 
 SERVICE_PREFIX = "kubenode-swap-"
-DESCRIPTION = "# kubenode-swap-format-1: "
+_FORMAT = 1
+_DESCRIPTION = re.compile(r"(?m)^# kubenode-swap-format-([0-9]+): (.*)")
 # An encrypted area starts with a plain header of this size, by which it is found and known to be ours.
 CLEAR_BYTES = MEBIBYTE
 _FILE_NAME = re.compile(r"swapfile\.([1-9][0-9]*)M(\.crypt)?(?:\.p([0-9]+))?")
@@ -77,9 +79,21 @@ class Area(NamedTuple):
 
 def with_units(root: Root) -> list[Area]:
     names = [name for name in root.names(UNIT_DIR) if re.fullmatch(rf".*\.swap|{SERVICE_PREFIX}.*\.service", name)]
-    texts = [root.read_optional(f"{UNIT_DIR}/{name}") or "" for name in names]
-    lines = [line for text in texts for line in text.splitlines() if line.startswith(DESCRIPTION)]
-    return [Area(**json.loads(line[len(DESCRIPTION) :])) for line in lines]
+    areas = []
+    for path in (f"{UNIT_DIR}/{name}" for name in names):
+        for number, text in _DESCRIPTION.findall(root.read_optional(path) or ""):
+            check_format({"format": int(number)}, _FORMAT, path)
+            stored = json.loads(text)
+            where = (stored["backend"], stored["mebibytes"], stored["place"])
+            areas.append(Area(*where, stored["encrypted"], stored["priority"]))
+    return areas
+
+
+def stored_line(area: Area) -> str:
+    """Return the comment in an area's unit from which `with_units` reads it."""
+    where = {"backend": area.backend, "mebibytes": area.mebibytes, "place": area.place}
+    stored = {**where, "encrypted": area.encrypted, "priority": area.priority}
+    return f"# kubenode-swap-format-{_FORMAT}: {json.dumps(stored)}"
 
 
 def files_in(root: Root, folder: str) -> list[Area]:

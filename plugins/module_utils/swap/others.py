@@ -19,8 +19,6 @@ from ..host.units import HEADER, UNIT_DIR
 from . import boot, scripts
 
 STORE = Store("swap-others.json", format=1)
-AT_BOOT = "swap at boot, from"
-"""How the plan's line for a unit of others begins."""
 _RECORD = f"{STATE_DIR}/{STORE.name}"
 _HOLD_TEXT = f"{HEADER}\n# swap_others is disable, so this unit is to be skipped.\n[Unit]\nConditionPathExists=!/\n"
 
@@ -46,6 +44,8 @@ class Others:
         self._root = root
         self._run = run
         self._disables = disables
+        self.lines_about_boot: list[Change] = []
+        """The lines of `actions` that say what a boot will turn on."""
         self.active = [found for found in proc.swap_areas(root) if found.path not in ours]
         self._noted = STORE.load(root.path(STATE_DIR), _parse) or []
         self.going = self.active if disables else []
@@ -91,8 +91,12 @@ class Others:
         # These come last, so that an undo frees the units before it starts them.
         for source in sources:
             holding = write_unit(self._root, self._run, boot.hold_of(source.unit), _HOLD_TEXT)
-            actions += [each._replace(change=Change(f"{AT_BOOT} {source.name}", "on", "off")) for each in holding]
+            actions += self._about_boot(holding, Change(f"swap at boot, from {source.name}", "on", "off"))
         return actions
+
+    def _about_boot(self, actions: list[Action], change: Change) -> list[Action]:
+        self.lines_about_boot += [change] if actions else []
+        return [each._replace(change=change) for each in actions]
 
     def _check_stays_off(self) -> None:
         """Refuse swap that something would turn on at boot which we cannot hold back."""
@@ -111,7 +115,7 @@ class Others:
         actions = []
         for unit in units:
             freeing = write_unit(self._root, self._run, boot.hold_of(unit), None)
-            actions += [each._replace(change=Change(f"{AT_BOOT} {unit}", "off", "on")) for each in freeing]
+            actions += self._about_boot(freeing, Change(f"swap at boot, from {unit}", "off", "on").reverted())
         for found in self.returning:
             steps = [*map(_starting, units), _turning_on(found)]
             undo = [command("swapoff", found.path, may_fail=True)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import Iterable
@@ -11,7 +10,7 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..host.unit_syntax import command_line, escaped, quote
 from ..host.units import HEADER, UNIT_DIR, WORKER_UNIT
-from .area import CLEAR_BYTES, DESCRIPTION, SERVICE_PREFIX, Area
+from .area import CLEAR_BYTES, SERVICE_PREFIX, Area, stored_line
 
 _CRYPTSETUP = ("/usr/lib/systemd/systemd-cryptsetup", "/lib/systemd/systemd-cryptsetup")
 _CIPHER = f"plain,cipher=aes-xts-plain64,size=512,offset={CLEAR_BYTES // 512}"
@@ -75,7 +74,7 @@ def text(root: Root, area: Area, before: Iterable[str]) -> str:
         needs += "Wants={0}\nAfter={0}\n".format(os.path.basename(labeller_path(area)))
     return _TEXT.format(
         header=HEADER,
-        description=DESCRIPTION + json.dumps(area._asdict()),
+        description=stored_line(area),
         backend=area.backend,
         before=" ".join(sorted({*before, WORKER_UNIT})),
         needs=needs,

@@ -23,7 +23,7 @@ _WHEN_SHORT = (
     "The kernel found no more free memory in pieces of that size, or pages that were to go are in use. "
     "Ask for another number, or set kubenode_reboot to needed, which reserves them at a boot."
 )
-_SHORT = Store("kubenode-huge-pages.json", format=1)
+STORE = Store("kubenode-huge-pages.json", format=1)
 """It is in /run, since it holds only for this boot."""
 
 
@@ -80,7 +80,7 @@ def _comes_after_ours(root: Root, file: str) -> bool:
 
 def found_short(root: Root) -> dict[int, int]:
     """Return, for each size, a count that the kernel has failed to give in this boot."""
-    return _SHORT.load(root.path("/run"), lambda stored: dict(stored["counts"])) or {}
+    return STORE.load(root.path("/run"), lambda stored: dict(stored["counts"])) or {}
 
 
 def actions(root: Root, wanted: Mapping[int, int], at_boot: Collection[int]) -> list[Action]:
@@ -109,7 +109,7 @@ def _noting_shortage(root: Root, action: Action, size: int, count: int) -> Actio
         try:
             action.apply()
         except ProvisionError:
-            _SHORT.save(root.path("/run"), {"counts": [*{**found_short(root), size: count}.items()]}, durable=False)
+            STORE.save(root.path("/run"), {"counts": [*{**found_short(root), size: count}.items()]}, durable=False)
             raise
 
     return action._replace(apply=apply)

@@ -93,7 +93,7 @@ def grouped(findings: list[dict[str, Any]]) -> list[Group]:
 
 def _in_full(finding: Mapping[str, Any]) -> str:
     """Return a finding's problem with all of its changes. The problem's own text names only the first few."""
-    lines = [Change(**change).line() for change in finding["changes"]]
+    lines = [Change.from_json(change).line() for change in finding["changes"]]
     return str(finding["problem"]).replace(some(lines, "; "), "; ".join(lines))
 
 
@@ -119,7 +119,7 @@ def _history_text(entries: list[dict[str, Any]]) -> str:
     lines = []
     for entry in reversed(entries):
         lines.append(f"{entry['time']}, {entry['outcome']}. {entry['error']}".strip())
-        lines += [f"  {Change(**change).line()}" for change in entry["changes"]]
+        lines += [f"  {Change.from_json(change).line()}" for change in entry["changes"]]
         if entry["more_changes"]:
             lines.append(f"  and {entry['more_changes']} more")
     return "\n".join(lines)

@@ -25,8 +25,8 @@ class Lease:
         self.client = client
         self._holder = holder
 
-    def acquire(self, on_waiting: Callable[[str], object]) -> None:
-        """Take the Lease, and wait for that as long as another run renews it.
+    def acquire(self, on_waiting: Callable[[str], object]) -> bool:
+        """Take the Lease, and return whether another run had it. The wait lasts as long as that run renews it.
 
         Only our own clock is used, since the other's may differ.
         """
@@ -52,6 +52,7 @@ class Lease:
                 f"The run cannot take the Lease kube-system/{NAME} with kubenode_kubeconfig. {error} "
                 "Let its user get, create, update and delete that Lease."
             ) from None
+        return bool(first_seen)
 
     def renew(self) -> bool:
         """Renew the Lease if it is still ours, and return whether it was renewed."""

@@ -63,15 +63,27 @@ def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait:
             disruption=Disruption.LABELS if edit.can_disturb else Disruption.NONE,
             warnings=[*edit.warnings, *evictions],
             diff=[change.diff() for change in edit.changes],
+            undo_on_controller={"node_admin": _undo(edit.before, claims)},
         )
     raise ProvisionError(f"The Node {claims.node_name} keeps changing. Run again.")
+
+
+def _undo(before: Record, claims: Claims) -> dict[str, object]:
+    """Return the spec and the claims that give the Node the labels and taints of ours that it had."""
+    own = [taint.text() for slot, taint in before.taints.items() if slot not in before.of_rules]
+    of_rules = [before.taints[slot].text() for slot in before.of_rules]
+    spec = Spec(before.labels, own, rule_taints=True)
+    return {
+        "spec": spec._asdict(),
+        "claims": claims._replace(is_sealed=True, rule_taints=of_rules, knows_taints=True)._asdict(),
+    }
 
 
 class _Edit:
     def __init__(self, node: dict[str, Any], wishes: Spec, claims: Claims) -> None:
         metadata = node["metadata"]
         found = Record.on(metadata)
-        before = found or Record()
+        self.before = before = found or Record()
         self.warnings = [] if found else [_TAMPERED]
         listed = node["spec"].get("taints") or []
         present = {taint.slot: taint for taint in map(Taint.from_json, listed)}
@@ -131,7 +143,8 @@ def _change(what: str, before: object, after: object) -> Change:
 
 def _of_taint(before: Taint | None, after: Taint | None) -> Change:
     """Return the change of a taint, which is spelt as kubectl does."""
-    return Change("taint", *(each.text() if each else "none" for each in (before, after))).reverted(after is None)
+    old, new = (each.text() if each else "none" for each in (before, after))
+    return Change("taint", old, new).reverted(after is None)
 
 
 def _shown(found: object) -> str:

@@ -1,27 +1,20 @@
-"""The variables that say how one host takes its turn in a rollout."""
+"""The variables that say when a host is changed in a rollout, and with what care."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import hashlib
+from pathlib import Path
 
 from ...module_utils.host.errors import quoted
+from ...module_utils.run.answer import Answer
 from ..rollout import batches
+from ..rollout.host_plan import HostPlan, Safeguards
+from .argument_specs import HOOKS
 from .variables import Variables
 
 
-class Pacing(NamedTuple):
-    serial: Sequence[str] = ()
-    batch_by: str = ""
-    zone: str = ""
-    """The value of the host's variable that `batch_by` names. It wins over a label of that name."""
-    has_gate: bool = False
-    soak: int = 0
-    needs_standing: bool = False
-    """Whether the run counts the nodes that are not Ready, also those with nothing to change."""
-
-
-def read(variables: Variables) -> Pacing:
+def read(variables: Variables) -> HostPlan:
+    """Return a host's plan, as far as its variables give it. Its zone is that of its variable, which wins."""
     serial: list[str] = []
     with variables.checking():
         serial = batches.parse_serial(variables["kubenode_serial"])
@@ -29,11 +22,29 @@ def read(variables: Variables) -> Pacing:
     zone = variables.raw(batch_by)
     if isinstance(zone, (dict, list)):
         variables.problems.append(f"kubenode_batch_by names {batch_by}, which is {quoted(zone)}. Name one with a text.")
-    return Pacing(
-        serial,
-        batch_by,
-        "" if zone is None else str(zone),
-        variables.has_task_file("kubenode_gate"),
-        variables.number("kubenode_soak", 0, 86400) or 0,
-        variables["kubenode_max_down"] is not None,
+    paths = {name: variables[name] for name in ("kubenode_gate", *HOOKS) if variables.has_task_file(name)}
+    safeguards = Safeguards(
+        serial=serial,
+        zone="" if zone is None else str(zone),
+        soak=variables.number("kubenode_soak", 0, 86400) or 0,
+        task_files={name: _digest(Path(path)) for name, path in paths.items() if Path(path).is_file()},
+        drain=variables["kubenode_drain"],
+        may_reboot=variables["kubenode_reboot"] == "needed",
+        allows_pod_loss=variables["kubelet_allow_pod_loss"],
+        verifies_pod=variables["kubelet_verify_pod"],
+        has_verify_kubeconfig=bool(variables["kubelet_verify_kubeconfig"]),
+        has_kubeconfig=bool(variables["kubenode_kubeconfig"]),
     )
+    return HostPlan(
+        Answer(),
+        safeguards=safeguards,
+        verify_timeout=variables["kubelet_verify_timeout"],
+        reboot_timeout=variables["kubenode_reboot_timeout"],
+        task_files=paths,
+        kubeconfig=variables["kubenode_kubeconfig"] or "",
+    )
+
+
+def _digest(path: Path) -> str:
+    """Return a digest of a file's lines, which is the same however a checkout ends them."""
+    return hashlib.sha256(b"\n".join(path.read_bytes().splitlines())).hexdigest()[:16]

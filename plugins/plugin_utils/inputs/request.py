@@ -46,7 +46,14 @@ _READERS: dict[str, Callable[[Variables], dict[str, Any]]] = {
 
 
 class Request:
-    def __init__(self, variables: Variables, roles: Collection[str], goes_back: str = "", reboots: str = "") -> None:
+    def __init__(
+        self,
+        variables: Variables,
+        roles: Collection[str],
+        goes_back: str = "",
+        reboots: str = "",
+        undo_on_controller: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
         """Read the variables of these roles, and raise ProvisionError with every bad value.
 
         With `goes_back`, the node knows what the parts are to be like. It gets their removal, for those that are new.
@@ -55,6 +62,9 @@ class Request:
         # An administrator's credentials must not act on what a node has stored.
         roles = [role for role in roles if not (goes_back and PARTS[role].for_controller)]
         self._goes_back = goes_back
+        self.undo_on_controller = undo_on_controller or {}
+        """What takes back the halves that this very controller has done."""
+        self.run_id = ""
         self._reboots = reboots
         self.parts = {role: _spec(of_parts, role) for role in roles}
         self.may_run_hooks = bool(reboots) or not all(PARTS[role].is_only_labels for role in roles)
@@ -78,6 +88,8 @@ class Request:
             "secrets": self._secrets,
             "assumes_drained": assumes_drained,
             "goes_back": self._goes_back,
+            "run_id": self.run_id,
+            "undone_by_controller": list(self.undo_on_controller),
             "reboots": self._reboots,
         }
         return {"spec": json.dumps(spec)}

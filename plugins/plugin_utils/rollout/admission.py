@@ -1,50 +1,65 @@
-"""Decide, once every node has been asked for its plan, which nodes a rollout goes on with."""
+"""Decide, once every node has been asked for its plan, which nodes a run goes on with, and in what batches."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from ...module_utils.host.errors import ProvisionError
-from ...module_utils.run import reboot
-from ...module_utils.run.answer import Answer
-from .review import counted
-from .rollout import Kind, Rollout, Trouble
-from .schedule import HostPlan
+from ...module_utils.host.errors import ProvisionError, some
+from . import approval, policy
+from .approval import Approval
+from .host_plan import HostPlan
+from .schedule import Schedule, schedule
+from .state import Agenda, Host, Kind, Playbook, Run, Trouble
 
 DEFAULT_BATCH_BY = "topology.kubernetes.io/zone"
-_DROPPED_OUT = "It has failed or was unreachable in an earlier play."
 
 
-def leave_out_the_down(
-    rollout: Rollout, plans: Mapping[str, HostPlan], control_planes: Collection[str], max_down: int | None
-) -> list[str]:
-    """Note each host that is down, and return the lines that say what follows from that.
+class Terms(NamedTuple):
+    """What the user has set for the whole run."""
 
-    With no `max_down`, a node that is not Ready is changed like any other, since the change may be what fixes it.
-    """
-    for host in set(rollout.nodes()) - plans.keys() - rollout.troubles().keys():
-        rollout.note_trouble(host, Trouble(Kind.UNREACHABLE, _DROPPED_OUT))
-    for host, plan in plans.items() if max_down is not None else ():
-        if plan.answer.standing.fault and host not in control_planes:
-            rollout.note_trouble(host, Trouble(Kind.NOT_READY, plan.answer.standing.fault))
-    down = [host for host, each in rollout.troubles().items() if each.kind in (Kind.UNREACHABLE, Kind.NOT_READY)]
-    workers = [host for host in down if host not in control_planes]
-    if not workers:
-        return []
-    if len(workers) > (max_down or 0):
-        return [f"To go on without {counted(len(workers), 'worker')}, set kubenode_max_down to {len(workers)}."]
-    rollout.go_on_without(workers)
-    return [f"kubenode_max_down lets the run go on without {counted(len(workers), 'worker')}."]
+    playbook: Playbook = Playbook.SITE
+    max_down: int | None = None
+    rollback_run: str = ""
+    approval: Approval | None = None
 
 
-def resume_reboots(rollout: Rollout) -> None:
-    """If an earlier run with `kubenode_reboot_all` has stopped, leave out the nodes that it has rebooted."""
-    plans = rollout.plans()
-    if any(reboot.OWED in plan.answer.reboot_reasons or plan.answer.verifies_boot for plan in plans.values()):
-        for host, plan in plans.items():
-            if reboot.ASKED in plan.answer.reboot_reasons:
-                answer = Answer(is_control_plane=plan.answer.is_control_plane, standing=plan.answer.standing)
-                rollout.note_plan(host, HostPlan(answer))
+class Admitted(NamedTuple):
+    plans: Mapping[str, HostPlan]
+    """Those of the hosts that the run goes on with."""
+    schedule: Schedule
+    remarks: list[str]
+    """What to say along with the plan."""
+
+
+def admit(run: Run, terms: Terms) -> Admitted:
+    """Note the trouble of each host that may not go on. The agenda has no batches until `start` is called."""
+    remarks = _choose_run(run, terms.rollback_run) if terms.playbook is Playbook.ROLLBACK else []
+    if terms.playbook is Playbook.REBOOT:
+        _resume_reboots(run)
+    every_plan = run.plans()
+    planned = [host for host, plan in every_plan.items() if plan.answer.is_control_plane]
+    control_planes = list(dict.fromkeys([*run.scope.get().control_planes, *planned]))
+    agenda = Agenda(terms.playbook, (), control_planes, terms.max_down or 0, terms.approval is not None)
+    run.agenda.set(agenda)
+    _note_the_down(run, every_plan, terms)
+    down = policy.down_workers(run, run.noted_troubles())
+    left_out = set(down if len(down) <= agenda.max_down else ())
+    plans = {host: plan for host, plan in every_plan.items() if host not in left_out}
+    planned_batches = schedule(plans, len(left_out))
+    if terms.approval:
+        differences = approval.differences(terms.approval, plans, len(left_out), terms.max_down or 0)
+        for host in differences.keys() - run.noted_troubles().keys():
+            run.note_trouble(host, Trouble(Kind.REFUSED, differences[host]))
+    return Admitted(plans, planned_batches, remarks)
+
+
+def start(run: Run, admitted: Admitted) -> None:
+    plans = admitted.plans.values()
+    has_user_tasks = any(
+        each.has_gate or each.soak or each.goes_between_hooks or each.finishes_verdict for each in plans
+    )
+    run.agenda.set(run.agenda.get()._replace(batches=admitted.schedule.all_batches(), has_user_tasks=has_user_tasks))
 
 
 def check_batch_by(name: str, plans: Mapping[str, HostPlan]) -> None:
@@ -53,5 +68,74 @@ def check_batch_by(name: str, plans: Mapping[str, HostPlan]) -> None:
     A misspelt name would put all zones in one batch.
     """
     workers = [plan for plan in plans.values() if plan.goes_in_batches and plan.answer.standing.name]
-    if name != DEFAULT_BATCH_BY and len(workers) > 1 and not any(plan.zone for plan in plans.values()):
+    if name != DEFAULT_BATCH_BY and len(workers) > 1 and not any(plan.safeguards.zone for plan in plans.values()):
         raise ProvisionError(f"kubenode_batch_by is {name}, which no node has as a variable or a label. Fix the name.")
+
+
+def _note_the_down(run: Run, plans: Mapping[str, HostPlan], terms: Terms) -> None:
+    """Note each host that is down.
+
+    With no `max_down`, a node that is not Ready is changed like any other, since the change may be what fixes it.
+    That is what a rollback is for in any case.
+    """
+    troubles, control_planes = run.noted_troubles(), run.agenda.get().control_planes
+    for host in set(run.scope.get().nodes) - plans.keys() - troubles.keys():
+        run.note_trouble(host, Trouble(Kind.DROPPED_OUT, "Ansible runs no further task for it."))
+    for host, plan in plans.items() if terms.playbook is not Playbook.ROLLBACK else ():
+        owed, fault = plan.answer.owed, plan.answer.standing.fault
+        if fault and owed and owed.was_well and owed.takes_back and owed.seal == plan.answer.seal:
+            reason = f"{fault} It has not recovered from the run {owed.takes_back}, whose change it would get again."
+            run.note_trouble(host, Trouble(Kind.STILL_UNWELL, reason))
+        elif fault and terms.max_down is not None and host not in control_planes:
+            run.note_trouble(host, Trouble(Kind.NOT_READY, fault))
+
+
+def _choose_run(run: Run, named: str) -> list[str]:
+    """Settle which run a rollback takes back, leave the hosts alone that it has not changed, and say so.
+
+    Unless a run is named, each node has planned to take back its own newest.
+    """
+    plans = run.plans()
+    run_id = named or max((plan.answer.runs.newest for plan in plans.values()), default="")
+    knowing = {host for host, plan in plans.items() if run_id in (*plan.answer.runs.recorded, plan.answer.runs.newest)}
+    if named and plans and not knowing:
+        known = sorted({each for plan in plans.values() for each in plan.answer.runs.recorded}, reverse=True)
+        have = f"Their newest runs are {some(known)}." if known else "They have none on record."
+        raise ProvisionError(f"kubenode_rollback_run is {named}, which has changed none of these hosts. {have}")
+    for host, plan in plans.items():
+        answer = plan.answer
+        if host not in knowing or not run_id or answer.refusal or answer.obstacle:
+            kept = plan.with_nothing_to_do()
+        else:
+            # Only an earlier rollback of this very run has a verdict that is ours to finish.
+            owed = answer.owed if answer.owed and answer.owed.takes_back == run_id else None
+            kept = plan._replace(answer=answer._replace(owed=owed if answer.standing.is_well else None))
+        run.hosts[host] = Host(kept._replace(takes_back=run_id))
+        if host in knowing and answer.refusal:
+            run.note_trouble(host, Trouble(Kind.REFUSED, answer.refusal))
+        elif host in knowing and answer.obstacle:
+            run.note_trouble(host, Trouble(Kind.LEFT_AS_IT_IS, answer.obstacle))
+    return _about_run(run_id, [plans[host] for host in knowing], plans)
+
+
+def _about_run(run_id: str, knowing: list[HostPlan], plans: Mapping[str, HostPlan]) -> list[str]:
+    if not run_id:
+        return ["No host has a change on record to roll back."]
+    if any(each.answer.changed or each.answer.refusal or each.answer.obstacle for each in knowing):
+        return [f"Taking back the run {run_id}."]
+    lines = [f"Nothing of the run {run_id} is left to roll back on these hosts."]
+    earlier = max(plan.answer.runs.in_effect for plan in plans.values())
+    if earlier not in ("", run_id):
+        lines.append(f"To take back the run {earlier}, which is in effect, add -e kubenode_rollback_run={earlier}")
+    return lines
+
+
+def _resume_reboots(run: Run) -> None:
+    """If an earlier run with `kubenode_reboot_all` has stopped, leave out the nodes that it has rebooted."""
+    plans = run.plans()
+    answers = [plan.answer for plan in plans.values()]
+    if any(each.owes_reboot or each.verifies_boot or (each.owed and each.owed.seal == each.seal) for each in answers):
+        for host, plan in plans.items():
+            if plan.answer.has_no_need_to_reboot:
+                rebooted = plan.with_nothing_to_do()
+                run.hosts[host] = Host(rebooted._replace(answer=rebooted.answer._replace(owed=plan.answer.owed)))

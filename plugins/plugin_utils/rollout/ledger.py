@@ -1,60 +1,78 @@
-"""What the tasks of one playbook tell each other.
+"""Values that the tasks of one playbook share.
 
 Ansible runs each host's task in a process of its own, so they share a folder. Reading one host's entry there costs
-the same in a fleet of any size, which `hostvars` and `group_by` do not.
+the same in a fleet of any size, which `hostvars` and `group_by` do not. The folder is private to this run, and only
+its own processes write there, so the values are simply pickled.
 """
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-import shutil
+import pickle
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 from urllib.parse import quote, unquote
-
-from ansible import constants
 
 from ...module_utils.host.files import put
 
+T = TypeVar("T")
 
-class Ledger:
+
+class Entry(Generic[T]):
+    """One value. A task that reads it while another writes it sees it whole."""
+
+    def __init__(self, path: Path, default: T) -> None:
+        self._path = path
+        self._default = default
+
+    def get(self) -> T:
+        try:
+            value: T = pickle.loads(self._path.read_bytes())
+        except FileNotFoundError:
+            return self._default
+        return value
+
+    def set(self, value: T) -> None:
+        put(str(self._path), pickle.dumps(value), durable=False)
+
+    def clear(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+class Table(Generic[T]):
+    """A value for each host that has one."""
+
+    def __init__(self, folder: Path, default: T) -> None:
+        self._folder = folder
+        self._default = default
+
+    def __getitem__(self, host: str) -> T:
+        return self._entry(host).get()
+
+    def __setitem__(self, host: str, value: T) -> None:
+        self._entry(host).set(value)
+
+    def discard(self, host: str) -> None:
+        self._entry(host).clear()
+
+    def hosts(self) -> list[str]:
+        names = os.listdir(self._folder) if self._folder.is_dir() else []
+        return [unquote(name[1:]) for name in sorted(names) if name.startswith("=")]
+
+    def _entry(self, host: str) -> Entry[T]:
+        return Entry(self._folder / f"={quote(host, safe='')}", self._default)
+
+
+class Claims:
+    """Texts of which the first that is given for a name stays."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    @classmethod
-    def of_this_run(cls, role: str = "") -> Ledger:
-        """Return the ledger of the playbooks, or of a role that runs on its own, perhaps in one of their hooks.
-
-        Ansible makes its temporary folder for one run, for its user alone, and deletes it at the end.
-        """
-        return cls(Path(constants.DEFAULT_LOCAL_TMP, f"kubenode-{role}"))
-
-    def clear(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def write(self, topic: str, value: object, host: str = "") -> None:
-        """Store an entry, or with None, remove it. Another host's task that reads it meanwhile sees it whole."""
-        put(str(self.path(topic, host)), None if value is None else json.dumps(value).encode(), durable=False)
-
-    def hosts(self, topic: str) -> list[str]:
-        """Return the hosts that have an entry for this topic."""
-        return [unquote(path.name[1:]) for path in self._folder.glob(f"{topic}/=*")]
-
-    def read(self, topic: str, host: str = "") -> Any:
-        """Return an entry, or None if there is none."""
-        try:
-            return json.loads(self.path(topic, host).read_text(encoding="utf-8"))
-        except FileNotFoundError:
-            return None
-
-    def claim(self, topic: str, host: str) -> str:
-        """Claim a topic for this host, and return the host that has claimed it first."""
-        self.path(topic).parent.mkdir(parents=True, exist_ok=True)
+    def claim(self, name: str, text: str) -> str:
+        """Return the text that was first given for this name, which may be this one."""
+        self._folder.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileExistsError):
-            self.path(topic).symlink_to(quote(host, safe=""))
-        return unquote(os.readlink(self.path(topic)))
-
-    def path(self, topic: str, host: str = "") -> Path:
-        return self._folder / topic / f"={quote(host, safe='')}"
+            (self._folder / name).symlink_to(quote(text, safe=""))
+        return unquote(os.readlink(self._folder / name))

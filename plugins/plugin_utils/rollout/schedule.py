@@ -5,41 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...module_utils.engine.plan import Disruption
-from ...module_utils.run.answer import Answer
 from . import batches
-
-
-class HostPlan(NamedTuple):
-    answer: Answer
-    hooks: Sequence[str] = ()
-    """The hooks that are to run."""
-    serial: Sequence[str] = ()
-    has_settings: bool = True
-    """Whether the host has any variable that says what it is to be like."""
-    zone: str = ""
-    """Its value for `kubenode_batch_by`."""
-    has_gate: bool = False
-    soak: int = 0
-
-    @property
-    def has_work(self) -> bool:
-        return self.answer.changed or self.answer.waits or self.answer.owes_hook
-
-    @property
-    def goes_in_batches(self) -> bool:
-        return self.has_work and self.answer.disruption.needs_batches
-
-    @property
-    def goes_between_hooks(self) -> bool:
-        """Whether the change goes through the tasks that run hooks.
-
-        A note that a hook is owed has to be cleared even if the hook is no longer set.
-        """
-        return bool(self.hooks) or self.answer.owes_hook
+from .host_plan import HostPlan
 
 
 class Schedule(NamedTuple):
+    finishing: Sequence[Sequence[str]] = ()
+    """The batches of hosts that an earlier run has changed, and that only owe their verdict."""
     first: Sequence[str] = ()
     """The one worker that tries the change before any control plane does."""
     control_planes: Sequence[str] = ()
@@ -48,37 +20,39 @@ class Schedule(NamedTuple):
     """Nodes whose change disturbs nothing."""
 
     def careful_batches(self) -> list[Sequence[str]]:
-        return [*([host] for host in (*self.first, *self.control_planes)), *self.batches]
+        return [*self.finishing, *([host] for host in (*self.first, *self.control_planes)), *self.batches]
 
     def all_batches(self) -> list[Sequence[str]]:
         return [*self.careful_batches(), *([self.at_once] if self.at_once else [])]
 
 
 def schedule(plans: Mapping[str, HostPlan], workers_down: int = 0) -> Schedule:
-    """Put the hosts that have work into batches.
-
-    Pools and their zones come in the order of their first host, and hosts keep the inventory's order.
-    """
-    control_planes = []
-    at_once = []
-    pools: dict[tuple[str, ...], dict[str, list[str]]] = {}
-    for host, plan in plans.items():
-        if plan.goes_in_batches and plan.answer.is_control_plane:
-            control_planes.append(host)
-        elif plan.goes_in_batches:
-            pools.setdefault(tuple(plan.serial), {}).setdefault(plan.zone, []).append(host)
-        elif plan.has_work:
-            at_once.append(host)
-    rest = [each for serial, zones in pools.items() for each in batches.split([*zones.values()], serial, workers_down)]
+    """Put the hosts that have work into batches."""
+    owing = {host: plan for host, plan in plans.items() if plan.finishes_verdict}
+    changing = {host: plan for host, plan in plans.items() if plan.disrupts}
+    # A failed verdict rolls its batch back, so a control plane is alone there too.
+    finishing = [*([host] for host in _control_planes(owing)), *_batches_of_workers(owing, workers_down)]
+    control_planes, rest = _control_planes(changing), _batches_of_workers(changing, workers_down)
     first = [rest[0].pop(0)] if control_planes and rest else []
-    return Schedule(first, control_planes, [batch for batch in rest if batch], at_once)
+    at_once = [host for host, plan in plans.items() if plan.has_work and not plan.goes_in_batches]
+    return Schedule(finishing, first, control_planes, [batch for batch in rest if batch], at_once)
 
 
-def most_disruption(plan: HostPlan, hooks_are_set: bool) -> Disruption:
-    """Return the most that the host's turn allows for. It is planned again then, and may have changed."""
-    planned = plan.answer.disruption
-    if not planned.needs_batches:
-        return Disruption.NONE
-    if planned is Disruption.REBOOT:
-        return planned
-    return Disruption.TUNING if hooks_are_set and not planned.needs_hooks else Disruption.DRAIN
+def _control_planes(plans: Mapping[str, HostPlan]) -> list[str]:
+    """Return the control planes. One that is down comes first, since it would hold the working ones back."""
+    hosts = [host for host, plan in plans.items() if plan.answer.is_control_plane]
+    return sorted(hosts, key=lambda host: not plans[host].answer.standing.fault)
+
+
+def _batches_of_workers(plans: Mapping[str, HostPlan], workers_down: int) -> list[list[str]]:
+    """Return the workers' batches. Pools and their zones come in the order of their first host.
+
+    Hosts keep the inventory's order, but the very first is a well one: only that can show what a change breaks.
+    """
+    workers = [host for host, plan in plans.items() if not plan.answer.is_control_plane]
+    first = next((host for host in workers if plans[host].answer.standing.is_well), None)
+    pools: dict[tuple[str, ...], dict[str, list[str]]] = {}
+    for host in sorted(workers, key=lambda host: host != first):
+        safeguards = plans[host].safeguards
+        pools.setdefault(tuple(safeguards.serial), {}).setdefault(safeguards.zone, []).append(host)
+    return [each for serial, zones in pools.items() for each in batches.split([*zones.values()], serial, workers_down)]

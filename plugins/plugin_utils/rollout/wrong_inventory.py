@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.engine.changes import REVERTED
 from ...module_utils.host.errors import ProvisionError, some
 from ...module_utils.kubespray import table
 from ...module_utils.pulls import kubespray_mirrors
 from ..inputs import additions
 from ..inputs.argument_specs import HOOKS, KUBELET_OPTIONS, OF_ROLE
 from ..inputs.request import ROLES
-from .schedule import HostPlan
+from .host_plan import HostPlan
 
 # Options say how a change is made, and may well come from a command line.
 _OPTIONS = {*KUBELET_OPTIONS, *HOOKS, "kubenode_kubeconfig"}
@@ -36,9 +35,7 @@ def has_settings(given: Mapping[str, Any]) -> bool:
 def check(plans: Mapping[str, HostPlan]) -> None:
     if any(plan.has_settings for plan in plans.values()):
         return
-    reverts = {
-        host: [each.line() for each in plan.answer.changes if each.why == REVERTED] for host, plan in plans.items()
-    }
+    reverts = {host: [each.line() for each in plan.answer.changes if each.is_reverted] for host, plan in plans.items()}
     hosts = [host for host in reverts if reverts[host]]
     if hosts:
         lines = dict.fromkeys(line for host in hosts for line in reverts[host])

@@ -47,7 +47,7 @@ def save(state_dir: str, state: State, durable: bool = True) -> None:
     files = {
         name: {
             "until": _finite(kept.until),
-            "entries": [{**entry._asdict(), "expires": _finite(entry.expires)} for entry in kept.entries],
+            "entries": list(map(_stored_entry, kept.entries)),
         }
         for name, kept in state.holds.files.items()
     }
@@ -84,6 +84,18 @@ def _holds(stored: dict[str, Any]) -> Holds:
         for name, kept in stored["files"].items()
     }
     return Holds(str(stored["boot"]), files, {name: float(until) for name, until in stored["labels"].items()})
+
+
+def _stored_entry(entry: Entry) -> dict[str, object]:
+    return {
+        "line": entry.line,
+        "name": entry.name,
+        "value": entry.value,
+        "expires": _finite(entry.expires),
+        "boot": entry.boot,
+        "is_label": entry.is_label,
+        "is_feature": entry.is_feature,
+    }
 
 
 def _entry(stored: dict[str, Any]) -> Entry:

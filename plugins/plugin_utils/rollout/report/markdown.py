@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from ...module_utils.api import kinds
+from ....module_utils.api import kinds
 from . import screen
 from .review import Review, Section, counted
 

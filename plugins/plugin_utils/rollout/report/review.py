@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from ...module_utils.engine.changes import Change
-from .schedule import HostPlan, Schedule
+from ....module_utils.engine.changes import Change
+from ..host_plan import HostPlan
+from ..schedule import Schedule
 
 T = TypeVar("T", bound=Hashable)
 
@@ -34,7 +35,7 @@ class Review(NamedTuple):
     schedule: Schedule
 
     def headline(self) -> str:
-        count = sum(map(len, self.schedule.all_batches()))
+        count = sum(map(len, self.schedule._replace(finishing=()).all_batches()))
         return f"{count} of {counted(len(self.nodes), 'node')} to change"
 
 
@@ -70,7 +71,9 @@ def _items(plan: HostPlan) -> list[Change | Label | str]:
         items.append(f"runs {plan.hooks[0]}, which an earlier run did not finish")
     elif answer.owes_hook:
         items.append("may still be cordoned: an earlier run did not finish kubelet_after_restart, which is now unset")
-    if plan.goes_in_batches and plan.has_gate:
+    if answer.owed and plan.finishes_verdict:
+        items.append(f"has yet to pass the checks after its change by the run {answer.owed.run_id}")
+    elif plan.has_gate:
         items.append("has to pass kubenode_gate before and after")
     if answer.waits:
         items.append("waits for the Node to show the label files")

@@ -1,0 +1,89 @@
+"""How a run follows on from one that has not finished, and what it leaves for the next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ...module_utils.host.rollout_lock import Unfinished
+from . import policy, run_ids
+from .host_plan import HostPlan
+from .state import Host, Kind, Playbook, Run
+
+
+def begin(run: Run) -> None:
+    """Give the run its id. One that asks each node that it changes for the same as an unfinished run keeps that id."""
+    plans, inherited = run.plans(), run.inherited.get()
+    seals = {host: plan.answer.seal for host, plan in plans.items()}
+    changing = [host for host, plan in plans.items() if plan.answer.changed]
+    owed = [plan.answer.owed.run_id for plan in plans.values() if plan.answer.owed]
+    known = [plan.answer.runs.newest for plan in plans.values()]
+    if owed and not changing:
+        run_id = max(owed)
+    elif inherited and _finishes(inherited, plans, changing):
+        run_id = inherited.run_id
+    else:
+        run_id = run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
+    earlier = inherited.seals if inherited and inherited.run_id == run_id else {}
+    run.id.set(run_id)
+    run.progress.set(Unfinished(run_id, {**seals, **earlier}, {}))
+
+
+def note_progress(run: Run) -> None:
+    """Note the hosts that the next run has to check if this one stops in the open batch."""
+    progress, batches = run.progress.get(), run.agenda.get().batches[: run.open_batch.get() + 1]
+    hosts = [*policy.recent(batches[:-1]), *batches[-1]]
+    own: dict[str, Sequence[str]] = {host: () for host in hosts if policy.was_well(run.hosts[host])}
+    run.progress.set(progress and progress._replace(watched={**own, **_still_inherited(run)}))
+
+
+def left_unfinished(run: Run) -> Unfinished | None:
+    """Return the note to leave with the lock at the end of the run, or None if nothing is unfinished."""
+    inherited, progress = run.inherited.get(), run.progress.get()
+    if not progress:
+        return inherited
+    watched = _still_inherited(run)
+    if policy.has_stopped(run) and _has_changed_any(run):
+        unwell = [host for host, each in policy.troubles(run).items() if each.kind is Kind.NO_LONGER_WELL]
+        found = {host: pods_that_were_ready(run.hosts[host]) for host in unwell}
+        return progress._replace(watched={**progress.watched, **watched, **found})
+    if not inherited or policy.has_stopped(run):
+        return inherited
+    planned = run.hosts.hosts()
+    has_hosts_left = inherited.run_id == progress.run_id and bool(inherited.seals.keys() - planned)
+    return inherited._replace(watched=watched) if watched or has_hosts_left else None
+
+
+def pods_that_were_ready(state: Host) -> Sequence[str]:
+    owed = state.plan.answer.owed
+    if owed and state.plan.finishes_verdict:
+        return owed.ready_pods
+    return state.made.standing.ready_pods if state.made else ()
+
+
+def _finishes(unfinished: Unfinished, plans: Mapping[str, HostPlan], changing: Sequence[str]) -> bool:
+    # A node that a later run has altered cannot have more of the earlier one on top of that.
+    is_overtaken = any(max(plans[host].answer.runs.recorded, default="") > unfinished.run_id for host in changing)
+    return not is_overtaken and all(unfinished.seals.get(host) == plans[host].answer.seal for host in changing)
+
+
+def _has_changed_any(run: Run) -> bool:
+    """Return whether a change of this run may be on a node. One that has failed may not have been undone."""
+    begun = run.agenda.get().batches[: run.open_batch.get() + 1]
+    failed = [host for host, each in policy.troubles(run).items() if each.kind is Kind.FAILED]
+    return bool(failed) or any(run.hosts[host].has_changed for batch in begun for host in batch)
+
+
+def _still_inherited(run: Run) -> dict[str, Sequence[str]]:
+    """Return the hosts of the unfinished run that this run has not found well, nor given another change."""
+    inherited = run.inherited.get()
+    is_rollback = run.agenda.get().playbook is Playbook.ROLLBACK
+
+    def is_settled(host: str) -> bool:
+        state = run.hosts[host]
+        if state.plan.finishes_verdict:
+            return True
+        if is_rollback:
+            return bool(state.made and state.made.standing.is_well)
+        return run.found_well[host] or (state.plan.disrupts and state.has_changed)
+
+    return {host: pods for host, pods in (inherited.watched if inherited else {}).items() if not is_settled(host)}
