@@ -1,6 +1,5 @@
 """When a plan restarts the kubelet. Carrying plans out is tested on real nodes."""
 
-import json
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +16,7 @@ from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet import started
 from plugins.module_utils.kubelet.workloads import Workloads, missing_devices
-from plugins.module_utils.swap.area import DESCRIPTION, Area
+from plugins.module_utils.swap.area import Area, stored_line
 
 SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 
@@ -129,7 +128,7 @@ def test_the_plan_has_the_values_in_effect_and_one_restart_with_every_reason(mak
 
 def test_swap_that_moves_under_a_young_kubelet_restarts_it_neither_then_nor_later(machine, make_plan):
     old = Area("file", 512, "/var/lib/kubenode", encrypted=False, priority=None)
-    machine.write(old.unit_path, DESCRIPTION + json.dumps(old._asdict()))
+    machine.write(old.unit_path, stored_line(old))
     machine.set_swap(old.store)
     machine.set_kubelet_config(failSwapOn=False, evictionHard={})
     machine.start_kubelet(command=[*KUBELET, "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf"])

@@ -25,6 +25,7 @@ CHANGE = {
     "kubelet_verify_pod": False,
     "kubelet_verify_timeout": 20,
 }
+TUNING = "/etc/sysctl.d/zz-kubenode-tuning.conf"
 LEASE = f"{lease.LEASES}/{lease.NAME}"
 slow = pytest.mark.slow
 
@@ -100,6 +101,16 @@ def test_a_node_that_was_changed_earlier_and_is_no_longer_well_stops_the_rollout
     output, code = nodes.once_changed("b", lambda: nodes.set_ready("a", False), given)
     assert (code, nodes.swappiness()) == (2, {"a": 5, "b": 5, "c": 60}), output
     assert "No longer well:\n  a: Its Node is not Ready." in output
+    if has_kubeconfig:
+        return
+    said = nodes.site(given, "--limit=c").failed().output
+    assert "Not well since an earlier run:\n  a: Its Node is not Ready." in said
+    assert nodes.swappiness()["c"] == 60
+    allowing = {**given, "kubenode_max_down": 1}
+    nodes.site(allowing).failed()
+    assert nodes.swappiness()["c"] == 5
+    nodes.rollback(allowing, "--limit=a").succeeded()
+    assert nodes.swappiness() == {"a": 60, "b": 5, "c": 5}
 
 
 @slow
@@ -114,6 +125,27 @@ def test_a_stopped_member_of_etcd_holds_a_working_control_plane_back_and_not_one
         assert ("members of etcd are not healthy: etcd-c (" in said, nodes.swappiness()["b"]) == (True, 60), said
         nodes.set_ready("b", False)
         nodes.site(CHANGE).succeeded()
+
+
+@slow
+def test_the_labels_and_taints_of_a_run_go_back_with_its_failed_gate(cluster, control_plane):
+    def of_the_node():
+        found = control_plane.admin.node(nodes.objects["a"].name)
+        return found["metadata"]["labels"], found["spec"]["taints"]
+
+    nodes = cluster("a")
+    given = {**CHANGE, "kubenode_kubeconfig": str(control_plane.admin_kubeconfig)}
+    given["kubenode_gate"] = nodes.gate("kubenode_gate_phase == 'after' and node_admin_taints is defined")
+    nodes.site({**given, "node_admin_labels": {"example.com/pool": "one"}}).succeeded()
+    before = of_the_node()
+    harmful = {"node_admin_labels": {"example.com/pool": "two"}, "node_admin_taints": ["example.com/a=b:NoExecute"]}
+    said = nodes.site({**given, **harmful}).failed().said
+    assert "Rolled back: a" in said
+    assert "not rolled back" not in said
+    assert of_the_node() == before
+    # That run has changed nothing on the node itself, and is still the one that a rollback is about.
+    nodes.rollback().succeeded()
+    assert nodes.swappiness() == {"a": 5}
 
 
 def test_a_dead_control_plane_outside_the_limit_holds_the_others_back(cluster):
@@ -134,23 +166,30 @@ def test_with_a_kubeconfig_so_does_one_that_the_inventory_does_not_know(cluster,
 
 
 @slow
-def test_two_runs_on_different_hosts_take_turns_and_one_that_dies_gives_way(cluster, control_plane):
+def test_a_second_run_waits_for_the_lease_and_then_plans_again_also_if_the_first_has_died(cluster, control_plane):
     nodes = cluster("ab")
     given = {**CHANGE, "kubenode_kubeconfig": str(control_plane.admin_kubeconfig)}
     with nodes.ansible.start(SITE, nodes.inventory({**given, "kubenode_soak": 600}), "--limit=a") as first:
         try:
             assert any("The batch soaks" in line for line in first.stdout)
-            second = nodes.ansible.start(SITE, nodes.inventory(given), "--limit=b")
+            back = {**given, "node_tuning_sysctls": {"vm.swappiness": 60}}
+            nodes["b"].write(TUNING, nodes["a"].at(TUNING).read_text().replace("= 5", "= 60"))
+            second = nodes.ansible.start(SITE, nodes.inventory(back))
             assert any(
                 "holds the cluster's Lease" in line and f"process {first.pid} " in line for line in second.stdout
             )
             renewed = control_plane.admin.call("GET", LEASE)["spec"]["renewTime"]
             wait_for("a renewal", lambda: control_plane.admin.call("GET", LEASE)["spec"]["renewTime"] != renewed)
             assert nodes.swappiness() == {"a": 5, "b": 60}
+            # The second run has found nothing to do on this node.
+            nodes["b"].write("/proc/sys/vm/swappiness", "5\n")
         finally:
             os.killpg(first.pid, signal.SIGKILL)
     output = second.communicate()[0]
-    assert (second.returncode, nodes.swappiness()["b"], control_plane.admin.call("GET", LEASE)) == (0, 5, None), output
+    assert second.returncode == 0, output
+    assert "Show the plan" in output
+    assert nodes.swappiness() == {"a": 60, "b": 60}
+    assert control_plane.admin.call("GET", LEASE) is None
 
 
 def test_a_lease_that_nobody_renews_lapses(control_plane):

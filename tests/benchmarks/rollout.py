@@ -1,4 +1,4 @@
-"""What a change to many nodes costs the controller, beside the earlier releases.
+"""What a change to many nodes costs the controller, beside the last release.
 
 Each release does the README's job on a lab node once. Any number of hosts then give the same answers at once.
 """
@@ -17,9 +17,8 @@ from typing import NamedTuple
 
 from lab.cluster import inventory
 from lab.collection import (
-    FIRST_RELEASE,
-    SECOND_RELEASE,
     SITE,
+    THIRD_RELEASE,
     Ansible,
     install_commit,
     install_tarball,
@@ -32,23 +31,24 @@ from lab.systems import chosen
 from .bench import Bench
 from .table import Row
 
-# The earlier releases do not work these two out from swap_size.
-_FOR_SWAP = {"kubelet_fail_swap_on": False, "kubelet_swap_behavior": "LimitedSwap"}
 # Ansible sends a module only once it has read sudo's marker, so the output must pass through at once.
 _RECORDING_SSH = """#!/bin/bash
 answer={folder}/$(ls {folder} | wc -l)
 ssh "$@" | tee $answer
 code=${{PIPESTATUS[0]}}
 sed -i /^BECOME-SUCCESS-/d $answer
-! grep -qE '"step": "(un)?lock"' $answer || rm $answer
+grep -q '"answer": ' $answer || rm $answer
 exit $code
 """
+_CHANGE_ANSWERS = 2
+"""The plan and the change. The answer after them is the plan of a second run."""
 
 
 class Cost(NamedTuple):
     cpu_each: float
     mebibytes: float
     lines_each: float
+    modules_each: float
 
 
 def record(bench: Bench, ansible: Ansible) -> None:
@@ -56,20 +56,16 @@ def record(bench: Bench, ansible: Ansible) -> None:
     ssh = ansible.folder / "ssh"
     ssh.write_text(_RECORDING_SSH.format(folder=ansible.folder / "answers"))
     ssh.chmod(0o755)
-    # The first release cannot reach an API server whose CA is an intermediate, as the default system's is.
-    system = (
-        chosen(containerd="2.1")._replace(has_intermediate_ca=False) if ansible.folder.name == FIRST_RELEASE else None
-    )
-    with bench.lab(f"lab-{ansible.folder.name}", system) as lab:
-        outcome = ansible.run(
-            SITE, inventory(lab.nodes, {**bench.job, **_FOR_SWAP, "ansible_ssh_executable": str(ssh)})
-        )
-    if outcome.code:
-        raise LabError(repr(outcome))
+    with bench.lab(f"lab-{ansible.folder.name}", chosen(containerd="2.1")) as lab:
+        for _ in ("the change", "a second run"):
+            outcome = ansible.run(SITE, inventory(lab.nodes, {**bench.job, "ansible_ssh_executable": str(ssh)}))
+            if outcome.code:
+                raise LabError(repr(outcome))
 
 
 def _start(ansible: Ansible, count: int, variables: dict[str, object]) -> subprocess.Popen[str]:
     calls = ansible.folder / "answers/calls"
+    (ansible.folder / "answers/other-calls").write_text("")
     shutil.rmtree(calls, ignore_errors=True)
     calls.mkdir()
     plugins = Path(__file__).with_name("connection_plugins")
@@ -80,9 +76,7 @@ def _start(ansible: Ansible, count: int, variables: dict[str, object]) -> subpro
         "replay_folder": str(calls.parent),
     }
     hosts = dict.fromkeys(f"host-{number}" for number in range(count))
-    return ansible.start(
-        SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | _FOR_SWAP | connection | variables}})
-    )
+    return ansible.start(SITE, json.dumps({"all": {"hosts": hosts, "vars": MAIN_JOB | connection | variables}}))
 
 
 def _call_times(ansible: Ansible, hosts: str = "*") -> list[list[float]]:
@@ -98,7 +92,9 @@ def _peak_mebibytes(pid: int) -> float:
     return int(found[1]) / 1024 if found else 0
 
 
-def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
+def replay(ansible: Ansible, count: int, changes: bool = True, **variables: object) -> Cost:
+    """Measure a run in which each host changes, or else one in which none has anything to change."""
+    variables["replay_first"] = 0 if changes else _CHANGE_ANSWERS
     with _start(ansible, count, variables) as process:
         lines, mebibytes = [], 0.0
         for line in process.stdout or ():
@@ -106,10 +102,11 @@ def replay(ansible: Ansible, count: int, **variables: object) -> Cost:
             if line.startswith("PLAY"):
                 mebibytes = max(mebibytes, _peak_mebibytes(process.pid))
         _, status, usage = os.wait4(process.pid, 0)
-    answers = len(list(ansible.folder.glob("answers/[0-9]*")))
+    answers = _CHANGE_ANSWERS if changes else 1
     if status or [len(each) for each in _call_times(ansible)] != [answers] * count:
         raise LabError(f"Not every host went through the recorded run:\n{''.join(lines)[-5000:]}")
-    return Cost((usage.ru_utime + usage.ru_stime) / count, mebibytes, len(lines) / count)
+    modules = answers + len((ansible.folder / "answers/other-calls").read_text()) / count
+    return Cost((usage.ru_utime + usage.ru_stime) / count, mebibytes, len(lines) / count, modules)
 
 
 def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
@@ -125,29 +122,33 @@ def beginning(ansible: Ansible, count: int) -> Iterator[Row]:
     planned = [times[0] for times in _call_times(ansible)]
     changed = _call_times(ansible, "host-0")[0][1]
     yield Row(f"{count:,} hosts: from the start to the first host's plan", "", "s", [min(planned) - began], [])
-    yield Row(f"{count:,} hosts: planning them all", "", "s", [max(planned) - min(planned)], [])
-    yield Row(f"{count:,} hosts: from the last plan to the first change", "", "s", [changed - max(planned)], [])
+    title, planning = f"{count:,} hosts: from the last plan to the first change", max(planned) - min(planned)
+    yield Row(title, "planning them all", "s", [changed - max(planned)], [planning], most_ratio=0.1)
 
 
-def measure(bench: Bench, ours: Ansible, released: dict[str, Ansible]) -> Iterator[Row]:
+def measure(bench: Bench, ours: Ansible, released: Ansible) -> Iterator[Row]:
     few, many, huge = bench.size((50, 1000, 5000), (2, 3, 3))
-    title = f"`site`, changing {few} hosts: controller CPU for each"
-    # A machine's speed drifts, so the short runs stand on both sides of the long one, and the releases take turns.
-    runs = {"ours": ours, **released}
 
-    def turns(count: int) -> list[dict[str, Cost]]:
-        return [{commit: replay(ansible, few) for commit, ansible in runs.items()} for _ in range(count)]
+    def turns(count: int, changes: bool = True, **variables: object) -> list[list[Cost]]:
+        """Measure both in turn, since a machine's speed drifts."""
+        return [[replay(each, few, changes, **variables) for each in (ours, released)] for _ in range(count)]
 
-    before, large, after = turns(bench.size(2, 1)), replay(ours, many), turns(bench.size(2, 0))
-    cpu = {commit: [turn[commit].cpu_each for turn in (*before, *after)] for commit in runs}
-    small, one_by_one = before[0]["ours"], replay(ours, few, kubenode_serial=1)
-    for commit, ansible in released.items():
-        most = 0.333 if commit == FIRST_RELEASE else None
-        yield Row(title, commit[:7], "s", cpu["ours"], cpu[commit], most_ratio=most)
-        theirs = replay(ansible, few, kubenode_serial=1)
-        yield Row("The same with `kubenode_serial: 1`", commit[:7], "s", [one_by_one.cpu_each], [theirs.cpu_each])
-    yield Row(f"The same for {many:,} hosts", f"{few} hosts", "s", [large.cpu_each], cpu["ours"], most_ratio=1.25)
-    yield Row(f"Lines of output for each of {few} hosts", "", "", [small.lines_each], [], most=12)
+    def cpu_of(measured: list[list[Cost]]) -> tuple[list[float], list[float]]:
+        return [turn[0].cpu_each for turn in measured], [turn[1].cpu_each for turn in measured]
+
+    before, large, after = turns(bench.size(2, 1)), replay(ours, many), turns(bench.size(1, 0))
+    (small, theirs), (cpu, their_cpu) = before[0], cpu_of([*before, *after])
+    yield Row(
+        f"`site`, changing {few} hosts: controller CPU for each", THIRD_RELEASE, "s", cpu, their_cpu, most_ratio=0.6
+    )
+    yield Row("Module runs for each", THIRD_RELEASE, "", [small.modules_each], [theirs.modules_each], most=4)
+    yield Row("Lines of output for each", THIRD_RELEASE, "", [small.lines_each], [theirs.lines_each], most=12)
+    yield Row("CPU for each with `kubenode_serial: 1`", THIRD_RELEASE, "s", *cpu_of(turns(1, kubenode_serial=1)))
+    idle = cpu_of(turns(bench.size(5, 1), changes=False))
+    yield Row("CPU for each with nothing to change", THIRD_RELEASE, "s", *idle, most_ratio=1)
+    yield Row(
+        f"CPU for each of {many:,} hosts that change", f"{few} hosts", "s", [large.cpu_each], cpu, most_ratio=1.25
+    )
     added = (large.mebibytes - small.mebibytes) / (many - few)
     yield Row("The controller's memory that one more host adds", "", "MiB", [added], [])
     yield from beginning(ours, huge)
@@ -155,10 +156,10 @@ def measure(bench: Bench, ours: Ansible, released: dict[str, Ansible]) -> Iterat
 
 def rows(bench: Bench) -> Iterator[Row]:
     ours = Ansible(install_tarball(bench.folder / "ours/collections"), bench.folder / "ours")
-    released = {
-        commit: Ansible(install_commit(bench.folder / commit / "collections", commit), bench.folder / commit)
-        for commit in bench.size([FIRST_RELEASE, SECOND_RELEASE], [])
-    }
-    for ansible in (ours, *released.values()):
-        record(bench, ansible)
+    record(bench, ours)
+    released = ours
+    if not bench.is_smallest:
+        folder = bench.folder / THIRD_RELEASE
+        released = Ansible(install_commit(folder / "collections", THIRD_RELEASE), folder)
+        record(bench, released)
     yield from measure(bench, ours, released)

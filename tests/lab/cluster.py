@@ -23,7 +23,7 @@ from .systems import System
 
 DESCRIPTION = "lab.json"
 _FOR_KUBEADM_JOIN = ("csrapproving", "csrsigning", "bootstrapsigner")
-NODE_CONTROLLERS = ("nodelifecycle", "replicaset", "disruption", "endpointslice", *_FOR_KUBEADM_JOIN)
+NODE_CONTROLLERS = ("nodelifecycle", "deployment", "replicaset", "disruption", "endpointslice", *_FOR_KUBEADM_JOIN)
 # What a lab takes over from a snapshot, besides its machines.
 _SAVED = ("ca.crt", "ca.key", "etcd", "notes")
 

@@ -23,15 +23,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from plugins.module_utils.engine import history
 from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import CommandError, ProvisionError
+from plugins.module_utils.host.lock import LOCK
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.host.units import UNIT_DIR, WORKER_UNIT
+from plugins.module_utils.kubelet.config import EVICTION_DEFAULTS
 from plugins.module_utils.nfd.worker import service
-from plugins.module_utils.run import planner, steps
+from plugins.module_utils.run import planner, rollback, run_record, steps
 from plugins.module_utils.run.answer import Answer
+from plugins.module_utils.run.catalog import NodeSpec
 from plugins.module_utils.run.machine import Machine
 from plugins.plugin_utils import archive
+from plugins.plugin_utils.inputs.request import Request
+from plugins.plugin_utils.inputs.variables import Variables
 
 from . import planning
 from .root_folder import RootFolder
@@ -56,9 +62,10 @@ class Fault(enum.Enum):
 class Wanted:
     """A host's variables, and what the controller makes of them."""
 
-    def __init__(self, variables: dict[str, object]) -> None:
-        self.spec = planning.node_spec(variables, _ROLES)
-        request = planning.request(variables, _ROLES)
+    def __init__(self, variables: dict[str, object], run_id: str = "", goes_back: str = "") -> None:
+        request = Request(Variables(variables.get, names=variables), _ROLES, goes_back)
+        request.run_id = run_id
+        self.spec = NodeSpec.from_json(request.module_options()["spec"])
         self._supplies = functools.cache(lambda needs: request.supplies(json.loads(needs)))
 
     def supplies(self, needs: Mapping[str, object]) -> dict[str, str]:
@@ -91,12 +98,17 @@ class CrashingNode:
         for folder in (self._copies, self._programs, *map(self.folder.at, ("/run/systemd/system", "/run/active"))):
             folder.mkdir(parents=True)
         self.folder.write("/proc/sys/kernel/osrelease", "6.12.0\n")
+        # Otherwise a swap file would be refused whenever this machine's own disk is nearly full.
+        self.folder.set_kubelet_config(
+            evictionHard={**EVICTION_DEFAULTS, "nodefs.available": "0%", "imagefs.available": "0%"}
+        )
         self.folder.write("/proc/7/comm", "python3\n")
         for name in (*_REAL, *_DO_NOTHING):
             (self._programs / name).symlink_to(shutil.which(name if name in _REAL else "true"))
         (self._programs / "systemctl").symlink_to(Path(__file__).with_name("guest") / "systemctl.sh")
 
     def save(self, name: str) -> None:
+        shutil.rmtree(self._copies / name, ignore_errors=True)
         subprocess.run(["cp", "-a", self.folder.path, self._copies / name], check=True)
 
     def restore(self, name: str) -> None:
@@ -110,6 +122,14 @@ class CrashingNode:
         """Plan, and make the change only if the plan has one, as the playbook does."""
         planned = self.plan(wanted)
         return self._change(wanted, wanted.supplies(planned.needs)) if planned.changed else planned
+
+    def rollback(self) -> Answer:
+        return self.site(Wanted({}, goes_back=rollback.NEWEST))
+
+    def settings(self) -> dict[str, str]:
+        """Describe each file that holds a setting, with those of the kernel and of the units that are active."""
+        records = (history.FILE, run_record.FILE, LOCK, "/proc/7/environ")
+        return {path: found for path, found in self.files().items() if path not in records}
 
     def prepare(self, wanted: Wanted) -> Prepared:
         supplies = wanted.supplies(self.plan(wanted).needs)
@@ -183,9 +203,6 @@ class CrashingNode:
         def tell(kind: str, text: str) -> None:
             os.write(pipe, f"{json.dumps([kind, text])}\n".encode())
 
-        # The history counts whole seconds, and this change must not share one with the change before it.
-        real_time = time.time
-        time.time = lambda: real_time() + 60
         planner.make = lambda spec, node: change.made
         sys.addaudithook(self._hook(fault, point, tell))
         try:

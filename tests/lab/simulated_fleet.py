@@ -260,7 +260,9 @@ class _Remote:
             return answer
 
         watch = watching.Watch(order.run_id, takes_back or value, takes_back, 0, order.is_last_check)
-        return self._call(lambda: watching.change(node.root, change, node.look, watch) if order.is_watched else change())
+        return self._call(
+            lambda: watching.change(node.root, change, node.look, watch) if order.is_watched else change()
+        )
 
     def set_hook_owed(self, owed: bool) -> None:
         self._call(lambda: setattr(self._node, "owes_hook", owed))

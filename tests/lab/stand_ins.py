@@ -6,15 +6,25 @@ Their kubelets have not joined, so they never restart. Restarts are tested on la
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from pathlib import Path
 from typing import Any
 
-from .collection import Ansible, Outcome
+from .collection import ROLLBACK, SITE, Ansible, Outcome
 from .root_folder import RootFolder
 from .worker import PYTHON
 
 _SCRIPT = Path(__file__).with_name("guest") / "stand_in.py"
+
+
+def swappiness(value: int, **more: object) -> dict[str, object]:
+    """Return the variables of a small change that goes in batches."""
+    return {"node_tuning_sysctls": {"vm.swappiness": value}, "nfd_worker_state": "absent", **more}
+
+
+def run_id_in(outcome: Outcome) -> str:
+    return re.findall(r"The run (\S+) has (?:finished|stopped)", outcome.output)[-1]
 
 
 class StandIns:
@@ -36,7 +46,10 @@ class StandIns:
         return json.dumps({"all": {"children": ordered, "vars": common}})
 
     def site(self, variables: dict[str, Any], *options: str, **groups: list[str]) -> Outcome:
-        return self.ansible.run("kubenode.provision.site", self.inventory(variables, **groups), *options)
+        return self.ansible.run(SITE, self.inventory(variables, **groups), *options)
+
+    def rollback(self, variables: dict[str, Any] | None = None, *options: str, **groups: list[str]) -> Outcome:
+        return self.ansible.run(ROLLBACK, self.inventory(variables or {}, **groups), *options)
 
     def gate(self, fails_when: str = "false") -> str:
         """Return a file of tasks that logs its phase."""

@@ -51,6 +51,16 @@ class KeptLab(contextlib.ExitStack):
     name = None
 
 
+@contextlib.contextmanager
+def without_disks_afterwards(running):
+    """Run a lab, and then keep only its small files, such as logs. Those of a whole matrix would take 20 GB."""
+    with running as lab:
+        yield lab
+    for path in lab.folder.rglob("*"):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size > 10 * 2**20:
+            path.unlink()
+
+
 @pytest.fixture(scope="session")
 def kept():
     with KeptLab() as kept:
@@ -74,7 +84,7 @@ def new_lab(lab_options, system, installed, tmp_path_factory, worker_id):
 
     def make():
         if lab_options.get("made_by_kubeadm"):
-            return kubeadm_cluster.running(tmp_path_factory.mktemp("lab"), system)
+            return without_disks_afterwards(kubeadm_cluster.running(tmp_path_factory.mktemp("lab"), system))
         names = [f"node{number + 1}" for number in range(lab_options.get("nodes", 1))]
         # All the processes of one test run share its snapshots.
         cache = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
@@ -84,7 +94,7 @@ def new_lab(lab_options, system, installed, tmp_path_factory, worker_id):
             snapshot = snapshot.after("warm", lambda lab: states.warm_up(lab, ansible), cache)
         if state := lab_options.get("after"):
             snapshot = snapshot.after(state, lambda lab: states.STATES[state](lab, ansible), cache)
-        return snapshot.running(tmp_path_factory.mktemp("lab"))
+        return without_disks_afterwards(snapshot.running(tmp_path_factory.mktemp("lab")))
 
     return make
 

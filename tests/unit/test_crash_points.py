@@ -12,9 +12,9 @@ from lab.crashes import CrashingNode, Fault, Wanted, without_random_names
 from lab.node import FEATURES_DIR
 from plugins.module_utils.engine import history, recovery
 from plugins.module_utils.host.files import put
-from plugins.module_utils.host.lock import LOCK
 from plugins.module_utils.host.units import HEADER, UNIT_DIR, WANTS
-from plugins.module_utils.run import planner, way_back
+from plugins.module_utils.run import run_record
+from plugins.module_utils.run.run_record import RunRecord
 
 FIRST = {
     "kubelet_max_parallel_image_pulls": 3,
@@ -36,21 +36,18 @@ REMOVAL = {
 }
 ONE_SYSCTL = {"node_tuning_sysctls": {"vm.swappiness": 10}, "nfd_worker_state": "absent"}
 CUT_SHORT = "The change was cut short."
-NO_VALUES = (history.FILE, planner.WAY_BACK_FILE, LOCK, "/proc/7/environ")
 
 
 class State(NamedTuple):
     values: dict[str, str]
     """The files, with those of the kernel and of the units that are active."""
     history: list[tuple[str, str]]
-    rollback: dict[str, object]
-    """What a rollback would ask of each part."""
+    rollback: RunRecord
 
 
 def state_of(node):
-    values = {path: found for path, found in node.files().items() if path not in NO_VALUES}
     entries = [(entry["outcome"], entry["error"]) for entry in history.load(node.root)]
-    return State(values, entries, dict(way_back.load(node.root).before))
+    return State(node.settings(), entries, run_record.load(node.root))
 
 
 def fingerprint(node):
@@ -86,12 +83,12 @@ def node(tmp_path, monkeypatch):
         pytest.param(FIRST, REMOVAL, id="a removal"),
     ],
 )
-def test_a_change_that_is_cut_short_anywhere_ends_on_the_old_values_or_the_new(node, subtests, earlier, variables):
+def test_a_change_cut_short_anywhere_leaves_old_values_or_new_ones_that_roll_back(node, subtests, earlier, variables):
     if earlier:
-        node.site(Wanted(earlier))
+        node.site(Wanted(earlier, "1"))
     node.save("old")
     old = state_of(node)
-    wanted = Wanted(variables)
+    wanted = Wanted(variables, "2")
     change = node.prepare(wanted)
     whole = node.crash(change)
     new = state_of(node)
@@ -115,6 +112,9 @@ def test_a_change_that_is_cut_short_anywhere_ends_on_the_old_values_or_the_new(n
             recovered = fingerprint(node)
             if recovered in passed_next_run:
                 continue
+            # A removal that is complete leaves no record, and so has no rollback.
+            if state_of(node).rollback.find("2"):
+                assert_rolls_back(node, old, new)
             node.site(wanted)
             values = state_of(node).values
             assert values.keys() - new.values.keys() == set(), "The next run leaves these behind."
@@ -124,6 +124,15 @@ def test_a_change_that_is_cut_short_anywhere_ends_on_the_old_values_or_the_new(n
                 assert not node.site(wanted).changed
             passed_further_run.add(fingerprint(node))
             passed_next_run.add(recovered)
+
+
+def assert_rolls_back(node, old, new):
+    """Check that a rollback restores the old values, and leave the node as it was before that."""
+    node.save("recovered")
+    node.rollback()
+    paths = {*old.values, *new.values}
+    assert only(node.settings(), paths) == old.values
+    node.restore("recovered")
 
 
 def assert_undone_by_the_unit(found, old):
@@ -145,8 +154,8 @@ def assert_old_or_new(found, old, new, ending):
     assert only(found.values, undoable) == only(new.values, undoable)
     for path in paths - undoable:
         assert found.values.get(path) in (old.values.get(path), new.values.get(path))
-    if found.rollback:
-        assert found.rollback != old.rollback, "A rollback would skip this change."
+    is_removed = not new.rollback.runs and not found.rollback.runs
+    assert is_removed or found.rollback.find("2"), "A rollback would skip this change."
 
     is_complete = only(found.values, paths) == new.values
     assert is_complete or ending.was_killed or "What came before that is kept" in ending.error

@@ -1,24 +1,15 @@
-"""Gates, hosts that are down, locks, and the ways back, through ansible-playbook on nodes that are folders."""
+"""Gates, hosts that are down, and the order of batches, through ansible-playbook on nodes that are folders."""
 
 import json
-import os
 import re
-import signal
 
 import pytest
 
 from lab.collection import SITE, Ansible
-from lab.stand_ins import StandIns
+from lab.stand_ins import StandIns, swappiness
 from plugins.module_utils.engine import history
-from plugins.module_utils.host import rollout_lock
+from plugins.module_utils.host.rollout_lock import FILE as LOCK
 from plugins.module_utils.host.root import Root
-
-ROLLBACK = "kubenode.provision.rollback"
-LOCK = f"/run/{rollout_lock.STORE.name}"
-
-
-def swappiness(value, **more):
-    return {"node_tuning_sysctls": {"vm.swappiness": value}, "nfd_worker_state": "absent", **more}
 
 
 @pytest.fixture
@@ -36,7 +27,9 @@ def test_a_batch_that_fails_its_gate_goes_back_and_the_next_is_never_touched(fle
     assert [sorted(nodes.events(f"gate-{phase}")) for phase in ("before", "after")] == [list("abc")] * 2
     for line in ("Rolled back: b, c", "FAILED kubenode_gate after the change:", "The batch soaks for 1 s."):
         assert line in said.output.splitlines(), said
-    assert "Batch 2 of 3: b, c. It waits for the 1 node so far to be well, and for kubenode_gate." in said.output
+    assert "batch 2 of 3: b, c. It waits for the nodes so far to be well, and for kubenode_gate." in said.output
+    assert "ansible_stats" not in "".join(line for line in said.output.splitlines() if line.startswith("fatal"))
+    assert said.output.rindex("fatal: ") < said.output.index("has stopped. To go on")
     assert '"kubenode_changed": 1' in said.said
     assert '"kubenode_rolled_back": 2' in said.said
     assert (re.findall(r"(?m)^(\w) .* failed=1", said.output), "cpu-cpuid" in said.output) == (["c"], False)
@@ -55,32 +48,59 @@ def test_a_gate_that_fails_before_holds_its_whole_batch_back_and_ends_the_playbo
 
 
 @pytest.mark.slow
-def test_rollback_takes_the_last_change_back_once_with_a_plan_and_names_what_stays(fleet):
-    def job(number, **files):
-        labels = {name: {"labels": {"example.com/rack": value}} for name, value in files.items()}
-        secret = {"maxPods": number, "staticPodURLHeader": {"Authorization": [f"marked {number}"]}}
-        return {**swappiness(number), "kubelet_config_extra_args": secret, "feature_files": labels}
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param({"fail": None, "run_once": True}, id="run_once"),
+        pytest.param(
+            {"assert": {"that": "inventory_hostname != 'b'"}, "any_errors_fatal": True}, id="any_errors_fatal"
+        ),
+        pytest.param({"ping": None, "delegate_to": "ceph"}, id="an unreachable delegate", marks=pytest.mark.portable),
+        pytest.param({"include_tasks": "missing.yml"}, id="a file that is missing"),
+    ],
+)
+def test_a_gate_that_fails_in_any_way_rolls_its_whole_batch_back_and_frees_the_lock(fleet, tmp_path, task):
+    nodes = fleet(["a", "b", "ceph"])
+    nodes["ceph"].write("/unreachable", "")
+    tolerated = {"ping": None, "delegate_to": "ceph", "ignore_unreachable": True}
+    (tmp_path / "gate.yml").write_text(json.dumps([tolerated, {**task, "when": "kubenode_gate_phase == 'after'"}]))
+    variables = swappiness(5, kubenode_serial=2, kubenode_gate=str(tmp_path / "gate.yml"))
+    said = nodes.site(variables, "--limit=a,b").failed().output
+    assert "Rolled back: a, b" in said
+    assert set(nodes.swappiness().values()) == {60}
+    assert not nodes["a"].at(LOCK).exists()
 
-    def rollback(*options):
-        return nodes.ansible.run(ROLLBACK, nodes.inventory(job(99)), *options).succeeded()
 
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        pytest.param("- debug: {msg: marked", "YAML", id="bad YAML", marks=pytest.mark.portable),
+        pytest.param("debug: {msg: marked}", "it has to be a list of tasks", id="no list", marks=pytest.mark.slow),
+        pytest.param("- block: [{debugg: {msg: marked}}]", "debugg", id="a misspelt module", marks=pytest.mark.slow),
+    ],
+)
+def test_a_broken_file_that_a_gate_includes_is_refused_before_any_change(fleet, tmp_path, text, says):
     nodes = fleet("a")
-    node = nodes["a"]
-    drop_in = node.at("/etc/kubenode/kubelet.conf.d/90-kubenode.conf")
-    nodes.site(job(50, rack="r1")).succeeded()
-    first = drop_in.read_text(), (node.features_dir / "rack").read_text()
-    node.write("/proc/sys/kernel/kexec_load_disabled", "0\n")
-    second = job(70, rack="r2", more="r2")
-    second["node_tuning_sysctls"]["kernel.kexec_load_disabled"] = 1
-    nodes.site(second).succeeded()
-    planned = rollback("--check").said
-    assert ("vm.swappiness: 70 → 50" in planned, nodes.swappiness()) == (True, {"a": 70}), planned
-    assert re.search(r"this is not rolled back: kernel.kexec_load_disabled: 0 → 1 ", planned)
-    assert "marked" not in rollback("-vvv", "--diff").output
-    assert (drop_in.read_text(), (node.features_dir / "rack").read_text()) == first
-    assert (nodes.swappiness(), os.listdir(node.features_dir)) == ({"a": 50}, ["rack"])
-    again = rollback()
-    assert (again.changed, "It has no change on record to roll back." in again.said) == (0, True)
+    (tmp_path / "gate.yml").write_text('- include_tasks: "{{ kubenode_gate_phase }}.yml"')
+    (tmp_path / "before.yml").write_text("[]")
+    (tmp_path / "after.yml").write_text(text)
+    said = nodes.site(swappiness(5, kubenode_gate=str(tmp_path / "gate.yml"))).failed().output
+    assert re.search(rf"kubenode_gate needs {tmp_path}/after.yml, which Ansible cannot load: .*({says}|JSON)", said)
+    assert "marked" not in said
+    assert nodes.swappiness() == {"a": 60}
+    assert not nodes["a"].at(LOCK).exists()
+
+
+@pytest.mark.parametrize("playbook", [SITE, "kubenode.provision.reboot"])
+def test_each_member_of_etcd_goes_alone_whatever_shows_it(fleet, playbook):
+    nodes = fleet(["group", "unit", "pod", "a", "b"])
+    nodes["unit"].write("/etc/systemd/system/multi-user.target.wants/etcd.service", "")
+    nodes["pod"].write("/etc/kubernetes/manifests/etcd.yaml", "")
+    variables = swappiness(5, kubenode_serial="100%", kubenode_plan_file="plan.json", kubenode_reboot_all=True)
+    inventory = nodes.inventory(variables, etcd=["group"], kube_node=list(nodes.nodes))
+    nodes.ansible.run(playbook, inventory, "--check").succeeded()
+    batches = json.loads((nodes.ansible.folder / "plan.json").read_text())["batches"]
+    assert batches == [["a"], ["group"], ["unit"], ["pod"], ["b"]]
 
 
 def test_unreachable_hosts_are_named_and_left_out_only_within_max_down(fleet):
@@ -92,7 +112,7 @@ def test_unreachable_hosts_are_named_and_left_out_only_within_max_down(fleet):
     ping = {"hosts": "all", "gather_facts": False, "tasks": [{"ping": None, "when": "inventory_hostname == 'a'"}]}
     stopped = nodes.ansible.run([ping, {"import_playbook": SITE}], nodes.inventory(swappiness(5)))
     assert ("set kubenode_max_down to 1" in stopped.output, nodes.swappiness()["b"]) == (True, 60), stopped
-    outcome = nodes.site(swappiness(5, kubenode_max_down=1, kubenode_serial=2))
+    outcome = nodes.site(swappiness(5, c={"kubenode_max_down": 1}, kubenode_serial=2))
     assert (outcome.code, nodes.swappiness()) == (4, {"a": 60, "b": 5, "c": 5}), outcome
     assert "2 in 2 batches" in outcome.output
 
@@ -108,29 +128,3 @@ def test_a_host_variable_keeps_batches_apart(fleet):
     more = {"kubenode_batch_by": "rack", "kubenode_serial": 5, "kubenode_plan_file": "plan.json"}
     nodes.site(swappiness(5, **racks, **more), "--check").succeeded()
     assert json.loads((nodes.ansible.folder / "plan.json").read_text())["batches"] == [["a", "c"], ["b"]]
-
-
-@pytest.mark.slow
-def test_a_second_run_on_the_same_hosts_is_refused_until_the_first_has_died(fleet):
-    nodes = fleet("ab")
-    with nodes.ansible.start(SITE, nodes.inventory(swappiness(5, kubenode_soak=600))) as first:
-        try:
-            assert any("The batch soaks" in line for line in first.stdout)
-            for limit in ("all", "b"):
-                assert f"process {first.pid}. Run again" in nodes.site(swappiness(7), "--limit", limit).failed().said
-            assert nodes.swappiness() == {"a": 5, "b": 60}
-        finally:
-            os.killpg(first.pid, signal.SIGKILL)
-    nodes.site(swappiness(7)).succeeded()
-    assert nodes.swappiness() == {"a": 7, "b": 7}
-
-
-def test_the_lock_of_a_run_on_another_machine_lapses(machine):
-    root = Root(str(machine.path))
-    first, second = (rollout_lock.Holder(name, name, 1, 600) for name in ("first", "second"))
-    assert rollout_lock.take(root, first) is None
-    rollout_lock.release(root, second)
-    assert rollout_lock.take(root, second).name == "first"
-    os.utime(machine.at(LOCK), (0, machine.at(LOCK).stat().st_mtime - 601))
-    assert rollout_lock.take(root, second) is None
-    assert rollout_lock.take(root, first).name == "second"

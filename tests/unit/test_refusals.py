@@ -12,7 +12,7 @@ from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.kubelet.drop_in import OWN_FOLDER
 from plugins.module_utils.swap import file
-from plugins.module_utils.swap.area import DESCRIPTION, Area
+from plugins.module_utils.swap.area import Area
 
 UNIT_DROP_IN = "/etc/systemd/system/kubelet.service.d/90-kubenode.conf"
 AREA = '{"backend": "file", "mebibytes": 4096, "place": "/var/lib/kubenode", "encrypted": false, "priority": null}'
@@ -149,7 +149,7 @@ def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
         pytest.param(
             {
                 "/proc/swaps": SWAPS.format("/var/lib/kubenode/swapfile.4096M", 2**21),
-                "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": DESCRIPTION + AREA,
+                "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": f"# kubenode-swap-format-1: {AREA}",
             },
             swap(None),
             "holds 2048M, and only 924M is free",
@@ -278,7 +278,7 @@ def test_with_nothing_set_any_layout_is_left_alone(machine):
 def test_swap_that_only_a_drain_makes_room_for_waits_for_the_hook(machine):
     files = {
         "/proc/swaps": SWAPS.format("/var/lib/kubenode/swapfile.4096M", 2**21),
-        "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": DESCRIPTION + AREA,
+        "/etc/systemd/system/var-lib-kubenode-swapfile.4096M.swap": f"# kubenode-swap-format-1: {AREA}",
     }
     assert make_plan(machine, files, swap(None), assumes_drained=True).disruption is Disruption.DRAIN
 

@@ -1,31 +1,35 @@
-"""The rollout's decisions, with a loop in place of Ansible. test_site.py runs the same through the playbook."""
+"""The rollout's order, its checks and its words. test_rollout_machine.py has it under random failures."""
 
-import os
+import re
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from lab.simulated_fleet import Fleet, Job, Observer
+from lab.support import CHECKOUT
 from plugins.module_utils.engine.changes import Change
 from plugins.module_utils.engine.plan import Disruption
-from plugins.module_utils.host.errors import ProvisionError
+from plugins.module_utils.host.errors import ChangeError, ProvisionError
 from plugins.module_utils.labelling.changes import LabelChanges
 from plugins.module_utils.proof.standing import Standing
 from plugins.module_utils.run.answer import Answer
 from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
-from plugins.plugin_utils.rollout import batches, choice, markdown, screen, tags
-from plugins.plugin_utils.rollout.ledger import Ledger
-from plugins.plugin_utils.rollout.review import review
-from plugins.plugin_utils.rollout.rollout import Kind, Outcome, Rollout, State, Trouble
-from plugins.plugin_utils.rollout.schedule import HostPlan, most_disruption, schedule
+from plugins.plugin_utils.rollout import batches, choice, policy, tags
+from plugins.plugin_utils.rollout.host_plan import HostPlan, Safeguards
+from plugins.plugin_utils.rollout.report import markdown, screen, summary
+from plugins.plugin_utils.rollout.report.review import review
+from plugins.plugin_utils.rollout.schedule import schedule
+from plugins.plugin_utils.rollout.state import Agenda, Host, Phase, Run
 
 PULLS = Change("kubelet maxParallelImagePulls", "1", "5")
 BOTH_HOOKS = [BEFORE_HOOK, AFTER_HOOK]
 NFD = "feature.node.kubernetes.io"
 
 
-def planned(disruption=Disruption.RESTART, serial=("1", "2"), hooks=(), **more):
-    return HostPlan(Answer(**{"changed": True, "changes": [PULLS], "disruption": disruption, **more}), hooks, serial)
+def planned(disruption=Disruption.RESTART, serial=("1", "2"), hooks=(), zone="", **more):
+    answer = Answer(**{"changed": True, "changes": [PULLS], "disruption": disruption, **more})
+    return HostPlan(answer, hooks, Safeguards(serial, zone))
 
 
 FLEET = {
@@ -41,97 +45,93 @@ FLEET = {
 }
 
 
-def note_troubles(rollout, batch, troubles, kind):
-    for host in batch:
-        if troubles.get(host) is kind and not rollout.is_halted(despite=kind):
-            rollout.note_trouble(host, Trouble(kind, "No."))
+class Failing(Observer):
+    def __init__(self, host, where):
+        self._fault = (host, where)
+
+    def on_change(self, command, node, value, takes_back):
+        if self._fault == (node.name, "change"):
+            raise ChangeError("It died.\nThe change was undone.")
+
+    def passes(self, command, node, tasks):
+        return self._fault != (node.name, tasks)
 
 
-def summary(rollout):
-    return screen.summary(rollout, rollout)
+def test_one_worker_goes_first_then_each_control_plane_then_batches_then_what_disturbs_nothing():
+    assert schedule(FLEET).all_batches() == [["a"], ["cp1"], ["cp2"], ["b", "c"], ["d"], ["quiet", "quiet-cp"]]
 
 
-@pytest.fixture
-def roll(tmp_path):
-    def run(plans, troubles=(), **outcomes):
-        """Return the rollout, and the batches that it began. A host whose outcome is None says nothing."""
-        rollout, begun = Rollout(Ledger(tmp_path / "ledger")), []
-        rollout.begin(list(plans))
-        for host, plan in plans.items():
-            rollout.note_plan(host, plan)
-        rollout.start(schedule(rollout.plans()))
-        for batch in rollout.batches:
-            begun.append(batch)
-            note_troubles(rollout, batch, dict(troubles), Kind.GATE_BEFORE)
-            for host in batch if not rollout.is_halted() else ():
-                outcome = outcomes.get(host, Outcome(State.DONE, plans[host].answer))
-                if outcome:
-                    rollout.note_outcome(host, outcome)
-            note_troubles(rollout, batch, dict(troubles), Kind.GATE_AFTER)
-            if rollout.stops_after_batch_of(batch[0]):
-                break
-        return rollout, begun
-
-    return run
+def test_the_first_worker_is_a_well_one_and_a_control_plane_that_is_down_goes_before_the_others():
+    well, down = Standing(has_joined=True), Standing(True, "Its Node is not Ready.")
+    plans = {
+        "down": planned(standing=down),
+        "well": planned(standing=well),
+        "cp": planned(is_control_plane=True, standing=well),
+        "cp-down": planned(is_control_plane=True, standing=down),
+    }
+    assert schedule(plans).all_batches() == [["well"], ["cp-down"], ["cp"], ["down"]]
 
 
-def test_one_worker_goes_first_then_each_control_plane_then_batches_then_what_disturbs_nothing(roll):
-    rollout, begun = roll(FLEET)
-    assert begun == [["a"], ["cp1"], ["cp2"], ["b", "c"], ["d"], ["quiet", "quiet-cp"]]
-    assert (rollout.casualties(), summary(rollout)) == (
-        [],
-        (["Changed: a, cp1, cp2, b, c, d, quiet, quiet-cp"], []),
-    )
-
-
-def test_a_control_plane_that_fails_stops_everything_else(roll):
-    rollout, begun = roll(FLEET, cp1=Outcome(State.FAILED, error="It died.\nThe change was undone."))
-    assert (begun, rollout.reporter()) == ([["a"], ["cp1"]], "a")
-    assert summary(rollout)[0] == [
+def test_a_control_plane_that_fails_stops_everything_else(tmp_path):
+    command = Fleet(tmp_path, "abc", "XY").run(Job(value="new"), Failing("X", "change"))
+    run_id = command.run.id.get()
+    assert command.summary == [
         "Changed: a",
-        "FAILED: cp1",
+        "FAILED: X",
         "  It died.",
         "  The change was undone.",
-        "Not changed, because the rollout stopped: cp2, b, c, d, quiet, quiet-cp",
+        "Not changed, because the rollout stopped: Y, b, c",
+        f"The run {run_id} has stopped. To go on, mend what is named above, and run again.",
+        "To take back what it has changed:",
+        f"  rollback {run_id}",
     ]
 
 
 @pytest.mark.parametrize(
-    ("outcome", "said"),
+    ("where", "said"),
     [
-        pytest.param(None, "FAILED before its change began: b", id="before it could say anything"),
-        pytest.param(Outcome(State.BEFORE_HOOK), f"FAILED or lost in {BEFORE_HOOK}, and not changed: b", id="draining"),
-        pytest.param(
-            Outcome(State.AFTER_HOOK, planned().answer), f"FAILED or lost in {AFTER_HOOK}: b", id="at the end"
-        ),
+        pytest.param(BEFORE_HOOK, f"FAILED or lost in {BEFORE_HOOK}, and not changed: b", id="draining"),
+        pytest.param("change", "FAILED: b", id="in its change"),
+        pytest.param(AFTER_HOOK, f"FAILED or lost in {AFTER_HOOK}: b", id="at the end"),
     ],
 )
-def test_a_host_that_is_lost_mid_batch_stops_the_rollout_once_the_others_are_done(roll, outcome, said):
-    rollout, begun = roll({**FLEET, "b": planned(hooks=BOTH_HOOKS)}, b=outcome)
-    lines = summary(rollout)[0]
-    assert (begun[-1], rollout.casualties(), lines[0].endswith(", c")) == (["b", "c"], ["b"], True)
-    assert (lines[1], "may still be cordoned" in lines[2]) == (said, True)
-    assert lines[3:] == ["Not changed, because the rollout stopped: d, quiet, quiet-cp"]
+def test_a_host_that_fails_mid_batch_stops_the_rollout_once_the_others_are_done(tmp_path, where, said):
+    fleet = Fleet(tmp_path, "abcd")
+    lines = fleet.run(Job(value="new", has_hooks=True), Failing("b", where)).summary
+    assert [fleet.values()[host] for host in "acd"] == ["new", "new", "first"]
+    assert "may still be cordoned" in "".join(lines[lines.index(said) :])
+    assert "Not changed, because the rollout stopped: d" in lines
 
 
-def test_a_failure_in_the_last_batch_still_fails_the_run(roll):
-    rollout, begun = roll(FLEET, quiet=Outcome(State.FAILED, error="No."))
-    assert (len(begun), rollout.casualties()) == (6, ["quiet"])
-    assert summary(rollout)[0] == ["Changed: a, cp1, cp2, b, c, d, quiet-cp", "FAILED: quiet", "  No."]
+def test_a_failure_in_the_last_batch_still_fails_the_run(tmp_path):
+    command = Fleet(tmp_path, "ab").run(Job(value="new"), Failing("b", "change"))
+    assert policy.has_stopped(command.run)
+    assert command.summary[:2] == ["Changed: a", "FAILED: b"]
 
 
-def test_with_every_host_failed_or_nothing_to_do_no_host_sums_up(roll):
-    assert roll({"a": planned()}, a=None)[0].reporter() is None
-    assert roll({"a": HostPlan(Answer())})[0].reporter() is None
+def test_with_nothing_to_do_no_host_sums_up(tmp_path):
+    assert policy.reporter(Fleet(tmp_path, "ab").run(Job(value="first")).run) is None
 
 
-def test_the_summary_adds_what_the_plan_did_not_have(roll):
+def test_the_summary_adds_what_the_plan_did_not_have(tmp_path):
     answer = Answer(True, [PULLS, Change("swap", "none", "1G")], proven=["Checked: all."], warnings=["Old.", "New."])
-    rollout = roll({"a": planned(warnings=["Old."])}, a=Outcome(State.DONE, answer))[0]
-    assert summary(rollout) == (
-        ["Changed: a", "  Not in the plan: swap: none → 1G", "  Checked: all."],
-        ["a: New."],
-    )
+    run = Run(tmp_path)
+    run.agenda.set(Agenda(batches=[["a"]]))
+    run.hosts["a"] = Host(planned(warnings=["Old."]), Phase.DONE, answer)
+    assert summary.lines(run, "")[:3] == ["Changed: a", "  Not in the plan: swap: none → 1G", "  Checked: all."]
+    assert summary.warnings(run) == ["a: New."]
+
+
+@pytest.mark.parametrize(("has_lease", "checked"), [(False, ["a", "e"]), (True, ["a", "b", "c", "d", "e"])])
+def test_a_batch_checks_the_first_worker_and_the_batch_before_or_with_a_lease_all(tmp_path, has_lease, checked):
+    run = Fleet(tmp_path, "abcdef").run(Job(value="new", serial=("1",), has_lease=has_lease)).run
+    assert policy.to_recheck(run, "f") == checked
+    assert [visit.host for visit in policy.visits(run, "f")] == (["f"] if has_lease else checked)
+
+
+def test_the_architecture_page_has_a_row_for_each_phase():
+    rows = re.findall(r"(?m)^\| `([A-Z_]+)` \|", (CHECKOUT / "docs/architecture.md").read_text())
+    assert sorted(rows) == sorted(phase.name for phase in Phase)
 
 
 @pytest.mark.parametrize(
@@ -152,9 +152,7 @@ def test_batches_have_the_sizes_that_ansible_would_give_them(serial, sizes):
 
 
 PLANS = st.builds(
-    lambda level, is_control_plane, serial, zone: planned(level, serial, is_control_plane=is_control_plane)._replace(
-        zone=zone
-    ),
+    lambda level, is_control_plane, serial, zone: planned(level, serial, (), zone, is_control_plane=is_control_plane),
     st.sampled_from(Disruption),
     st.booleans(),
     st.sampled_from([("1", "2"), ("3",), ("50%",), ()]),
@@ -170,32 +168,11 @@ def test_no_batch_spans_zones_or_pools_and_no_control_plane_has_company(plans, d
     assert not any(plans[host].goes_in_batches for host in made.at_once)
     batches_of_plans = [[plans[host] for host in batch] for batch in made.careful_batches()]
     for batch in batches_of_plans:
-        assert len({(plan.zone, plan.serial) for plan in batch}) == 1
+        assert len({(plan.safeguards.zone, plan.safeguards.serial) for plan in batch}) == 1
         assert len(batch) == 1 or not any(plan.answer.is_control_plane for plan in batch)
-        assert batch[0].serial != ("3",) or len(batch) <= max(1, 3 - down)
+        assert batch[0].safeguards.serial != ("3",) or len(batch) <= max(1, 3 - down)
     roles = [batch[0].answer.is_control_plane for batch in batches_of_plans]
     assert len(set(roles)) < 2 or (roles[:2], len(batches_of_plans[0])) == ([False, True], 1)
-
-
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(FLEETS.filter(bool), st.data(), st.sampled_from([Kind.GATE_BEFORE, Kind.GATE_AFTER]))
-def test_no_node_is_changed_after_a_failed_gate_and_only_its_batch_goes_back(roll, plans, data, kind):
-    failing = data.draw(st.sampled_from(sorted(plans)))
-    rollout, begun = roll(plans, {failing: kind})
-    changed = {host for host in plans if rollout.outcome_of(host).answer}
-    earlier = {host for batch in begun[:-1] for host in batch}
-    going_back = begun[-1] if kind is Kind.GATE_AFTER else []
-    assert (failing in begun[-1], changed - earlier, rollout.going_back()) == (True, set(going_back), going_back)
-    assert rollout.casualties() == []
-
-
-def test_with_no_lease_a_host_checks_the_first_and_the_last_of_a_long_row_of_earlier_ones(roll):
-    hosts = [f"n{number}" for number in range(31)]
-    rollout, _ = roll({host: planned(serial=["1"], standing=Standing(has_joined=True)) for host in hosts})
-    assert rollout.share_of_earlier_hosts("n20") == hosts[:20]
-    assert rollout.share_of_earlier_hosts("n30") == hosts[:10] + hosts[20:30]
-    rollout.ledger.write("lease", {"identity": "me"})
-    assert rollout.share_of_earlier_hosts("n30") == hosts[:30]
 
 
 def test_a_bad_serial_is_refused():
@@ -218,8 +195,8 @@ def test_hooks_follow_the_disruption(answer, hooks):
 
 def test_a_node_may_not_be_disrupted_beyond_the_care_that_it_was_planned_with():
     levels = (Disruption.NONE, Disruption.LABELS, Disruption.RESTART)
-    assert [most_disruption(planned(level), True).name for level in levels] == ["NONE", "TUNING", "DRAIN"]
-    assert [most_disruption(planned(level), False).name for level in levels] == ["NONE", "DRAIN", "DRAIN"]
+    assert [planned(level).most_disruption(True).name for level in levels] == ["NONE", "TUNING", "DRAIN"]
+    assert [planned(level).most_disruption(False).name for level in levels] == ["NONE", "DRAIN", "DRAIN"]
 
 
 def test_each_change_is_shown_once_under_the_hosts_that_get_it():
@@ -272,15 +249,4 @@ def test_tags_choose_roles_as_they_choose_tasks(inherited, run, skip, chosen):
 def test_nodes_keep_the_inventorys_order_and_each_hosts_own_pattern_counts():
     groups = {"kube_node": ["c", "a", "opted-out"], "etcd": ["b"]}
     patterns = {"a": None, "b": None, "opted-out": ["x", ["y"]], "c": None}
-    assert choice.nodes(patterns, groups, lambda pattern: pattern.split(",")) == ["a", "c"]
-
-
-def test_a_host_connects_to_itself_only_for_a_reason_and_with_a_lease_to_no_earlier_worker(roll):
-    rollout, _ = roll({host: planned(serial=["2"], standing=Standing(has_joined=True)) for host in "abcd"})
-    for host in "abcd":
-        rollout.ledger.write("locked", True, host)
-    assert [rollout.to_visit(host) for host in "abcd"] == [["a"], ["b"], ["c", "a"], ["b"]]
-    os.utime(rollout.ledger.path("locked", "d"), (0, 0))
-    assert rollout.to_visit("d") == ["d", "b"]
-    rollout.ledger.write("lease", {"identity": "me"})
-    assert [rollout.to_visit(host) for host in "cd"] == [["c"], ["d"]]
+    assert choice.Choice(groups, lambda pattern: pattern.split(",")).nodes(patterns) == ["a", "c"]

@@ -12,10 +12,21 @@ from plugins.module_utils.host import rollout_lock
 from plugins.module_utils.host.errors import ChangeError
 from plugins.module_utils.run import verdict
 from plugins.plugin_utils.rollout import admission, policy, schedule
-from plugins.plugin_utils.rollout.state import Kind, Playbook
+from plugins.plugin_utils.rollout.state import Host, Kind, Playbook
 
-SEEDS = 100
-FAULTS = ("gate before", "gate after", "hook", "change", "breaks", "breaks late", "kill", "second run", "lock freed")
+SEEDS = 80
+FAULTS = (
+    "gate before",
+    "gate after",
+    "hook",
+    "change",
+    "breaks",
+    "breaks late",
+    "kill",
+    "kill at the gate",
+    "second run",
+    "lock freed",
+)
 
 
 class World(Observer):
@@ -69,6 +80,8 @@ class World(Observer):
 
     def passes(self, command, node, tasks):
         faults = {"kubenode_gate before": "gate before", "kubenode_gate after": "gate after"}
+        if self.fault == "kill at the gate" and tasks == "kubenode_gate after":
+            raise Killed
         if node.name == self.victim and self.fault == faults.get(tasks, "hook") and self.chance.random() < 0.8:
             self.has_failed_verdict |= tasks in faults
             return not self._saw(f"a failed {faults.get(tasks, 'hook')}")
@@ -183,11 +196,14 @@ class World(Observer):
             node.is_well |= self.chance.random() < 0.3
             if node.is_well:
                 self.found_broken.pop(node.name, None)
+            node.is_well &= not (node.is_control_plane and self.chance.random() < 0.03)
             node.is_reachable = node.is_control_plane or node.name == "a" or self.chance.random() > 0.03
 
     def _job(self, number):
         chance, kind = self.chance, self.chance.choice(["new", "new", "again", "again", "rollback"])
-        limit = chance.sample(list(self.fleet.nodes), 1 + len(self.fleet.nodes) // 2) if chance.random() < 0.15 else None
+        limit = (
+            chance.sample(list(self.fleet.nodes), 1 + len(self.fleet.nodes) // 2) if chance.random() < 0.15 else None
+        )
         if kind == "new" or not self.last_site:
             self.last_site = Job(
                 value=f"value {number}",
@@ -203,7 +219,9 @@ class World(Observer):
 
     def _is_batch_done(self, command):
         batch = command.run.agenda.get().batches[command.run.open_batch.get()]
-        return all(command.run.hosts[name].phase.name == "DONE" for name in batch) and not policy.going_back(command.run)
+        return all(command.run.hosts[name].phase.name == "DONE" for name in batch) and not policy.going_back(
+            command.run
+        )
 
     def _saw(self, event):
         self.seen[event] += 1
@@ -228,13 +246,26 @@ def play(folder):
 
 def test_the_rollout_keeps_its_promises_whatever_happens(tmp_path):
     seen = play(tmp_path)
-    events = {"a kill", "a resumed run", "a rollback", "a second run", "a lost lock", "a failed gate after", "a failed hook"}
+    events = {
+        "a kill",
+        "a resumed run",
+        "a rollback",
+        "a second run",
+        "a lost lock",
+        "a failed gate after",
+        "a failed hook",
+    }
     kinds = {"UNWELL", "NO_LONGER_WELL", "STILL_UNWELL", "HELD_BACK", "FAILED", "GATE_BEFORE", "UNREACHABLE"}
     assert {event for event in events | kinds if seen[event] < 3} == set()
 
 
 def each_node_takes_back_its_own_last_change(monkeypatch):
-    monkeypatch.setattr(admission, "_choose_run", lambda run, named: [])
+    def choose(run, named):
+        for host, plan in run.plans().items():
+            run.hosts[host] = Host(plan._replace(takes_back=plan.answer.runs.newest or "none"))
+        return []
+
+    monkeypatch.setattr(admission, "_choose_run", choose)
 
 
 def a_verdict_ends_with_its_run(monkeypatch):

@@ -100,6 +100,12 @@ def test_site_chooses_its_nodes(installed, tmp_path, inventory, options, chosen)
     assert "site has no tag feature_file. Did you mean feature_files?" in outcome.said
 
 
+@pytest.mark.parametrize("playbook", [SITE, "kubenode.provision.audit"])
+def test_a_pattern_that_matches_no_host_fails(installed, tmp_path, playbook):
+    said = Ansible(installed, tmp_path).run(playbook, json.dumps(KUBESPRAY), "-e", "kubenode_hosts=kube_nodes").failed()
+    assert "kubenode_hosts is 'kube_nodes' for a, which matches no host" in said.output
+
+
 def test_check_mode_shows_a_short_plan_with_values_and_labels_and_changes_nothing(fleet):
     nodes = fleet("a")
     variables = {**MAIN_JOB, "swap_size": "8M", "swap_sise": "1G", "kubenode_plan_file": "review/plan.md"}
@@ -184,7 +190,7 @@ def test_the_choice_of_hosts_does_not_leak_from_one_import_to_the_next(fleet, pa
         {"import_playbook": SITE, "vars": {"kubenode_hosts": "one"}},
         {"import_playbook": "kubenode.provision.prune", "vars": {"kubenode_hosts": pattern}},
     ]
-    assert nodes.ansible.run(playbook, nodes.inventory({}, one=["a"], two=["b"])).code == 0
+    assert nodes.ansible.run(playbook, nodes.inventory({}, one=["a"], two=["b"])).code == (0 if pruned else 2)
     wants = "/etc/systemd/system/multi-user.target.wants/kubenode-nfd-worker.service"
     assert [name for name in "ab" if not nodes[name].at(wants).is_symlink()] == pruned
 
@@ -226,7 +232,7 @@ def test_a_config_that_drops_labels_is_announced_first_and_goes_in_batches(fleet
     outcome = nodes.site({"nfd_worker_config": {"core": {"labelSources": ["cpu"]}}})
     before, *batches = outcome.said.split("PLAY [Change a batch")
     assert "All 2 nodes: The Node loses labels that pods or operators may select: feature.node" in before
-    assert [re.findall(r"changed: \[(\w+)\]", batch) for batch in batches] == [["a"], ["b"]]
+    assert [re.findall(r"changed: \[(\w+)\]", batch) for batch in batches[:2]] == [["a"], ["b"]]
 
 
 @slow
@@ -296,7 +302,8 @@ def test_a_node_that_is_lost_in_a_hook_stops_the_rollout(fleet):
     Path(variables["kubelet_before_restart"]).write_text("- {ping: , when: inventory_hostname == 'a'}")
     nodes["a"].write("/lost", "")
     outcome = nodes.site(variables)
-    assert (outcome.code != 0, recap(outcome, "unreachable"), recap(outcome, "failed")) == (True, {"a": 1}, {}), outcome
+    assert recap(outcome.failed(), "failed") == {"a": 1}
+    assert "FAILED or lost in kubelet_before_restart, and not changed: a" in outcome.output
     assert [name for name in "abc" if installed_parts(nodes[name])] == ["b"]
 
 

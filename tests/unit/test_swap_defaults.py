@@ -8,7 +8,7 @@ from lab import planning
 from plugins.module_utils.host.errors import CommandError, ProvisionError
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.swap import boot, move
-from plugins.module_utils.swap.area import DESCRIPTION, Area
+from plugins.module_utils.swap.area import Area, stored_line
 
 SIZE = {"swap_size": "8M"}
 HOLD = boot.hold_of("swap.img.swap")
@@ -24,7 +24,7 @@ def lines(machine, given):
 
 def give_our_swap(machine, encrypted=False):
     area = Area("file", 8, "/var/lib/kubenode", encrypted, None)
-    machine.write(area.unit_path, DESCRIPTION + json.dumps(area._asdict()))
+    machine.write(area.unit_path, stored_line(area))
 
 
 @pytest.fixture(autouse=True)

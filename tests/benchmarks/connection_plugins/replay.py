@@ -15,9 +15,17 @@ options:
   folder:
     description: The recording.
     vars: [{name: replay_folder}]
+  first:
+    description: The number of the answer to a host's first module run.
+    type: int
+    default: 0
+    vars: [{name: replay_first}]
 """
 # One lab node gives no recording of a rollout's look at the nodes before it.
-_FREE_AND_WELL = b'{"other": null, "standing": {"fault": ""}}'
+_FREE_AND_WELL = b"""{
+    "refusal": "", "other": null, "unfinished": null, "seconds_free": null, "is_held": true,
+    "fault": "", "standing": {"fault": ""}
+}"""
 
 
 class Connection(ConnectionBase):
@@ -26,12 +34,14 @@ class Connection(ConnectionBase):
     always_pipeline_modules = True
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        if b"modules._turn" in (in_data or b""):
-            return 0, _FREE_AND_WELL, b""
         folder = Path(self.get_option("folder"))
+        if b"modules._turn" in (in_data or b""):
+            with (folder / "other-calls").open("a") as calls:
+                calls.write(".")
+            return 0, _FREE_AND_WELL, b""
         with (folder / "calls" / self._play_context.remote_addr).open("a+") as calls:
             calls.seek(0)
-            number = len(calls.readlines())
+            number = self.get_option("first") + len(calls.readlines())
             calls.write(f"{time.time()}\n")
         # Each host has to seem a machine of its own.
         own = f'"machine": "{self._play_context.remote_addr}'.encode()
