@@ -13,26 +13,26 @@
       tags: always
 
 - name: Keep other runs out
-  hosts: "{{ lookup('kubenode.provision._rollout', 'to_lock_from') }}"
-  strategy: linear
-  gather_facts: false
-  become: true
-  tasks:
-    - name: Take the lock
-      kubenode.provision._rollout:
-        step: lock
-        visited: "{{ item }}"
-      delegate_to: "{{ item }}"
-      loop: "{{ lookup('kubenode.provision._rollout', 'to_lock') }}"
-      tags: always
-
-- name: Plan again, if another run may have changed a node meanwhile
-  hosts: "{{ lookup('kubenode.provision._rollout', 'to_plan_again') }}"
+  hosts: "{{ lookup('kubenode.provision._rollout', 'to_lock_for') }}"
   strategy: linear
   gather_facts: false
   become: true
   any_errors_fatal: true
   tasks:
+    - name: Take the lock  # noqa: run-once[task]
+      kubenode.provision._rollout:
+        step: lock
+        visited: "{{ item }}"
+      delegate_to: "{{ item }}"
+      loop: "{{ lookup('kubenode.provision._rollout', 'to_lock') }}"
+      run_once: true
+      tags: always
+
+    - name: Keep the plan, unless another run may have changed a node meanwhile
+      ansible.builtin.meta: end_play
+      when: not lookup('kubenode.provision._rollout', 'is_plan_stale')
+      tags: always
+
     - name: Plan again
       ansible.builtin.import_tasks: tasks/plan.yml
       tags: always

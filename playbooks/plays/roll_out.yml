@@ -63,6 +63,7 @@
         - name: Load the rollback's steps
           ansible.builtin.include_tasks: "{{ playbook_dir }}/tasks/guarded.yml"
 
+# If the run has stopped, every host of this play fails. That ends the whole playbook, your later plays included.
 - name: Let other runs in, and sum up
   hosts: "{{ lookup('kubenode.provision._rollout', 'to_close') }}"
   strategy: linear
@@ -89,19 +90,6 @@
           kubenode.provision._run:
             step: sum_up
           run_once: true
-
-- name: End
-  hosts: "{{ lookup('kubenode.provision._rollout', 'to_stop_on') }}"
-  strategy: linear
-  gather_facts: false
-  any_errors_fatal: false
-  # -1 ends the whole playbook, your later plays included, without failing a host that is well.
-  max_fail_percentage: "{{ -1 if lookup('kubenode.provision._rollout', 'has_stopped') else 100 }}"
-  tasks:
-    - name: End the playbook if the run has stopped
-      kubenode.provision._run:
-        step: stop
-      tags: always
 
     # The steps above read the tags themselves. This is for --list-tags.
     - name: List the tags

@@ -29,13 +29,7 @@ _HOSTS = "kubenode_hosts"
 
 class ActionModule(RolloutAction):
     def act(self) -> Result:
-        steps = {
-            "choose": self._choose,
-            "admit": self._admit,
-            "close": self._close,
-            "sum_up": self._sum_up,
-            "stop": self._stop,
-        }
+        steps = {"choose": self._choose, "admit": self._admit, "close": self._close, "sum_up": self._sum_up}
         return steps[self._task.args["step"]]()
 
     def _choose(self) -> Result:
@@ -165,17 +159,17 @@ class ActionModule(RolloutAction):
     def _close(self) -> Result:
         """Fail a host that has a trouble, which gives the run its exit code.
 
-        The first host sums up next, which one that is unreachable cannot. It fails also for a fault of the whole run.
+        The first host also fails for a fault of the whole run. It sums up next, and so counts as unreachable only then.
         """
         run = self.rollout
         trouble = policy.trouble_of(run, self.host)
         if self.host != self.task_vars["ansible_play_hosts_all"][0]:
             return _failure(trouble)
         self._release_lease()
-        if trouble:
-            return {} if trouble.kind is Kind.UNREACHABLE else _failure(trouble)
-        is_unnoticed = run.obstacle.get() or not policy.troubles(run).keys() <= set(run.scope.get().nodes)
-        return _failure(None) if is_unnoticed else {}
+        if trouble and trouble.kind is Kind.UNREACHABLE:
+            return _stats(summary.counts(run))
+        has_trouble_outside = not policy.troubles(run).keys() <= set(run.scope.get().nodes)
+        return _failure(trouble) if trouble or policy.has_stopped(run) or has_trouble_outside else {}
 
     def _release_lease(self) -> None:
         try:
@@ -188,11 +182,11 @@ class ActionModule(RolloutAction):
     def _sum_up(self) -> Result:
         self.warnings += summary.warnings(self.rollout)
         lines = summary.lines(self.rollout, self._rollback_command())
-        return {**shown(lines, is_plain=True), **_stats(summary.counts(self.rollout))}
-
-    def _stop(self) -> Result:
         trouble = self.rollout.noted_trouble(self.host)
-        return _failure(trouble) if trouble else {}
+        if trouble and trouble.kind is Kind.UNREACHABLE:
+            is_printed = console.say(self.secrets().hide(lines))
+            return _failure(trouble) if is_printed else {**_failure(trouble), "msg": "\n".join(lines)}
+        return {**shown(lines, is_plain=True), **_stats(summary.counts(self.rollout))}
 
     def _rollback_command(self) -> str:
         """Return the command that takes a run back, but for the run's id at its end."""

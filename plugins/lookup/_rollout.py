@@ -50,18 +50,17 @@ class LookupModule(LookupBase):  # type: ignore[misc]
         hosts: dict[str, Callable[[Run], Iterable[str]]] = {
             "nodes": lambda run: run.scope.get().nodes,
             "behind_bastion": partial(_behind_bastion, variables),
-            "to_lock_from": hosts_of_plays.to_lock_from,
-            "to_plan_again": hosts_of_plays.to_plan_again,
+            "to_lock_for": hosts_of_plays.to_lock_for,
             "to_reboot_with_no_need": hosts_of_plays.to_reboot_with_no_need,
             "to_change_plainly": hosts_of_plays.to_change_plainly,
             "to_change_between_user_tasks": hosts_of_plays.to_change_between_user_tasks,
             "going_back": policy.going_back,
             "to_close": hosts_of_plays.to_close,
-            "to_stop_on": hosts_of_plays.to_stop_on,
         }
         others: dict[str, Callable[[], object]] = {
             "serial": lambda: as_serial(run.agenda.get().batches),
             "to_lock": lambda: lock.hosts_to_lock(run),
+            "is_plan_stale": lambda: policy.must_plan_again(run),
             "locked": lambda: list(run.locks.get().hosts),
             "visits": lambda: [each.host for each in policy.visits(run, host)],
             "next_step": lambda: policy.next_step(run, host).value,

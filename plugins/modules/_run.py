@@ -19,7 +19,7 @@ options:
   step:
     description: What to do.
     type: str
-    choices: [choose, admit, close, sum_up, stop]
+    choices: [choose, admit, close, sum_up]
     required: true
 """
 

@@ -153,10 +153,10 @@ class Command:
         control_planes = [name for name in nodes if nodes[name].is_control_plane]
         run.begin(Scope(chosen, control_planes, "" if control_planes else next(iter(nodes)), began=time.monotonic()))
         self._plan(chosen)
-        for host in lock.hosts_to_lock(run) if hosts_of_plays.to_lock_from(run) else ():
+        for host in lock.hosts_to_lock(run) if hosts_of_plays.to_lock_for(run) else ():
             lock.take(run, _Remote(self, host), host, nodes, lambda other: other.pid not in self.fleet.alive)
-        if again := hosts_of_plays.to_plan_again(run):
-            self._plan(again)
+        if policy.must_plan_again(run):
+            self._plan(chosen)
         for batch in run.agenda.get().batches if hosts_of_plays.to_change(run) else ():
             self._take_steps(batch, "batch.yml")
             if policy.has_stopped(run):

@@ -141,7 +141,7 @@ class FakeNode:
                 watch()
             self.events.append("watched")
 
-        return Action(apply, change=Change(UNIT, "running", "restarted"), stage=Stage.RESTARTS)
+        return Action(apply, change=Change(UNIT, "running", "restarted"), stage=Stage.RESTARTS, restarts=UNIT)
 
     def after(self, event):
         return self.events[self.events.index(event) + 1 :]

@@ -144,6 +144,7 @@ def test_a_refusal_says_that_it_is_about_an_earlier_value_and_skipping_that_role
 
 def test_swap_of_others_that_comes_back_is_not_listed_as_staying(fleet):
     nodes = fleet("a")
+    nodes["a"].set_kubelet_config(failSwapOn=False)
     nodes["a"].write("/swap.img", "")
     nodes["a"].write("/etc/fstab", "/swap.img none swap sw 0 0\n")
     assert "swap at boot" in nodes.site({"swap_others": "disable", "nfd_worker_state": "absent"}).succeeded().output

@@ -6,12 +6,9 @@ from . import policy
 from .state import Kind, Run
 
 
-def to_lock_from(run: Run) -> list[str]:
-    return [host for batch in run.agenda.get().batches[:1] for host in batch[:1]]
-
-
-def to_plan_again(run: Run) -> list[str]:
-    return list(run.scope.get().nodes) if run.locks.get().is_plan_stale and not run.obstacle.get() else []
+def to_lock_for(run: Run) -> list[str]:
+    """Return every node if the run has anything to do, since they may all have to be planned again."""
+    return list(run.scope.get().nodes) if run.agenda.get().batches else []
 
 
 def to_reboot_with_no_need(run: Run) -> list[str]:
@@ -28,12 +25,6 @@ def to_change_plainly(run: Run) -> list[str]:
 
 def to_change_between_user_tasks(run: Run) -> list[str]:
     return to_change(run) if run.agenda.get().has_user_tasks else []
-
-
-def to_stop_on(run: Run) -> list[str]:
-    """Return the host that has summed up, if it has yet to end the playbook or to count as unreachable."""
-    reporter = policy.reporter(run)
-    return [reporter] if reporter and (policy.has_stopped(run) or run.noted_trouble(reporter)) else []
 
 
 def to_close(run: Run) -> list[str]:

@@ -53,6 +53,10 @@ _GATES = (Phase.GATE_BEFORE, Phase.GATE_AFTER)
 _SHOWN_ABOVE = "The task that has failed is shown above."
 
 
+def must_plan_again(run: Run) -> bool:
+    return run.locks.get().is_plan_stale and not run.obstacle.get()
+
+
 def next_step(run: Run, host: str) -> Step:
     """Return what is due for a host. All hosts of a batch finish one step before any is asked for the next."""
     state = run.hosts[host]
@@ -193,13 +197,18 @@ def down_workers(run: Run, found: Mapping[str, Trouble]) -> list[str]:
 
 
 def reporter(run: Run) -> str | None:
-    """Return the host on which to sum up, if possible one that is well, or None if there is nothing to say."""
+    """Return the host on which to sum up, or None if there is nothing to say.
+
+    Ansible ends the playbook once every host of a play has failed. So it is a host that fails if the run has stopped,
+    and otherwise one that is well.
+    """
     found, agenda = troubles(run), run.agenda.get()
     if not (found or agenda.batches or run.obstacle.get() or run.locks.get().holder):
         return None
     # Ansible runs no task for a host that has failed in an earlier play.
     left = (host for host in run.scope.get().nodes if host not in found or found[host].kind is not Kind.DROPPED_OUT)
-    return min(left, key=found.__contains__, default=None)
+    is_ending = has_stopped(run)
+    return min(left, key=lambda host: (host in found) != is_ending, default=None)
 
 
 def _halts(run: Run, found: Mapping[str, Trouble], lets_batch_finish: bool) -> bool:
