@@ -12,6 +12,7 @@ from ansible.errors import AnsibleError
 
 from ..module_utils.host.errors import ProvisionError, quoted
 from ..module_utils.host.files import put
+from ..plugin_utils import console
 from ..plugin_utils.action import Result, shown
 from ..plugin_utils.cluster.lease import Lease
 from ..plugin_utils.inputs.request import ROLES
