@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from typing import Callable, Collection, NamedTuple
 
-from ..host.errors import ProvisionError, UndoError
+from ..engine import history
+from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..proof.standing import Standing
 from . import verdict
@@ -32,12 +33,16 @@ def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: Wat
     before = watch.before_boot or look(0, ())._replace(labels={})
     earlier = verdict.load(root)
     owed = Owed(watch.run_id, watch.seal, before.is_well, before.ready_pods, watch.takes_back).after(earlier)
+    entries = history.load(root)
     verdict.save(root, owed)
     try:
         answer = make_change()._replace(standing=before)
-    except ProvisionError as error:
-        if not isinstance(error, UndoError) and not watch.before_boot:
-            _save_if_possible(root, earlier)
+    except ProvisionError:
+        newest = history.load(root)[-1:]
+        is_as_it_was = newest == entries[-1:] or [each["outcome"] for each in newest] == [history.UNDONE]
+        if is_as_it_was and not (before.is_well and look(0, before.ready_pods).fault):
+            # After a reboot, the earlier note is this very change's.
+            _save_if_possible(root, None if watch.before_boot else earlier)
         raise
     if answer.needs:
         _save_if_possible(root, earlier)

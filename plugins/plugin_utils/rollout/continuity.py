@@ -15,12 +15,15 @@ def begin(run: Run) -> None:
     plans, inherited = run.plans(), run.inherited.get()
     seals = {host: plan.answer.seal for host, plan in plans.items()}
     changing = [host for host, plan in plans.items() if plan.answer.changed]
-    owed = [plan.answer.owed.run_id for plan in plans.values() if plan.answer.owed]
     known = [plan.answer.runs.newest for plan in plans.values()]
-    if owed and not changing:
-        run_id = max(owed)
-    elif inherited and _finishes(inherited, plans, changing):
+    # A run that has lost its very first node has left no note but that node's.
+    unjudged = {host: plan.answer.owed for host, plan in plans.items() if plan.answer.owed}
+    owed = [each.run_id for each in unjudged.values()]
+    is_same_as_owed = all(each.seal == seals[host] and not each.takes_back for host, each in unjudged.items())
+    if inherited and changing and _finishes(inherited, plans, changing):
         run_id = inherited.run_id
+    elif owed and (not changing or (is_same_as_owed and not inherited and not _is_overtaken(plans, max(owed)))):
+        run_id = max(owed)
     else:
         run_id = run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
     earlier = inherited.seals if inherited and inherited.run_id == run_id else {}
@@ -61,16 +64,18 @@ def pods_that_were_ready(state: Host) -> Sequence[str]:
 
 
 def _finishes(unfinished: Unfinished, plans: Mapping[str, HostPlan], changing: Sequence[str]) -> bool:
-    # A node that a later run has altered cannot have more of the earlier one on top of that.
-    is_overtaken = any(max(plans[host].answer.runs.recorded, default="") > unfinished.run_id for host in changing)
-    return not is_overtaken and all(unfinished.seals.get(host) == plans[host].answer.seal for host in changing)
+    is_same = all(unfinished.seals.get(host) == plans[host].answer.seal for host in changing)
+    return is_same and not _is_overtaken(plans, unfinished.run_id)
+
+
+def _is_overtaken(plans: Mapping[str, HostPlan], run_id: str) -> bool:
+    """Return whether a later run has altered a node that is to change, which then cannot get more of this one."""
+    return any(each > run_id for plan in plans.values() if plan.answer.changed for each in plan.answer.runs.recorded)
 
 
 def _has_changed_any(run: Run) -> bool:
-    """Return whether a change of this run may be on a node. One that has failed may not have been undone."""
     begun = run.agenda.get().batches[: run.open_batch.get() + 1]
-    failed = [host for host, each in policy.troubles(run).items() if each.kind is Kind.FAILED]
-    return bool(failed) or any(run.hosts[host].has_changed for batch in begun for host in batch)
+    return any(run.hosts[host].has_changed for batch in begun for host in batch)
 
 
 def _still_inherited(run: Run) -> dict[str, Sequence[str]]:
