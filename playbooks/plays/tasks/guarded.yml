@@ -1,6 +1,6 @@
 ---
-# Ansible runs no task for a host that has failed or is lost, and ends the playbook once a whole batch is. So the
-# user's tasks can do neither here. A host in which they fail merely stays in its phase, and the policy sees that.
+# Ansible runs no task for a host that has failed or is lost, and ends the playbook once a whole batch is. So failures
+# and lost connections in the user's tasks are caught here. The host stays in its phase, and the policy sees that.
 # The callback `kubenode_losses` notes each host that is lost, and its remaining tasks are skipped.
 - name: Take the steps that run your tasks
   block:

@@ -33,7 +33,10 @@ def added_to(spec: NodeSpec, node: Node, made: NodePlan) -> Plan:
 
 
 def note_controllers_half(spec: NodeSpec, node: Node, made: NodePlan) -> None:
-    """Record a run that changes only what the controller sets, so that a rollback does not take an earlier run."""
+    """Record a run that changes only what the controller sets, such as a Node's taints.
+
+    Otherwise a rollback would take an earlier run for the newest.
+    """
     root = node.root
     halves = [name for name in spec.parts if PARTS[name].for_controller]
     if not any(_differs(name, spec, run_record.load(root)) for name in halves):
@@ -46,7 +49,7 @@ def note_controllers_half(spec: NodeSpec, node: Node, made: NodePlan) -> None:
 
 def _coming(spec: NodeSpec, node: Node, made: NodePlan) -> RunRecord:
     record = run_record.load(node.root)
-    # First aid makes only a part of the change, so the parts do not have their specs yet.
+    # On a node that is too unwell for the whole plan, sysctls go back first. Its parts do not have their specs yet.
     asked = {} if made.is_first_aid else {name: stored_specs.write(name, each) for name, each in spec.parts.items()}
     if spec.goes_back:
         return record.taken_back(spec.goes_back, asked)._replace(asked={**record.asked, **asked})

@@ -27,7 +27,7 @@ class Earlier(NamedTuple):
 class RecordedRun(NamedTuple):
     id: str
     before: Mapping[str, Earlier] | None
-    """The parts that are yet to be taken back. None once the node no longer keeps that."""
+    """The parts that can be taken back. It is empty once none is left, and None once the values were discarded."""
     drop_in: str = ""
     """The kubelet's drop-in before the run, so that the controller need not render it again."""
     staying: Sequence[str] = ()

@@ -46,7 +46,7 @@ def has_ended(holder: Holder) -> bool:
 def hosts_to_lock(run: Run) -> list[str]:
     """Return the hosts on which to take the lock. Each run of an inventory begins with the same, whatever its limit.
 
-    The last of them is the run's own first host, which gets the lock only if none of the others answers.
+    The run's own first host is added as a spare, which gets the lock only if none of the others answers.
     """
     scope, agenda = run.scope.get(), run.agenda.get()
     shared = [*(scope.control_planes or filter(None, [scope.first_node])), *agenda.control_planes]

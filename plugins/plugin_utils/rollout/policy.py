@@ -226,7 +226,7 @@ def _inherited(run: Run, host: str) -> list[str]:
     """Return the hosts that an unfinished run has left to be checked before the first new change.
 
     One that this run changes is exempt, since the change may mend it. Not so if it gets the very change again that it
-    has had. A rollback checks none: it is the way out.
+    has had, and owes no verdict. A rollback checks none: it is the way out.
     """
     agenda, unfinished = run.agenda.get(), run.inherited.get()
     if not unfinished or agenda.playbook is Playbook.ROLLBACK:

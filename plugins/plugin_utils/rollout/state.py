@@ -64,7 +64,7 @@ class Kind(enum.Enum):
 
 
 class Trouble(NamedTuple):
-    """Why a host fails the run at its end. Until then Ansible counts it as well, so that it can still go back."""
+    """Why a host fails the run at its end. Until then Ansible does not see it as failed, so it can go back."""
 
     kind: Kind
     reason: str = ""
