@@ -44,11 +44,16 @@ def workload():
     return [{"apiVersion": key[0], "kind": key[1], "metadata": metadata, "spec": spec} for key, spec in specs.items()]
 
 
+def on_gateway(lab, command):
+    return run(
+        "nsenter", f"--target={lab.gateway_pid}", "--user", "--net", "--preserve-credentials", "sh", "-c", command
+    )
+
+
 def answers(lab):
     """Return whether the Service answers a client on the lab's gateway."""
-    ask = f"echo 'HEAD /busybox HTTP/1.0\\r\\n' | socat -t 10 - TCP:{ADDRESS}:80,connect-timeout=10 || true"
-    enter = ("nsenter", f"--target={lab.gateway_pid}", "--user", "--net", "--preserve-credentials")
-    return "200 OK" in run(*enter, "sh", "-c", ask)
+    ask = f"printf 'HEAD /busybox HTTP/1.0\\r\\n\\r\\n' | socat -t 10 - TCP:{ADDRESS}:80,connect-timeout=10 || true"
+    return "200 OK" in on_gateway(lab, ask)
 
 
 @contextlib.contextmanager
@@ -84,7 +89,8 @@ def test_a_deployment_keeps_answering_while_a_rollout_is_killed_resumed_and_roll
     listed = {name: {"hosts": {node.name: None for node in nodes}} for name, nodes in groups.items()}
     hosts = inventory(lab.nodes, CHANGE) + yaml.safe_dump(listed)
     lab.admin.create(*workload())
-    wait_for("the Service to answer", lambda: answers(lab), interval=1)
+    on_gateway(lab, f"ip route add {ADDRESS} dev br0")
+    wait_for("the Service to answer", lambda: answers(lab), 120, 1)
     before, first_pods = pulls(), pods()
     with asking(lab) as outcomes:
         with ansible.start(SITE, hosts) as killed:

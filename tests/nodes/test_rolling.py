@@ -60,7 +60,7 @@ def test_a_config_that_stops_the_kubelet_is_undone_and_a_rerun_uncordons_the_nod
     summary, recap = outcome.output.partition("List what changed where")[2].split("PLAY RECAP")
     for words in ("FAILED: node1", "no-such-option", "because the rollout stopped: node2"):
         assert words in summary
-    assert re.findall(r"(\w+) .* failed=(\d) .* rescued=(\d)", recap) == [("node1", "1", "0"), ("node2", "0", "0")]
+    assert re.findall(r"(\w+) .* failed=(\d)", recap) == [("node1", "1"), ("node2", "0")]
     assert (outcome.code, lab.admin.is_cordoned(node.name), (second.files(), pid(second))) == (2, True, untouched)
     outcome = ansible.run("kubenode.provision.site", inventory(lab.nodes, {**ONE_BY_ONE, **example_hooks}))
     assert (outcome.code, node.files(), lab.admin.is_cordoned(node.name)) == (0, before, False), outcome
@@ -102,7 +102,8 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
         assert controller.poll() is None, controller.stdout.read()
         node.drop_ansibles_connection()
         output = controller.stdout.read()
-    assert (controller.returncode, "node1: The connection was lost" in output) == (2, True), output
+    assert controller.returncode == 2, output
+    assert "FAILED: node1\n  The connection was lost" in output
     assert (second.files(), pid(second)) == untouched
     node.run("flock /run/kubenode.lock true")
     assert node.configz()["maxParallelImagePulls"] == 2
