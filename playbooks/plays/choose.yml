@@ -17,6 +17,15 @@
   strategy: linear
   gather_facts: false
   tasks:
+    # The task above has run only for the first host, and was skipped if a `when` on the import is false for that.
+    - name: Refuse a condition that differs between hosts
+      ansible.builtin.fail:
+        msg: >-
+          The `when` of this import_playbook is true for {{ inventory_hostname }}, and false for the first host.
+          Choose the hosts with kubenode_hosts instead. Nothing was changed.
+      when: not lookup('kubenode.provision._rollout', 'has_chosen')
+      tags: always
+
     - name: Set the way through the bastion
       ansible.builtin.set_fact:
         ansible_ssh_common_args: "{{ hostvars.bastion | kubenode.provision._through_bastion(__kubenode_key, __kubenode_strict) }}"

@@ -22,7 +22,6 @@ from ..plugin_utils.rollout.admission import Admitted, Terms
 from ..plugin_utils.rollout.report import markdown, plan_file, screen, summary
 from ..plugin_utils.rollout.report.review import Review, review
 from ..plugin_utils.rollout.state import HeldLease, Kind, Playbook, Scope, Trouble
-from ..plugin_utils.rollout.task_files import TaskFiles
 from ..plugin_utils.rollout_action import RolloutAction
 
 _HOSTS = "kubenode_hosts"
@@ -47,14 +46,9 @@ class ActionModule(RolloutAction):
         outside = {host: self._variables_if_readable(host) for host in choice.one_of_each_kind(groups, given)}
         values, problems = choice.for_the_whole_run({**given, **outside})
         control_planes = groups.get("kube_control_plane", [])
-        every_node = (
-            host
-            for host in groups["all"]
-            if chosen.is_node(host, (given.get(host) or self._variables_if_readable(host)).get(_HOSTS))
-        )
-        first = "" if control_planes else next(every_node, "")
+        lock_hosts = chosen.lock_hosts(groups, lambda host: self._variables_if_readable(host).get(_HOSTS))
         values[_HOSTS] = given[nodes[0]][_HOSTS] if nodes else None
-        self.rollout.begin(Scope(nodes, control_planes, first, values, problems, began))
+        self.rollout.begin(Scope(nodes, control_planes, lock_hosts, values, problems, began))
         return {}
 
     def _variables_of(self, host: str) -> dict[str, Any]:
@@ -113,10 +107,6 @@ class ActionModule(RolloutAction):
         if self.playbook is not Playbook.ROLLBACK:
             wrong_inventory.check(admitted.plans)
         admission.check_batch_by(self.variables()["kubenode_batch_by"], admitted.plans)
-        files = TaskFiles(self._task.get_play(), self._loader)
-        for plan in admitted.plans.values():
-            for name, path in plan.task_files.items() if plan.has_work or plan.goes_in_batches else ():
-                files.check(name, path)
 
     def _write_plan_file(self, variables: Variables, admitted: Admitted, reviewed: Review) -> None:
         given, approved = variables["kubenode_plan_file"], variables["kubenode_approved_plan"]

@@ -58,6 +58,7 @@ class LookupModule(LookupBase):  # type: ignore[misc]
             "to_close": hosts_of_plays.to_close,
         }
         others: dict[str, Callable[[], object]] = {
+            "has_chosen": lambda: bool(run.scope.get().began),
             "serial": lambda: as_serial(run.agenda.get().batches),
             "to_lock": lambda: lock.hosts_to_lock(run),
             "is_plan_stale": lambda: policy.must_plan_again(run),
@@ -73,6 +74,9 @@ class LookupModule(LookupBase):  # type: ignore[misc]
 
 
 def _behind_bastion(variables: dict[str, Any], run: Run) -> list[str]:
+    """Return the nodes behind Kubespray's bastion. If none were chosen, return every host, for the play to refuse."""
+    if not run.scope.get().began:
+        return list(variables["groups"]["all"])
     has_bastion = _BASTION in variables["groups"]["all"]
     return [host for host in run.scope.get().nodes if host != _BASTION] if has_bastion else []
 

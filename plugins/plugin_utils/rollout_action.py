@@ -24,6 +24,7 @@ from .rollout.health import ThroughApiServer
 from .rollout.host_plan import HostPlan
 from .rollout.remote import Order
 from .rollout.state import Playbook, Run
+from .rollout.task_files import TaskFiles
 
 _CONTROL_PLANE_GROUPS = {"kube_control_plane", "etcd"}
 
@@ -64,7 +65,8 @@ class RolloutAction(NodeAction):
     def plan_or_lose_host(self, takes_back: str, undo_on_controller: Mapping[str, Mapping[str, Any]]) -> HostPlan:
         """Plan the host's change. Raise AnsibleConnectionFailure if it cannot be reached."""
         variables = self.variables()
-        paced = HostPlan(Answer()) if self.role else pacing.read(variables)
+        files = TaskFiles(self._task.get_play(), self._loader)
+        paced = HostPlan(Answer()) if self.role else pacing.read(variables, files.digest)
         wants_facts, batch_by = variables["kubenode_gather_facts"], variables["kubenode_batch_by"]
         request = self._request(variables, takes_back, undo_on_controller)
         counts_the_down = not self.role and self.rollout.scope.get().variables.get("kubenode_max_down") is not None
@@ -81,7 +83,7 @@ class RolloutAction(NodeAction):
         return paced._replace(
             answer=answer,
             hooks=answer.hooks_to_run(request.hooks),
-            safeguards=paced.safeguards._replace(zone=zone),
+            safeguards=paced.safeguards._replace(zone=zone, is_control_plane=answer.is_control_plane),
             has_settings=wrong_inventory.has_settings(self.task_vars),
             takes_back=takes_back,
         )
@@ -121,7 +123,9 @@ class RolloutAction(NodeAction):
         if self.playbook is Playbook.REBOOT:
             asked_for = "all" if variables["kubenode_reboot_all"] else "needed"
             return Request(variables, [], reboots="marked" if is_marked else asked_for)
-        return Request(variables, self.roles, takes_back, undo_on_controller=undo)
+        # A batch that has failed goes back whole. Its change may be that of an earlier run, with other tags.
+        roles = ROLES if takes_back and self.playbook is Playbook.SITE else self.roles
+        return Request(variables, roles, takes_back, undo_on_controller=undo)
 
     def _keep_facts(self, wanted: bool) -> None:
         if not wanted:

@@ -151,7 +151,7 @@ class Command:
         run, nodes = self.run, self.fleet.nodes
         chosen = [name for name in nodes if self.job.limit is None or name in self.job.limit]
         control_planes = [name for name in nodes if nodes[name].is_control_plane]
-        run.begin(Scope(chosen, control_planes, "" if control_planes else next(iter(nodes)), began=time.monotonic()))
+        run.begin(Scope(chosen, control_planes, control_planes or list(nodes)[:1], began=time.monotonic()))
         self._plan(chosen)
         for host in lock.hosts_to_lock(run) if hosts_of_plays.to_lock_for(run) else ():
             lock.take(run, _Remote(self, host), host, nodes, lambda other: other.pid not in self.fleet.alive)
@@ -313,7 +313,7 @@ class _Remote:
         )
         hooks = answer.hooks_to_run([BEFORE_HOOK, AFTER_HOOK] if job.has_hooks else [])
         files = {"kubenode_gate": "gate.yml"} if job.has_gate else {}
-        return HostPlan(answer, hooks, Safeguards(job.serial, soak=job.soak), takes_back=takes_back, task_files=files)
+        return HostPlan(answer, hooks, Safeguards(job.serial, "", job.soak, files), takes_back=takes_back)
 
 
 _STEPS_IN: dict[tuple[Path, str], list[tuple[str, str]]] = {}
@@ -340,5 +340,5 @@ def _steps_of(tasks: list[dict[str, Any]], inherited: str) -> Iterator[tuple[str
             yield file.strip("{ }"), phase
         elif "kubenode.provision._change" in task:
             yield f"hooks {task['kubenode.provision._change']['step']}", phase
-        else:
+        elif "ansible.builtin.meta" not in task:
             yield task["kubenode.provision._rollout"]["step"], phase

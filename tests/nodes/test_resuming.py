@@ -52,7 +52,7 @@ def on_gateway(lab, command):
 
 def answers(lab):
     """Return whether the Service answers a client on the lab's gateway."""
-    ask = f"printf 'HEAD /busybox HTTP/1.0\\r\\n\\r\\n' | socat -t 10 - TCP:{ADDRESS}:80,connect-timeout=10 || true"
+    ask = f"printf 'HEAD /busybox HTTP/1.0\\r\\n\\r\\n' | socat -t 10 - TCP:{ADDRESS}:80,connect-timeout=10 | head -n 1"
     return "200 OK" in on_gateway(lab, ask)
 
 

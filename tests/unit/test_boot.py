@@ -248,16 +248,16 @@ def test_an_argument_that_the_kernel_has_not_taken(machine, word, files, says):
 
 
 def test_reboot_all_goes_on_where_it_stopped_and_reboot_alone_takes_only_those_that_need_it(installed, tmp_path):
-    nodes = StandIns(Ansible(installed, tmp_path), "a", "b")
+    nodes = StandIns(Ansible(installed, tmp_path), "a", "b", "c")
 
-    def reboot(variables):
+    def reboot(variables, *options):
         nodes.log.write_text("")
-        outcome = nodes.ansible.run(REBOOT, nodes.inventory(variables))
+        outcome = nodes.ansible.run(REBOOT, nodes.inventory(variables), *options)
         assert "Not in the plan" not in outcome.output
         return outcome.code, nodes.events("systemctl reboot")
 
     gate = nodes.gate(fails_when="kubenode_gate_phase == 'after'")
-    assert reboot({"kubenode_reboot_all": True, "kubenode_gate": gate}) == (2, ["a"])
-    assert reboot({"kubenode_reboot_all": True}) == (0, ["b"])
+    assert reboot({"kubenode_reboot_all": True, "kubenode_gate": gate}, "--limit=a,b") == (2, ["a"])
+    assert reboot({"kubenode_reboot_all": True}) == (0, ["b", "c"])
     nodes["a"].write("/run/reboot-required", "")
     assert reboot({}) == (0, ["a"])

@@ -57,11 +57,20 @@ def test_a_gate_that_fails_before_holds_its_whole_batch_back_and_ends_the_playbo
         ),
         pytest.param({"ping": None, "delegate_to": "ceph"}, id="an unreachable delegate", marks=pytest.mark.portable),
         pytest.param({"include_tasks": "missing.yml"}, id="a file that is missing"),
+        pytest.param(
+            {"include_role": {"name": "{{ inventory_dir }}/role"}}, id="a handler", marks=pytest.mark.portable
+        ),
     ],
 )
 def test_a_gate_that_fails_in_any_way_rolls_its_whole_batch_back_and_frees_the_lock(fleet, tmp_path, task):
     nodes = fleet(["a", "b", "ceph"])
     nodes["ceph"].write("/unreachable", "")
+    for part, text in (
+        ("tasks", "debug: , changed_when: true, notify: h"),
+        ("handlers", "name: h, assert: {that: inventory_hostname == 'a'}"),
+    ):
+        (tmp_path / "role" / part).mkdir(parents=True)
+        (tmp_path / "role" / part / "main.yml").write_text(f"- {{{text}}}")
     tolerated = {"ping": None, "delegate_to": "ceph", "ignore_unreachable": True}
     (tmp_path / "gate.yml").write_text(json.dumps([tolerated, {**task, "when": "kubenode_gate_phase == 'after'"}]))
     variables = swappiness(5, kubenode_serial=2, kubenode_gate=str(tmp_path / "gate.yml"))
@@ -75,6 +84,7 @@ def test_a_gate_that_fails_in_any_way_rolls_its_whole_batch_back_and_frees_the_l
     ("text", "says"),
     [
         pytest.param("- debug: {msg: marked", "YAML", id="bad YAML", marks=pytest.mark.portable),
+        pytest.param("- import_tasks: misspelt.yml", "misspelt.yml", id="a missing file", marks=pytest.mark.slow),
         pytest.param("debug: {msg: marked}", "it has to be a list of tasks", id="no list", marks=pytest.mark.slow),
         pytest.param("- block: [{debugg: {msg: marked}}]", "debugg", id="a misspelt module", marks=pytest.mark.slow),
     ],

@@ -84,14 +84,19 @@ def test_what_counts_as_the_approved_change(approved, now, seal, says):
 @pytest.mark.slow
 def test_a_plan_binds_its_safeguards_also_where_only_a_group_outside_the_limit_names_it(installed, tmp_path):
     nodes = StandIns(Ansible(installed, tmp_path), "a", "b", "c")
-    careful = swappiness(5, kubenode_serial=1, kubenode_gate=nodes.gate(), kubenode_soak=1)
+    (tmp_path / "outer.yml").write_text(f"- import_tasks: {nodes.gate()}")
+    careful = swappiness(5, kubenode_serial=1, kubenode_gate=str(tmp_path / "outer.yml"), kubenode_soak=1)
     nodes.site({**careful, "kubenode_plan_file": "plan.json"}, "--check").succeeded()
     (tmp_path / "group_vars").mkdir()
     (tmp_path / "group_vars/pool.yml").write_text("kubenode_approved_plan: plan.json")
-    careless = swappiness(5, kubenode_serial="100%", kubelet_allow_pod_loss=True)
+    (tmp_path / "gate.yml").write_text("[]")
+    careless = swappiness(
+        5, kubenode_serial="100%", kubelet_allow_pod_loss=True, b={"kubenode_gate": careful["kubenode_gate"]}
+    )
     said = nodes.site(careless, "--limit=a,b", pool=["c"]).failed().output
     for words in ("kubenode_gate is no longer set", "kubenode_soak was 1", "pod_loss was false", "would have 2 hosts"):
         assert words in said
+    assert "kubenode_gate has other tasks" in said
     said = nodes.site({**careful, "a": {"kubenode_approved_plan": "other.json"}}, pool=["c"]).failed().output
     assert "holds for the whole run, but it is 'other.json' for a; 'plan.json' for c." in said
     assert set(nodes.swappiness().values()) == {60}
@@ -127,7 +132,14 @@ def test_a_measurement_is_no_difference(machine):
 
 
 CAREFUL = Safeguards(
-    ["1", "2"], "", 60, {"kubenode_gate": "1"}, "needed", has_verify_kubeconfig=True, has_kubeconfig=True
+    ["1", "2"],
+    "",
+    60,
+    {"kubenode_gate": "1"},
+    "needed",
+    has_verify_kubeconfig=True,
+    has_kubeconfig=True,
+    is_control_plane=True,
 )
 
 
@@ -143,6 +155,7 @@ CAREFUL = Safeguards(
         pytest.param({"verifies_pod": False}, "kubelet_verify_pod was true", id="no test pod"),
         pytest.param({"may_reboot": True}, "kubenode_reboot was never", id="reboots"),
         pytest.param({"has_verify_kubeconfig": False}, "kubelet_verify_kubeconfig is no longer", id="no /configz"),
+        pytest.param({"is_control_plane": False}, "no longer counts as a control plane", id="another group"),
         pytest.param({"has_kubeconfig": False}, "kubenode_kubeconfig is no longer", id="no Lease"),
     ],
 )

@@ -54,8 +54,11 @@ def test_a_node_that_a_later_run_has_changed_is_left_and_named(fleet):
     said = nodes.rollback({"kubenode_rollback_run": first}).failed().output
     assert f"Not rolled back:\n  a: The run {later} has changed it since." in said
     assert nodes.swappiness() == {"a": 20, "b": 60}
+    nodes["a"].write("/var/lib/kubenode/way-back.json", "{")
+    said = nodes.rollback({"kubenode_rollback_run": later}).failed().output
+    assert f"a: Its record of the run {later} is missing or damaged." in said
     said = nodes.rollback({"kubenode_rollback_run": "20200101-000000-0000"}).failed().output
-    assert f"which has changed none of these hosts. Their newest runs are {later}, {first}." in said
+    assert f"which has changed none of these hosts. Their newest runs are {first}." in said
 
 
 def test_a_repair_of_drift_and_changes_that_were_undone_do_not_use_up_the_rollback(fleet):
@@ -138,7 +141,8 @@ def test_a_refusal_says_that_it_is_about_an_earlier_value_and_skipping_that_role
     said = nodes.rollback().failed().said
     assert f"This is about what the node had before the run {run_id}, and not about the inventory." in said
     assert "name it in --skip-tags. That run has altered: node_tuning, kubelet." in said
-    nodes.rollback({}, "--skip-tags=node_tuning").succeeded()
+    said = nodes.rollback({}, "--skip-tags=node_tuning").succeeded().said
+    assert f"The tags leave out what the run {run_id} has altered in node_tuning." in said
     assert "maxParallelImagePulls: 2" in nodes["a"].at(DROP_IN).read_text()
 
 

@@ -175,6 +175,20 @@ def test_no_batch_spans_zones_or_pools_and_no_control_plane_has_company(plans, d
     assert len(set(roles)) < 2 or (roles[:2], len(batches_of_plans[0])) == ([False, True], 1)
 
 
+@pytest.mark.parametrize(
+    ("groups", "hosts"),
+    [
+        pytest.param({"kube_control_plane": ["b", "c"], "etcd": ["a"]}, ["b", "c"], id="the control planes"),
+        pytest.param({"etcd": ["a", "c"]}, ["a", "c"], id="or else etcd"),
+        pytest.param({"kube_node": ["b", "c"]}, ["b"], id="or else the first node"),
+        pytest.param({}, ["c"], id="which with no group is the first that is chosen"),
+    ],
+)
+def test_the_lock_is_in_the_same_place_whatever_hosts_a_run_has_chosen(groups, hosts):
+    groups = {"all": ["a", "b", "c"], **groups}
+    assert choice.Choice(groups, lambda pattern: [pattern]).lock_hosts(groups, lambda host: "c") == hosts
+
+
 def test_a_bad_serial_is_refused():
     with pytest.raises(ProvisionError, match="kubenode_serial is 'half'"):
         batches.parse_serial("half")

@@ -116,9 +116,8 @@ class World(Observer):
 
     def _check_earlier_verdicts(self, command, node):
         job, nodes = command.job, self.fleet.nodes
-        chosen = command.run.scope.get().nodes
         for name, pid in self.unjudged.items():
-            is_due = job.has_gate and pid != command.pid and name in chosen and job.max_down is None
+            is_due = job.has_gate and pid != command.pid and job.max_down is None
             assert not (is_due and nodes[name].value == job.value), "A node is changed before an owed gate has run."
         for name, value in self.found_broken.items():
             is_in_the_way = not nodes[name].is_well and value == job.value and job.max_down is None

@@ -31,3 +31,8 @@
 - name: Note on the node that its change has passed
   kubenode.provision._rollout:
     step: confirm
+
+- name: Make a small change that has waited for the verdict on an earlier one
+  kubenode.provision._rollout:
+    step: change
+  when: lookup('kubenode.provision._rollout', 'next_step') == 'change'

@@ -13,6 +13,9 @@
       vars:
         kubelet_node_name: "{{ __kubenode_at_gate.node_name }}"
 
+    - name: Run the handlers that your gate has notified
+      ansible.builtin.meta: flush_handlers
+
     - name: Note that the node has passed
       kubenode.provision._rollout:
         step: pass_gate

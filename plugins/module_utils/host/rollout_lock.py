@@ -52,16 +52,20 @@ class Unfinished(NamedTuple):
     run_id: str
     seals: Mapping[str, str]
     """What it has asked of each of its hosts. A run that asks the same finishes it."""
-    watched: Mapping[str, Sequence[str]]
-    """The hosts that have to be well before any run goes further, with the uids of the pods that have to be ready."""
+    watched: Mapping[str, Sequence[str] | None]
+    """The hosts that have to pass before any run goes further, with the uids of the pods that have to be ready.
+
+    A host with None was not well before its change, so it only has to owe no verdict.
+    """
+    playbook: str = "site"
 
     def to_json(self) -> dict[str, Any]:
-        return {"run": self.run_id, "seals": self.seals, "watched": self.watched}
+        return {"run": self.run_id, "seals": self.seals, "watched": self.watched, "playbook": self.playbook}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Unfinished:
-        watched = {host: list(pods) for host, pods in stored["watched"].items()}
-        return cls(str(stored["run"]), dict(stored["seals"]), watched)
+        watched = {host: None if pods is None else list(pods) for host, pods in stored["watched"].items()}
+        return cls(str(stored["run"]), dict(stored["seals"]), watched, str(stored["playbook"]))
 
 
 class Attempt(NamedTuple):
@@ -84,6 +88,10 @@ class Attempt(NamedTuple):
         return cls(other, unfinished, given["seconds_free"])
 
 
+def unfinished_run(root: Root) -> Unfinished | None:
+    return UNFINISHED_STORE.load(root.path(STATE_DIR), Unfinished.from_json)
+
+
 def take(root: Root, holder: Holder, dead: Holder | None = None) -> Attempt:
     """Take the lock, unless another run has it. `dead` is a run that is known to have ended."""
     with lock.holding(root, _GUARD):
@@ -94,7 +102,7 @@ def take(root: Root, holder: Holder, dead: Holder | None = None) -> Attempt:
             if left > 0 and not (dead and present.is_same_run(dead)):
                 return Attempt(other=present._replace(seconds=int(left) + 1))
             seconds_free = 0
-        unfinished = UNFINISHED_STORE.load(root.path(STATE_DIR), Unfinished.from_json)
+        unfinished = unfinished_run(root)
         STORE.save(root.path(STATE_DIR), {"holder": holder.to_json()})
     return Attempt(None, unfinished, seconds_free)
 

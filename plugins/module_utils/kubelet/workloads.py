@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Mapping
 
-from ..api.node import NodeApi
+from ..api.node import NodeApi, is_ready
 from ..api.selectors import selects, tolerations_of
 from ..host.errors import some
 from ..host.quantities import amount
@@ -69,6 +69,12 @@ class Workloads:
             and pod["status"].get("reason") not in (None, "DeadlineExceeded")
         ]
         return f"{_names(pods)} ({', '.join(sorted({pod['status']['reason'] for pod in pods}))})" if pods else ""
+
+    def are_settled(self) -> bool:
+        """Return whether each pod that was ready is so again, or has gone or ended."""
+        were_ready = {uid for uid, pod in self._pods.items() if is_ready(pod)}
+        pods = (pod for pod in self.api.pods() if pod["metadata"]["uid"] in were_ready)
+        return all(is_ready(pod) or pod["status"].get("phase") == "Succeeded" for pod in pods)
 
     def outgrown(self, now: dict[str, Any]) -> str:
         """Name what the pods request more of than is left.

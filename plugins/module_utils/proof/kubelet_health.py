@@ -23,6 +23,7 @@ from .evidence import Evidence
 
 # The kubelet serves /healthz before it starts its container manager, which can still end it.
 STEADY_SECONDS = 10
+_STATUS_SYNC_SECONDS = 12
 # It needs one round of 10 s to measure, one to judge, and one to report a pressure.
 _PRESSURE_SECONDS = 30
 _INTERVAL = 0.25
@@ -69,6 +70,7 @@ class Verifier:
                 lambda: self._silent_port(settings),
             ):
                 self._wait(find_fault, process, deadline, self._spared)
+            self._wait_for_late_reports(process)
             wrong = endpoints.not_in_effect(fields, self._configz(self._reader, process)) if self._reader else []
             if wrong:
                 raise ProvisionError(f"runs with another value of {', '.join(wrong)}, as its /configz shows")
@@ -142,6 +144,21 @@ class Verifier:
         fault = until_no_fault(look, deadline - time.monotonic(), _INTERVAL)
         if fault:
             raise ProvisionError(f"{fault} within {self._timeout:.0f} s")
+
+    def _wait_for_late_reports(self, process: Process) -> None:
+        """Go on looking for killed pods for a while, if any pod is not ready again.
+
+        The kubelet reports a pod that it has turned away as failed only at its next sync of statuses, which can come
+        just after the watch. A pod that is merely slow to be ready is no fault here.
+        """
+        spared, end = self._spared, time.monotonic() + _STATUS_SYNC_SECONDS
+
+        def lingering() -> str:
+            with contextlib.suppress(ProvisionError):
+                return "waits for a pod" if spared and time.monotonic() < end and not spared.are_settled() else ""
+            return ""
+
+        self._wait(_paced(lingering), process, end + _STATUS_SYNC_SECONDS, spared)
 
     def _steady_seconds(self, settings: config.Config) -> int:
         before = self._kubelet.running.config if self._kubelet.running else settings

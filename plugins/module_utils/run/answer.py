@@ -6,6 +6,7 @@ from typing import Any, Collection, Mapping, NamedTuple, Sequence
 
 from ..engine.changes import Basis, Change
 from ..engine.plan import Disruption
+from ..host.rollout_lock import Unfinished
 from ..host.secrets import Secrets
 from ..labelling.changes import LabelChanges
 from ..proof.standing import Standing
@@ -40,6 +41,8 @@ class Answer(NamedTuple):
     """Why a node that was well is not so again after its change."""
     owed: Owed | None = None
     """The verdict that an earlier run has not given on its change."""
+    unfinished: Unfinished | None = None
+    """The note beside the lock, if the node has one. Only a plan of a rollback or of a reboot tells it."""
     runs: Runs = Runs()
     refusal: str = ""
     """Why its rollback cannot be planned. That counts only if its run turns out to be the one to take back."""
@@ -67,7 +70,8 @@ class Answer(NamedTuple):
         fields["labels"] = LabelChanges(**fields["labels"])
         fields["disruption"] = Disruption[fields["disruption"]]
         fields["standing"] = Standing(**fields["standing"])
-        fields["owed"] = fields["owed"] and Owed(**fields["owed"])
+        fields["owed"] = fields["owed"] and Owed.from_json(fields["owed"])
+        fields["unfinished"] = fields["unfinished"] and Unfinished.from_json(fields["unfinished"])
         fields["runs"] = Runs(**fields["runs"])
         return cls(**{**fields, "undo_on_controller": {}})
 
@@ -77,7 +81,8 @@ class Answer(NamedTuple):
         fields["labels"] = self.labels._asdict()
         fields["disruption"] = self.disruption.name
         fields["standing"] = self.standing._asdict()
-        fields["owed"] = self.owed and self.owed._asdict()
+        fields["owed"] = self.owed and self.owed.to_json()
+        fields["unfinished"] = self.unfinished and self.unfinished.to_json()
         fields["runs"] = self.runs._asdict()
         return fields
 

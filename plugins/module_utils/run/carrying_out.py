@@ -9,13 +9,13 @@ from ..boot import trial
 from ..engine import history
 from ..engine.plan import Plan
 from ..engine.transaction import apply_final, carry_out
-from ..host.files import put, remove_empty_folders
+from ..host.files import remove_empty_folders
 from ..host.root import CONFIG_DIR, STATE_DIR, Root
 from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
 from ..resources.node import Node
-from . import leftovers, planner, reboot, recording, run_record
+from . import leftovers, planner, reboot, recording, verdict
 from .catalog import NodeSpec
 from .planner import NodePlan
 
@@ -53,8 +53,7 @@ def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:
     if not planner.is_in_use(root):
         started.STORE.save(root.path(STATE_DIR), None)
         if forgets_history:
-            put(root.path(history.FILE), None)
-            put(root.path(run_record.FILE), None)
+            verdict.remove_records(root)
         folders.append(STATE_DIR)
     # A kubelet does not start without the folder that its flag names, even an empty one.
     found = layout.find(root)

@@ -20,7 +20,7 @@ from ..proof.evidence import Evidence
 from ..resources import arrival, containerd, kernel_arguments, kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, formats, hooks, leftovers, reboot, run_record, secrecy
+from . import drain, formats, hooks, leftovers, reboot, run_record, secrecy, verdict
 from .catalog import PARTS, NodeSpec
 from .reboot import Reboot
 
@@ -114,7 +114,7 @@ def _for_all_parts(
         plan = drain.before(node, plan)
     elif plan.unless_drained and not spec.assumes_drained:
         raise ProvisionError(" ".join(plan.unless_drained))
-    is_only_records = not plan.actions and spec.is_removal and not is_in_use(node.root)
+    is_only_records = not plan.actions and spec.is_removal and not (is_in_use(node.root) or verdict.load(node.root))
     if is_only_records:
         # A first change that was undone has left its record.
         records = (history.FILE, run_record.FILE)

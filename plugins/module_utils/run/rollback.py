@@ -24,6 +24,8 @@ class Runs(NamedTuple):
     """The newest of them that can still be taken back."""
     newest: str = ""
     """The newest of them, or a later run whose change was undone."""
+    unrecorded: Sequence[str] = ()
+    """Those that its history has kept, if its record of runs is missing or damaged."""
 
 
 class Rollback(NamedTuple):
@@ -40,8 +42,10 @@ def runs_of(root: Root) -> Runs:
     recorded = [each.id for each in runs]
     entries = history.load(root)
     undone = [each["run"] for each in entries if each["outcome"] == history.UNDONE and not each["takes_back"]]
+    kept = [each["run"] for each in entries if each["outcome"] != history.UNDONE and not each["takes_back"]]
+    unrecorded = [] if runs else list(filter(None, kept))
     in_effect = next((each.id for each in reversed(runs) if each.before), "")
-    return Runs(recorded, in_effect, max([*recorded[-1:], *undone[-1:]], default=""))
+    return Runs(recorded, in_effect, max([*recorded[-1:], *undone[-1:]], default=""), unrecorded)
 
 
 def of(request: NodeSpec, root: Root) -> Rollback:
@@ -67,6 +71,8 @@ def of(request: NodeSpec, root: Root) -> Rollback:
     parts = {name: spec for name, spec in parts.items() if spec is not None}
     spec = nothing._replace(parts=parts, secrets={name: run.before[name].secrets for name in parts})
     warnings = [f"Of the run {run_id}, this is not rolled back: {some(staying, '; ')}"] if staying else []
+    left_out = [name for name in run.before if name not in request.parts]
+    warnings += [f"The tags leave out what the run {run_id} has altered in {', '.join(left_out)}."] if left_out else []
     return Rollback(spec, run.drop_in, warnings)
 
 

@@ -6,7 +6,7 @@ import hashlib
 from typing import Any, Mapping
 
 from ..engine.plan import Disruption
-from ..host import lock, proc
+from ..host import lock, proc, rollout_lock
 from ..host.errors import ChangeError, ProvisionError, describe
 from ..host.root import Root
 from ..kubelet import layout
@@ -57,6 +57,7 @@ def plan(
         # A node whose kubelet is down is not ready for the hook, which most often uncordons it.
         owes_hook=owes_hook and bool(found and found.process),
         owed=owed,
+        unfinished=rollout_lock.unfinished_run(root) if request.goes_back or request.reboots else None,
         runs=runs,
         obstacle=back.obstacle,
         has_no_need_to_reboot=Reason.ASKED in reasons,

@@ -14,7 +14,7 @@ from ..host.waiting import until, until_no_fault
 from ..kubelet.view import Kubelet
 from ..proof import etcd, standing
 from ..proof.standing import Standing
-from . import watching
+from . import verdict, watching
 
 REBOOT_OWED_FILE = "/run/kubenode-reboot-owed"
 """It marks a node that `kubenode_reboot_all` has yet to come to. The node's reboot removes it."""
@@ -57,8 +57,11 @@ class Visited(NamedTuple):
         rollout_lock.release(self.root, Holder.from_json(holder), note)
         return {}
 
-    def _look(self, seconds: float, were_ready: Collection[str]) -> dict[str, Any]:
-        return {"fault": self.look(seconds, were_ready).fault}
+    def _look(self, seconds: float, were_ready: Collection[str] | None) -> dict[str, Any]:
+        """Tell whether the node owes a verdict, and unless `were_ready` is None, why it is not well."""
+        owed = verdict.load(self.root)
+        fault = "" if were_ready is None else self.look(seconds, were_ready).fault
+        return {"fault": fault, "owes_verdict": bool(owed and not owed.takes_back)}
 
     def _judge(self, seconds: float, settles: bool) -> dict[str, Any]:
         return {"fault": watching.fault_since_change(self.root, self.look, seconds, settles)}

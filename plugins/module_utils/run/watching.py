@@ -42,7 +42,7 @@ def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: Wat
         is_as_it_was = newest == entries[-1:] or [each["outcome"] for each in newest] == [history.UNDONE]
         if is_as_it_was and not (before.is_well and look(0, before.ready_pods).fault):
             # After a reboot, the earlier note is this very change's.
-            _save_if_possible(root, None if watch.before_boot else earlier)
+            _save_if_possible(root, owed.replaced if watch.before_boot else earlier)
         raise
     if answer.needs:
         _save_if_possible(root, earlier)
@@ -52,7 +52,8 @@ def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: Wat
     # A rollback does not wait for a node that was down before it, and does not fail for it. Its verdict stays owed.
     is_still_down = owed.was_well and not before.is_well and look(0, owed.ready_pods).fault
     if watch.is_last_check and not (unwell or is_still_down):
-        _save_if_possible(root, None)
+        with contextlib.suppress(OSError):
+            verdict.settle(root)
     return answer._replace(unwell=unwell)
 
 
@@ -61,7 +62,8 @@ def fault_since_change(root: Root, look: Look, seconds: float, settles: bool) ->
     owed = verdict.load(root)
     fault = look(seconds, owed.ready_pods).fault if owed and owed.was_well else ""
     if settles and not fault:
-        _save_if_possible(root, None)
+        with contextlib.suppress(OSError):
+            verdict.settle(root)
     return fault
 
 

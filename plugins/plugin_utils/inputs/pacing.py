@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-from pathlib import Path
+import os
+from collections.abc import Callable
 
 from ...module_utils.host.errors import quoted
 from ...module_utils.run.answer import Answer
@@ -13,8 +13,11 @@ from .argument_specs import HOOKS
 from .variables import Variables
 
 
-def read(variables: Variables) -> HostPlan:
-    """Return a host's plan, as far as its variables give it. Its zone is that of its variable, which wins."""
+def read(variables: Variables, digest_of: Callable[[str, str], str]) -> HostPlan:
+    """Return a host's plan, as far as its variables give it. Its zone is that of its variable, which wins.
+
+    `digest_of` gets the name and the value of a variable that names a file of tasks, and may refuse that file.
+    """
     serial: list[str] = []
     with variables.checking():
         serial = batches.parse_serial(variables["kubenode_serial"])
@@ -23,11 +26,15 @@ def read(variables: Variables) -> HostPlan:
     if isinstance(zone, (dict, list)):
         variables.problems.append(f"kubenode_batch_by names {batch_by}, which is {quoted(zone)}. Name one with a text.")
     paths = {name: variables[name] for name in ("kubenode_gate", *HOOKS) if variables.has_task_file(name)}
+    digests = {}
+    for name in (name for name in paths if os.path.isfile(paths[name])):
+        with variables.checking():
+            digests[name] = digest_of(name, paths[name])
     safeguards = Safeguards(
         serial=serial,
         zone="" if zone is None else str(zone),
         soak=variables.number("kubenode_soak", 0, 86400) or 0,
-        task_files={name: _digest(Path(path)) for name, path in paths.items() if Path(path).is_file()},
+        task_files=digests,
         drain=variables["kubenode_drain"],
         may_reboot=variables["kubenode_reboot"] == "needed",
         allows_pod_loss=variables["kubelet_allow_pod_loss"],
@@ -40,11 +47,5 @@ def read(variables: Variables) -> HostPlan:
         safeguards=safeguards,
         verify_timeout=variables["kubelet_verify_timeout"],
         reboot_timeout=variables["kubenode_reboot_timeout"],
-        task_files=paths,
         kubeconfig=variables["kubenode_kubeconfig"] or "",
     )
-
-
-def _digest(path: Path) -> str:
-    """Return a digest of a file's lines, which is the same however a checkout ends them."""
-    return hashlib.sha256(b"\n".join(path.read_bytes().splitlines())).hexdigest()[:16]

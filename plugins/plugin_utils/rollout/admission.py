@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...module_utils.host.errors import ProvisionError, some
+from ...module_utils.host.rollout_lock import Unfinished
 from . import approval, policy
 from .approval import Approval
 from .host_plan import HostPlan
@@ -96,9 +97,13 @@ def _choose_run(run: Run, named: str) -> list[str]:
     Unless a run is named, each node has planned to take back its own newest.
     """
     plans = run.plans()
-    run_id = named or max((plan.answer.runs.newest for plan in plans.values()), default="")
+    run_id = named or _newest_run(run, plans)
     knowing = {host for host, plan in plans.items() if run_id in (*plan.answer.runs.recorded, plan.answer.runs.newest)}
-    if named and plans and not knowing:
+    unrecorded = [host for host, plan in plans.items() if run_id in plan.answer.runs.unrecorded]
+    for host in unrecorded:
+        reason = f"Its record of the run {run_id} is missing or damaged. Set its earlier values with site."
+        run.note_trouble(host, Trouble(Kind.LEFT_AS_IT_IS, reason))
+    if named and plans and not (knowing or unrecorded):
         known = sorted({each for plan in plans.values() for each in plan.answer.runs.recorded}, reverse=True)
         have = f"Their newest runs are {some(known)}." if known else "They have none on record."
         raise ProvisionError(f"kubenode_rollback_run is {named}, which has changed none of these hosts. {have}")
@@ -118,11 +123,35 @@ def _choose_run(run: Run, named: str) -> list[str]:
     return _about_run(run_id, [plans[host] for host in knowing], plans)
 
 
+def _newest_run(run: Run, plans: Mapping[str, HostPlan]) -> str:
+    """Return the newest run that has changed any chosen host, or refuse if a host that may know a newer one is down."""
+    nodes = run.scope.get().nodes
+    newest = [plan.answer.runs.newest for plan in plans.values()]
+    # A run that has removed all of ours from a node has left no record there.
+    stopped = _unfinished_run(plans, Playbook.SITE)
+    newest += [stopped.run_id] if stopped and stopped.watched.keys() & set(nodes) else []
+    troubles = run.noted_troubles()
+    down = [host for host in nodes if host not in plans and (host not in troubles or troubles[host].kind.is_down)]
+    if down and any(newest):
+        raise ProvisionError(
+            f"The newest run cannot be told without {some(down)}. The others' newest is {max(newest)}. "
+            "Name the run to take back with -e kubenode_rollback_run=ID."
+        )
+    return max(newest, default="")
+
+
+def _unfinished_run(plans: Mapping[str, HostPlan], playbook: Playbook) -> Unfinished | None:
+    notes = [plan.answer.unfinished for plan in plans.values() if plan.answer.unfinished]
+    return max((each for each in notes if each.playbook == playbook.value), key=lambda each: each.run_id, default=None)
+
+
 def _about_run(run_id: str, knowing: list[HostPlan], plans: Mapping[str, HostPlan]) -> list[str]:
     if not run_id:
         return ["No host has a change on record to roll back."]
     if any(each.answer.changed or each.answer.refusal or each.answer.obstacle for each in knowing):
         return [f"Taking back the run {run_id}."]
+    if any(each.answer.runs.in_effect == run_id and each.answer.warnings for each in knowing):
+        return [f"The run {run_id} is still in effect. The warnings say what is not rolled back."]
     lines = [f"Nothing of the run {run_id} is left to roll back on these hosts."]
     earlier = max(plan.answer.runs.in_effect for plan in plans.values())
     if earlier not in ("", run_id):
@@ -133,9 +162,10 @@ def _about_run(run_id: str, knowing: list[HostPlan], plans: Mapping[str, HostPla
 def _resume_reboots(run: Run) -> None:
     """If an earlier run with `kubenode_reboot_all` has stopped, leave out the nodes that it has rebooted."""
     plans = run.plans()
+    stopped = _unfinished_run(plans, Playbook.REBOOT)
     answers = [plan.answer for plan in plans.values()]
     if any(each.owes_reboot or each.verifies_boot or (each.owed and each.owed.seal == each.seal) for each in answers):
         for host, plan in plans.items():
-            if plan.answer.has_no_need_to_reboot:
+            if plan.answer.has_no_need_to_reboot and (not stopped or host in stopped.seals):
                 rebooted = plan.with_nothing_to_do()
                 run.hosts[host] = Host(rebooted._replace(answer=rebooted.answer._replace(owed=plan.answer.owed)))

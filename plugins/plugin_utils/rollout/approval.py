@@ -96,6 +96,7 @@ def _weaker(approved: Safeguards, now: Safeguards) -> Iterator[str]:
         "kubelet_verify_pod was true, and is false": approved.verifies_pod and not now.verifies_pod,
         "kubelet_verify_kubeconfig is no longer set": approved.has_verify_kubeconfig and not now.has_verify_kubeconfig,
         "kubenode_kubeconfig is no longer set": approved.has_kubeconfig and not now.has_kubeconfig,
+        "it no longer counts as a control plane": approved.is_control_plane and not now.is_control_plane,
     }
     yield from (text for text, is_so in facts.items() if is_so)
 

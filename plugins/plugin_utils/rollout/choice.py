@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Collection, Mapping
 
 from ...module_utils.host.errors import ProvisionError, quoted, some
@@ -25,6 +26,17 @@ class Choice:
         if pattern is None:
             return self._by_default is None or host in self._by_default
         return host in self._hosts_of(joined(pattern))
+
+    def lock_hosts(self, groups: Groups, pattern_of: Callable[[str], object]) -> list[str]:
+        """Return the hosts that have the lock of every run of the inventory, whatever hosts that run has chosen.
+
+        Where no group says which hosts are the cluster's, only `kubenode_hosts` does.
+        """
+        for name in ("kube_control_plane", "etcd"):
+            if groups.get(name):
+                return list(groups[name])
+        nodes = (host for host in groups["all"] if self.is_node(host, None if self._by_default else pattern_of(host)))
+        return list(itertools.islice(nodes, 1))
 
     def nodes(self, patterns: Mapping[str, object]) -> list[str]:
         """Return the nodes among these hosts, and refuse a pattern that matches no host of the inventory."""

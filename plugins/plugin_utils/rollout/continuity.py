@@ -28,14 +28,15 @@ def begin(run: Run) -> None:
         run_id = run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
     earlier = inherited.seals if inherited and inherited.run_id == run_id else {}
     run.id.set(run_id)
-    run.progress.set(Unfinished(run_id, {**seals, **earlier}, {}))
+    run.progress.set(Unfinished(run_id, {**seals, **earlier}, {}, run.agenda.get().playbook.value))
 
 
 def note_progress(run: Run) -> None:
     """Note the hosts that the next run has to check if this one stops in the open batch."""
     progress, batches = run.progress.get(), run.agenda.get().batches[: run.open_batch.get() + 1]
     hosts = [*policy.recent(batches[:-1]), *batches[-1]]
-    own: dict[str, Sequence[str]] = {host: () for host in hosts if policy.was_well(run.hosts[host])}
+    states = {host: run.hosts[host] for host in hosts}
+    own = {host: () if policy.was_well(each) else None for host, each in states.items() if each.plan.goes_in_batches}
     run.progress.set(progress and progress._replace(watched={**own, **_still_inherited(run)}))
 
 
@@ -78,7 +79,7 @@ def _has_changed_any(run: Run) -> bool:
     return any(run.hosts[host].has_changed for batch in begun for host in batch)
 
 
-def _still_inherited(run: Run) -> dict[str, Sequence[str]]:
+def _still_inherited(run: Run) -> dict[str, Sequence[str] | None]:
     """Return the hosts of the unfinished run that this run has not found well, nor given another change."""
     inherited = run.inherited.get()
     is_rollback = run.agenda.get().playbook is Playbook.ROLLBACK
@@ -88,7 +89,7 @@ def _still_inherited(run: Run) -> dict[str, Sequence[str]]:
         if state.plan.finishes_verdict:
             return True
         if is_rollback:
-            return bool(state.made and state.made.standing.is_well)
+            return bool(state.made and not state.made.standing.fault)
         return run.found_well[host] or (state.plan.disrupts and state.has_changed)
 
     return {host: pods for host, pods in (inherited.watched if inherited else {}).items() if not is_settled(host)}

@@ -63,10 +63,19 @@ class Check:
 
     def _visit_inherited(self, other: str) -> None:
         inherited = self._run.inherited.get()
-        if inherited and not self._run.noted_trouble(other):
-            fault = self._look(inherited.watched[other])
-            self._note(other, Kind.STILL_UNWELL, fault and f"{fault} The run {inherited.run_id} has changed it.")
-            self._run.found_well[other] = not fault
+        if not inherited or self._run.noted_trouble(other):
+            return
+        try:
+            said = self._remote.ask("look", seconds=self._seconds, were_ready=inherited.watched[other])
+        except ProvisionError as error:
+            said = {"fault": "" if inherited.watched[other] is None else str(error)}
+        if said["fault"]:
+            self._note(other, Kind.STILL_UNWELL, f"{said['fault']} The run {inherited.run_id} has changed it.")
+        elif said.get("owes_verdict"):
+            reason = f"Its change by the run {inherited.run_id} has yet to pass its checks. Include it in this run."
+            self._note(other, Kind.UNJUDGED, reason)
+        else:
+            self._run.found_well[other] = True
 
     def _ask_api_server(self) -> None:
         cluster = self._remote.cluster

@@ -17,13 +17,14 @@ class Safeguards(NamedTuple):
     """Its value for `kubenode_batch_by`."""
     soak: int = 0
     task_files: Mapping[str, str] = {}
-    """The digest of the file of the gate and of each hook that is set, by the name of its variable."""
+    """The digest of the files of the gate and of each hook that is set, by the name of its variable."""
     drain: str | None = None
     may_reboot: bool = False
     allows_pod_loss: bool = False
     verifies_pod: bool = True
     has_verify_kubeconfig: bool = False
     has_kubeconfig: bool = False
+    is_control_plane: bool = False
 
 
 class HostPlan(NamedTuple):
@@ -37,8 +38,6 @@ class HostPlan(NamedTuple):
     """The run that its change takes back, if it is a rollback."""
     verify_timeout: int = 0
     reboot_timeout: int = 0
-    task_files: Mapping[str, str] = {}
-    """The path of the gate and of each hook that is set, by the name of its variable."""
     kubeconfig: str = ""
 
     @property
@@ -56,12 +55,21 @@ class HostPlan(NamedTuple):
         return bool(self.answer.owed) and not self.disrupts
 
     @property
+    def changes_after_verdict(self) -> bool:
+        """Whether its own small change has to wait for the verdict, as it would keep the earlier one from going back.
+
+        What only completes the earlier change, such as a hook that uncordons the node, comes first.
+        """
+        owed = self.answer.owed
+        return bool(owed and self.finishes_verdict and owed.seal != self.answer.seal and not self.goes_between_hooks)
+
+    @property
     def goes_in_batches(self) -> bool:
         return self.disrupts or self.finishes_verdict
 
     @property
     def has_gate(self) -> bool:
-        return self.goes_in_batches and "kubenode_gate" in self.task_files
+        return self.goes_in_batches and "kubenode_gate" in self.safeguards.task_files
 
     @property
     def soak(self) -> int:

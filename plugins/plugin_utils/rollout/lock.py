@@ -49,7 +49,7 @@ def hosts_to_lock(run: Run) -> list[str]:
     The run's own first host is added as a spare, which gets the lock only if none of the others answers.
     """
     scope, agenda = run.scope.get(), run.agenda.get()
-    shared = [*(scope.control_planes or filter(None, [scope.first_node])), *agenda.control_planes]
+    shared = [*scope.lock_hosts, *agenda.control_planes]
     return list(dict.fromkeys([*shared, agenda.batches[0][0]]))
 
 
@@ -58,7 +58,7 @@ def take(
 ) -> None:
     """Take the lock on one host, or stop the run if another has it. `known_hosts` are all of the inventory."""
     locks, scope = run.locks.get(), run.scope.get()
-    is_spare = host not in (*run.agenda.get().control_planes, *([] if scope.control_planes else [scope.first_node]))
+    is_spare = host not in (*scope.lock_hosts, *run.agenda.get().control_planes)
     if not locks.holder or run.obstacle.get() or (is_spare and locks.hosts):
         return
     try:
@@ -81,7 +81,7 @@ def take(
     if found and not (inherited and inherited.run_id >= found.run_id):
         watched = {each: pods for each, pods in found.watched.items() if each in known_hosts}
         seals = {each: seal for each, seal in found.seals.items() if each in known_hosts}
-        run.inherited.set(Unfinished(found.run_id, seals, watched))
+        run.inherited.set(found._replace(seals=seals, watched=watched))
 
 
 def renew(run: Run, remote: Remote, host: str) -> None:

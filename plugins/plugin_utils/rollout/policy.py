@@ -50,7 +50,7 @@ _STUCK_IN = {
 }
 _HOOKS = (Phase.HOOK_BEFORE, Phase.HOOK_AFTER)
 _GATES = (Phase.GATE_BEFORE, Phase.GATE_AFTER)
-_SHOWN_ABOVE = "The task that has failed is shown above."
+_SHOWN_ABOVE = "It has not come to the end of its tasks. Any that has failed is shown above."
 
 
 def must_plan_again(run: Run) -> bool:
@@ -76,13 +76,17 @@ def next_step(run: Run, host: str) -> Step:
 def phase_after(state: Host, finished: Phase) -> Phase:
     """Return the phase that follows for a host."""
     plan = state.current_plan
+    is_judged = not state.revert
+    change = {Phase.CHANGE: plan.has_work}
+    checks = {
+        Phase.SOAK: is_judged and bool(plan.soak or plan.finishes_verdict),
+        Phase.GATE_AFTER: is_judged and plan.has_gate,
+        Phase.CONFIRM: is_judged and plan.has_gate,
+    }
     route = {
         Phase.CHECK: True,
-        Phase.GATE_BEFORE: plan.has_gate and plan.disrupts and not state.revert,
-        Phase.CHANGE: plan.has_work,
-        Phase.SOAK: bool(plan.soak or plan.finishes_verdict) and not state.revert,
-        Phase.GATE_AFTER: plan.has_gate and not state.revert,
-        Phase.CONFIRM: plan.has_gate and not state.revert,
+        Phase.GATE_BEFORE: is_judged and plan.has_gate and plan.disrupts,
+        **({**checks, **change} if is_judged and plan.changes_after_verdict else {**change, **checks}),
         Phase.DONE: True,
     }
     later = list(route)[list(route).index(finished) + 1 :]

@@ -47,6 +47,7 @@ class Kind(enum.Enum):
     DROPPED_OUT = "Failed or unreachable in an earlier play"
     NOT_READY = "Not Ready"
     STILL_UNWELL = "Not well since an earlier run"
+    UNJUDGED = "Not checked since an earlier run"
     LEFT_AS_IT_IS = "Not rolled back"
     HELD_BACK = "Held back"
     NO_LONGER_WELL = "No longer well"
@@ -60,7 +61,7 @@ class Kind(enum.Enum):
     @property
     def is_down(self) -> bool:
         """Whether `kubenode_max_down` can let the run go on without a worker that has this trouble."""
-        return self in (Kind.UNREACHABLE, Kind.DROPPED_OUT, Kind.NOT_READY, Kind.STILL_UNWELL)
+        return self in (Kind.UNREACHABLE, Kind.DROPPED_OUT, Kind.NOT_READY, Kind.STILL_UNWELL, Kind.UNJUDGED)
 
 
 class Trouble(NamedTuple):
@@ -103,8 +104,8 @@ class Scope(NamedTuple):
     nodes: Sequence[str] = ()
     control_planes: Sequence[str] = ()
     """The inventory's group of them, whatever `--limit` says."""
-    first_node: str = ""
-    """The inventory's first node, whatever `--limit` says."""
+    lock_hosts: Sequence[str] = ()
+    """Those on which every run of the inventory takes its lock."""
     variables: Mapping[str, object] = {}
     """The values of the variables that hold for the whole run."""
     problems: Sequence[str] = ()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleParserError
@@ -21,35 +23,50 @@ class TaskFiles:
     def __init__(self, play: Any, loader: Any) -> None:
         self._play = play
         self._loader = loader
-        self._seen: set[str] = set()
 
-    def check(self, variable: str, path: str) -> None:
-        """Refuse a file that Ansible cannot load, or that includes such a file by a name that is known now."""
-        if path in self._seen:
-            return
-        self._seen.add(path)
-        try:
-            names = self._check_tasks(self._loader.load_from_file(path))
-        except AnsibleError as error:
-            # Its whole text would quote lines of the file.
-            reason = str(error.message).splitlines()[0].rstrip(".:")
-            raise ProvisionError(f"{variable} needs {path}, which Ansible cannot load: {reason}. Mend it.") from None
-        for name in (_PHASE.sub(phase, name) for name in names for phase in ("before", "after")):
-            included = os.path.normpath(os.path.join(os.path.dirname(path), name))
-            if os.path.isfile(included):
-                self.check(variable, included)
+    def digest(self, variable: str, path: str) -> str:
+        """Return a digest of a file and of those that it includes by a name that is known now, or refuse one of them.
 
-    def _check_tasks(self, tasks: object) -> list[str]:
+        It is the same however a checkout ends its lines.
+        """
+        paths = [path]
+        for each in paths:
+            try:
+                names = self._check_tasks(self._loader.load_from_file(each), os.path.dirname(each))
+            except AnsibleError as error:
+                # Its whole text would quote lines of the file.
+                reason = str(error.message).splitlines()[0].rstrip(".:")
+                raise ProvisionError(
+                    f"{variable} needs {each}, which Ansible cannot load: {reason}. Mend it."
+                ) from None
+            names = [_PHASE.sub(phase, name) for name in names for phase in ("before", "after")]
+            found = (os.path.normpath(os.path.join(os.path.dirname(each), name)) for name in names)
+            paths += [other for other in dict.fromkeys(found) if other not in paths and os.path.isfile(other)]
+        lines = [line for each in paths for line in Path(each).read_bytes().splitlines()]
+        return hashlib.sha256(b"\n".join(lines)).hexdigest()[:16]
+
+    def _check_tasks(self, tasks: object, folder: str, is_conditional: bool = False) -> list[str]:
         """Load each task that stands by itself, and return the names of the files that the others take in."""
         if not isinstance(tasks, (list, type(None))):
             raise AnsibleParserError("it has to be a list of tasks")
         names = []
         for task in tasks or ():
             keys = list(map(str, task)) if isinstance(task, dict) else []
-            files = [task[key] for key in keys if _OF_A_FILE.fullmatch(key)]
-            names += [str(each.get("file") if isinstance(each, dict) else each) for each in files]
-            names += [name for key in keys if key in _SECTIONS for name in self._check_tasks(task[key])]
-            if not (files or set(keys).intersection(_SECTIONS) or any(map(_OF_A_ROLE.fullmatch, keys))):
+            may_be_skipped = is_conditional or "when" in keys
+            for key in filter(_OF_A_FILE.fullmatch, keys):
+                names.append(str(task[key].get("file") if isinstance(task[key], dict) else task[key]))
+                if key.endswith("import_tasks") or not may_be_skipped:
+                    _check_exists(names[-1], folder)
+            for key in (key for key in keys if key in _SECTIONS):
+                names += self._check_tasks(task[key], folder, may_be_skipped or key != "block")
+            if not any(key in _SECTIONS or _OF_A_FILE.fullmatch(key) or _OF_A_ROLE.fullmatch(key) for key in keys):
                 manager = self._play.get_variable_manager()
                 load_list_of_blocks([task], self._play, variable_manager=manager, loader=self._loader)
         return names
+
+
+def _check_exists(name: str, folder: str) -> None:
+    """Refuse a plain name that is in none of the places in which Ansible could look for it."""
+    places = (os.path.join(top, inner, name) for top in (folder, os.getcwd()) for inner in ("", "tasks"))
+    if re.fullmatch(r"[\w./-]+", name) and not any(map(os.path.isfile, places)):
+        raise AnsibleParserError(f"it includes {name}, which is no file")

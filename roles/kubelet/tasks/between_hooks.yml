@@ -6,6 +6,11 @@
     kubelet_node_name: "{{ __kubelet_turn.node_name }}"
   when: "'kubelet_before_restart' in __kubelet_turn.hooks"
 
+# In your own play, handlers run where you expect them.
+- name: Run the handlers that those tasks have notified
+  ansible.builtin.meta: flush_handlers
+  when: not __kubelet_turn.role
+
 - name: Change the node
   kubenode.provision._change:
     step: change
@@ -16,6 +21,10 @@
   vars:
     kubelet_node_name: "{{ __kubelet_turn.node_name }}"
   when: "'kubelet_after_restart' in __kubelet_turn.hooks"
+
+- name: Run the handlers that these tasks have notified
+  ansible.builtin.meta: flush_handlers
+  when: not __kubelet_turn.role
 
 - name: Note that your tasks have run
   kubenode.provision._change:

@@ -73,6 +73,7 @@ def _written(safeguards: Safeguards) -> dict[str, object]:
         "verify_pod": safeguards.verifies_pod,
         "verify_kubeconfig": safeguards.has_verify_kubeconfig,
         "kubeconfig": safeguards.has_kubeconfig,
+        "control_plane": safeguards.is_control_plane,
     }
 
 
@@ -88,4 +89,5 @@ def _safeguards(stored: Mapping[str, Any]) -> Safeguards:
         verifies_pod=bool(stored["verify_pod"]),
         has_verify_kubeconfig=bool(stored["verify_kubeconfig"]),
         has_kubeconfig=bool(stored["kubeconfig"]),
+        is_control_plane=bool(stored["control_plane"]),
     )

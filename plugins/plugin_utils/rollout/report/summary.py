@@ -14,6 +14,7 @@ from .review import counted, hosts_of_each
 _STILL_OWED = f"It may still be cordoned. The next run runs {AFTER_HOOK}, even if it has nothing else to do."
 _VERDICT_OWED = "The next run first finishes its soak, its gate and its health check."
 _IN_ITS_CHANGE = (Kind.HOOK_BEFORE, Kind.FAILED, Kind.HOOK_AFTER)
+_AT_A_GATE = (Kind.GATE_BEFORE, Kind.GATE_AFTER)
 Story = tuple[str, ...]
 """A title, and lines that say more."""
 
@@ -121,6 +122,8 @@ def _advice(run: Run, rollback_command: str) -> list[str]:
     if not has_stopped:
         return [*told, f"The run {run_id} has finished."]
     told.append(f"The run {run_id} has stopped. To go on, mend what is named above, and run again.")
+    if agenda.playbook is Playbook.ROLLBACK and any(each.kind in _AT_A_GATE for each in policy.troubles(run).values()):
+        told.append("""To roll back without your gate, add -e '{"kubenode_gate": null}'.""")
     in_effect = [
         run_id == state.plan.answer.runs.in_effect or state.has_changed
         for state in map(run.hosts.__getitem__, run.hosts.hosts())
