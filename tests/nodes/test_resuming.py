@@ -27,7 +27,7 @@ CHANGE = {
 
 def workload():
     # It serves on for a moment after it is told to end, as a pod has to until kube-proxy has heard of that.
-    script = "trap '/busybox sleep 5; exit' TERM; /busybox httpd -f -p 80 -h / & wait"
+    script = "trap '/busybox sleep 10; exit' TERM; /busybox httpd -f -p 80 -h / & wait"
     container = {
         "name": "main",
         "image": POD_IMAGE,
@@ -76,7 +76,7 @@ def asking(lab):
 
 @pytest.mark.ci
 @pytest.mark.long
-@pytest.mark.lab(nodes=3)
+@pytest.mark.lab(nodes=3, ansible="2.22")
 def test_a_deployment_keeps_answering_while_a_rollout_is_killed_resumed_and_rolled_back(ansible, lab):
     def pulls():
         return [node.configz().get("maxParallelImagePulls") for node in lab.nodes]

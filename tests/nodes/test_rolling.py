@@ -109,7 +109,6 @@ def test_a_host_that_is_lost_in_a_batch_stops_the_rollout(ansible, lab, node, se
     assert node.configz()["maxParallelImagePulls"] == 2
 
 
-@pytest.mark.ci
 @pytest.mark.lab(system="debian13", nodes=2)
 def test_a_gate_that_fails_after_the_first_node_takes_it_back_and_the_second_is_never_touched(
     ansible, lab, node, second, tmp_path
@@ -156,6 +155,7 @@ def test_only_an_approved_plan_is_applied_and_rollback_restores_the_earlier_valu
     assert play(wanted(2, 20)).succeeded().changed == 0
 
 
+@pytest.mark.ci
 def test_a_pod_whose_selector_no_longer_matches_is_named_and_dies_only_if_allowed(direct, lab, node, pod):
     lab.admin.set_labels(node.name, {"example.com/pool": "a"})
     pod("picky", nodeSelector={"example.com/pool": "a"})

@@ -110,12 +110,12 @@ def test_an_encrypted_file_takes_the_place_of_a_device(direct, node, pristine):
     assert_removal_leaves_nothing(direct, node, pristine)
 
 
-@pytest.mark.parametrize("system", ["xfs", "btrfs"])
-def test_a_file_on_another_file_system_needs_no_restart_if_the_size_stays(direct, node, system):
+@pytest.mark.parametrize("file_system", ["xfs", "btrfs"])
+def test_a_file_on_another_file_system_needs_no_restart_if_the_size_stays(direct, node, file_system):
     variables = {**TOLERANT, "swap_size": "64M", "swap_priority": 7}
     direct.keep(variables)
     assert node.run(f"wipefs {DEVICE}") == ""
-    node.run(f"mkfs.{system} -qf {DEVICE} && mkdir -p '{MOUNT}' && mount {DEVICE} '{MOUNT}'")
+    node.run(f"mkfs.{file_system} -qf {DEVICE} && mkdir -p '{MOUNT}' && mount {DEVICE} '{MOUNT}'")
     assert direct.keep({**variables, "swap_directory": MOUNT})["restarts"] is False
     assert swap(node) == [("/srv/100%\\x20$wap/swapfile.64M.p7", 64, 7)]
     assert "starts to evict pods" in direct.fail({**variables, "swap_directory": MOUNT, "swap_size": "900M"})

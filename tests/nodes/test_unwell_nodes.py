@@ -46,7 +46,7 @@ def test_absent_mends_a_kubelet_that_a_stale_checkpoint_stops(direct, lab, node)
 def test_a_kubelet_that_is_down_is_mended_while_the_api_server_cannot_be_reached(direct, node):
     """So it is on the only control plane, whose API server is a pod of that kubelet."""
     direct.keep(pulls(1))
-    crash(node, f"echo 'maxPods: -1' >> {DROP_IN}; ip route add unreachable 10.0.2.100")
+    crash(node, f"echo 'maxPods: -1' >> {DROP_IN}; sed -i s/:6443/:6444/ /etc/kubernetes/kubelet.conf")
     (line,) = direct.keep({**NO_POD, "kubelet_state": "absent"})["proven"]
     assert "the API server (did not work before the change either)" in line
     assert node.run("systemctl is-active kubelet") == "active\n"
