@@ -6,7 +6,7 @@
   ansible.builtin.import_tasks: check.yml
 
 - name: Ask your gate before the change
-  ansible.builtin.include_tasks: "{{ playbook_dir }}/tasks/gate.yml"
+  ansible.builtin.include_tasks: kubenode_gate_steps.yml
   vars:
     kubenode_gate_phase: before
   when: lookup('kubenode.provision._rollout', 'next_step') == 'gate'
@@ -23,7 +23,7 @@
     step: soak
 
 - name: Ask your gate after the change
-  ansible.builtin.include_tasks: "{{ playbook_dir }}/tasks/gate.yml"
+  ansible.builtin.include_tasks: kubenode_gate_steps.yml
   vars:
     kubenode_gate_phase: after
   when: lookup('kubenode.provision._rollout', 'next_step') == 'gate'

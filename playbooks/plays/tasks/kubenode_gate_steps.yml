@@ -1,4 +1,5 @@
 ---
+# Ansible looks for an included file in the current folder first, so this one has a name that no file of a user has.
 - name: Come to your gate
   kubenode.provision._rollout:
     step: enter_gate
