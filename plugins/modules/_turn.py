@@ -22,9 +22,8 @@ options:
     choices: [lock, renew, unlock, look, judge, look_at_quorum, owe_reboot, tell_boot]
     required: true
   given:
-    description: The options of that step.
-    type: dict
-    default: {}
+    description: The options of that step in JSON. As one text, they stay out of the node's journal.
+    type: str
 """
 
 EXAMPLES = """
@@ -45,7 +44,7 @@ OPTIONS = {
         "choices": ["lock", "renew", "unlock", "look", "judge", "look_at_quorum", "owe_reboot", "tell_boot"],
         "required": True,
     },
-    "given": {"type": "dict", "default": {}},
+    "given": bundle.UNLOGGED,
 }
 
 

@@ -13,6 +13,7 @@ from ..module_utils.host.secrets import Secrets
 from . import archive, console
 from .inputs import vaulted
 from .inputs.variables import Variables, plain
+from .inputs.vaulted import Vaulted
 
 Result = dict[str, Any]
 _TEXTS = ("msg", "warnings", "changes", "checks", "lines", "audit")
@@ -52,8 +53,12 @@ class Action(ActionBase):  # type: ignore[misc]
         return result
 
     @cached_property
+    def _origins(self) -> Vaulted:
+        return Vaulted(self.task_vars, self._loader)
+
+    @property
     def vaulted(self) -> set[str]:
-        return vaulted.texts(self.task_vars, self._loader)
+        return self._origins.texts
 
     def secrets(self) -> Secrets:
         """Return the vaulted texts that this task has used so far. Any other could only garble our words."""
@@ -89,6 +94,7 @@ class Action(ActionBase):  # type: ignore[misc]
                     "If it holds a labelsTemplate or varsTemplate, Ansible took that for Jinja: put !unsafe before it."
                 )
             raise ProvisionError(f"{name} cannot be read: {str(error).rstrip('.')}. {advice}") from None
+        self._origins.learn(self.task_vars.get(name), self._read[name])
         return self._read[name]
 
 

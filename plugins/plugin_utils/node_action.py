@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -64,7 +65,7 @@ class NodeAction(ClusterAction):
 
     def ask(self, step: str, **given: object) -> Result:
         """Run a step of the module `_turn`."""
-        return dict(plain(self._call_or_fail(step, module="_turn", given=given)))
+        return dict(plain(self._call_or_fail(step, module="_turn", given=json.dumps(given) if given else None)))
 
     def _change_with(self, request: Request, supplies: dict[str, str], options: Mapping[str, object]) -> Answer:
         """Ask the node to change, and again with more `supplies` for as long as it asks for some."""

@@ -7,10 +7,11 @@ class Pods:
         node.admin.call("POST", "/api/v1/namespaces", {"metadata": {"name": node.name}})
         node.admin.call("POST", f"/api/v1/namespaces/{node.name}/serviceaccounts", {"metadata": {"name": "default"}})
 
-    def add(self, name, owner="ReplicaSet", **spec):
+    def add(self, name, owner="ReplicaSet", gpus=0, **spec):
         owners = [{"apiVersion": "apps/v1", "kind": owner, "name": name, "uid": "1", "controller": True}]
         metadata = {"name": name, "labels": {"app": name}, "ownerReferences": owners if owner else []}
-        spec.update(nodeName=self._node.name, terminationGracePeriodSeconds=0, containers=[{"name": "a", "image": "a"}])
+        container = {"name": "a", "image": "a", "resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else {}}}
+        spec.update(nodeName=self._node.name, terminationGracePeriodSeconds=0, containers=[container])
         self._node.admin.call("POST", self._path, {"metadata": metadata, "spec": spec})
         self.set_ready(name, True)
 

@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from api.pods import Pods
+from lab import planning
 from lab.collection import Ansible
 from lab.root_folder import KUBELET
 from lab.stand_ins import StandIns
 from lab.support import wait_for
+from plugins.module_utils.host.errors import ProvisionError
 
 NO_WORKER = {"nfd_worker_state": "absent"}
 CHANGE = {**NO_WORKER, "swap_protect_system": True, "kubenode_drain": "needed"}
@@ -54,6 +56,23 @@ def test_a_budget_holds_the_change_back_until_it_lets_the_pod_go(fleet, machine,
     assert machine.at(WRITTEN).exists()
     assert pods.names() == ["agent"]
     assert not node.admin.is_cordoned(node.name)
+
+
+def test_a_reload_is_refused_while_a_pod_uses_a_gpu_unless_it_is_drained_allowed_or_a_rollback(machine, node, pods):
+    def plan(goes_back="", assumes_drained=False, **more):
+        spec = planning.node_spec({"swap_protect_system": True, **more}, ["swap"], assumes_drained)
+        return planning.plan(machine, spec._replace(goes_back=goes_back))
+
+    pods.add("exporter", owner="DaemonSet", gpus=1)
+    pods.add("web")
+    assert "NVIDIA GPUs" in " ".join(plan().warnings)
+    pods.add("training", gpus=1)
+    with pytest.raises(ProvisionError, match=f"These pods use a GPU: {node.name}/training. Set kubenode_drain"):
+        plan()
+    assert "Node: in service → drained" in planning.lines(plan(kubenode_drain="needed"))[0]
+    assert plan(assumes_drained=True).actions
+    assert plan(kubelet_allow_pod_loss=True).actions
+    assert plan(goes_back="a run").actions
 
 
 def test_a_drain_that_times_out_names_the_budget_and_changes_nothing(fleet, machine, node, pods):

@@ -9,6 +9,7 @@ from plugins.plugin_utils.inputs.variables import Variables
 
 EXTRA = "kubelet_config_extra_args"
 SYSCTLS = "node_tuning_sysctls"
+PORTS = "net.ipv4.ip_local_reserved_ports"
 RULE = {"name": "a", "labels": {"a": "1"}}
 
 
@@ -45,6 +46,19 @@ def read(name, given):
         ),
         pytest.param(SYSCTLS, {"__a": {"a.b": 1}, "__b": {"a.b": "1"}}, {"a.b": "1"}, id="two that agree"),
         pytest.param(SYSCTLS, {"": {"a.b": 1}, "__a": {"a.b": None}}, {"a.b": None}, id="null takes a key out"),
+        pytest.param(
+            SYSCTLS,
+            {"": {PORTS: "30000-32767, 80"}, "__a": {PORTS: [9100]}, "__b": {PORTS: 9200}},
+            {PORTS: ["30000-32767", "80", 9100, "9200"]},
+            id="reserved ports in any form",
+        ),
+        pytest.param("image_pulls_mirrors", {"": {"r": "a"}, "__a": {"r": ["b"]}}, {"r": ["a", "b"]}, id="one mirror"),
+        pytest.param(
+            "node_tuning_module_options",
+            {"": {"m": "a=1 b=2"}, "__a": {"m": {"b": 3}}},
+            {"m": {"a": "1", "b": 3}},
+            id="a module's options as text",
+        ),
         pytest.param("nfd_worker_rules", {"": "- name: b", "__a": RULE}, ["- name: b", RULE], id="rules in any form"),
     ],
 )
@@ -65,6 +79,12 @@ def test_two_that_disagree_are_refused_with_no_value_shown():
 def test_an_addition_of_the_wrong_type_is_named():
     with pytest.raises(ProvisionError, match=f"{SYSCTLS}__gpu is a list. Make it a mapping"):
         read(SYSCTLS, {f"{SYSCTLS}__gpu": [1]})
+
+
+def test_kernel_arguments_as_text_are_refused_in_an_addition_too():
+    given = {"node_boot_kernel_args__gpu": "module_blacklist=a,b"}
+    with pytest.raises(ProvisionError, match="node_boot_kernel_args__gpu is text, which Ansible would split"):
+        Request(Variables(given.get, names=given), ["node_boot"])
 
 
 def test_a_vaulted_text_in_an_addition_is_a_secret():

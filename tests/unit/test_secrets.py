@@ -10,7 +10,7 @@ import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from lab import planning
-from lab.collection import Ansible
+from lab.collection import SITE, Ansible
 from lab.stand_ins import StandIns
 from plugins.module_utils.engine import history
 from plugins.module_utils.engine.plan import Disruption
@@ -83,6 +83,10 @@ def test_nor_one_that_is_deep_in_a_variable(machine, given):
     assert [each for each in said if MARK in each] == []
 
 
+def encrypted(variables):
+    return VaultLib([("default", VaultSecret(b"password"))]).encrypt(yaml.safe_dump(variables))
+
+
 class Vaulted:
     """A node whose variables are all in an encrypted file."""
 
@@ -97,8 +101,7 @@ class Vaulted:
 
         The node's own files are left out.
         """
-        vault = VaultLib([("default", VaultSecret(b"password"))])
-        (self._folder / "group_vars/all.yml").write_bytes(vault.encrypt(yaml.safe_dump(variables)))
+        (self._folder / "group_vars/all.yml").write_bytes(encrypted(variables))
         inventory = self.fleet.inventory({"kubenode_plan_file": "plan.md"})
         playbook = f"kubenode.provision.{playbook}" if isinstance(playbook, str) else playbook
         self.outcome = self.fleet.ansible.run(playbook, inventory, "--vault-id=password", "-vvv", "--diff", *options)
@@ -145,7 +148,7 @@ def well_formed(word):
 def test_a_vaulted_value_shows_nowhere_when_it_is_set_changed_or_removed(vaulted):
     vaulted.node.write(KEY_FILE, f"{MARK}-by-the-kernel\n")
     vaulted.node.write("/proc/sys/kernel/core_pattern", "core\n")
-    unrelated = {"database_password": "unrelated"}
+    unrelated = {"database_password": "unrelated", "log_levels": ["advice", "warning", "critical"]}
     for playbook, given, says in [
         ("site", well_formed(f"{MARK}1"), "kernel.core_pattern: core → (hidden)"),
         ("audit", well_formed(f"{MARK}2"), "kubelet providerID: (hidden) → (hidden)"),
@@ -161,6 +164,62 @@ def test_a_vaulted_value_shows_nowhere_when_it_is_set_changed_or_removed(vaulted
             assert "unrelated" not in vaulted.node.at(f"{STATE_DIR}/{STORE.name}").read_text()
             assert MARK not in json.dumps(facts.gather(Root(str(vaulted.node.path)), planning.runner()))
     assert not vaulted.node.at(f"{STATE_DIR}/{STORE.name}").exists()
+
+
+@pytest.mark.portable
+def test_a_value_is_secret_by_its_origin_whatever_way_it_takes(installed, tmp_path):
+    fleet = StandIns(Ansible(installed, tmp_path), "node1", "node10")
+    routes = {
+        "included": "{{ of_included_file }}",
+        "of_another_host": "{{ hostvars[groups.every[1]].of_that_host }}",
+        "filtered": "{{ by_way_of_another }}",
+        "public": "{{ name_in_both_hosts | upper }}",
+    }
+    files = {
+        "included.yml": encrypted({"of_included_file": f"{MARK}-included"}),
+        "host_vars/node10.yml": encrypted({"of_that_host": f"{MARK}-elsewhere", "name_in_both_hosts": "other"}),
+        "host_vars/node1.yml": b"name_in_both_hosts: shown",
+        "group_vars/every/vault.yml": encrypted({"backwards": f"{MARK}-filtered"[::-1]}),
+        "group_vars/every/plain.yml": yaml.safe_dump(
+            {
+                "by_way_of_another": "{{ backwards | reverse }}",
+                "node_tuning_sysctls__a": {f"kernel.{name}": value for name, value in routes.items()},
+            }
+        ).encode(),
+        "more.yml": encrypted(
+            {
+                "all": {
+                    "vars": {
+                        "node_tuning_sysctls": {"kernel.in_inventory": f"{MARK}-inventory", "vm.swappiness": 5},
+                        "nfd_worker_state": "absent",
+                    }
+                }
+            }
+        ),
+        "password": b"password",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    for name in (*routes, "in_inventory"):
+        fleet["node1"].write(f"/proc/sys/kernel/{name}", "first\n")
+    including = {"hosts": "all", "gather_facts": False, "tasks": [{"include_vars": "included.yml"}]}
+    playbook, options = (
+        [including, {"import_playbook": SITE}],
+        ("-i", "more.yml", "--vault-id=password", "--limit=node1"),
+    )
+    output = (
+        fleet.ansible.run(playbook, fleet.inventory({"kubenode_plan_file": "plan.md"}), *options, "--diff")
+        .succeeded()
+        .output
+    )
+    assert fleet["node1"].at("/proc/sys/kernel/filtered").read_text() == f"{MARK}-filtered\n"
+    assert lines_with_mark(output + (tmp_path / "plan.md").read_text()) == []
+    assert MARK not in fleet["node1"].at(history.FILE).read_text()
+    assert stat.S_IMODE(fleet["node1"].at("/etc/sysctl.d/zz-kubenode-tuning.conf").stat().st_mode) == 0o600
+    # On the screen, ansible-core 2.22 hides the numbers and words of an encrypted file by itself.
+    for row in ("vm.swappiness | 60 → 5", "kernel.public | first → SHOWN", ".conf | absent → written"):
+        assert row in (tmp_path / "plan.md").read_text()
 
 
 @pytest.mark.parametrize("playbook", ["site", "audit", "nfd_cluster"])

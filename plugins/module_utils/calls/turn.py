@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,4 +18,4 @@ if TYPE_CHECKING:
 def main(module: AnsibleModule) -> None:
     root = Root().live(run)
     visited = turn.Visited(root, partial(turn.standing_within, root, run), partial(turn.fault_of_etcd, root, run))
-    answer(module, partial(visited.answer, module.params["step"], module.params["given"]))
+    answer(module, partial(visited.answer, module.params["step"], json.loads(module.params["given"] or "{}")))

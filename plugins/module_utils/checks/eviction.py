@@ -12,6 +12,7 @@ from ..kubelet import config
 from .proposal import Proposal
 
 _THRESHOLDS = ("evictionHard", "evictionSoft")
+_COUNTED = ("pid.available", ".inodesFree")
 _SIGNALS = (
     *("memory.available", "allocatableMemory.available", "pid.available"),
     *(f"{disk}.{kind}" for disk in ("nodefs", "imagefs", "containerfs") for kind in ("available", "inodesFree")),
@@ -26,6 +27,9 @@ def problems(proposal: Proposal) -> Iterator[str]:
                 yield f"{field} has {signal}, which is no eviction signal. {suggestion(signal, _SIGNALS)}"
             elif field != "evictionSoftGracePeriod" and not _is_valid(value):
                 yield f"{field} sets {signal} to {value}. Give an amount such as 500Mi, or a share such as 10%."
+            elif field != "evictionSoftGracePeriod" and value != old.get(signal) and str(value).endswith("m"):
+                fix = "Give a whole number." if signal.endswith(_COUNTED) else f"Did you mean {str(value)[:-1]}Mi?"
+                yield f"{field} sets {signal} to {value}, in which m stands for a thousandth. {fix}"
             elif field in _THRESHOLDS and value != old.get(signal):
                 yield from _passed_already(proposal, field, signal, value)
     if proposal.changes("evictionSoft", "evictionSoftGracePeriod"):

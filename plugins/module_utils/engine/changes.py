@@ -57,7 +57,8 @@ class Change(NamedTuple):
         return diff(self.what, f"{self.before}\n", f"{self._result()}\n")
 
     def without(self, secrets: Secrets) -> Change:
-        return Change.from_json(secrets.hide(self.to_json()))._replace(basis=self.basis)
+        what, before, after, why = secrets.hide([self.what, self.before, self.after, self.why])
+        return Change(what, before, after, self.why if self.is_reverted else why, self.basis)
 
     def reverted(self, is_reverted: bool = True) -> Change:
         return self._replace(why=REVERTED) if is_reverted else self

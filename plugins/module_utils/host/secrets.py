@@ -13,6 +13,8 @@ HIDDEN = "(hidden)"
 STORE = Store("secrets.json", format=1, mode=0o600)
 # A shorter text is hidden only as a whole word, and a longer one also where a message has cut it short.
 _TELLING_LENGTH = 12
+# The keys whose values are never a user's, and by which programs sort findings and entries of the history.
+_OUR_WORDS = ("kind", "severity", "outcome")
 
 
 def recorded(state_dir: str) -> dict[str, list[str]]:
@@ -41,11 +43,13 @@ class Secrets:
     def hide(self, value: Any) -> Any:
         """Return the value with every secret in it hidden, at any depth.
 
-        Our own keys, which are plain words, and the kinds of findings stay.
+        Our own keys, which are plain words, and the values that are words of ours stay.
         """
         if isinstance(value, Mapping):
             return {
-                key if re.fullmatch("[a-z_]+", str(key)) else self.hide(key): item if key == "kind" else self.hide(item)
+                key if re.fullmatch("[a-z_]+", str(key)) else self.hide(key): item
+                if key in _OUR_WORDS
+                else self.hide(item)
                 for key, item in value.items()
             }
         if isinstance(value, list):

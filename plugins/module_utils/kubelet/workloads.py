@@ -31,6 +31,10 @@ class Workloads:
         """Name the pods that nothing would start again after an eviction."""
         return _names(pod for pod in self._pods.values() if is_evictable(pod) and not _controller(pod))
 
+    def using_gpus(self) -> str:
+        """Name the pods that have an NVIDIA GPU, but for those of DaemonSets, which a drain leaves too."""
+        return _names(pod for pod in self._pods.values() if is_evictable(pod) and _uses_gpu(pod["spec"]))
+
     def with_empty_dir(self) -> str:
         """Name the pods whose eviction loses data."""
         pods = filter(is_evictable, self._pods.values())
@@ -131,6 +135,14 @@ def _requests_of(spec: dict[str, Any]) -> dict[str, float]:
     most = {name: max(phase.get(name, 0) for phase in phases) for name in _sum(*phases)}
     overhead = {name: amount(text) for name, text in (spec.get("overhead") or {}).items()}
     return _sum({**most, **_own_requests(spec)}, overhead)
+
+
+def _uses_gpu(spec: dict[str, Any]) -> bool:
+    """Return whether a pod gets a GPU from the device plugin, or asks NVIDIA's runtime for one by itself."""
+    settings = (each for container in spec["containers"] for each in container.get("env") or [])
+    asked = (each.get("value") for each in settings if each["name"] == "NVIDIA_VISIBLE_DEVICES")
+    is_counted = any(name.startswith("nvidia.com/") and count for name, count in _requests_of(spec).items())
+    return is_counted or any(value not in ("", "none", "void") for value in asked)
 
 
 def _own_requests(holder: dict[str, Any]) -> dict[str, float]:

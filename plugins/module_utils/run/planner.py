@@ -20,7 +20,7 @@ from ..proof.evidence import Evidence
 from ..resources import arrival, containerd, kernel_arguments, kubelet_fields, owners, sysctl_files
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, formats, hooks, leftovers, reboot, run_record, secrecy, verdict
+from . import drain, formats, gpu_reloads, leftovers, reboot, run_record, secrecy, verdict
 from .catalog import PARTS, NodeSpec
 from .reboot import Reboot
 
@@ -109,7 +109,7 @@ def _for_all_parts(
         plan, restarts_kubelet = owners.plan(node, wanted, refusals, evidence)
     labels, of_labels = _labels(node, plan, restarts_kubelet)
     uncordoning = Plan() if spec.is_only_labels else drain.plan_uncordon(node)
-    plan = merged(first or Plan(), plan, hooks.plan_for_reloads(node.root, plan), of_labels, uncordoning)
+    plan = merged(first or Plan(), plan, gpu_reloads.plan(node, plan, bool(spec.goes_back)), of_labels, uncordoning)
     if drain.is_due(node, plan):
         plan = drain.before(node, plan)
     elif plan.unless_drained and not spec.assumes_drained:

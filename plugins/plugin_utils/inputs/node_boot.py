@@ -18,8 +18,13 @@ _NO_WAY_BACK = ("init", "rdinit", trial.MARK, *map(arguments.name_of, trial.TO_C
 def spec(variables: Variables) -> dict[str, Any]:
     if variables["node_boot_state"] == "absent":
         return {}
-    if isinstance(variables.raw(_VARIABLE), str):
-        variables.problems.append(f"{_VARIABLE} is text, which Ansible would split at each comma. Make it a list.")
+    as_text = [
+        name for name in (_VARIABLE, *variables.additions.get(_VARIABLE, ())) if isinstance(variables.raw(name), str)
+    ]
+    variables.problems += [
+        f"{name} is text, which Ansible would split at each comma. Make it a list." for name in as_text
+    ]
+    if as_text:
         return {}
     words = [word for item in variables[_VARIABLE] or [] for word in item.split()]
     for place, word in enumerate(words):

@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.host.quantities import amount, binary
 from ...module_utils.tuning import hugepages, modules
-from . import kubespray, sysctl_settings
+from . import additions, kubespray, sysctl_settings
 from .variables import Variables
 
 
@@ -78,7 +78,7 @@ def _parameters(module: object, given: object) -> dict[str, str]:
     They are given as a mapping, or as text as in modprobe.d.
     """
     if isinstance(given, str):
-        given = {word.partition("=")[0]: word.partition("=")[2] or 1 for word in given.split()}
+        given = additions.module_parameters(given)
     if not isinstance(given, dict):
         raise ProvisionError(f"{module} is {quoted(given)}. Give a mapping of parameters, such as {{hashsize: 65536}}.")
     values = {}

@@ -3,49 +3,108 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.parsing.vault import is_encrypted_file
 
 from ...module_utils.host.secrets import Secrets
+from . import origins
+from .argument_specs import VARIABLES
 
-# What !vault gives, up to ansible-core 2.18 and after it.
-_VAULT_TYPES = ("AnsibleVaultEncryptedUnicode", "EncryptedString")
 # These are Ansible's own, and grow with the inventory.
 _ABOUT_ALL_HOSTS = ("groups", "hostvars", "vars", "play_hosts", "ansible_play_", "ansible_current_hosts")
 _SECRET_KEY = re.compile(r"(?i)(passw(or)?d|secret|token|authorization|headers?|credentials?|[a-z]_?key)$")
+_JINJA = re.compile(r"(?s)\{\{.*\}\}|\{%.*%\}")
+_ONLY_A_NAME = re.compile(r"\{\{ *(\w+) *\}\}")
 
 
-def texts(task_vars: Mapping[str, Any], loader: Any) -> set[str]:
-    """Return each text of a host's variables that is a !vault value, or comes from an encrypted file."""
-    encrypted: set[str] = set()
-    own_files = f"/host_vars/{task_vars['inventory_hostname']}"
-    for path, variables in loader._FILE_CACHE.items():
-        if "/host_vars/" in path and own_files not in path:
-            continue
-        with contextlib.suppress(OSError), open(path, "rb") as stream:
-            if isinstance(variables, dict) and is_encrypted_file(stream, count=64):
-                encrypted.update(variables)
-    own = {
-        name: value for name, value in task_vars.items() if not name.startswith(_ABOUT_ALL_HOSTS) or name in encrypted
-    }
-    return {text for name, value in own.items() for text in _texts_in(value, name in encrypted)}
+class Vaulted:
+    """The texts of one host's variables that are secret by their origin."""
+
+    def __init__(self, task_vars: Mapping[str, Any], loader: Any) -> None:
+        self._variables = task_vars
+        self._loader = loader
+        own_files = re.compile(rf"/host_vars/{re.escape(str(task_vars['inventory_hostname']))}(\.(ya?ml|json))?(/|$)")
+        # Up to ansible-core 2.18, a text of a file in JSON does not know its origin.
+        self._of_encrypted_files = {
+            name
+            for path, variables in origins.loaded_files(loader)
+            if ("/host_vars/" not in path or own_files.search(path)) and origins.is_encrypted(path)
+            for name in variables
+        }
+        self.texts = {text for name in task_vars for text in self._texts_of(name)}
+        """It grows with each variable that `learn` is told of."""
+
+    def learn(self, written: object, value: object, seen: Collection[str] = ()) -> None:
+        """Add each text of a variable's `value` that an expression has made of a secret, such as with a filter."""
+        if isinstance(written, Mapping) and isinstance(value, dict):
+            for item, rendered in zip(written.values(), value.values(), strict=False):
+                self.learn(item, rendered, seen)
+        elif isinstance(written, list) and isinstance(value, list):
+            for item, rendered in zip(written, value, strict=False):
+                self.learn(item, rendered, seen)
+        elif isinstance(written, str) and _JINJA.search(written):
+            other = _ONLY_A_NAME.fullmatch(written)
+            if other and other[1] in self._variables and other[1] not in seen:
+                self.learn(self._variables[other[1]], value, [*seen, other[1]])
+            elif self._reads_a_secret(written, set(), is_encrypted=False):
+                self.texts.update(_texts_in(value, is_encrypted=True))
+
+    def _texts_of(self, name: str) -> Iterator[str]:
+        is_encrypted = name in self._of_encrypted_files
+        value = self._variables[name]
+        # A choice such as `absent` is one of our own words.
+        is_our_word = isinstance(value, str) and value in VARIABLES.get(name, {}).get("choices", ())
+        if not is_our_word and (is_encrypted or not name.startswith(_ABOUT_ALL_HOSTS)):
+            yield from _texts_in(value, is_encrypted)
+
+    def _reads_a_secret(self, written: object, seen: set[str], is_encrypted: bool) -> bool:
+        """Return whether a value holds a secret, or an expression in it names a variable that does.
+
+        Any word of an expression counts as a name, since `hostvars` and `lookup('vars')` take names as texts.
+        """
+        if any(not _ONLY_A_NAME.fullmatch(text) for text in _texts_in(written, is_encrypted)):
+            return True
+        expressions = (found for text in _written_texts(written) for found in _JINJA.findall(text))
+        words = {word for found in expressions for word in re.findall(r"\w+", found)} - seen
+        seen.update(words)
+        named = [(self._variables[word], word in self._of_encrypted_files) for word in words & self._names]
+        named += self._of_other_hosts(words) if "hostvars" in words else []
+        return any(self._reads_a_secret(value, seen, is_from_vault) for value, is_from_vault in named)
+
+    @functools.cached_property
+    def _names(self) -> set[str]:
+        return {name for name in self._variables if not name.startswith(_ABOUT_ALL_HOSTS)}
+
+    def _of_other_hosts(self, names: Collection[str]) -> list[tuple[object, bool]]:
+        """Return what any file has for these names. The expression has been evaluated, so its files are loaded."""
+        files = origins.loaded_files(self._loader)
+        return [(found[name], origins.is_encrypted(path)) for path, found in files for name in names if name in found]
 
 
 def _texts_in(value: object, is_encrypted: bool) -> Iterator[str]:
-    if type(value).__name__ in _VAULT_TYPES:
+    """Yield the secret texts in a value: all of them if it `is_encrypted`, and else those that come from a vault."""
+    if origins.is_inline_vault(value):
         # What this run has no password for cannot have reached a node through it.
         with contextlib.suppress(AnsibleError):
             yield str(value)
     elif isinstance(value, (dict, list)):
         for item in value.values() if isinstance(value, dict) else value:
             # A node's facts hold thousands of plain texts, and each task comes through here.
-            if is_encrypted or not isinstance(item, str):
+            if is_encrypted or type(item) is not str:
                 yield from _texts_in(item, is_encrypted)
-    elif is_encrypted and isinstance(value, str):
+    elif isinstance(value, str) and (is_encrypted or origins.is_from_encrypted_file(value)):
+        yield str(value)
+
+
+def _written_texts(value: object) -> Iterator[str]:
+    if isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _written_texts(item)
+    elif isinstance(value, str):
         yield value
 
 
