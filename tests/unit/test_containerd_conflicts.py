@@ -132,7 +132,7 @@ def fall_back(containerd):
 
 def boot(containerd):
     node = Machine(containerd.root, containerd.run, sys.executable).look(planning.node_spec({}), {})
-    reboot.begin(node, reboot.Reboot([reboot.ASKED]), [], [])
+    reboot.begin(node, reboot.Reboot([reboot.Reason.ASKED]), [], [])
     containerd.folder.write("/proc/sys/kernel/random/boot_id", "the next")
     containerd.restart()
 

@@ -135,7 +135,6 @@ def make_plan(machine, files, wanted, version="1.34.3", assumes_drained=False):
             id="the kubelet's own threshold",
         ),
         pytest.param({}, kubelet("evictionHard: {memory.available: 500m}"), "Did you mean 500Mi", id="half a byte"),
-        pytest.param({}, kubelet("kubeReserved: {memory: 500m}"), "Did you mean 500Mi", id="half a byte reserved"),
         pytest.param(TOLERANT, swap("", backend="device", device="/etc/os-release"), "no block device", id="no device"),
         pytest.param({}, swap("8M", encrypt=True), "systemd-cryptsetup is missing", id="cannot encrypt"),
         pytest.param(

@@ -34,13 +34,6 @@ def _bad_values(proposal: Proposal) -> Iterator[str]:
                 yield f"{field} has {resource}, which cannot be reserved. {suggestion(resource, _RESOURCES)}"
             elif not is_amount(value):
                 yield f"{field}.{resource} is {value}. Write it as {'500m' if resource == 'cpu' else '512Mi or 1G'}."
-            elif (
-                resource != "cpu"
-                and str(value).endswith("m")
-                and value != (proposal.old_value(field) or {}).get(resource)
-            ):
-                fix = "Give a whole number." if resource == "pid" else f"Did you mean {str(value)[:-1]}Mi?"
-                yield f"{field}.{resource} is {value}, in which m stands for a thousandth. {fix}"
     for field, known in _POLICIES.items():
         policy = proposal.new_value(field)
         if policy and policy not in known:
