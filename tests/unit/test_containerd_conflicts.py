@@ -8,6 +8,7 @@ import pytest
 from lab import planning
 from lab.containerd_folder import INSTALLERS, ContainerdFolder, releases
 from plugins.module_utils.boot import record
+from plugins.module_utils.engine.plan import Plan
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.units import WORKER_UNIT
 from plugins.module_utils.nfd.worker.config.config_file import CONFIG_FILE
@@ -132,7 +133,7 @@ def fall_back(containerd):
 
 def boot(containerd):
     node = Machine(containerd.root, containerd.run, sys.executable).look(planning.node_spec({}), {})
-    reboot.begin(node, reboot.Reboot([reboot.Reason.ASKED]), [], [])
+    reboot.begin(node, reboot.Reboot([reboot.Reason.ASKED]), Plan(), [])
     containerd.folder.write("/proc/sys/kernel/random/boot_id", "the next")
     containerd.restart()
 
