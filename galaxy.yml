@@ -28,6 +28,7 @@ build_ignore:
   - extensions
   - "inventory*"
   - kubenode-audit
+  - kubenode-capture
   - pyproject.toml
   # tests/lab stays, for scripts/try-inventory.
   - "tests/[!l]*"

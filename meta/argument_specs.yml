@@ -51,6 +51,10 @@ argument_specs:
           - A trial boot that no run has reached by then ends by itself.
         type: int
         default: 600
+      kubenode_adopt:
+        description: Whether to take over a label, a taint or a mirror's file that the inventory names and someone else has set.
+        type: bool
+        default: false
       kubenode_kubespray_variables:
         description: Whether to apply Kubespray's variables for the kubelet, sysctls and mirrors, such as C(kubelet_max_pods).
         type: bool
@@ -110,6 +114,13 @@ argument_specs:
       kubenode_expected_gpus:
         description: How many NVIDIA GPUs the host should have.
         type: int
+  capture:
+    short_description: Write what people have set on the nodes as variables, and change no node
+    options:
+      kubenode_capture_dir:
+        description: The folder on the controller for C(group_vars) and C(host_vars). No file in it is overwritten.
+        type: str
+        default: kubenode-capture
   take_over:
     short_description: Take the labels over from stock NFD
     options:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ..module_utils.audit import cis
-from ..module_utils.audit.findings import drift, unchecked
+from ..module_utils.audit.findings import Finding, drift, unchecked
 from ..module_utils.host.errors import ProvisionError, quoted, suggestion
 from ..module_utils.host.secrets import Secrets
 from ..module_utils.run.hooks import BEFORE_HOOK
@@ -29,24 +31,51 @@ class ActionModule(ModuleAction, ClusterAction):
 
     def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
         self.warnings += spelling.warnings(self.task_vars)
-        variables = self.variables()
-        expected_gpus = variables.number("kubenode_expected_gpus", 0, 9999)
-        skips = variables["kubenode_audit_cis_skip"] or []
-        for check in set(skips) - set(cis.CHECKS):
-            variables.problems.append(f"kubenode_audit_cis_skip has {check!r}. {suggestion(check, cis.CHECKS)}")
-        cis_skips = skips if variables["kubenode_audit_cis"] else None
-        upgrade_to = _release(variables)
-        self._request = Request(variables, ROLES)
+        self._unchecked: list[Finding] = []
+        asked = self._asked()
+        self._request = self._readable_request()
         options = self._request.module_options(assumes_drained=BEFORE_HOOK in self._request.hooks)
-        asked = {"expected_gpus": expected_gpus, "cis_skips": cis_skips, "upgrade_to": upgrade_to}
         return {**options, **asked, "_code": archive.CODE}
 
     def act(self) -> Result:
         result = super().act()
-        told = result.get("audit", {}).pop("for_controller", None)
-        if told:
-            result["audit"]["findings"] += self._of_controllers_half(told, result["audit"]["findings"])
+        if result.get("audit"):
+            findings = result["audit"]["findings"]
+            told = result["audit"].pop("for_controller", None)
+            findings += self._of_controllers_half(told, findings) if told else []
+            findings += self.secrets_of_a_failure().hide([each.to_json() for each in self._unchecked])
         return {**result, "has_settings": wrong_inventory.has_settings(self.task_vars)}
+
+    def _readable_request(self) -> Request:
+        """Return the request for each role whose variables are right."""
+        with contextlib.suppress(ProvisionError):
+            return Request(self.variables(), ROLES)
+        readable = []
+        for role in ROLES:
+            with self._noting(f"role {role}"):
+                Request(self.variables(), [role])
+                readable.append(role)
+        return Request(self.variables(), readable)
+
+    def _asked(self) -> dict[str, Any]:
+        """Return the module's options for the checks that the user has asked for. A bad one leaves only itself out."""
+        asked = {}
+        for option, read in (("expected_gpus", _expected_gpus), ("cis_skips", _cis_skips), ("upgrade_to", _release)):
+            with self._noting("inventory"):
+                variables = self.variables()
+                value = read(variables)
+                variables.raise_problems()
+                asked[option] = value
+        return asked
+
+    @contextlib.contextmanager
+    def _noting(self, what: str) -> Iterator[None]:
+        """Make a finding of a bad value, unless an earlier one has it, so that the node is still looked at."""
+        try:
+            yield
+        except ProvisionError as error:
+            if not any(str(error) in each.problem for each in self._unchecked):
+                self._unchecked.append(unchecked(what, error))
 
     def _of_controllers_half(self, told: dict[str, Any], others: list[dict[str, Any]]) -> list[dict[str, Any]]:
         try:
@@ -55,6 +84,17 @@ class ActionModule(ModuleAction, ClusterAction):
             return [unchecked("labels and taints of node_admin", error).to_json()]
         is_managed = all(finding["kind"] != "unmanaged" for finding in others)
         return [drift(answer.changes, is_managed).to_json()] if answer.changed else []
+
+
+def _expected_gpus(variables: Variables) -> int | None:
+    return variables.number("kubenode_expected_gpus", 0, 9999)
+
+
+def _cis_skips(variables: Variables) -> list[str] | None:
+    skips = variables["kubenode_audit_cis_skip"] or []
+    for check in set(skips) - set(cis.CHECKS):
+        variables.problems.append(f"kubenode_audit_cis_skip has {check!r}. {suggestion(check, cis.CHECKS)}")
+    return skips if variables["kubenode_audit_cis"] else None
 
 
 def _release(variables: Variables) -> list[int]:

@@ -48,7 +48,7 @@ class ActionModule(RolloutAction):
         control_planes = groups.get("kube_control_plane", [])
         lock_hosts = chosen.lock_hosts(groups, lambda host: self._variables_if_readable(host).get(_HOSTS))
         values[_HOSTS] = given[nodes[0]][_HOSTS] if nodes else None
-        self.rollout.begin(Scope(nodes, control_planes, lock_hosts, values, problems, began))
+        self.rollout.begin(Scope(nodes, control_planes, lock_hosts, values, problems, began, os.urandom(16).hex()))
         return {}
 
     def _variables_of(self, host: str) -> dict[str, Any]:

@@ -31,17 +31,22 @@ class ClusterAction(Action):
         halves = {"node_admin": self._administer}
         answer = Answer()
         for part, said in told.items():
-            answer = answer.followed_by(halves[part](request.parts[part], said, dry_run))
+            adoption = {"is_allowed": request.may_adopt}
+            answer = answer.followed_by(halves[part](request.parts[part], said, adoption, dry_run))
         for part, undo in request.undo_on_controller.items():
-            answer = answer.followed_by(halves[part](undo["spec"], undo["claims"], dry_run))
+            answer = answer.followed_by(halves[part](undo["spec"], undo["claims"], undo["adoption"], dry_run))
         return answer
 
-    def _administer(self, spec: Mapping[str, Any], claims: Mapping[str, Any], dry_run: bool) -> Answer:
+    def _administer(
+        self, spec: Mapping[str, Any], claims: Mapping[str, Any], adoption: Mapping[str, Any], dry_run: bool
+    ) -> Answer:
         """Set the Node's labels and taints. This connects only if there is something to set or remove."""
         variables = self.variables()
         wait = variables.number("kubenode_drain_timeout", 1, 999999)
         connect = partial(self._connect_as_admin, variables)
-        return node_admin.converge(connect, Spec(**spec), Claims(**claims), None if dry_run else wait)
+        return node_admin.converge(
+            connect, Spec(**spec), Claims(**claims), None if dry_run else wait, node_admin.Adoption(**adoption)
+        )
 
     def _connect_as_admin(self, variables: Variables) -> objects.Objects:
         try:

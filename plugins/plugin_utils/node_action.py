@@ -38,7 +38,10 @@ class NodeAction(ClusterAction):
 
     def plan(self, request: Request, assumes_drained: bool = False, **more: object) -> Answer:
         """Plan the change, both on the node and on the controller. `more` are further options of the module."""
-        answer = _answer_in(self._call("plan", "_node", **more, **request.module_options(assumes_drained)))
+        try:
+            answer = _answer_in(self._call("plan", "_node", **more, **request.module_options(assumes_drained)))
+        except ChangeError as error:
+            raise ChangeError("\n".join([*self._refusals_of_controllers_half(request), str(error)])) from None
         half = self.do_controllers_half(request, answer.for_controller, dry_run=True)
         return answer.followed_by(half).without(self.secrets())
 
@@ -66,6 +69,17 @@ class NodeAction(ClusterAction):
     def ask(self, step: str, **given: object) -> Result:
         """Run a step of the module `_turn`."""
         return dict(plain(self._call_or_fail(step, module="_turn", given=json.dumps(given) if given else None)))
+
+    def _refusals_of_controllers_half(self, request: Request) -> list[str]:
+        """Return what the controller's half refuses, for a node whose own refusal would hide that."""
+        alone = request.of_controllers_half()
+        with contextlib.suppress(ChangeError):
+            told = _answer_in(self._call("plan", "_node", **alone.module_options())).for_controller if alone else {}
+            try:
+                self.do_controllers_half(request, told, dry_run=True)
+            except ProvisionError as error:
+                return [str(error)]
+        return []
 
     def _change_with(self, request: Request, supplies: dict[str, str], options: Mapping[str, object]) -> Answer:
         """Ask the node to change, and again with more `supplies` for as long as it asks for some."""

@@ -15,7 +15,7 @@ from ..module_utils.run.answer import Answer
 from ..module_utils.run.hooks import BEFORE_HOOK
 from . import console
 from .action import Result
-from .inputs import pacing
+from .inputs import pacing, stray_settings, unread_files
 from .inputs.request import ROLES, Request
 from .inputs.variables import Variables
 from .node_action import NodeAction
@@ -72,7 +72,10 @@ class RolloutAction(NodeAction):
         counts_the_down = not self.role and self.rollout.scope.get().variables.get("kubenode_max_down") is not None
         options = {"facts": not self.role, "watch": counts_the_down, "needs_lease": bool(paced.kubeconfig)}
         answer = self.plan(request, BEFORE_HOOK in request.hooks, **options)
+        if answer.changed and answer.altered:
+            self._refuse_slips(answer, variables, request)
         answer = answer._replace(
+            altered=(),
             warnings=self.secrets().hide([*request.warnings, *answer.warnings]),
             is_control_plane=answer.is_control_plane or bool(_CONTROL_PLANE_GROUPS & {*self.task_vars["group_names"]}),
             owes_hook=answer.owes_hook and request.may_run_hooks,
@@ -116,6 +119,11 @@ class RolloutAction(NodeAction):
     def hooks_for_the_tasks(self, plan: HostPlan) -> Result:
         """Return the result that makes the tasks that follow run the user's hooks around the change."""
         return {"hooks": list(plan.hooks), "node_name": plan.answer.node_name, "role": self.role}
+
+    def _refuse_slips(self, answer: Answer, variables: Variables, request: Request) -> None:
+        files = unread_files.find(self.task_vars, self._loader)
+        strays = stray_settings.find(self.task_vars, files, self._templar.template)
+        stray_settings.check(answer, variables, self.task_vars, request.parts, strays)
 
     def _request(
         self, variables: Variables, takes_back: str, undo: Mapping[str, Mapping[str, Any]], is_marked: bool = False

@@ -112,14 +112,19 @@ class NodeObject:
         wait_for(f"the labels {labels}", are_there, timeout, 0.01)
 
 
-@pytest.fixture
-def node(control_plane, machine):
+def joined(control_plane, machine):
+    """Create a Node, and give a folder its kubelet's credentials."""
     node = NodeObject(control_plane)
     node.create()
     for file in (control_plane.authority.certificate, node.kubeconfig.with_suffix(".pem")):
         machine.write(str(file), file.read_text())
     shutil.copy(node.kubeconfig, machine.at("/etc/kubernetes/kubelet.conf"))
     return node
+
+
+@pytest.fixture
+def node(control_plane, machine):
+    return joined(control_plane, machine)
 
 
 @pytest.fixture

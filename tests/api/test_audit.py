@@ -1,4 +1,4 @@
-"""Each planted fault, with a real worker and API server. The playbook runs on a lab node in the scenario `default`."""
+"""Each planted fault, with a real worker and API server. tests/nodes/test_audit.py has those of a whole node."""
 
 import pytest
 
@@ -11,19 +11,27 @@ from plugins.module_utils.nfd.worker import service
 from plugins.module_utils.parts import nfd_worker
 from plugins.module_utils.parts.nfd_worker import ARCHIVE
 from plugins.module_utils.run.machine import Machine
+from plugins.module_utils.runtime import cri
 from plugins.plugin_utils import archive
 from plugins.plugin_utils.inputs.request import ROLES
 
 A, COUNT = "example.com/a", "nvidia.com/gpu.count"
 
 
+def set_conditions(node, **conditions):
+    listed = [{"type": kind, "status": status, "message": "so it is"} for kind, status in conditions.items()]
+    node.set_status("kubelet", conditions=listed)
+
+
 @pytest.fixture
-def audit(machine, node, worker):
+def audit(machine, node, worker, monkeypatch):
     """Give a function that audits the node, and returns each finding's problem by its kind.
 
     The node is as `site` would leave it with an empty inventory. The fake runner stands in for systemd.
     """
     machine.at("/run/systemd/system").mkdir(parents=True)
+    monkeypatch.setattr(cri, "ask_version", lambda address, seconds: "")
+    set_conditions(node, Ready="True")
     status = service.status(archive.REVISION, "{}\n")
     look_at = Machine(Root(str(machine.path)), planning.runner(MainPID="1", StatusText=status), PYTHON[0])
     spec = planning.node_spec({}, ROLES)
@@ -66,6 +74,32 @@ def test_a_clean_node_has_no_finding_and_one_that_differs_from_the_inventory_has
     assert "label file b: absent → b=1" in audit(feature_files={"b": {"labels": {"b": 1}}})["drift"]
     assert "Did you mean maxPods?" in audit(kubelet_config_extra_args={"maxPod": 9})["unchecked"]
     assert node.version() == before
+
+
+@pytest.mark.parametrize(
+    ("conditions", "kind", "words"),
+    [
+        ({"Ready": "Unknown"}, "not_ready", "not Ready. It says: so it is."),
+        ({"Ready": "True", "NetworkUnavailable": "True"}, "not_ready", "no network for pods"),
+        ({"Ready": "True", "MemoryPressure": "True", "DiskPressure": "False"}, "pressure", "has MemoryPressure"),
+        ({"Ready": "True", "PIDPressure": "True"}, "pressure", "has PIDPressure"),
+    ],
+)
+def test_the_nodes_conditions(audit, node, conditions, kind, words):
+    set_conditions(node, **conditions)
+    assert {name: words in problem for name, problem in audit().items()} == {kind: True}
+
+
+def test_a_part_that_cannot_be_checked_hides_no_other_finding(audit, machine):
+    machine.write("/run/reboot-required", "")
+    found = audit(kubelet_config_extra_args={"maxPod": 9}, feature_files={"b": {"labels": {"b": 1}}})
+    assert sorted(found) == ["drift", "pending_reboot", "unchecked"]
+
+
+def test_a_label_that_someone_else_holds_on_the_node_is_refused(audit, node):
+    node.set_labels({"example.com/b": "theirs"})
+    said = audit(feature_files={"b": {"labels": {"example.com/b": "ours"}}})["unchecked"]
+    assert "example.com/b=ours of the label file b would not reach the Node, because admin has set it" in said
 
 
 def test_files_that_the_running_kubelet_has_not_read(audit, machine):

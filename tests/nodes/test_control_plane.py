@@ -13,7 +13,7 @@ pytestmark = pytest.mark.lab(made_by_kubeadm=True)
 
 @pytest.mark.ci
 @pytest.mark.long
-def test_it_goes_through_a_kubelet_change_a_containerd_change_and_a_reboot(ansible, lab, node):
+def test_it_goes_through_a_kubelet_change_a_containerd_change_and_a_reboot(ansible, audit, lab, node):
     variables = {"kubenode_kubeconfig": lab.kubeconfig, "nfd_worker_state": "absent"}
 
     def run(playbook, **more):
@@ -24,6 +24,9 @@ def test_it_goes_through_a_kubelet_change_a_containerd_change_and_a_reboot(ansib
 
     containers, kubelet, containerd = ready_containers(lab.admin), node.run_of("kubelet"), node.run_of("containerd")
     assert containers.keys() >= set(STATIC_PODS)
+    assert [
+        each for each in audit({"kubenode_audit_upgrade_to": "1.35"})["findings"] if each["severity"] != "advice"
+    ] == []
 
     assert PROVEN in run("site", kubelet_max_pods=90).output
     assert node.run_of("kubelet") != kubelet

@@ -60,6 +60,9 @@ def test_a_certificate_that_will_expire(machine, tmp_path, client, rotates, days
         ((1, 34), ["--pod-infra-container-image=a"], {}, ""),
         ((1, 33), [], {"featureGates": {"PodHostIPs": True}}, "from 1.32 on would not start: it has no feature gate"),
         ((1, 31), [], {"featureGates": {"CPUManager": True}}, "final or deprecated"),
+        ((1, 35), [], {"featureGates": {"ComponentSLIs": True}}, "from 1.35 on would not start"),
+        ((1, 36), [], {"featureGates": {"HonorPVReclaimPolicy": True}}, "from 1.36 on would not start"),
+        ((1, 37), [], {"featureGates": {"SidecarContainers": True}}, "from 1.37 on would not start"),
         ((1, 32), [], {"runOnce": True}, "runOnce"),
         ((1, 39), [], {}, "up to 1.37"),
     ],
@@ -68,6 +71,14 @@ def test_what_would_stop_an_upgrade(machine, target, flags, fields, says):
     machine.write("/etc/kubernetes/kubelet.conf", "")
     found = list(upgrade.findings(running(machine, flags=flags, **fields), target))
     assert [says in each.problem for each in found] == [True] * bool(says), found
+
+
+@pytest.mark.parametrize(("also_elsewhere", "count"), [(False, 0), (True, 1)])
+def test_a_flag_that_kubeadm_takes_out_itself_is_no_finding(machine, also_elsewhere, count):
+    flag = "--pod-infra-container-image=a"
+    machine.write("/etc/kubernetes/kubelet.conf", "")
+    machine.write("/var/lib/kubelet/kubeadm-flags.env", f'KUBELET_KUBEADM_ARGS="{flag}"')
+    assert len(list(upgrade.findings(running(machine, flags=[flag] * also_elsewhere), (1, 35)))) == count
 
 
 @pytest.mark.parametrize(("fields", "count"), [({}, 1), ({"failCgroupV1": False}, 0)])
@@ -105,3 +116,7 @@ def test_with_no_variables_it_surveys_and_fails_only_as_asked(installed, tmp_pat
     given = {"node_tuning_sysctls": {"vm.swappiness": 5}, "kubenode_audit_skip": ["kubelet", "unchecked"]}
     assert audit(**given, kubenode_audit_fail_on="warning")[:2] == (0, {"unmanaged": "advice"})
     assert audit(**given)[0] == 2
+    bad = {"swap_size": "plenty", "kubenode_expected_gpus": "many", "node_tuning_sysctls": {"vm.swappiness": 5}}
+    code, kinds, made = audit(**bad)
+    assert kinds == {"kubelet": "critical", "unchecked": "warning", "unmanaged": "advice"}
+    assert [words in str(made["findings"]) for words in ("plenty", "many")] == [True, True]

@@ -126,11 +126,36 @@ def test_the_plan_names_one_reboot_and_the_kernel_that_it_brings(ubuntu):
 
 
 def test_arguments_that_the_node_has_need_no_reboot(ubuntu):
-    assert not plan(ubuntu, {"node_boot_kernel_args": ["quiet"]}).actions
+    assert plan(ubuntu, {"node_boot_kernel_args": ["quiet"]}).disruption is not Disruption.REBOOT
     ubuntu.write("/proc/cmdline", "root=UUID=1 ro quiet iommu=pt")
     made = plan(ubuntu, {**IOMMU, "kubenode_reboot": "never"})
     assert made.disruption is Disruption.TUNING
     assert planning.lines(made) == ["kernel arguments: none of ours → iommu=pt"]
+
+
+def lasting_arguments(machine):
+    """Return what grub-mkconfig would get from its files."""
+    script = 'for file in grub grub.d/*.cfg; do . ./$file; done; echo "$GRUB_CMDLINE_LINUX_DEFAULT"'
+    return subprocess.check_output(["sh", "-c", script], cwd=machine.at("/etc/default"), text=True).split()
+
+
+@pytest.mark.parametrize("words", ["iommu=pt", PAGES])
+def test_an_argument_that_the_users_own_file_also_has_outlasts_that_file(ubuntu, words):
+    theirs = f'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {words}"'
+    own_file = ubuntu.write("/etc/default/grub.d/90-mine.cfg", theirs)
+    ubuntu.write("/boot/grub/grub.cfg", MENU.replace(" quiet", f" quiet {words}"))
+    ubuntu.write("/proc/cmdline", f"root=UUID=1 ro quiet {words}")
+    given = {"node_boot_kernel_args": words.split()}
+    made = planning.converge(ubuntu, given, runner())
+    assert planning.lines(made) == [f"kernel arguments of others that we keep: none → {words}"]
+    assert lasting_arguments(ubuntu) == ["quiet", *words.split()]
+    assert "machine: running → rebooted" not in str(planning.lines(plan(ubuntu, {"node_boot_state": "absent"})))
+
+    own_file.unlink()
+    assert lasting_arguments(ubuntu) == ["quiet", *words.split()]
+    assert not plan(ubuntu, given).actions
+    removal = plan(ubuntu, {"node_boot_state": "absent", "kubenode_reboot": "needed"})
+    assert removal.disruption is Disruption.REBOOT
 
 
 def test_the_rest_is_planned_for_the_cgroups_that_the_boot_brings(ubuntu):

@@ -1,6 +1,7 @@
 """Kubespray's inventory as our input, on a root folder. `make kubespray` compares with Kubespray's own tasks."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -139,6 +140,65 @@ def test_a_gate_that_leaves_the_list_goes_or_is_named(node, version, gates):
     made = converge(node, {"kubelet_feature_gates": ["B=true"]}, version)
     assert config(node)["featureGates"] == gates
     assert ("its file loses A" in " ".join(made.warnings)) == ("A" in gates)
+
+
+WEBSOCKETS = "ExtendWebSocketsToKubelet"
+DOCKER = "unix:///var/run/cri-dockerd.sock"
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "version", "listed", "gates"),
+    [
+        pytest.param(DOCKER, "1.36.0", ["B=true"], {WEBSOCKETS: False, "B": True}, id="beside a list"),
+        pytest.param(DOCKER, "1.36.0", [], {WEBSOCKETS: False}, id="with an empty list"),
+        pytest.param(DOCKER, "1.36.0", [f"{WEBSOCKETS}=true"], {WEBSOCKETS: False}, id="against the list"),
+        pytest.param(DOCKER, "1.35.0", ["B=true"], {"B": True}, id="not before 1.36"),
+        pytest.param("unix:///run/crio.sock", "1.36.0", ["B=true"], {"B": True}, id="not with another runtime"),
+    ],
+)
+def test_the_gate_that_kubespray_adds_for_cri_dockerd_stays(node, endpoint, version, listed, gates):
+    node.lay_out_as_kubespray(containerRuntimeEndpoint=endpoint, featureGates={WEBSOCKETS: False, "A": True})
+    made = converge(node, {"kubelet_feature_gates": listed}, version)
+    assert config(node)["featureGates"] == gates
+    assert "loses" not in " ".join(made.warnings)
+
+
+@pytest.mark.parametrize(("listed", "gates"), [([], {}), (["A=true"], {"A": True})])
+def test_a_node_with_that_gate_matches_its_inventory(node, listed, gates):
+    node.lay_out_as_kubespray(containerRuntimeEndpoint=DOCKER, featureGates={WEBSOCKETS: False, **gates})
+    made = converge(node, {"kube_feature_gates": listed}, "1.36.0")
+    assert not made.actions
+    assert not made.warnings
+
+
+@pytest.mark.parametrize(
+    ("driver", "cgroup", "named"),
+    [
+        ("systemd", "/a", ["kubelet_runtime_cgroups"]),
+        ("cgroupfs", "/theirs", ["kubelet_kubelet_cgroups_cgroupfs", "kubelet_runtime_cgroups_cgroupfs"]),
+    ],
+)
+def test_the_cgroup_driver_decides_which_variables_for_cgroups_count(node, driver, cgroup, named):
+    node.lay_out_as_kubespray(cgroupDriver=driver, kubeletCgroups="/theirs")
+    given = {"kubelet_kubelet_cgroups": "/a", "kubelet_runtime_cgroups": "/b"}
+    made = converge(node, {**given, **{f"{name}_cgroupfs": "/c" for name in given}})
+    assert config(node)["kubeletCgroups"] == cgroup
+    assert re.findall(r"lacks the value of (\w+)", " ".join(made.warnings)) == named
+
+
+@pytest.mark.parametrize(
+    ("present", "given", "is_named"),
+    [
+        pytest.param("/a", "/b", True, id="another folder"),
+        pytest.param("/a", "", True, id="static pods are still on"),
+        pytest.param("", "", False, id="they are off"),
+        pytest.param("/b", "/b", False, id="it wins over kube_manifest_dir"),
+    ],
+)
+def test_kubelet_static_pod_path_is_named_if_the_node_lacks_it(node, present, given, is_named):
+    node.lay_out_as_kubespray(staticPodPath=present)
+    warnings = said(node, {"kubelet_static_pod_path": given, "kube_manifest_dir": "/a"})
+    assert re.findall(r"lacks the value of (\w+)", warnings) == ["kubelet_static_pod_path"] * is_named
 
 
 def test_only_those_named_kubelet_count_on_other_layouts(machine):

@@ -173,3 +173,22 @@ def test_a_folder_is_not_filled_past_what_the_worker_reads_and_may_still_shrink(
     assert not (machine.features_dir / "more").exists()
     planning.converge(machine, {"feature_files": {"more": {"labels": {"a": 1}}, "0": {"state": "absent"}}})
     assert (machine.features_dir / "more").exists()
+
+
+def test_a_label_that_a_later_file_overrides_is_refused_with_that_files_name(machine):
+    planning.converge(machine, {"feature_files": {"zone": {"labels": {"example.com/zone": "a"}}}})
+    renamed = {"feature_files": {"place": {"labels": {"example.com/zone": "b"}}}}
+    with pytest.raises(
+        ProvisionError, match=r"zone=b of the label file place .*features\.d/zone comes later .* absent"
+    ):
+        planning.converge(machine, renamed)
+    assert os.listdir(machine.features_dir) == ["zone"]
+    planning.converge(machine, {**renamed, "feature_files_purge": True})
+    assert labels(machine) == {"example.com/zone": "b"}
+
+
+@pytest.mark.parametrize(("other", "value"), [("earlier", "a"), ("zz-same", "b")])
+def test_a_file_that_does_not_change_the_outcome_is_no_obstacle(machine, other, value):
+    (machine.features_dir / other).write_text(f"example.com/zone={value}")
+    planning.converge(machine, {"feature_files": {"place": {"labels": {"example.com/zone": "b"}}}})
+    assert labels(machine) == {"example.com/zone": "b"}

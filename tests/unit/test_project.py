@@ -30,7 +30,7 @@ LAYERS = [
         "pulls",
         "labelling",
     ),
-    *("checks", "proof", "resources", "parts", "run", "audit", "calls"),
+    *("checks", "proof", "resources", "parts", "run", "audit", "capture", "calls"),
 ]
 NODE_CODE = CHECKOUT / "plugins/module_utils"
 

@@ -12,8 +12,10 @@ UNCHECKED_FIX = "Remove the cause that the message names, and run the audit agai
 SEVERITIES = ("advice", "warning", "critical")
 _KINDS = {
     "advice": "eviction pulls reservation swap swap_limit unmanaged",
-    "warning": "certificate cis drift gfd held labels rejected restart unchecked upgrade worker",
-    "critical": "gpus kubelet reboot unreachable",
+    "warning": """
+        certificate cis drift gfd held labels mirror pending_reboot pressure rejected restart unchecked upgrade worker
+    """,
+    "critical": "disk gpus kubelet not_ready reboot runtime unreachable",
 }
 KINDS = {kind: severity for severity, kinds in _KINDS.items() for kind in kinds.split()}
 """The usual severity of each kind."""

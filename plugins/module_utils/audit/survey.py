@@ -21,8 +21,6 @@ _USUAL_SYSCTLS = """
     net.bridge.bridge-nf-call-iptables net.ipv6.conf.all.forwarding net.netfilter.nf_conntrack_max
     vm.max_map_count vm.swappiness
 """
-# These name each machine's own disks and addresses.
-_OF_ONE_MACHINE = re.compile(r"BOOT_IMAGE|initrd|root|resume.*|ip|rd\.(lvm|luks|md)\..*|systemd\.machine_id|ds")
 _MAY_HOLD_A_LOGIN = re.compile(r"(?i)(passw(or)?d|secret|token|key)\w*=|:.*@|://")
 
 
@@ -48,7 +46,7 @@ def _sysctls(root: Root) -> dict[str, str]:
 
 def _kernel_arguments(root: Root) -> dict[str, str]:
     words = " ".join(proc.kernel_arguments(root)).partition(f" {trial.MARK}=")[0].split()
-    names = (name for name in arguments.values(words) if not _OF_ONE_MACHINE.fullmatch(name))
+    names = (name for name in arguments.values(words) if not arguments.OF_ONE_MACHINE.fullmatch(name))
     shown = {name: " ".join(word for word in words if arguments.name_of(word) == name) for name in names}
     return {name: HIDDEN if _MAY_HOLD_A_LOGIN.search(text) else text for name, text in shown.items()}
 

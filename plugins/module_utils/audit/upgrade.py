@@ -12,7 +12,8 @@ from ..kubelet.setup import Setup
 from ..resources.node import Node
 from .findings import Finding
 
-# Up to 1.34, both tables come from comparing the kubelet programs of the releases.
+# Up to 1.34, both tables come from comparing the kubelet programs of the releases. After that, they come from the
+# release notes, of which that of 1.37 was a draft.
 _REMOVED_FLAGS = {
     (1, 31): "keep-terminated-pod-volumes",
     (1, 34): "cloud-config register-schedulable",
@@ -46,7 +47,21 @@ _REMOVED_GATES = {
         VolumeCapacityPriority
     """,
     (1, 34): "DevicePluginCDIDevices ElasticIndexedJob PodDisruptionConditions StatefulSetStartOrdinal",
+    (1, 35): """
+        ComponentSLIs SizeMemoryBackedVolumes StrictCostEnforcementForVAP StrictCostEnforcementForWebhooks
+        UserNamespacesPodSecurityStandards
+    """,
+    (1, 36): """
+        CSIMigrationPortworx HonorPVReclaimPolicy InTreePluginPortworxUnregister WatchFromStorageWithoutResourceVersion
+    """,
+    (1, 37): """
+        APIServerTracing AnyVolumeDataSource BtreeWatchCache ConsistentListFromCache GangScheduling
+        OrderedNamespaceDeletion PreventStaticPodAPIReferences RelaxedDNSSearchValidation
+        ResilientWatchCacheInitialization RetryGenerateName SidecarContainers StreamingCollectionEncodingToJSON
+        StreamingCollectionEncodingToProtobuf WorkloadAwarePreemption
+    """,
 }
+_KUBEADMS_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 _NO_RUN_ONCE, _NO_CGROUP_V1, _NO_CONTAINERD_1 = (1, 32), (1, 35), (1, 38)
 
 
@@ -61,8 +76,9 @@ def findings(node: Node, target: tuple[int, ...]) -> Iterator[Finding]:
     gates = set(coming.config.get("featureGates") or {})
     # k3s and RKE2 choose most flags themselves, anew for each release.
     flags = set() if kubelet.layout.is_rancher else set(coming.flags)
+    flags -= _removed_by_kubeadm(node)
     for release, flag in _among(flags, _REMOVED_FLAGS, target):
-        files = "the kubelet's unit or its environment file, such as `/var/lib/kubelet/kubeadm-flags.env`"
+        files = f"the kubelet's unit or its environment file, such as `{_KUBEADMS_FLAGS}`"
         yield _stop(release, f"it has no flag `--{flag}`", f"Remove the flag from {files}.")
     for release, gate in _among(gates, _REMOVED_GATES, target):
         gates.remove(gate)
@@ -77,6 +93,16 @@ def findings(node: Node, target: tuple[int, ...]) -> Iterator[Finding]:
     if target > schema.NEWEST:
         problem = f"This release of the collection knows what Kubernetes has removed up to {_name(schema.NEWEST)}."
         yield Finding("upgrade", problem, "Read the release notes, or upgrade the collection.", "advice")
+
+
+def _removed_by_kubeadm(node: Node) -> set[str]:
+    """Return the flags that `kubeadm upgrade` takes out of its own file: kubernetes/kubernetes#133778.
+
+    That does not help if the kubelet also gets the flag from elsewhere, or does not read that file.
+    """
+    flag = "pod-infra-container-image"
+    without_its_file = node.kubelet.at_next_start(node.root.after({_KUBEADMS_FLAGS: ""}))
+    return {flag}.difference(without_its_file.flags)
 
 
 def _among(

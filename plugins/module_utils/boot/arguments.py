@@ -9,6 +9,10 @@ from ..host.quantities import amount
 
 PAGES = "huge pages of "
 """The beginning of the setting that `hugepagesz=` and `hugepages=` make together. The size follows, in bytes."""
+OF_ONE_MACHINE = re.compile(
+    r"BOOT_IMAGE|initrd|root(flags|fstype)?|resume.*|ip|rd\.(lvm|luks|md)\..*|systemd\.machine_id|ds"
+)
+"""The names of the arguments that tell of a machine's own disks and addresses."""
 
 
 class Edit(NamedTuple):
@@ -16,6 +20,8 @@ class Edit(NamedTuple):
 
     dropped: Sequence[str]
     added: Sequence[str]
+    kept: Sequence[str] = ()
+    """Wanted words that the boot loader has without us. They are to outlast the file that gives them now."""
 
     def applied(self, words: Sequence[str]) -> list[str]:
         if list(self.dropped) == list(self.added) and is_within(self.added, words):

@@ -12,6 +12,7 @@ from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError
 from ..host.files import put
+from ..host.root import Root
 from ..host.units import HEADER
 from . import arguments, grub_menu
 from .arguments import Edit
@@ -21,6 +22,7 @@ from .loader import Entry, release_of
 
 CONFIG = "/boot/grub/grub.cfg"
 FILE = "/etc/default/grub.d/zz-kubenode.cfg"
+_BOTH = "$GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT"
 _OF_MKCONFIG_ITSELF = re.compile(r"root=.*|rootflags=.*|ro|panic=-1|\$\w+")
 # With these, GRUB would remember the trial, or wait at its menu after a failed one.
 _NOT_FOR_A_TRIAL = re.compile(r"(?m)^\s*(savedefault|recordfail)\s*$")
@@ -35,13 +37,27 @@ class DebianGrub(Grub):
         return LINUX.sub(lambda line: f"{line[1]}{line[2]} {' '.join(edit.applied(line[3].split()))}", body)
 
     def lasting(self, edit: Edit) -> list[Action]:
-        line = f'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {" ".join(edit.added)}"'
-        writing = write(self.root, FILE, f"{HEADER}\n{line}\n" if edit.added else None)
+        lines = [*map(_adding_if_missing, _pieces(edit.kept)), *([_adding(" ".join(edit.added))] if edit.added else [])]
+        text = "\n".join(lines)
+        writing = write(self.root, FILE, f"{HEADER}\n{text}\n" if lines else None)
         present = self.next_boot().words
-        if not writing and edit.applied(present) == present:
-            return []
-        self._check_nothing_else_comes(edit, line)
+        if edit.applied(present) == present and (not writing or list(edit.dropped) == list(edit.added)):
+            return writing
+        self._check_nothing_else_comes(edit, text)
         return [*writing, self._regenerating(edit.applied(present))]
+
+    def only_kept_by_us(self, words: Sequence[str]) -> list[str]:
+        ours = (self.root.read_optional(FILE) or "").splitlines()
+        pieces = [piece for piece in _pieces(words) if _adding_if_missing(piece) in ours]
+        of_others = f" {' '.join(self._of_defaults(''))} " if pieces else ""
+        return [word for piece in pieces if f" {piece} " not in of_others for word in piece.split()]
+
+    def _of_defaults(self, ours: str) -> list[str]:
+        """Ask the shell for the arguments that grub-mkconfig would get with these lines in the place of our file."""
+        steps = [
+            ours if path == FILE else f". {shlex.quote(self.root.path(path))} >&2" for path in default_files(self.root)
+        ]
+        return self.run("sh", "-c", "\n".join([*steps, f'printf %s "{_BOTH}"'])).split()
 
     def _default_body(self, config: str) -> str:
         return grub_menu.default_body(config, self.environment.get("saved_entry", ""))
@@ -52,18 +68,10 @@ class DebianGrub(Grub):
             raise ProvisionError(f"The default entry of {self.config} starts no Linux. Run update-grub.")
         return Entry(release_of(line[2]), line[3].split())
 
-    def _check_nothing_else_comes(self, edit: Edit, line: str) -> None:
-        """Refuse if grub-mkconfig would lose our arguments, or bring along someone else's untried edit.
-
-        The shell is asked for the arguments that grub-mkconfig will get, with our line in the place of our file.
-        """
+    def _check_nothing_else_comes(self, edit: Edit, ours: str) -> None:
+        """Refuse if grub-mkconfig would lose our arguments, or bring along someone else's untried edit."""
         folder, own_name = os.path.split(FILE)
-        names = sorted({own_name, *(name for name in self.root.names(folder) if name.endswith(".cfg"))})
-        files = ["/etc/default/grub", *(f"{folder}/{name}" for name in names)]
-        paths = [each for each in files if each == FILE or self.root.exists(each)]
-        steps = [line if path == FILE else f". {shlex.quote(self.root.path(path))} >&2" for path in paths]
-        steps.append('printf %s "$GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT"')
-        coming = self.run("sh", "-c", "\n".join(steps)).split()
+        coming = self._of_defaults(ours)
         if arguments.missing(coming, edit.added):
             raise ProvisionError(f"A file in {folder} that sorts after {own_name} overrides our arguments. Rename it.")
         tried = edit.applied(self.next_boot().words)
@@ -101,3 +109,23 @@ class DebianGrub(Grub):
                 command("rm", "-f", draft, f"{draft}.new"),
             ]
         return Action(apply, undo, Change(self.config, "present", "generated anew"), stage=Stage.BOOT_FILES)
+
+
+def default_files(root: Root) -> list[str]:
+    """Return the files that grub-mkconfig reads, in its order. Ours is among them even if it is missing."""
+    folder = os.path.dirname(FILE)
+    others = {f"{folder}/{name}" for name in root.names(folder) if name.endswith(".cfg")}
+    return [path for path in ("/etc/default/grub", *sorted({FILE, *others})) if path == FILE or root.exists(path)]
+
+
+def _pieces(words: Sequence[str]) -> list[str]:
+    """Return the words, with each size of huge pages joined to its count."""
+    return re.findall(r"(?:hugepagesz=\S+ (?=hugepages=))?\S+", " ".join(words))
+
+
+def _adding(words: str) -> str:
+    return f'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {words}"'
+
+
+def _adding_if_missing(words: str) -> str:
+    return f'case " {_BOTH} " in *" {words} "*) ;; *) {_adding(words)} ;; esac'

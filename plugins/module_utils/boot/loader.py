@@ -39,6 +39,10 @@ class Loader(abc.ABC):
     def once(self, edit: Edit) -> Action:
         """Give the edit to the next boot alone, or refuse if later ones might get it too. Its undo restores no file."""
 
+    def only_kept_by_us(self, words: Sequence[str]) -> list[str]:
+        """Return those of the words of an earlier `Edit.kept` that nobody else gives any more."""
+        return []
+
     def rewriting(self, path: str, text: str) -> list[Action]:
         return write(self.root, path, text, self.mode_of(path))
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import re
 import traceback
-from typing import Iterable
+from typing import Iterable, Iterator
 
 CLOSE = 0.75
 """How like a word a name has to be, from 0 to 1, for us to suggest it."""
@@ -34,6 +35,24 @@ class CommandError(ProvisionError):
     def __init__(self, message: str, output: str) -> None:
         super().__init__(message)
         self.output = output
+
+
+class Refusals:
+    """Collects refusals, so that one does not hide the next."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except ProvisionError as error:
+            self.texts.append(str(error))
+
+    def raise_any(self) -> None:
+        if self.texts:
+            raise ProvisionError("\n".join(dict.fromkeys(self.texts)))
 
 
 def describe(error: BaseException) -> str:

@@ -17,7 +17,10 @@ from .table import APPLIED, Applied, Form
 _EXTRA = "kubelet_config_extra_args"
 _REPORTS = "nodeStatusReportFrequency"
 _EVICTION = "evictionHard"
+_GATES = "featureGates"
 _NULL_UNSETS_SINCE = (1, 32)
+_WEBSOCKETS = "ExtendWebSocketsToKubelet"
+_WEBSOCKETS_SINCE = (1, 36)
 
 
 class Translation:
@@ -41,6 +44,7 @@ class Translation:
         for row in self._rows:
             self._add(row)
         if self._is_kubespray:
+            self._keep_own_gates()
             self._add_swap_behavior()
 
     def check_none_is_lost(self, present: Config) -> None:
@@ -65,6 +69,7 @@ class Translation:
             ours = thresholds if field == _EVICTION else coming.config.get(field)
             theirs = self._settings.get(field) if variable == _EXTRA else self._inventory.values[variable]
             if isinstance(ours, dict) and isinstance(theirs, dict) and (theirs or variable == _EXTRA):
+                theirs = {**theirs, **self._own_gates()} if field == _GATES else theirs
                 lost = sorted(".".join(path) for path in dict(config.leaves(ours)).keys() - dict(config.leaves(theirs)))
                 if lost:
                     yield (
@@ -85,6 +90,8 @@ class Translation:
     def _counts(self, row: Applied) -> bool:
         """Return whether Kubespray would use the variable on this node."""
         if row.since and version.release(self._kubelet.version) < row.since:
+            return False
+        if row.is_ignored_with_cgroupfs and self._is_kubespray and self._installers.get("cgroupDriver") == "cgroupfs":
             return False
         return not (row.ignored_on and set(row.ignored_on) & self._names_of_the_system())
 
@@ -152,6 +159,20 @@ class Translation:
             self.fields[row.field] = {**dict.fromkeys(present), **self.fields[row.field]} if kept else None
         elif not kept:
             self.warnings.append(f"{row.name} is empty, but only Kubespray can take {row.field} away. Run it.")
+
+    def _own_gates(self) -> Config:
+        """Return the gates that Kubespray has written for cri-dockerd, whatever the inventory's list has."""
+        is_off = config.value_at(self._installers, (_GATES, _WEBSOCKETS)) is False
+        has_docker = "cri-dockerd" in str(self._installers.get("containerRuntimeEndpoint"))
+        is_own = is_off and has_docker and version.release(self._kubelet.version) >= _WEBSOCKETS_SINCE
+        return {_WEBSOCKETS: False} if is_own else {}
+
+    def _keep_own_gates(self) -> None:
+        """Put Kubespray's own gates back, where a list of the inventory has unset them or set them otherwise."""
+        own = self._own_gates()
+        if own and _GATES in self.fields and any(row.form is Form.GATES for row in self._rows):
+            gates = self.fields[_GATES]
+            self.fields[_GATES] = {**(dict.fromkeys(self._installers[_GATES]) if gates is None else gates), **own}
 
     def _add_swap_behavior(self) -> None:
         """Set LimitedSwap where `failSwapOn` is false, no swap behavior is set, and the node has cgroup v2.

@@ -11,7 +11,10 @@ from .table import APPLIED, Applied
 
 class Inventory(NamedTuple):
     values: Mapping[str, Any] = {}
-    """For a variable that we apply, its field's value, or None if Kubespray would leave the field out."""
+    """For a variable that we apply, its field's value, or None if Kubespray would leave the field out.
+
+    For any other, what the node is compared with. The node stores all this, so a login has only its registry here.
+    """
     faults: Mapping[str, str] = {}
     """What is wrong with a variable. Only the node knows whether that variable counts there."""
     unreadable: Sequence[str] = ()

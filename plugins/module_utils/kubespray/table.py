@@ -43,6 +43,8 @@ class Applied(NamedTuple):
     since: tuple[int, ...] = ()
     ignored_on: tuple[str, ...] = ()
     """The systems on which Kubespray has a value of its own: an ID of os-release, with or without its major version."""
+    is_ignored_with_cgroupfs: bool = False
+    """Kubespray takes another variable in its place if the kubelet's cgroup driver is cgroupfs."""
 
     @property
     def is_for_every_layout(self) -> bool:
@@ -67,7 +69,7 @@ APPLIED = (
     Applied("kube_read_only_port", "readOnlyPort"),
     Applied("kubelet_healthz_port", "healthzPort"),
     Applied("kubelet_healthz_bind_address", "healthzBindAddress"),
-    Applied("kubelet_kubelet_cgroups", "kubeletCgroups"),
+    Applied("kubelet_kubelet_cgroups", "kubeletCgroups", is_ignored_with_cgroupfs=True),
     Applied("kubelet_protect_kernel_defaults", "protectKernelDefaults", Form.ONLY_IF_TRUE),
     Applied("kubelet_rotate_certificates", "rotateCertificates", Form.ONLY_IF_TRUE),
     Applied("kubelet_rotate_server_certificates", "serverTLSBootstrap", Form.ONLY_IF_TRUE),
@@ -135,6 +137,12 @@ class Left(NamedTuple):
     advice: str
     only_with: tuple[str, object] | None = None
     """Another variable, and the value that it has or defaults to while this one counts."""
+    unless: str = ""
+    """The variable that takes this one's place if it is set."""
+    with_cgroupfs: bool | None = None
+    """Whether it counts only with the cgroup driver cgroupfs, or only without it."""
+    may_be_empty: bool = False
+    """An empty text is a value of its own, and turns the field off."""
 
 
 _IDENTITY = "It names the node or its address, so remove the node from the cluster and add it again with Kubespray."
@@ -155,14 +163,23 @@ LEFT_TO_KUBESPRAY = (
     Left("cloud_provider", Shows.AS_FLAG, "cloud-provider", _CLUSTER),
     Left("cri_socket", Shows.AS_FIELD, "containerRuntimeEndpoint", _INSTALLATION),
     Left("kubelet_cgroup_driver", Shows.AS_FIELD, "cgroupDriver", _INSTALLATION),
-    Left("kube_manifest_dir", Shows.AS_FIELD, "staticPodPath", _INSTALLATION),
+    Left("kube_manifest_dir", Shows.AS_FIELD, "staticPodPath", _INSTALLATION, unless="kubelet_static_pod_path"),
+    Left(
+        "kubelet_static_pod_path",
+        Shows.AS_FIELD,
+        "staticPodPath",
+        "Set staticPodPath in kubelet_config_extra_args, or run cluster.yml of Kubespray 2.29 or 2.30.",
+        may_be_empty=True,
+    ),
+    Left("kubelet_kubelet_cgroups_cgroupfs", Shows.AS_FIELD, "kubeletCgroups", _INSTALLATION, with_cgroupfs=True),
     Left("kube_cert_dir", Shows.IN_FIELD, "authentication.x509.clientCAFile", _INSTALLATION),
     Left("kube_reserved", Shows.BY_HAVING_FIELD, "kubeReservedCgroup", _INSTALLATION),
     Left("system_reserved", Shows.BY_HAVING_FIELD, "systemReservedCgroup", _INSTALLATION),
     Left("kubelet_systemd_hardening", Shows.BY_HAVING_IN_UNIT, "IPAddressDeny", _INSTALLATION),
     Left("kubelet_systemd_wants_dependencies", Shows.IN_UNIT, "Wants", _INSTALLATION),
     Left("kube_log_level", Shows.AS_FLAG, "v", _FLAG),
-    Left("kubelet_runtime_cgroups", Shows.AS_FLAG, "runtime-cgroups", _FLAG),
+    Left("kubelet_runtime_cgroups", Shows.AS_FLAG, "runtime-cgroups", _FLAG, with_cgroupfs=False),
+    Left("kubelet_runtime_cgroups_cgroupfs", Shows.AS_FLAG, "runtime-cgroups", _FLAG, with_cgroupfs=True),
     Left("kubelet_flexvolumes_plugins_dir", Shows.AS_FLAG, "volume-plugin-dir", _FLAG),
     Left("kubelet_custom_flags", Shows.AS_FLAGS, "", f"{_FLAG} Or set its field in kubelet_config_extra_args."),
     Left("node_taints", Shows.AS_TAINTS, "", 'Set node_admin_taints to "{{ node_taints }}", or run Kubespray.'),

@@ -17,12 +17,17 @@ _ELSEWHERE = "Set it with the tool that installed this kubelet."
 
 def warnings(values: Mapping[str, Any], kubelet: Kubelet, coming: Setup) -> Iterator[str]:
     is_kubespray = kubelet.layout.name == "kubespray"
-    for row in LEFT_TO_KUBESPRAY:
+    has_cgroupfs = is_kubespray and coming.config.get("cgroupDriver") == "cgroupfs"
+    for row in (row for row in LEFT_TO_KUBESPRAY if row.with_cgroupfs in (None, has_cgroupfs)):
         # On other layouts, a name such as `ip` may well mean something else.
         counts = is_kubespray or row.name.startswith(("kubelet_", "node_"))
         if counts and row.name in values and not _has(row, values[row.name], kubelet, coming):
             advice = row.advice if is_kubespray or row.shows in _OF_THE_NODE_OBJECT else _ELSEWHERE
-            yield f"The node lacks the value of {row.name}, which we do not apply. {advice}"
+            yield lacks(row.name, advice)
+
+
+def lacks(name: str, advice: str) -> str:
+    return f"The node lacks the value of {name}, which we do not apply. {advice}"
 
 
 def _has(row: Left, value: Any, kubelet: Kubelet, coming: Setup) -> bool:
@@ -46,7 +51,7 @@ def _found(row: Left, kubelet: Kubelet, coming: Setup) -> list[str]:
         return coming.flags.get(row.place, "").split(",")
     is_flag = row.shows is Shows.AS_FLAG
     found = coming.flags.get(row.place) if is_flag else config.value_at(coming.config, tuple(row.place.split(".")))
-    return [str(each) for each in (found if isinstance(found, list) else [found]) if each is not None]
+    return [str(each) for each in (found if isinstance(found, list) else [found]) if each not in (None, "")]
 
 
 def _is_on_the_node(row: Left, value: Any, node: Mapping[str, Any]) -> bool:

@@ -18,6 +18,7 @@ from ..host import proc
 from ..host.errors import ProvisionError, some
 from ..host.root import Root
 from ..kubelet import layout
+from ..labelling import overrides
 from ..nfd.label_files import file_format, managed, withdrawal
 from ..nfd.label_files.folder import FEATURES_DIR
 from ..nfd.worker.publish.wait import Expected
@@ -40,7 +41,11 @@ def is_installed(root: Root) -> bool:
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
-    return Wants(plan_on(spec, node.root))
+    plan = plan_on(spec, node.root)
+    future, boot = plan.leaves(future), proc.boot_id(node.root)
+    names = [file["name"] for file in spec.files if file["labels"]]
+    files = {name: _labels(future.read(os.path.join(spec.directory, name)).encode(), boot) for name in names}
+    return Wants(plan, refusals=list(overrides.problems(future, spec.directory, files)) if files else ())
 
 
 def plan_on(spec: Spec, root: Root) -> Plan:

@@ -11,7 +11,7 @@ from ..host.errors import ProvisionError, some
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
 from ..kubelet import config
-from ..pulls import hosts_files, kubespray_mirrors
+from ..pulls import adopted_files, kubespray_mirrors
 from ..pulls.images import FIRST_TO_PIN, Images
 from ..pulls.mirror import Mirror
 from ..resources import containerd as owner
@@ -40,6 +40,8 @@ class Spec(NamedTuple):
     kubespray: Mapping[str, Any] = {}
     """The `registries` of `containerd_registries_mirrors`, or its `fault`."""
     has_no_fallback: bool = False
+    may_adopt: Sequence[str] = ()
+    """The registries for which our file may take the place of another's."""
 
 
 class Record(NamedTuple):
@@ -78,6 +80,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         spec.logins,
         [kubespray_mirrors.Registry.from_json(each) for each in spec.kubespray.get("registries", [])],
         falls_back=not spec.has_no_fallback,
+        may_adopt=spec.may_adopt,
     )
     sources = registries.Registries(node, containerd, coming, wanted, before.mirror_files)
     pause = described(coming, containerd.command).pause_image
@@ -113,8 +116,7 @@ def _without_containerd(spec: Spec, node: Node, before: Record) -> Wants:
     if spec.pulls:
         return Wants()
     warnings = [f"{some(before.pinned)} cannot be unpinned, since containerd does not run."] if before.pinned else []
-    ours = [path for path in reversed(before.mirror_files) if hosts_files.is_ours(node.root, path)]
-    removing = registries.writing(node.root, dict.fromkeys(ours), set())
+    removing = registries.writing(node.root, dict.fromkeys(reversed(before.mirror_files)), set())
     own = Plan(removing, Disruption.TUNING if removing else Disruption.NONE, warnings=warnings)
     return Wants(merged(own, _recording(node.root, before, Record([], []))))
 
@@ -157,7 +159,11 @@ def _recording(root: Root, before: Record, after: Record) -> Plan:
 def taking_back(alteration: Alteration) -> Spec | None:
     """Return the earlier spec. Kubespray may have moved its mirrors since, so they go back only if this run has."""
     earlier: Spec | None = alteration.earlier
-    if earlier is None or alteration.wants.changes_mirrors or alteration.is_repeated:
+    if earlier is None or alteration.is_repeated:
+        return earlier
+    root = alteration.node.root
+    earlier = earlier._replace(may_adopt=adopted_files.registries(root, Record.load(root).mirror_files))
+    if alteration.wants.changes_mirrors:
         return earlier
     return earlier._replace(kubespray=alteration.coming.kubespray)
 

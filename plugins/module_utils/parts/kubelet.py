@@ -10,7 +10,9 @@ from ..host.quantities import amount
 from ..host.root import Root
 from ..kubelet import config, pull_limits, reservation
 from ..kubelet.setup import Setup
-from ..kubespray import unapplied
+from ..kubespray import containerd as kubesprays_containerd
+from ..kubespray import unapplied, versions
+from ..kubespray.containerd_table import COMPARED
 from ..kubespray.fields import Translation
 from ..kubespray.inventory import Inventory
 from ..resources import containerd, kubelet_fields
@@ -63,6 +65,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     coming = kubelet_with(fields)
     warnings = [*translation.warnings, *translation.differences(coming)]
     warnings += unapplied.warnings(inventory.values, node.kubelet, coming)
+    warnings += _of_versions_and_containerd(inventory.values, node)
     pulls = pull_limits.slots_of(coming.config) if fields.keys() & config.PULL_PAIR else 1
     if spec.raises_rate and pulls > 1:
         fields.update(pull_limits.rate_for(pulls, {**installers, **fields}))
@@ -98,6 +101,18 @@ def _reverting(reverts: Mapping[str, Any], node: Node) -> Wants:
     fields = {**kubelet_fields.of_part(node, node.root, _NAME), **reverts["restore"]}
     kept = {field: value for field, value in fields.items() if field not in reverts["drop"]}
     return Wants(kubelet_fields=kept, runtime=Wish(parallel_pulls=reverts["parallel_pulls"]))
+
+
+def _of_versions_and_containerd(values: Mapping[str, Any], node: Node) -> list[str]:
+    """Name Kubespray's variables for these whose value the node lacks. containerd is asked only if it has one."""
+    if node.kubelet.layout.name != "kubespray":
+        return []
+    is_asked = any(name in values for name in (*versions.OF_THE_RUNTIME, *(row.name for row in COMPARED)))
+    runtime = node.runtime if is_asked and node.runtime and node.runtime.is_containerd else None
+    return [
+        *versions.warnings(values, node.kubelet, node.run, runtime),
+        *(kubesprays_containerd.warnings(values, node.root, runtime) if runtime else ()),
+    ]
 
 
 def _cuts(sized: Mapping[str, str], explicit: config.Config, installers: config.Config) -> list[str]:

@@ -8,7 +8,7 @@ from ..boot import arguments
 from ..engine.actions import Action
 from ..engine.plan import Disruption, Plan
 from ..host import page_pool, proc
-from ..host.errors import ProvisionError, some
+from ..host.errors import ProvisionError, Refusals, some
 from ..host.quantities import amount, threshold
 from ..host.root import Root
 from ..kubelet import config
@@ -52,19 +52,22 @@ def is_installed(root: Root) -> bool:
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
     pages = {int(amount(size)): count for size, count in spec.hugepages.items()}
     at_boot = _reserved_at_boot(node, pages)
-    problems = [f"node_tuning_modules: {each}" for name in spec.modules for each in _of_module(node, future, name)]
-    problems += hugepages.problems(future, pages, _eviction_threshold(node), at_boot) if pages else []
+    refusals = Refusals()
+    refusals.texts += hugepages.problems(future, pages, _eviction_threshold(node), at_boot) if pages else []
     rivals = hugepages.rivals(future, pages) if pages else []
-    problems += [f"{rival.text}, and would win at boot. Remove it there." for rival in rivals if rival.wins_at_boot]
-    if problems:
-        raise ProvisionError("\n".join(problems))
-    paging = hugepages.actions(future, pages, at_boot)
-    of_modules = _modules(spec, node, future)
-    actions = [*of_modules.actions, *paging, *transparent_pages.actions(future, spec.transparent_hugepages)]
-    shared, warnings = _kubesprays(spec.kubespray, node, future)
+    refusals.texts += [f"{each.text}, and would win at boot. Remove it there." for each in rivals if each.wins_at_boot]
+    paging = [] if refusals.texts else hugepages.actions(future, pages, at_boot)
+    of_modules = _modules(spec, node, future, refusals)
+    actions = [*of_modules.actions, *paging]
+    with refusals.collecting():
+        actions += transparent_pages.actions(future, spec.transparent_hugepages)
+    shared: InstallersSysctls | None = None
+    warnings: list[str] = []
+    with refusals.collecting():
+        shared, warnings = _kubesprays(spec.kubespray, node, future)
     warnings += of_modules.warnings
     present = page_pool.counts(future) if pages else {}
-    if node.options.reboot == "needed" and any(pages[size] > present[size] for size in pages.keys() - at_boot):
+    if node.options.reboot == "needed" and any(pages[size] > present.get(size, 0) for size in pages.keys() - at_boot):
         warnings.append("If the running kernel cannot find the huge pages, the node is rebooted to reserve them.")
     warnings += [f"{rival.text}, and would override them if it is applied again. Remove it there." for rival in rivals]
     own = Plan(actions, Disruption.TUNING if actions else Disruption.NONE, warnings=warnings)
@@ -78,6 +81,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         sysctls={**limits, **_that_can_be_set(spec.sysctls, future)},
         installers_sysctls=shared,
         kernel_arguments=[word for size in at_boot for word in arguments.for_huge_pages(size, pages[size])],
+        refusals=refusals.texts,
     )
 
 
@@ -88,12 +92,17 @@ def _of_module(node: Node, future: Root, name: str) -> list[str]:
     return list(modules.problems(future, node.run, name))
 
 
-def _modules(spec: Spec, node: Node, future: Root) -> Plan:
+def _modules(spec: Spec, node: Node, future: Root, refusals: Refusals) -> Plan:
     """Plan to block, unblock and load modules, and to give them their options."""
     run, blocked = node.run, spec.blocked_modules
     needs = module_needs.find(future.after({modules.FILE: "\n".join(spec.modules)}), node.runtime) if blocked else {}
-    blocking = blocked_modules.plan(future, run, blocked, needs)
-    options = module_options.plan(future, run, spec.module_options, spec.modules, blocked)
+    problems = (each for name in spec.modules for each in _of_module(node, future, name))
+    refusals.texts += [f"node_tuning_modules: {each}" for each in problems]
+    blocking = options = Plan()
+    with refusals.collecting():
+        blocking = blocked_modules.plan(future, run, blocked, needs)
+    with refusals.collecting():
+        options = module_options.plan(future, run, spec.module_options, spec.modules, blocked)
     lines = [*blocked_modules.lines(future, blocked), *module_options.lines(future, spec.module_options)]
 
     def check_freed_modules() -> None:

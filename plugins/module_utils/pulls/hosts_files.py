@@ -9,7 +9,7 @@ import os
 import re
 from typing import Collection, Mapping, Sequence
 
-from ..host.errors import ProvisionError, some
+from ..host.errors import ProvisionError, Refusals, some
 from ..host.root import Root
 from ..host.units import HEADER
 from ..runtime import dumped
@@ -19,6 +19,9 @@ from .mirror import DOCKER_HUB, NO_MIRRORS, Mirror
 DEFAULT = "_default"
 NO_FALLBACK = "# image_pulls_fallback is false, so the last mirror also stands for the registry itself."
 _FILE = "hosts.toml"
+KEPT = "hosts.toml.before-kubenode"
+"""Beside a file that we have adopted, that file as it was. containerd does not read it."""
+_OF_RANCHER = "/agent/etc/"
 _OUR_CERTIFICATE = re.compile(r"kubenode-[\d-]+\.pem")
 Mirrors = Mapping[str, Sequence[Mirror]]
 
@@ -39,20 +42,31 @@ class HostsFiles:
         self._planned = planned
         self._carried = sorted({name for folder in lapsing for name in self.of_others(folder)})
 
-    def texts(self, wanted: Mirrors, falls_back: bool) -> dict[str, str]:
+    def texts(self, wanted: Mirrors, falls_back: bool, may_adopt: Collection[str] = ()) -> dict[str, str]:
         """Return the text of each file, with a certificate before the file that names it.
 
         Unless it `falls_back`, containerd asks a registry that has mirrors of ours only through its mirrors.
+        For the registries of `may_adopt`, our file takes the place of another's.
         """
-        if wanted.get(DEFAULT):
-            self._check_default_is_used(wanted)
+        refusals = Refusals()
+        with refusals.collecting():
+            if wanted.get(DEFAULT):
+                self._check_default_is_used(wanted)
         everywhere = wanted.get(DEFAULT, [])
         texts = {}
         kept: Mirrors = {**dict.fromkeys(self._carried, ()), **dict.fromkeys(self.inline_registries(), everywhere)}
         for registry, mirrors in {**kept, **wanted}.items():
             if mirrors or self._needs_a_folder(registry, bool(everywhere)):
-                texts.update(self._of(registry, mirrors, falls_back))
+                with refusals.collecting():
+                    self._check_is_free(registry, registry in may_adopt)
+                    texts.update(self._of(registry, mirrors, falls_back))
+        refusals.raise_any()
         return texts
+
+    def place_of(self, registry: str) -> str:
+        """Return the folder for a registry's file. containerd prefers `host_5000_` to `host:5000`."""
+        places = [f"{self.folder}/{name}" for name in _names_of(registry)]
+        return next((place for place in places if self._root.exists(place)), places[-1])
 
     def inline_registries(self) -> list[str]:
         return sorted({DEFAULT if key[1] == "*" else key[1] for key in self._inline})
@@ -71,19 +85,24 @@ class HostsFiles:
             return "", self._from_inline(registry)
         for place in (f"{folder}/{name}" for folder in self._folders for name in (*_names_of(registry), DEFAULT)):
             theirs = self._theirs_in(place)
-            if _FILE in theirs:
-                return f"{place}/{_FILE}", _with_absolute_paths(self._root.read(f"{place}/{_FILE}"), place)
+            file = next((name for name in (_FILE, KEPT) if name in theirs), None)
+            if file:
+                return f"{place}/{_FILE}", _with_absolute_paths(self._root.read(f"{place}/{file}"), place)
             if theirs:
                 return place, _from_certificates(place, theirs).options()
         return "", ""
 
     def _of(self, registry: str, mirrors: Sequence[Mirror], falls_back: bool) -> dict[str, str]:
-        place = f"{self.folder}/{registry}"
-        self._check_is_free(registry)
+        place = self.place_of(registry)
         source, theirs = self.used_without_ours(registry)
         top, *tables = re.split(
             r"(?m)^(?=\s*\[host\b)", theirs if theirs.endswith("\n") else f"{theirs}\n" * bool(theirs)
         )
+        note = f"# It repeats {source or 'the mirrors of config.toml'}, which containerd would no longer read.\n"
+        if source == f"{place}/{_FILE}":
+            # The inventory names an adopted file's mirrors. What the file says of the registry itself stays.
+            tables = []
+            note = f"# It takes the place of the file that is now {KEPT}.\n"
         texts = {}
         ours = []
         for number, given in enumerate(mirrors, 1):
@@ -101,12 +120,8 @@ class HostsFiles:
             tables = [table for table in tables if not re.search(rf"""host\.['"](\w+://)?{itself}[/'"]""", table)]
         # A `_default` such as Spegel's is for what the cluster has already, and so is asked first.
         is_first = source.endswith(f"/{DEFAULT}/{_FILE}")
-        note = (
-            f"# It repeats {source or 'the mirrors of config.toml'}, which containerd would no longer read.\n"
-            * bool(theirs)
-        )
         hosts = "".join(tables + ours if is_first else ours + tables) or NO_MIRRORS
-        texts[f"{place}/{_FILE}"] = f"{HEADER}\n{note}{top}{hosts}"
+        texts[f"{place}/{_FILE}"] = f"{HEADER}\n{note * bool(theirs)}{top}{hosts}"
         return texts
 
     def _needs_a_folder(self, registry: str, has_default: bool) -> bool:
@@ -118,14 +133,18 @@ class HostsFiles:
         names = [name for name in self._root.names(place) if not _OUR_CERTIFICATE.fullmatch(name)]
         return [name for name in names if not is_ours(self._root, f"{place}/{name}")]
 
-    def _check_is_free(self, registry: str) -> None:
-        *older, own = (f"{self.folder}/{name}" for name in _names_of(registry))
-        taken = [place for place in older if self._root.exists(place)]
-        taken += [f"{own}/{_FILE}"] if _FILE in self._theirs_in(own) else []
-        if taken:
+    def _check_is_free(self, registry: str, may_adopt: bool) -> None:
+        file = f"{self.place_of(registry)}/{_FILE}"
+        if not self._root.exists(file) or is_ours(self._root, file):
+            return
+        found = f"image_pulls_mirrors needs a file for {registry}, but another tool has written {file}."
+        if registry in self._planned or _OF_RANCHER in self.folder:
+            raise ProvisionError(f"{found} Give the mirror to {self._other_tool()}, which writes that file anew.")
+        if os.path.islink(os.path.join(self._root.path(os.path.dirname(file)), _FILE)):
+            raise ProvisionError(f"{found} That is a link, which we could not give back. Put a copy in its place.")
+        if not may_adopt:
             raise ProvisionError(
-                f"image_pulls_mirrors needs a file for {registry}, but another tool has written {taken[0]}. "
-                f"Give the mirror to {self._other_tool()}, or remove that."
+                f"{found} Give the mirror to {self._other_tool()}, or set kubenode_adopt: true to take the file over."
             )
 
     def _check_default_is_used(self, wanted: Mirrors) -> None:
@@ -138,7 +157,7 @@ class HostsFiles:
             )
 
     def _other_tool(self) -> str:
-        if "/agent/etc/" in self.folder:
+        if _OF_RANCHER in self.folder:
             return "registries.yaml"
         is_kubespray = self._root.exists("/etc/kubernetes/kubelet.env")
         return "Kubespray's containerd_registries_mirrors" if is_kubespray else "that tool"

@@ -84,6 +84,12 @@ def runs_on_our_config(runtime: Runtime | None) -> bool:
     return bool(runtime and config_file(runtime.command) in (start.CONFIG, overlay.FILES_OF_0_2[0]))
 
 
+def lacks_our_settings(root: Root, running: Runtime) -> bool:
+    """Return whether containerd runs on the installer's config, and that lacks something which a part wants."""
+    wished = () if runs_on_our_config(running) else _recorded(root).values()
+    return bool(wished and differing(running.values, wishes.applied(running.values, wished, running.command)))
+
+
 def fault_after_boot(node: Node) -> str:
     """Say what is wrong now with a containerd that ran on our config before the boot, or return an empty text.
 
@@ -93,9 +99,7 @@ def fault_after_boot(node: Node) -> str:
     now = until(partial(find_runtime, node.root, node.run, endpoint), node.options.verify_timeout, 1)
     if not now:
         return "containerd is not running. See `journalctl -b -u containerd.service`."
-    if runs_on_our_config(now):
-        return ""
-    if not differing(now.values, wishes.applied(now.values, _recorded(node.root).values(), now.command)):
+    if not lacks_our_settings(node.root, now):
         return ""
     return (
         "containerd ran with the settings of kubenode.provision before the boot, and runs without them now. "

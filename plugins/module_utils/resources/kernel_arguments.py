@@ -32,6 +32,11 @@ class _Held(NamedTuple):
     added: Sequence[str] = ()
     """Those of the words that the boot loader did not have by itself."""
 
+    @property
+    def kept(self) -> list[str]:
+        """The words that it did have."""
+        return arguments.without([word for words in self.parts.values() for word in words], self.added)
+
 
 def is_in_use(root: Root) -> bool:
     return root.exists(_FILE)
@@ -79,10 +84,13 @@ class CommandLine:
             return False
         live = proc.kernel_arguments(self._node.root)
         is_lacking = any(arguments.missing(live, words) for words in self.parts.values())
-        return is_lacking or any(word in live and word not in self.coming for word in self._held.added)
+        return is_lacking or any(word in live and word not in self.coming for word in self._edit.dropped)
 
     def line(self) -> Change:
-        before, after = (" ".join(words) or "none of ours" for words in (self._held.added, self._edit.added))
+        before, after = (" ".join(words) or "none of ours" for words in (self._edit.dropped, self._edit.added))
+        if before == after and self.coming == list(self.present) and not self.needs_boot:
+            before, after = (" ".join(words) or "none" for words in (self._held.kept, self._edit.kept))
+            return Change("kernel arguments of others that we keep", before, after)
         if before == after:
             before = "set for the next boot" if self.needs_boot else "missing for the next boot"
             after = " ".join(word for words in self.parts.values() for word in words)
@@ -100,7 +108,7 @@ class CommandLine:
         """Make the arguments lasting."""
         if not self._is_concerned:
             return Plan()
-        held = _text(_Held(self.parts, self._edit.added)) if self._edit.added else None
+        held = _text(_Held(self.parts, self._edit.added)) if self.parts else None
         noting = [each._replace(text_diff=None) for each in write(self._node.root, _FILE, held, STORE.mode)]
         lasting = self.loader.lasting(self._edit)
         if not lasting:
@@ -109,13 +117,17 @@ class CommandLine:
 
     @functools.cached_property
     def _edit(self) -> Edit:
-        words = arguments.without(self.present, self._held.added)
+        every = [word for wanted in self.parts.values() for word in wanted]
+        before, after = (arguments.by_setting(each) for each in (self._held.kept, every))
+        no_longer_kept = [word for setting, group in before.items() if after.get(setting) != group for word in group]
+        dropped = [*self.loader.only_kept_by_us(no_longer_kept), *self._held.added]
+        words = arguments.without(self.present, dropped)
         added: list[str] = []
         for wanted in self.parts.values():
             lacking = arguments.missing([*words, *added], wanted)
             _check_no_size_twice([*words, *added], lacking)
             added += lacking
-        return Edit(self._held.added, added)
+        return Edit(dropped, added, arguments.without(every, added))
 
 
 def _check_no_size_twice(words: Sequence[str], more: Sequence[str]) -> None:

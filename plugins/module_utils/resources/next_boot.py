@@ -7,12 +7,17 @@ from typing import Iterator, NamedTuple
 from ..checks import cgroups, managers, paths, pod_sysctls, vetting
 from ..checks.proposal import Proposal
 from ..host import boot_units, fstab
-from ..host.errors import ProvisionError, some
+from ..host.errors import CommandError, ProvisionError, some
 from ..host.root import Root
+from ..host.units import read_service
 from ..kubelet import checkpoints, version
 from ..kubelet.setup import Setup
+from ..kubelet.starting import RUNTIME_UNIT
+from ..runtime.overlay import Overlay
+from ..runtime.settings import DEFAULT_ENDPOINT
 from ..swap import boot
 from ..tuning import protected
+from . import containerd
 from .node import Node
 
 _OPTIONAL = {"nofail", "_netdev", "x-systemd.automount"}
@@ -31,6 +36,7 @@ def obstacles(node: Node) -> Iterator[Obstacle]:
         coming = node.kubelet.at_next_start(node.root)
         yield from _disabled_units(node, coming)
         yield from _machine_at_boot(coming)
+        yield from _rejected_runtime_config(node)
         yield from _rejected_config(node, coming)
 
 
@@ -66,6 +72,22 @@ def _machine_at_boot(coming: Setup) -> Iterator[Obstacle]:
     for path, field in checkpoints.stale_while_down(coming.root, coming.config, coming.flags, "").items():
         fix = f"Revert `{field}`. Or drain the node, remove that file and restart the kubelet."
         yield Obstacle(f"`{path}` is from another `{field}` than the kubelet's files now name.", fix)
+
+
+def _rejected_runtime_config(node: Node) -> Iterator[Obstacle]:
+    """Yield an obstacle if containerd cannot read the config that its unit names."""
+    endpoint = node.kubelet.config.get("containerRuntimeEndpoint") or DEFAULT_ENDPOINT
+    # On its own config a containerd is found only if that can be read.
+    is_read = node.runtime and not containerd.runs_on_our_config(node.runtime)
+    if is_read or "/run/containerd/" not in endpoint or not read_service(node.root, RUNTIME_UNIT):
+        return
+    try:
+        Overlay(node.root, node.run, RUNTIME_UNIT, None)
+    except CommandError as error:
+        reason = error.output.strip().rpartition("containerd: ")[2]
+        yield Obstacle(
+            f"containerd cannot read its config. It says: {reason}", "Fix that before containerd next starts."
+        )
 
 
 def _rejected_config(node: Node, coming: Setup) -> Iterator[Obstacle]:

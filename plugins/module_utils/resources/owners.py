@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 from ..checks import kernel_values
 from ..engine.plan import Plan, merged
-from ..host.errors import ProvisionError
+from ..host.errors import ProvisionError, Refusals
 from ..host.root import Root
 from ..proof import node_health
 from ..proof.evidence import Evidence
@@ -30,24 +29,6 @@ from . import (
 from .kubelet_fields import USERS_PART
 from .node import Node
 from .wants import InstallersSysctls, Wants
-
-
-class Refusals:
-    """Collects refusals, so that one does not hide the next."""
-
-    def __init__(self) -> None:
-        self._texts: list[str] = []
-
-    @contextlib.contextmanager
-    def collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except ProvisionError as error:
-            self._texts.append(str(error))
-
-    def raise_any(self) -> None:
-        if self._texts:
-            raise ProvisionError("\n".join(dict.fromkeys(self._texts)))
 
 
 class Planned(NamedTuple):
@@ -112,8 +93,12 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
         plans.append(command_line.plan())
     with refusals.collecting():
         _check_kernel_values(node, future(), command_line.parts.get("node_boot", ()))
+    with refusals.collecting():
+        disk_space.check(node, future(), {part: wants.disk_bytes for part, wants in wanted.items()})
+    # The checks from here on judge the whole coming config, which a refusal has left incomplete.
     refusals.raise_any()
-    ports.check(node, future(), wanted)
+    with refusals.collecting():
+        ports.check(node, future(), wanted)
 
     manages_swap = any(wants.manages_swap for wants in wanted.values())
     if node.kubelet.is_installed and (manages_swap or "memorySwap" in config.fields):
@@ -122,13 +107,15 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     if node.kubelet.is_installed and (
         config.fields or (manages_swap and (moves_swap or swap_rules.has_ours(future())))
     ):
-        plans.append(_with_the_kubelet(node, future(), config, moves_swap, bool(reasons)))
+        with refusals.collecting():
+            plans.append(_with_the_kubelet(node, future(), config, moves_swap, bool(reasons)))
     # With no note of what the kubelet has read, the next run would restart it for a file or swap that is younger.
     if node.kubelet.is_installed and (config.plan.actions or (moves_swap and not reasons)):
         plans.insert(0, Plan(kubelet_restart.noting_the_running_kubelet(node)))
-    disk_space.check(node, future(), {part: wants.disk_bytes for part, wants in wanted.items()})
     if reasons:
-        plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
+        with refusals.collecting():
+            plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
+    refusals.raise_any()
     plans.append(arrival.plan(node, command_line.parts, bool(reasons)))
     return Planned(proven(node, merged(*plans), evidence, bool(reasons)), bool(reasons))
 

@@ -8,20 +8,20 @@ from functools import partial
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from ..engine.actions import Action, add_folder, with_diff, write
-from ..engine.changes import Change
+from ..engine.changes import REVERTED, Change
 from ..engine.plan import Disruption, Plan
-from ..host.errors import ProvisionError, some
+from ..host.errors import ProvisionError, Refusals, some
 from ..host.files import remove_empty_folders
 from ..host.root import Root
 from ..proof.pulls import PullProof
-from ..pulls import asking, hosts_files, kubespray_mirrors
+from ..pulls import adopted_files, asking, hosts_files, kubespray_mirrors
 from ..pulls.hosts_files import DEFAULT, HostsFiles, Mirrors
 from ..pulls.kubespray_mirrors import Registry
 from ..pulls.mirror import DOCKER_HUB, Mirror
 from ..runtime import dumped, hosts_folders, tables, wishes
 from ..runtime.dumped import Dump
 from ..runtime.overlay import Overlay
-from ..runtime.settings import described
+from ..runtime.settings import Runtime, described
 from .node import Node
 
 Logins = Mapping[str, Mapping[str, str]]
@@ -32,6 +32,7 @@ class Wanted(NamedTuple):
     logins: Logins
     of_kubespray: Sequence[Registry]
     falls_back: bool = True
+    may_adopt: Sequence[str] = ()
 
 
 class Registries:
@@ -58,11 +59,14 @@ class Registries:
         self._of_kubespray = kubespray_mirrors.lacking(self._root, folders[0], wanted.of_kubespray)
         prefixes = [registry.prefix for registry in wanted.of_kubespray]
         self._hosts = HostsFiles(self._root.after(self._of_kubespray), folders, inline, prefixes, self._repeated)
-        self.files = self._hosts.texts(wanted.mirrors, wanted.falls_back) if has_mirrors else {}
+        self._refusals = Refusals()
+        self.files: dict[str, str] = {}
+        with self._refusals.collecting():
+            self.files = self._hosts.texts(wanted.mirrors, wanted.falls_back, wanted.may_adopt) if has_mirrors else {}
         # The folder may have a new spelling, such as with a slash at its end.
         staying = set(map(self._root.resolved, self.files))
         going = (path for path in reversed(our_files) if self._root.resolved(path) not in staying)
-        self._leaving = [path for path in going if hosts_files.is_ours(self._root, path)]
+        self._leaving = list(going)
         self._has_files = bool(has_mirrors or wanted.of_kubespray)
         # The installer's one folder is always read. Whether a list is read can change with any later setting.
         self._needed_path = path if self._has_files and named != folders[0] else ""
@@ -89,7 +93,8 @@ class Registries:
                 proving.append(
                     proof.of_mirror(self._hosts.folder, each.written, each.given.host in self._wanted.logins)
                 )
-        answering = [host for host in unmirrored if self._answers(self._as_containerd_asks(host), warnings)]
+        answering = [host for host in unmirrored if self._answers(as_containerd_asks(self._hosts, host), warnings)]
+        self._refusals.raise_any()
         proving += proof.of_logins({host: _registry_at(host) for host in answering})
         touched = {each.registry for each in new}.union(
             of_others, self._hosts.inline_registries() if turns_folder_on else ()
@@ -127,7 +132,7 @@ class Registries:
 
     def _every_mirror(self) -> Iterator[_Placed]:
         for registry, mirrors in self._wanted.mirrors.items():
-            place = f"{self._hosts.folder}/{registry}"
+            place = self._hosts.place_of(registry)
             present = self._root.read_optional(f"{place}/hosts.toml") or ""
             for number, mirror in enumerate(mirrors, 1):
                 written, certificates = mirror.with_files(f"{place}/kubenode-{number}")
@@ -139,33 +144,39 @@ class Registries:
             is_new = f"{self._hosts.folder}/{entry.prefix}/hosts.toml" in self._of_kubespray
             yield from (_Placed(entry.prefix, mirror, mirror, is_new) for mirror in entry.mirrors)
 
-    def _as_containerd_asks(self, host: str) -> Mirror:
-        """Describe a registry that has no mirror of ours, with the certificates that others have given containerd."""
-        values = dumped.parse(self._hosts.used_without_ours(_registry_at(host))[1])
-        own = {key[-1]: value for key, value in values.items() if len(key) == 1 or Mirror(key[1]).host == host}
-        urls = [key[1] for key in values if len(key) > 1 and Mirror(key[1]).host == host]
-        client = dumped.texts_in(own.get("client", ""))
-        return Mirror(
-            next(iter(urls), f"https://{host}"),
-            ca=dumped.texts_in(own.get("ca", "")),
-            client=[[*client, ""][:2]] if client else [],
-            skip_verify=own.get("skip_verify") == "true" or asking.is_on_loopback(f"//{host}"),
-        )
-
     def _answers(self, mirror: Mirror, warnings: list[str]) -> bool:
-        running = self._containerd.running
-        text = self._root.read_optional(f"/proc/{running.pid}/environ") if running else None
-        environment = dict(each.partition("=")[::2] for each in (text or "").split("\0"))
-        try:
-            asking.ask(self._root, mirror, self._wanted.logins.get(mirror.host), environment)
-        except asking.NoAnswerError as error:
-            if self._node.kubelet.has_joined:
-                raise ProvisionError(f"{error} It would hold pulls up, so fix it or take it out.") from None
-            warnings.append(
-                f"{error} It is not proven, since it may be inside the cluster that the node has yet to join."
-            )
-            return False
-        return True
+        with self._refusals.collecting():
+            try:
+                ask(self._root, self._containerd.running, mirror, self._wanted.logins)
+                return True
+            except asking.NoAnswerError as error:
+                if self._node.kubelet.has_joined:
+                    raise ProvisionError(f"{error} It would hold pulls up, so fix it or take it out.") from None
+                warnings.append(
+                    f"{error} It is not proven, since it may be inside the cluster that the node has yet to join."
+                )
+        return False
+
+
+def as_containerd_asks(files: HostsFiles, host: str) -> Mirror:
+    """Describe a registry that has no mirror of ours, with the certificates that others have given containerd."""
+    values = dumped.parse(files.used_without_ours(_registry_at(host))[1])
+    own = {key[-1]: value for key, value in values.items() if len(key) == 1 or Mirror(key[1]).host == host}
+    urls = [key[1] for key in values if len(key) > 1 and Mirror(key[1]).host == host]
+    client = dumped.texts_in(own.get("client", ""))
+    return Mirror(
+        next(iter(urls), f"https://{host}"),
+        ca=dumped.texts_in(own.get("ca", "")),
+        client=[[*client, ""][:2]] if client else [],
+        skip_verify=own.get("skip_verify") == "true" or asking.is_on_loopback(f"//{host}"),
+    )
+
+
+def ask(root: Root, running: Runtime | None, mirror: Mirror, logins: Logins) -> None:
+    """Raise unless a mirror answers and takes its login. It is asked through the proxy of the running containerd."""
+    text = root.read_optional(f"/proc/{running.pid}/environ") if running else None
+    environment = dict(each.partition("=")[::2] for each in (text or "").split("\0"))
+    asking.ask(root, mirror, logins.get(mirror.host), environment)
 
 
 class _Placed(NamedTuple):
@@ -177,9 +188,12 @@ class _Placed(NamedTuple):
 
 
 def writing(root: Root, files: Mapping[str, str | None], of_kubespray: set[str]) -> list[Action]:
-    """Write and remove the files. An empty folder goes too, since it would hide the settings in `_default`."""
+    """Write the files, and remove those with no text if they are still ours.
+
+    An empty folder goes too, since it would hide the settings in `_default`.
+    """
     kept = {os.path.dirname(path) for path, text in files.items() if text}
-    emptied = {os.path.dirname(path) for path in files} - kept
+    emptied = {os.path.dirname(path) for path in files if hosts_files.is_ours(root, path)} - kept
     actions = [
         action._replace(change=None)
         for folder in sorted(kept | set(map(os.path.dirname, kept)))
@@ -188,22 +202,35 @@ def writing(root: Root, files: Mapping[str, str | None], of_kubespray: set[str])
     for path, text in files.items():
         has_header = bool(re.search(r"(?m)^\s*\[.*header\]|^\s*header\b", text or ""))
         mode = kubespray_mirrors.MODE if path in of_kubespray else 0o600 if has_header else 0o644
-        steps = write(root, path, text, mode)
-        if path.endswith(".toml"):
-            before, after = (hosts_files.summary(each) for each in (root.read_optional(path), text))
-            registry = os.path.basename(os.path.dirname(path))
-            change = Change(f"mirrors of {registry}", before, after + " with new settings" * (before == after))
-            steps = with_diff(
-                [each._replace(change=change.reverted(not text)) for each in steps],
-                path,
-                f"{before}\n",
-                f"{change.after}\n",
-            )
-        actions += steps
+        if text is None:
+            actions += _removing(root, path)
+        elif path not in of_kubespray and adopted_files.is_anothers(root, path):
+            adopting = _with_line(root, path, write(root, path, text, mode), "kubenode_adopt takes the file over")
+            actions += [*adopted_files.keeping(root, path), *adopting]
+        else:
+            actions += _with_line(root, path, write(root, path, text, mode))
     if emptied:
         folders = [root.path(folder) for folder in [*emptied, *map(os.path.dirname, emptied)]]
         actions.append(Action(partial(remove_empty_folders, *folders)).final())
     return actions
+
+
+def _removing(root: Root, path: str) -> list[Action]:
+    steps = []
+    if hosts_files.is_ours(root, path):
+        is_adopted = adopted_files.is_adopted(root, path)
+        steps = adopted_files.giving_back(root, path) if is_adopted else write(root, path, None)
+    return [*_with_line(root, path, steps, REVERTED), *adopted_files.discarding(root, path)]
+
+
+def _with_line(root: Root, path: str, steps: list[Action], why: str = "") -> list[Action]:
+    """Give the writing of a hosts.toml a line and a diff that name only its mirrors."""
+    if not (steps and path.endswith(".toml")):
+        return steps
+    before, after = (hosts_files.summary(each) for each in (root.read_optional(path), steps[0].leaves[path]))
+    registry = os.path.basename(os.path.dirname(path))
+    change = Change(f"mirrors of {registry}", before, after + " with new settings" * (before == after and not why), why)
+    return with_diff([each._replace(change=change) for each in steps], path, f"{before}\n", f"{change.after}\n")
 
 
 def _login_in(values: Dump, host: str) -> dict[str, str]:

@@ -43,6 +43,8 @@ class Wants(NamedTuple):
     """The free space that its actions need in each folder."""
     manages_swap: bool = False
     """Whether it answers for the areas of swap, so that the kubelet has to accept them and see them."""
+    refusals: Sequence[str] = ()
+    """What it refuses. Unlike an error, these let the owners check the rest of what it wants."""
 
 
 class Alteration(NamedTuple):

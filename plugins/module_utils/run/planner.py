@@ -11,7 +11,7 @@ from ..engine.actions import Action, write
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan, merged
 from ..engine.stages import Stage
-from ..host.errors import ProvisionError, some
+from ..host.errors import ProvisionError, Refusals, some
 from ..host.root import Root
 from ..host.units import WORKER_UNIT, is_enabled
 from ..labelling import preview, worker_service
@@ -52,10 +52,13 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
         undoing = Action(lambda: recovery.finish(node.root, node.run), change=_CUT_SHORT)
         return NodePlan(Plan([undoing], Disruption.RESTART), Evidence())
     formats.refuse_newer(node, has_kubelet=not spec.is_only_labels)
-    refusals = owners.Refusals()
+    refusals = Refusals()
     wanted = _ask_parts(spec, node, refusals)
     command_line = kernel_arguments.CommandLine(node, wanted)
-    if not (node.arrival and node.arrival.mark) and command_line.needs_boot:
+    needs_boot = False
+    with refusals.collecting():
+        needs_boot = not (node.arrival and node.arrival.mark) and command_line.needs_boot
+    if needs_boot:
         return _with_reboot(spec, node, Reboot([reboot.Reason.NEW_ARGUMENTS], command_line))
     reasons = reboot.reasons(node, spec.reboots) if spec.reboots and not node.arrival else []
     if reasons:
@@ -74,12 +77,14 @@ def is_in_use(root: Root) -> bool:
     return any(part.is_installed(root) for part in PARTS.values()) or owners.is_in_use(root)
 
 
-def _ask_parts(spec: NodeSpec, node: Node, refusals: owners.Refusals) -> dict[str, Wants]:
+def _ask_parts(spec: NodeSpec, node: Node, refusals: Refusals) -> dict[str, Wants]:
     wanted = {}
     future = node.root
     for name, given in spec.parts.items():
         with refusals.collecting():
             wanted[name] = wants = PARTS[name].wants(given, node, future)
+            # A rollback gives label files back as they were, also one that another file overrides.
+            refusals.texts += () if spec.goes_back and PARTS[name].is_only_labels else wants.refusals
             future = kubelet_fields.foreseen(node, wants.own.leaves(future), {name: dict(wants.kubelet_fields)})
             future = future if PARTS[name].is_only_labels else containerd.noted(future, name, wants.runtime)
     return wanted
@@ -87,23 +92,26 @@ def _ask_parts(spec: NodeSpec, node: Node, refusals: owners.Refusals) -> dict[st
 
 def _with_reboot(spec: NodeSpec, node: Node, due: Reboot) -> NodePlan:
     """Plan the rest on the machine as it will be after the reboot, so that what it would refuse is refused now."""
-    rebooting = reboot.plan(node, due)
+    refusals = Refusals()
+    rebooting = Plan()
+    with refusals.collecting():
+        rebooting = reboot.plan(node, due)
     root = effects.foreseen(node.root, due.on_trial.coming) if due.on_trial else node.root
     later = Node(root, node.run, node.options, node.interpreter, node.supplies, node.is_drained)
     later.arrival = None
-    refusals = owners.Refusals()
     made = _for_all_parts(spec, later, _ask_parts(spec, later, refusals), refusals, rebooting)
     return made._replace(reboot=due)
 
 
 def _for_all_parts(
-    spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refusals: owners.Refusals, first: Plan | None = None
+    spec: NodeSpec, node: Node, wanted: Mapping[str, Wants], refusals: Refusals, first: Plan | None = None
 ) -> NodePlan:
     evidence = node.evidence
     if spec.is_only_labels:
         refusals.raise_any()
         plan, restarts_kubelet = merged(*(wants.own for wants in wanted.values())), False
     elif spec.reboots:
+        refusals.raise_any()
         plan, restarts_kubelet = owners.proven(node, arrival.plan(node, None), evidence), False
     else:
         plan, restarts_kubelet = owners.plan(node, wanted, refusals, evidence)

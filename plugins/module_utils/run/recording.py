@@ -47,6 +47,12 @@ def note_controllers_half(spec: NodeSpec, node: Node, made: NodePlan) -> None:
     remove_empty_folders(root.path(STATE_DIR))
 
 
+def touched_parts(node: Node, made: NodePlan) -> list[str]:
+    """Return the parts of which the plan changes something on the node."""
+    future = made.plan.leaves(node.root)
+    return [name for name, wants in made.wanted.items() if _is_touched(name, wants, node, future)]
+
+
 def _coming(spec: NodeSpec, node: Node, made: NodePlan) -> RunRecord:
     record = run_record.load(node.root)
     # On a node that is too unwell for the whole plan, sysctls go back first. Its parts do not have their specs yet.
@@ -60,7 +66,7 @@ def _coming(spec: NodeSpec, node: Node, made: NodePlan) -> RunRecord:
 def _recorded_run(spec: NodeSpec, node: Node, made: NodePlan, record: RunRecord) -> RecordedRun | None:
     """Return the run's entry, or None if the change only repairs drift."""
     root, future = node.root, made.plan.leaves(node.root)
-    touched = [name for name, wants in made.wanted.items() if _is_touched(name, wants, node, future)]
+    touched = touched_parts(node, made)
     halves = [name for name in spec.parts if PARTS[name].for_controller and _differs(name, spec, record)]
     if not (halves or any(_differs(name, spec, record) for name in touched)):
         return None

@@ -15,9 +15,9 @@ from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
 from ..proof import etcd, standing
 from ..resources.kubelet_fields import DROP_IN
-from . import facts, hooks, planner, review, rollback, secrecy, verdict
+from . import facts, hooks, planner, recording, review, rollback, secrecy, settings, verdict
 from .answer import Answer
-from .catalog import NodeSpec
+from .catalog import PARTS, NodeSpec
 from .converge import converge
 from .machine import Machine
 from .planner import NodePlan
@@ -49,6 +49,8 @@ def plan(
     found = node.kubelet.found
     owes_hook = hooks.is_owed(root)
     reasons = made.reboot.reasons if made.reboot else ()
+    touched = recording.touched_parts(node, made) if made.plan.actions else []
+    on_controller = [name for name in spec.parts if PARTS[name].for_controller]
     answer = answer._replace(
         for_controller=spec.for_controller(made.plan.leaves(root)),
         machine=_identity(root),
@@ -60,6 +62,7 @@ def plan(
         unfinished=rollout_lock.unfinished_run(root) if request.goes_back or request.reboots else None,
         runs=runs,
         obstacle=back.obstacle,
+        altered=() if request.goes_back else settings.altered(spec, root, [*touched, *on_controller]),
         has_no_need_to_reboot=Reason.ASKED in reasons,
         owes_reboot=Reason.OWED in reasons,
         verifies_boot=bool(node.arrival),

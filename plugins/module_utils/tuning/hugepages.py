@@ -52,8 +52,8 @@ class Rival(NamedTuple):
     wins_at_boot: bool
 
 
-def rivals(root: Root, wanted: Mapping[int, int]) -> list[Rival]:
-    """Return each other file that gives one of these sizes another number of pages."""
+def in_files(root: Root) -> list[tuple[str, int, str]]:
+    """Return the file, the size and the count wherever another file than ours sets huge pages."""
     usual_size = default_size(root)
     found = [(each.file, usual_size, each.value) for each in sysctl_keys.in_any_file(root) if each.name == SYSCTL]
     for file in set(conf_folders.files(root, "tmpfiles.d")) - {FILE}:
@@ -61,9 +61,14 @@ def rivals(root: Root, wanted: Mapping[int, int]) -> list[Rival]:
             r"(?m)^w\S*\s+\S+/hugepages-(\d+)kB/nr_hugepages\s.*?(\d+)\s*$", root.read_optional(file) or ""
         )
         found += [(file, int(kibibytes) * 1024, count) for kibibytes, count in lines]
+    return sorted(found)
+
+
+def rivals(root: Root, wanted: Mapping[int, int]) -> list[Rival]:
+    """Return each other file that gives one of these sizes another number of pages."""
     return [
         Rival(f"{file} sets the huge pages of {binary(size)} to {count}", _comes_after_ours(root, file))
-        for file, size, count in sorted(found)
+        for file, size, count in in_files(root)
         if str(wanted.get(size, count)) != count
     ]
 

@@ -12,7 +12,7 @@ from ..engine.changes import UNSET, Change
 from ..engine.plan import Plan
 from ..host import proc
 from ..host.commands import Runner
-from ..host.errors import ProvisionError, suggestion
+from ..host.errors import ProvisionError, Refusals, suggestion
 from ..host.root import Root
 from . import modprobe_file, modules, passthrough
 
@@ -72,9 +72,14 @@ def plan(root: Root, run: Runner, wanted: Options, staying: Collection[str], lea
     options. `leaving` are those that are to be blocked.
     """
     actions: list[Action] = []
-    warnings = passthrough.check(root, wanted)
+    warnings: list[str] = []
+    refusals = Refusals()
+    with refusals.collecting():
+        warnings += passthrough.check(root, wanted)
     for module, values in sorted(wanted.items()):
-        actions += _of_module(root, run, module, values, staying)
+        with refusals.collecting():
+            actions += _of_module(root, run, module, values, staying)
+    refusals.raise_any()
     for module, values in in_our_file(root).items():
         going = {name: value for name, value in values.items() if name not in wanted.get(module, {})}
         if going and modules.is_loaded(root, module) and module not in leaving:
@@ -155,8 +160,10 @@ def _check_names(root: Root, run: Runner, module: str, names: Collection[str]) -
     known = {*re.findall(r"(?m)^(\w+):", run("modinfo", "--parameters", "--", module))}
     known.update(root.names(f"/sys/module/{module}/parameters"))
     # Only a module that is loaded shows the parameters that have no description.
-    for name in sorted(set(names) - known) if modules.is_loaded(root, module) else ():
-        raise ProvisionError(f"node_tuning_module_options: {module} has no parameter {name}. {suggestion(name, known)}")
+    unknown = sorted(set(names) - known) if modules.is_loaded(root, module) else ()
+    if unknown:
+        problems = (f"{module} has no parameter {name}. {suggestion(name, known)}" for name in unknown)
+        raise ProvisionError("\n".join(f"node_tuning_module_options: {problem}" for problem in problems))
 
 
 def _loading(

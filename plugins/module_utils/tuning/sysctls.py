@@ -12,7 +12,7 @@ from ..engine.actions import Action, in_stage, mode_for, reverting, set_kernel_v
 from ..engine.plan import Plan
 from ..engine.stages import Stage
 from ..host import conf_folders
-from ..host.errors import ProvisionError
+from ..host.errors import Refusals
 from ..host.files import put
 from ..host.root import Root
 from ..host.units import HEADER
@@ -120,15 +120,17 @@ def check_not_overridden(future: Root) -> None:
     """Refuse if a later file would give one of our keys another value at boot."""
     last = at_boot(future)
     ours = [file for file in conf_folders.files(future, "sysctl.d") if file.startswith(_OURS)]
+    refusals = Refusals()
     for file in ours:
         for name, own in in_file(future, file).items():
             rival = last[name]
             if not are_same(name, rival.value, own.value):
                 fix = "Set it with one variable only." if rival.file in ours else "Remove it there."
-                raise ProvisionError(
+                refusals.texts.append(
                     f"{file} sets {name} to {own.value}, but at boot {rival.file} would then set it to "
                     f"{rival.value}. {fix}"
                 )
+    refusals.raise_any()
 
 
 def _with_file(

@@ -37,6 +37,15 @@ def actions(root: Root, wanted: str | None) -> list[Action]:
     return reverting([*setting, *write(root, FILE, text)], not wanted)
 
 
+def in_files(root: Root) -> list[tuple[str, str]]:
+    """Return the file and the mode wherever another file of tmpfiles.d than ours sets it."""
+    files = [
+        file for file in conf_folders.files(root, "tmpfiles.d") if os.path.basename(file) != os.path.basename(FILE)
+    ]
+    pattern = rf"(?m)^w\S*\s+{_PATH}\s.*?(\w+)\s*$"
+    return [(file, value) for file in files for value in re.findall(pattern, root.read_optional(file) or "")]
+
+
 def _check(root: Root, wanted: str) -> None:
     if not mode(root):
         raise ProvisionError("This kernel has no transparent huge pages. Unset node_tuning_transparent_hugepages.")
@@ -45,10 +54,6 @@ def _check(root: Root, wanted: str) -> None:
         for each in tuned.section(root, "vm")
         if each.name.startswith("transparent_hugepage") and not each.name.endswith("defrag")
     ][-1:]
-    for file in conf_folders.files(root, "tmpfiles.d"):
-        if os.path.basename(file) != os.path.basename(FILE):
-            values = re.findall(rf"(?m)^w\S*\s+{_PATH}\s.*?(\w+)\s*$", root.read_optional(file) or "")
-            rivals += [(file, value) for value in values]
-    for file, value in rivals:
+    for file, value in [*rivals, *in_files(root)]:
         if value != wanted:
             raise ProvisionError(f"{file} sets transparent huge pages to {value} at boot. Remove it there.")

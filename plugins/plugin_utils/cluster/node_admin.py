@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from ...module_utils.api import selectors
@@ -12,22 +12,40 @@ from ...module_utils.api.node import NODES
 from ...module_utils.api.taints import Taint
 from ...module_utils.engine.changes import UNSET, Change
 from ...module_utils.engine.plan import Disruption
-from ...module_utils.host.errors import ChangeError, ProvisionError, some
+from ...module_utils.host.errors import ChangeError, ProvisionError, Refusals, some
 from ...module_utils.kubelet.workloads import full_name
+from ...module_utils.labelling.overrides import ADMINS_MANAGER
 from ...module_utils.nfd.labels import names
 from ...module_utils.parts.node_admin import Claims, Spec
 from ...module_utils.run.answer import Answer
 from .admin_record import ANNOTATION, Record
 from .objects import Objects, wait_for
 
-_FIELD_MANAGER = "kubenode-node-admin"
 _ATTEMPTS = 5
 _TAMPERED = f"The Node's annotation {ANNOTATION} was changed by someone else, so nothing that it lists is removed."
 _ONLY_A_RECORD = f"the annotation {ANNOTATION} differs; no label or taint changes"
 T = TypeVar("T")
 
 
-def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait: float | None) -> Answer:
+class Adoption(NamedTuple):
+    """How to treat what someone else has set."""
+
+    is_allowed: bool = False
+    given_back_labels: Mapping[str, str] = {}
+    given_back_taints: Sequence[str] = ()
+    """What a rollback sets as it was before its adoption. That is then no longer ours."""
+
+
+_NO_ADOPTION = Adoption()
+
+
+def converge(
+    connect: Callable[[], Objects],
+    wishes: Spec,
+    claims: Claims,
+    wait: float | None,
+    adoption: Adoption = _NO_ADOPTION,
+) -> Answer:
     """Set the Node's labels and taints. `wait` is the seconds that evicted pods have to end, or None to only plan."""
     may_have_to_remove = claims.is_sealed or (wishes.is_absent and claims.fault)
     if not (wishes.labels or wishes.taints or claims.rule_taints or may_have_to_remove):
@@ -43,11 +61,11 @@ def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait:
     path = f"{NODES}/{quote(claims.node_name, safe='')}"
     for dummy in range(_ATTEMPTS):
         node = objects.node(claims.node_name, claims.node_uid)
-        edit = _Edit(node, wishes, claims)
+        edit = _Edit(node, wishes, claims, adoption)
         if not edit.changes:
             return Answer()
         doomed = _evicted(objects, node, edit.new_taints)
-        query = f"?fieldManager={_FIELD_MANAGER}{'&dryRun=All' if wait is None else ''}"
+        query = f"?fieldManager={ADMINS_MANAGER}{'&dryRun=All' if wait is None else ''}"
         try:
             objects.client.request("PATCH", path + query, edit.patch, "application/merge-patch+json")
         except ApiError as error:
@@ -63,24 +81,25 @@ def converge(connect: Callable[[], Objects], wishes: Spec, claims: Claims, wait:
             disruption=Disruption.LABELS if edit.can_disturb else Disruption.NONE,
             warnings=[*edit.warnings, *evictions],
             diff=[change.diff() for change in edit.changes],
-            undo_on_controller={"node_admin": _undo(edit.before, claims)},
+            undo_on_controller={"node_admin": _undo(edit.before, claims, edit.adopted)},
         )
     raise ProvisionError(f"The Node {claims.node_name} keeps changing. Run again.")
 
 
-def _undo(before: Record, claims: Claims) -> dict[str, object]:
-    """Return the spec and the claims that give the Node the labels and taints of ours that it had."""
+def _undo(before: Record, claims: Claims, adopted: Record) -> dict[str, object]:
+    """Return the spec and the claims that give the Node the labels and taints that it had."""
     own = [taint.text() for slot, taint in before.taints.items() if slot not in before.of_rules]
     of_rules = [before.taints[slot].text() for slot in before.of_rules]
     spec = Spec(before.labels, own, rule_taints=True)
     return {
         "spec": spec._asdict(),
         "claims": claims._replace(is_sealed=True, rule_taints=of_rules, knows_taints=True)._asdict(),
+        "adoption": Adoption(False, adopted.labels, [taint.text() for taint in adopted.taints.values()])._asdict(),
     }
 
 
 class _Edit:
-    def __init__(self, node: dict[str, Any], wishes: Spec, claims: Claims) -> None:
+    def __init__(self, node: dict[str, Any], wishes: Spec, claims: Claims, adoption: Adoption) -> None:
         metadata = node["metadata"]
         found = Record.on(metadata)
         self.before = before = found or Record()
@@ -89,14 +108,35 @@ class _Edit:
         present = {taint.slot: taint for taint in map(Taint.from_json, listed)}
         present_labels = metadata.get("labels") or {}
         of_rules = _of_rules(wishes, claims, before)
-        our_labels, labels = _settle("label", present_labels, before.labels, wishes.labels)
         listed_by_user = {taint.slot: taint for taint in map(Taint.from_text, wishes.taints)}
-        our_taints, taints = _settle("taint", present, before.taints, {**of_rules, **listed_by_user})
+        wanted_taints = {**of_rules, **listed_by_user}
+        # A rule's taint is only the node's word, so it never takes another's over.
+        self.adopted = adopted = Record(
+            _of_others(present_labels, before.labels, wishes.labels) if adoption.is_allowed else {},
+            _of_others(present, before.taints, listed_by_user) if adoption.is_allowed else {},
+        )
+        """What this edit takes over, with the values that others gave it."""
+        refusals = Refusals()
+        our_labels, labels = _settle(
+            "label", present_labels, {**before.labels, **adopted.labels}, wishes.labels, refusals
+        )
+        our_taints, taints = _settle("taint", present, {**before.taints, **adopted.taints}, wanted_taints, refusals)
+        refusals.raise_any()
+        labels = _giving_back(labels, present_labels, adoption.given_back_labels)
+        taints = _giving_back(
+            taints, present, {each.slot: each for each in map(Taint.from_text, adoption.given_back_taints)}
+        )
         after = Record(our_labels, our_taints, frozenset(our_taints.keys() - listed_by_user.keys()))
         self.new_taints = [taint for taint in taints.values() if taint]
         self.can_disturb = bool(self.new_taints or labels.keys() & present_labels.keys())
-        self.changes = [_change(f"label {name}", present_labels.get(name), labels[name]) for name in labels]
-        self.changes += [_of_taint(present.get(slot), taints[slot]) for slot in taints]
+        self.changes = [
+            _adopted(_change(f"label {name}", present_labels.get(name), value), name in adopted.labels)
+            for name, value in {**adopted.labels, **labels}.items()
+        ]
+        self.changes += [
+            _adopted(_of_taint(present.get(slot), taint), slot in adopted.taints)
+            for slot, taint in {**adopted.taints, **taints}.items()
+        ]
         if after != found and not self.changes:
             self.changes.append(Change("the Node's list of our labels and taints", "stale", "updated", _ONLY_A_RECORD))
         record = after.as_patch()
@@ -121,20 +161,37 @@ def _of_rules(wishes: Spec, claims: Claims, before: Record) -> dict[str, Taint]:
     return {**kept, **{taint.slot: taint for taint in claimed if not names.taint_problem(taint, is_from_rule=True)}}
 
 
+def _of_others(present: Mapping[str, T], ours: Mapping[str, T], wanted: Mapping[str, T]) -> dict[str, T]:
+    """Return those of the wanted names that someone else has set, with their present values."""
+    return {name: present[name] for name in wanted if name in present and name not in ours}
+
+
 def _settle(
-    kind: str, present: Mapping[str, T], ours: Mapping[str, T], wanted: Mapping[str, T]
+    kind: str, present: Mapping[str, T], ours: Mapping[str, T], wanted: Mapping[str, T], refusals: Refusals
 ) -> tuple[dict[str, T], dict[str, T | None]]:
     """Return what is ours afterwards, and what has to change. What others have set stays theirs."""
-    theirs = {name: present[name] for name in wanted if name in present and name not in ours}
-    for name, value in theirs.items():
-        if value != wanted[name]:
-            raise ProvisionError(
-                f"node_admin is to set the {kind} {name} to {_shown(wanted[name])}, but someone else has set it to "
-                f"{_shown(value)}. Remove it from the Node, or from the inventory."
-            )
+    theirs = _of_others(present, ours, wanted)
+    refusals.texts += [
+        f"node_admin is to set the {kind} {name} to {_shown(wanted[name])}, but someone else has set it to "
+        f"{_shown(value)}. Remove it from the inventory, or set kubenode_adopt: true to take it over."
+        for name, value in theirs.items()
+        if value != wanted[name]
+    ]
     leaving = [name for name in ours if name not in wanted and present.get(name) == ours[name]]
     changing = {name: value for name, value in wanted.items() if present.get(name) != value}
     return {name: value for name, value in wanted.items() if name not in theirs}, {**dict.fromkeys(leaving), **changing}
+
+
+def _giving_back(
+    changes: Mapping[str, T | None], present: Mapping[str, T], earlier: Mapping[str, T]
+) -> dict[str, T | None]:
+    """Return the changes with each removal of something adopted turned into its earlier value."""
+    restored = {name: earlier.get(name) if value is None else value for name, value in changes.items()}
+    return {name: value for name, value in restored.items() if value != present.get(name)}
+
+
+def _adopted(change: Change, is_adopted: bool) -> Change:
+    return change._replace(why="kubenode_adopt takes it over") if is_adopted else change
 
 
 def _change(what: str, before: object, after: object) -> Change:

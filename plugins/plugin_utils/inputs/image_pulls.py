@@ -33,6 +33,7 @@ def spec(variables: Variables) -> dict[str, Any]:
     with variables.checking():
         given["max_downloads"] = _max_downloads(variables[_DOWNLOADS])
     given["has_no_fallback"] = variables["image_pulls_fallback"] is False
+    given["may_adopt"] = sorted(given["mirrors"]) if variables["kubenode_adopt"] else []
     given["is_unmanaged"] = variables[_DOWNLOADS] == "unmanaged"
     slots = None if given["is_unmanaged"] else kubelet.pull_slots(variables)
     given["pulls"] = slots if slots and slots > 1 else 0

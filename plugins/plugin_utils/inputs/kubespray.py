@@ -11,14 +11,19 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ...module_utils.checks import fields
 from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.kubelet import config, schema
-from ...module_utils.kubespray import table
+from ...module_utils.kubespray import containerd, table, versions
+from ...module_utils.kubespray.containerd_table import COMPARED, Compared, Kind
 from ...module_utils.kubespray.inventory import Inventory, field_of
 from ...module_utils.kubespray.table import Applied, Form, Left, Shows
+from ...module_utils.runtime import tables
+from ...module_utils.runtime.dumped import Key
 from . import sysctl_settings
 from .variables import Variables
 
 _NO_LIST = '""'
 """Kubespray's default for kubelet_enforce_node_allocatable."""
+_CONTAINERD_1 = {("version",): "2"}
+"""As a dump, it has `tables.placed` give one key for all the forms of a setting."""
 
 
 def for_the_kubelet(variables: Variables) -> dict[str, Any]:
@@ -41,10 +46,8 @@ def for_the_kubelet(variables: Variables) -> dict[str, Any]:
     for row in table.APPLIED:
         if (row.only_with and not values.get(row.only_with)) or values.get(row.unless):
             values.pop(row.name, None)
-    for left in table.LEFT_TO_KUBESPRAY if variables[table.SWITCH] else ():
-        # We only compare these with the node, so one that cannot be read is Kubespray's to refuse.
-        with contextlib.suppress(ProvisionError, ValueError):
-            values.update(_left(left, variables))
+    if variables[table.SWITCH]:
+        values.update(_only_compared(variables))
     shared: list[str] = []
     with contextlib.suppress(ProvisionError):
         shared = sorted(map(str, variables.without_additions("kubelet_config_extra_args") or {}))
@@ -108,9 +111,28 @@ def _switch(name: str, given: object) -> bool:
         raise ProvisionError(f"{name} is {quoted(given)}. Use true or false.") from None
 
 
+def _only_compared(variables: Variables) -> dict[str, Any]:
+    """Return the variables that we only compare with the node. One that cannot be read is Kubespray's to refuse."""
+    values = {}
+    for left in table.LEFT_TO_KUBESPRAY:
+        with contextlib.suppress(ProvisionError, ValueError):
+            values.update(_left(left, variables))
+    for name in versions.NAMES:
+        with contextlib.suppress(ProvisionError):
+            if number := versions.number_in(str(variables.raw(name))):
+                values[name] = number
+    for row in COMPARED:
+        with contextlib.suppress(ProvisionError):
+            if wanted := _for_containerd(row, variables):
+                values[row.name] = wanted
+    return values
+
+
 def _left(row: Left, variables: Variables) -> dict[str, Any]:
     given = variables.raw(row.name)
-    if given in (None, "", [], {}):
+    if given in (None, [], {}) or (given == "" and not row.may_be_empty):
+        return {}
+    if row.unless and variables.raw(row.unless) is not None:
         return {}
     if row.only_with:
         other, needed = row.only_with
@@ -135,3 +157,63 @@ def _left(row: Left, variables: Variables) -> dict[str, Any]:
 
 def _not_set_by_us(labels: dict[Any, Any], ours: dict[Any, Any]) -> dict[str, str]:
     return {str(name): "" if value is None else str(value) for name, value in labels.items() if name not in ours}
+
+
+def _for_containerd(row: Compared, variables: Variables) -> list[Any]:
+    """Return what a variable asks of containerd, without what a variable of ours gives it."""
+    given = variables.raw(row.name)
+    if given in (None, [], {}) or any(variables.raw(other) is not None for other in row.unless):
+        return []
+    if row.kind is Kind.LOGINS:
+        return sorted(_registries_in(given) - _registries_with_our_login(variables))
+    ours = _our_settings(variables)
+    wanted = []
+    for key, value in _settings_in(row, given).items():
+        own = ours.get(tables.placed(_CONTAINERD_1, key))
+        is_ours = own is not None and containerd.is_same(row.kind, str(value), str(own))
+        if isinstance(value, (str, int, float)) and not is_ours:
+            wanted.append([list(key), str(value)])
+    return wanted
+
+
+def _settings_in(row: Compared, given: object) -> dict[Key, object]:
+    if row.kind is Kind.HANDLERS:
+        settings: dict[Key, object] = {}
+        for handler in (each for each in _mappings_in(given) if each.get("name")):
+            own_table = (*row.key, str(handler["name"]))
+            settings[(*own_table, "runtime_type")] = handler.get("type")
+            settings.update(_below((*own_table, "options"), handler.get("options")))
+        return settings
+    if row.kind is Kind.TABLE:
+        return _below(row.key, given)
+    if row.kind is Kind.SWITCH:
+        return {row.key: _switch(row.name, given)}
+    if row.kind is Kind.OPPOSITE_SWITCH:
+        return {row.key: not _switch(row.name, given)}
+    if row.kind is Kind.ONLY_IF_TRUE:
+        return {row.key: True} if _switch(row.name, given) else {}
+    return {row.key: given}
+
+
+def _below(above: Key, given: object) -> dict[Key, object]:
+    return {(*above, str(name)): value for name, value in given.items()} if isinstance(given, dict) else {}
+
+
+def _mappings_in(given: object) -> list[dict[Any, Any]]:
+    return [item for item in (given if isinstance(given, list) else [given]) if isinstance(item, dict)]
+
+
+def _our_settings(variables: Variables) -> dict[Key, object]:
+    given = None if variables["node_runtime_state"] == "absent" else variables["node_runtime_config"]
+    return {tables.placed(_CONTAINERD_1, key): value for key, value in config.leaves(given or {})}
+
+
+def _registries_in(logins: object) -> set[str]:
+    """Return the registries for which Kubespray has a whole login. Nothing else of a login leaves the controller."""
+    whole = [login for login in _mappings_in(logins) if "auth" in login or {"username", "password"} <= login.keys()]
+    return {containerd.registry_of(login["registry"]) for login in whole if isinstance(login.get("registry"), str)}
+
+
+def _registries_with_our_login(variables: Variables) -> set[str]:
+    logins = None if variables["image_pulls_state"] == "absent" else variables["image_pulls_logins"]
+    return {containerd.registry_of(str(host)) for host, login in (logins or {}).items() if login is not None}

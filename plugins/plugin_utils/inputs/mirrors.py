@@ -18,7 +18,8 @@ from .variables import Variables
 
 HOST = r"(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?"
 _MIRRORS = "image_pulls_mirrors"
-_KEYS = ("url", "ca", "client", "header", "skip_verify", "override_path", "trusted")
+_KEYS = ("url", "ca", "client", "header", "skip_verify", "override_path", "capabilities", "trusted")
+_CAPABILITIES = ("pull", "resolve", "push", "referrers")
 
 
 def ours(variables: Variables) -> dict[str, list[dict[str, Any]]]:
@@ -75,8 +76,14 @@ def _of_ours(registry: str, given: object) -> dict[str, Any]:
     overrides_path = urlsplit(url).path.startswith("/v2/")
     if fields.get("override_path") is not None:
         overrides_path = _switch(url, fields, "override_path")
+    capabilities = [str(each) for each in _listed(fields.get("capabilities"))]
+    for unknown in sorted(set(capabilities).difference(_CAPABILITIES)):
+        raise ProvisionError(f"{url} has the capability {quoted(unknown)}. {suggestion(unknown, _CAPABILITIES)}")
+    if capabilities and "pull" not in capabilities:
+        raise ProvisionError(f"The capabilities of {url} lack pull, so it would be no mirror. Add that.")
     return {
         **_options(url, fields),
+        **({"capabilities": capabilities} if capabilities else {}),
         "ca": [_authority(url, each) for each in _listed(fields.get("ca"))],
         "skip_verify": _switch(url, fields, "skip_verify") or None,
         "override_path": overrides_path or None,

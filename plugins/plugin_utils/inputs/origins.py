@@ -1,4 +1,4 @@
-"""Whether a value comes from Ansible Vault. Ansible has no public way to tell, so this file alone asks it."""
+"""Where a value comes from, such as Ansible Vault. Ansible has no public way to tell, so this file alone asks it."""
 
 from __future__ import annotations
 
@@ -34,6 +34,11 @@ def is_from_encrypted_file(text: str) -> bool:
 def loaded_files(loader: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield the path and the variables of each file of them that this process has loaded."""
     yield from ((path, found) for path, found in list(loader._FILE_CACHE.items()) if isinstance(found, dict))
+
+
+def load_variables(loader: Any, path: str) -> Any:
+    """Read a file of variables as Ansible's own plugin would, so that its Jinja can be evaluated."""
+    return loader.load_from_file(path, **({"trusted_as_template": True} if _HAS_TAGS else {}))
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import copy
 import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -66,7 +67,8 @@ class Request:
         """What takes back the halves that this very controller has done."""
         self.run_id = ""
         self._reboots = reboots
-        self.parts = {role: _spec(of_parts, role) for role in roles}
+        self.parts = {role: read_spec(of_parts, role) for role in roles}
+        self.may_adopt: bool = of_parts["kubenode_adopt"]
         self.may_run_hooks = bool(reboots) or not all(PARTS[role].is_only_labels for role in roles)
         of_kubelet = variables if self.may_run_hooks else Variables(lambda name: None)
         self.hooks = [name for name in HOOKS if of_kubelet.has_task_file(name)]
@@ -94,6 +96,12 @@ class Request:
         }
         return {"spec": json.dumps(spec)}
 
+    def of_controllers_half(self) -> Request | None:
+        """Return the request for only those parts that the controller sets, or None if they ask for nothing."""
+        alone = copy.copy(self)
+        alone.parts = {role: spec for role, spec in self.parts.items() if PARTS[role].for_controller}
+        return alone if any(any(spec.values()) for spec in alone.parts.values()) else None
+
     def supplies(self, needs: Mapping[str, Any]) -> dict[str, str]:
         """Make what only the controller can, for a node that has asked for it."""
         made = {}
@@ -106,7 +114,8 @@ class Request:
         return made
 
 
-def _spec(variables: Variables, role: str) -> dict[str, Any]:
+def read_spec(variables: Variables, role: str) -> dict[str, Any]:
+    """Return the fields of a part's Spec. What is wrong with the role's variables goes to `variables`."""
     if role in _READERS:
         return _READERS[role](variables)
     return {name.removeprefix(f"{role}_"): variables[name] for name in OF_ROLE[role]}

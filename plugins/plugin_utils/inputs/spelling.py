@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.kubespray import table
+from ...module_utils.pulls import kubespray_mirrors
 from . import additions
 from .argument_specs import VARIABLES
 
@@ -26,9 +27,12 @@ _OUR_PREFIXES = (
 )
 _KNOWN = {*VARIABLES, *(row.name for row in table.APPLIED), *(row.name for row in table.LEFT_TO_KUBESPRAY)}
 _MEANT = [*VARIABLES, *(row.name for row in table.APPLIED if row.is_for_every_layout)]
+_OF_KUBESPRAY = [*(row.name for row in table.APPLIED), table.SYSCTLS, kubespray_mirrors.VARIABLE]
 _FIRST_WORDS = sorted({name.partition("_")[0] for name in VARIABLES})
 _SIMILAR_WORD = 0.65
 _SIMILAR_NAME = 0.83
+# Kubespray has many names of its own that are near those which we apply.
+_ONE_LETTER_OFF = 0.92
 _NOT_SLIPS = {
     # Hooks and gates get the first two, and the Helm post-renderer reads the third.
     "kubelet_node_name",
@@ -46,13 +50,31 @@ def warnings(given: Mapping[str, Any]) -> list[str]:
 
     `given` holds the variables as they are written, so that none has to be templated.
     """
-    found = []
-    for name in sorted(map(str, given)):
-        if name in _KNOWN or name in _NOT_SLIPS or not _begins_like_ours(name.lower().partition("_")[0]):
-            continue
-        advice = None if additions.target_of(name) else _advice(name)
-        if advice and not _is_used(name, given):
-            found.append(f"{name} is no variable of kubenode.provision, which ignores it. {advice}")
+    return [f"{name} is no variable of kubenode.provision, which ignores it. {_advice(name)}" for name in slips(given)]
+
+
+def slips(given: Mapping[str, Any]) -> list[str]:
+    """Return the names that look like a misspelling of one of our variables."""
+    unknown = (name for name in sorted(map(str, given)) if name not in _KNOWN and name not in _NOT_SLIPS)
+    near = (name for name in unknown if _begins_like_ours(name.lower().partition("_")[0]))
+    return [name for name in near if not additions.target_of(name) and _advice(name) and not _is_used(name, given)]
+
+
+def is_known(name: str) -> bool:
+    return name in _KNOWN or name in _OF_KUBESPRAY
+
+
+def meant_by(given: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Map each misspelt name to the variables that it may stand for. Unlike `slips`, this covers all of Kubespray's."""
+    found = {}
+    for name in slips(given):
+        word = name.partition("__")[0].lower()
+        prefixes = tuple(prefix for prefix in _OUR_PREFIXES if word.startswith(prefix))
+        close = [word] if word in _KNOWN else difflib.get_close_matches(word, _MEANT, cutoff=_SIMILAR_NAME)
+        found[name] = [*close, *(each for each in VARIABLES if each.startswith(prefixes))]
+    for name in (name for name in map(str, given) if not is_known(name) and name not in found):
+        close = difflib.get_close_matches(name.lower(), _OF_KUBESPRAY, n=1, cutoff=_ONE_LETTER_OFF)
+        found.update({name: close} if close and not _is_used(name, given) else {})
     return found
 
 

@@ -112,6 +112,8 @@ class Scope(NamedTuple):
     """What is wrong with those."""
     began: float = 0
     """On the monotonic clock."""
+    salt: str = ""
+    """With it, the nodes of one run can show that they have the same secret, and not what that is."""
 
 
 class Agenda(NamedTuple):

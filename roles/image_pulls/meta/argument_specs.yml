@@ -24,7 +24,8 @@ argument_specs:
       image_pulls_mirrors:
         description:
           - For each registry, or V(_default) for all others, a list of mirrors to try before it.
-          - A mirror is an address, or a mapping with C(url), C(ca), C(client), C(header), C(skip_verify), C(override_path) and C(trusted).
+          - A mirror is an address, or a mapping with C(url), C(ca), C(client), C(header), C(skip_verify), C(override_path),
+            C(capabilities) and C(trusted).
         type: dict
       image_pulls_fallback:
         description: Whether a registry is asked itself when its mirrors fail. Set it to V(false) at an air-gapped site.
