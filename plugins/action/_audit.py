@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ansible.errors import AnsibleConnectionFailure
+
 from ..module_utils.audit import cis
 from ..module_utils.audit.findings import Finding, drift, unchecked
 from ..module_utils.host.errors import ProvisionError, quoted, suggestion
@@ -38,13 +40,15 @@ class ActionModule(ModuleAction, ClusterAction):
         return {**options, **asked, "_code": archive.CODE}
 
     def act(self) -> Result:
-        result = super().act()
-        if result.get("audit"):
-            findings = result["audit"]["findings"]
-            told = result["audit"].pop("for_controller", None)
-            findings += self._of_controllers_half(told, findings) if told else []
-            findings += self.secrets_of_a_failure().hide([each.to_json() for each in self._unchecked])
-        return {**result, "has_settings": wrong_inventory.has_settings(self.task_vars)}
+        try:
+            result = super().act()
+        except AnsibleConnectionFailure as error:
+            result = {"unreachable": True, "msg": str(error)}
+        told = result.get("audit", {}).pop("for_controller", None)
+        if told:
+            result["audit"]["findings"] += self._of_controllers_half(told, result["audit"]["findings"])
+        bad_values = self.secrets_of_a_failure().hide([each.to_json() for each in self._unchecked])
+        return {**result, "bad_values": bad_values, "has_settings": wrong_inventory.has_settings(self.task_vars)}
 
     def _readable_request(self) -> Request:
         """Return the request for each role whose variables are right."""

@@ -1,9 +1,8 @@
 import json
-import shutil
 
 import pytest
 
-from api.conftest import NodeObject
+from api.conftest import joined
 from lab import planning
 from lab.binaries import client
 from lab.collection import Ansible
@@ -34,10 +33,13 @@ def uid_of(node):
 
 @pytest.fixture
 def run(control_plane, machine, node):
+    def connect():
+        return objects.connect(str(control_plane.admin_kubeconfig))
+
     def converge(given, wait=0, said=None):
         wishes = planning.node_spec(given, ["node_admin"]).parts["node_admin"]
         said = said or claims(Root(str(machine.path)), wishes.rule_taints)
-        return node_admin.converge(lambda: objects.connect(str(control_plane.admin_kubeconfig)), wishes, said, wait)
+        return node_admin.converge(connect, wishes, said, wait, node_admin.Adoption(given.get("kubenode_adopt", False)))
 
     return converge
 
@@ -78,6 +80,26 @@ def test_what_others_have_set_stays_theirs(run, node):
     run(BOTH)
     run({"node_admin_state": "absent", **BOTH})
     assert node.labels() == {ROLE: "", "zone": "a"}
+
+
+def set_by_hand(node):
+    node.set_labels({"zone": "a", "rack": "r1"})
+    taint = {"key": "example.com/gpu", "value": "false", "effect": "NoSchedule"}
+    node.admin.call("PATCH", f"/api/v1/nodes/{node.name}", {"spec": {"taints": [taint]}})
+
+
+def test_adoption_names_each_label_and_taint_and_none_is_ever_absent(run, node):
+    set_by_hand(node)
+    given = {"node_admin_labels": {"zone": "b", "rack": "r1"}, "node_admin_taints": [GPU]}
+    with pytest.raises(ProvisionError, match=r"(?s)label zone to b.*kubenode_adopt: true.*taint example\.com/gpu"):
+        run(given)
+    with node.history("zone", "rack") as seen:
+        lines = [change.line() for change in run({**given, "kubenode_adopt": True}).changes]
+    assert (seen, taints(node)) == ([["a", "r1"], ["b", "r1"]], [GPU])
+    assert [line.endswith("because kubenode_adopt takes it over") for line in lines] == [True] * 3
+    assert not run(given).changed
+    run({})
+    assert (node.labels().keys() & {"zone", "rack"}, taints(node)) == (set(), [])
 
 
 def test_a_list_that_was_edited_removes_nothing(run, node):
@@ -134,12 +156,7 @@ def test_a_bad_value_is_refused(given, says):
 @pytest.mark.slow
 def test_site_rolls_an_evicting_taint_in_batches_and_the_audit_sees_drift(control_plane, installed, tmp_path):
     fleet = StandIns(Ansible(installed, tmp_path), "a", "b")
-    nodes = [NodeObject(control_plane) for _ in fleet.nodes]
-    for node, machine in zip(nodes, fleet.nodes.values(), strict=True):
-        node.create()
-        for file in (control_plane.authority.certificate, node.kubeconfig.with_suffix(".pem")):
-            machine.write(str(file), file.read_text())
-        shutil.copy(node.kubeconfig, machine.at("/etc/kubernetes/kubelet.conf"))
+    nodes = [joined(control_plane, machine) for machine in fleet.nodes.values()]
     add_pod(nodes[0], "stuck")
     given = {
         "node_admin_taints": ["example.com/out:NoExecute"],
@@ -162,6 +179,23 @@ def test_site_rolls_an_evicting_taint_in_batches_and_the_audit_sees_drift(contro
     play = [{"hosts": "all", "gather_facts": False, "roles": ["kubenode.provision.node_admin"]}]
     assert fleet.ansible.run(play, fleet.inventory(given)).changed == 1
     wait_for("the second taint", lambda: len(taints(nodes[1])) == 2, 5)
+
+
+def test_a_failed_gate_gives_adopted_labels_and_taints_back(control_plane, installed, tmp_path):
+    fleet = StandIns(Ansible(installed, tmp_path), "a")
+    node = joined(control_plane, fleet["a"])
+    set_by_hand(node)
+    given = {
+        "node_admin_labels": {"zone": "b", "rack": "r1"},
+        "node_admin_taints": [GPU],
+        "kubenode_adopt": True,
+        "kubenode_kubeconfig": str(control_plane.admin_kubeconfig),
+        "kubenode_gate": fleet.gate("kubenode_gate_phase == 'after'"),
+    }
+    with node.history("zone", "rack") as seen:
+        fleet.site(given, "--tags=node_admin").failed()
+    assert seen == [["a", "r1"], ["b", "r1"], ["a", "r1"]]
+    assert (SEAL in node.labels(), taints(node)) == (False, ["example.com/gpu=false:NoSchedule"])
 
 
 def test_absent_on_a_node_that_is_cut_off_removes_the_taints_or_fails(run, machine, node, edit_kubeconfig):

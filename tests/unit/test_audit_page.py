@@ -140,6 +140,7 @@ def test_the_playbook_fails_on_hosts_that_cannot_be_audited_and_still_writes_its
     findings = json.loads((tmp_path / "kubenode-audit/audit.json").read_text())["findings"]
     assert [(finding["host"], finding["kind"]) for finding in findings] == [
         ("away", "unreachable"),
+        ("typo", "unreachable"),
         ("typo", "unchecked"),
     ]
     assert (outcome.code, outcome.changed, bool(re.search("swap_size is '4X'", outcome.output))) == (2, 0, True)

@@ -288,3 +288,18 @@ def test_the_refusals_of_all_parts_come_at_once(machine):
     wanted = {**kubelet("{maxpods: 1, userNamespaces: {idsPerPod: 1}}"), **swap("8M", encrypt=True)}
     with pytest.raises(ProvisionError, match=r"(?s)systemd-cryptsetup is missing.*Did you mean maxPods.*1\.32 lacks"):
         make_plan(machine, {}, wanted, "1.32.3")
+
+
+def test_a_node_lists_all_its_refusals_at_once(machine):
+    (machine.features_dir / "zz").write_text("a=2")
+    given = {
+        "node_tuning_sysctls": {"vm.no_such_key": 1, "vm.nor_this": 1},
+        "kubelet_config_extra_args": {"maxPod": 9},
+        "feature_files": {"rack": {"labels": {"a": 1}}},
+        "swap_backend": "device",
+        "swap_device": "/dev/missing",
+    }
+    with pytest.raises(ProvisionError) as refused:
+        planning.plan(machine, planning.node_spec(given))
+    wanted = ("vm.no_such_key", "vm.nor_this", "maxPod", "features.d/zz", "/dev/missing")
+    assert [words for words in wanted if words not in str(refused.value)] == [], refused.value

@@ -15,6 +15,7 @@ from ..host.units import HEADER
 
 # No package owns these. They come with a cloud's image, an installer or a network plugin.
 _OF_PROGRAMS = ("*-cloudimg-*", "kubespray-*", "kube_proxy-ipvs.conf", "*-override_cilium.conf")
+_RPM_DATABASES = ("/var/lib/rpm", "/usr/lib/sysimage/rpm")
 
 
 class Authors:
@@ -45,8 +46,9 @@ class Authors:
             if self._root.exists("/var/lib/dpkg/status"):
                 package = self._run("dpkg", below, "--search", path).splitlines()[-1].partition(": ")[0]
                 return self._is_unchanged(path, "dpkg", below, "--verify", *package.split(", "))
-            self._run("rpm", below, "--query", "--file", path)
-            return self._is_unchanged(path, "rpm", below, "--verify", "--file", path)
+            if any(map(self._root.exists, _RPM_DATABASES)):
+                self._run("rpm", below, "--query", "--file", path)
+                return self._is_unchanged(path, "rpm", below, "--verify", "--file", path)
         return False
 
     def _is_unchanged(self, path: str, *verify: str) -> bool:

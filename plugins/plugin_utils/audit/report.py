@@ -31,7 +31,8 @@ def build(results: Mapping[str, Mapping[str, Any]], time: str, skipped: Collecti
     is_survey = not any(result.get("has_settings", True) for result in results.values() if result.get("audit"))
     for node in nodes:
         has_settings = results[node["host"]].get("has_settings", True)
-        counted = (each for each in node["findings"] if has_settings or _holds_with_no_variables(each, is_survey))
+        found = [*node["findings"], *results[node["host"]].get("bad_values", ())]
+        counted = (each for each in found if has_settings or _holds_with_no_variables(each, is_survey))
         node["findings"] = [finding for finding in counted if finding["kind"] not in skipped]
     findings = [{"host": node["host"], **finding} for node in nodes for finding in node["findings"]]
     for node in nodes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import math
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -117,7 +118,8 @@ def _scalar(value: object) -> str:
     """Return a value as YAML. Text stays text, also where YAML would see a number in it, or Ansible a template."""
     if not isinstance(value, str):
         return json.dumps(value)
+    quoted = yaml.safe_dump(value, default_style='"', width=math.inf).rstrip("\n")
     if re.search(r"\{[{%#]|^#jinja2", value):
-        return f"!unsafe {json.dumps(value)}"
+        return f"!unsafe {quoted}"
     is_plain = re.fullmatch(r"[\w/][\w./=+-]*", value, re.ASCII) and yaml.safe_load(value) == value
-    return value if is_plain else json.dumps(value)
+    return value if is_plain else quoted
