@@ -175,7 +175,7 @@ def test_labels_and_taints_of_programs_go_in_comments():
     }
     written = text.of([*node_object.labels(node), *node_object.taints(node, None)], str, text.VaultVariables())
     assert yaml.safe_load(written) == {"node_admin_labels": {"rack": "r1"}, "node_admin_taints": ["db=a:NoSchedule"]}
-    for words in ("set by gpu-operator", '"pool=a", set by kubelet', "control-plane", "unschedulable"):
+    for words in ("set by gpu-operator", "pool=a, set by kubelet", "control-plane", "unschedulable"):
         assert words in written
 
 
