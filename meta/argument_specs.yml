@@ -2,7 +2,7 @@
 # The variables of the playbooks. Those of the roles are in roles/*/meta/argument_specs.yml.
 argument_specs:
   site:
-    short_description: Plan every node, then change them in batches. The playbooks rollback and reboot take these too
+    short_description: Plan every node, then change them in batches. The playbooks rollback, reboot and maintain take these too
     options:
       kubenode_hosts:
         description:
@@ -33,7 +33,7 @@ argument_specs:
         description:
           - Whether to cordon and drain a node for its change, with the node's own credentials.
           - V(needed) drains for the changes that would harm running pods, and V(always) for every restart of the kubelet.
-          - If it is unset, only a reboot gets a drain.
+          - If it is unset, only a reboot and C(maintain) get a drain.
         type: str
         choices: [never, needed, always, null]
       kubenode_drain_timeout:
@@ -51,6 +51,10 @@ argument_specs:
           - A trial boot that no run has reached by then ends by itself.
         type: int
         default: 600
+      kubenode_reboot_retry:
+        description: Whether to try a kernel that has failed its trial, or that lacks its initramfs or a module of DKMS.
+        type: bool
+        default: false
       kubenode_adopt:
         description: Whether to take over a label, a taint or a mirror's file that the inventory names and someone else has set.
         type: bool
@@ -81,9 +85,19 @@ argument_specs:
     short_description: Reboot the nodes that need it, in batches
     options:
       kubenode_reboot_all:
-        description: Whether to reboot every node. After a run that has stopped, the next takes only the nodes that were left.
+        description: Whether to reboot every node, also in C(maintain). After a run that has stopped, the next takes only the nodes that were left.
         type: bool
         default: false
+  maintain:
+    short_description: Run your tasks on each node while it is drained, reboot it if need be, and prove it
+    options:
+      kubenode_tasks:
+        description: The absolute path of your file of tasks.
+        type: str
+      kubenode_tasks_when:
+        description: Whether this host gets the tasks. With V(false) it is left out.
+        type: bool
+        default: true
   audit:
     short_description: Report on every node, and change nothing
     options:

@@ -27,12 +27,14 @@ class ActionModule(RolloutAction):
             "plan": self._plan,
             "enter_gate": lambda: self._enter_gate(own),
             "change": lambda: self._change(own),
+            "enter_tasks": lambda: {"is_due": own.enter_tasks()},
         }
         if step in with_a_result:
             return with_a_result[step]()
         visited = str(self._task.args.get("visited"))
         others: dict[str, Callable[[], object]] = {
             "lock": lambda: lock.take(self.rollout, self, visited, set(self.task_vars["groups"]["all"])),
+            "recall": lambda: continuity.recall(self.rollout, self),
             "owe_reboot": self._owe_reboot,
             "renew": lambda: steps.renew_lock(self.rollout, self, self.host, visited),
             "check": lambda: own.check(int(self._task.args["number"])),
@@ -54,11 +56,14 @@ class ActionModule(RolloutAction):
         """
         run, slips = self.rollout, spelling.warnings(self.task_vars)
         run.forget_plan(self.host)
-        if not (self.roles or self.playbook is Playbook.REBOOT):
+        if not (self.roles or self.playbook in (Playbook.REBOOT, Playbook.MAINTAIN)):
             run.note_plan(self.host, HostPlan(Answer(), has_settings=False))
             return {"skipped": True, "msg": "The tags choose no role."}
         named = str(run.scope.get().variables.get("kubenode_rollback_run") or rollback.NEWEST)
         try:
+            if self.playbook is Playbook.MAINTAIN and self._is_left_out():
+                run.note_plan(self.host, HostPlan(Answer(is_control_plane=self.is_control_plane_by_group)))
+                return {"skipped": True, "msg": "kubenode_tasks_when is false."}
             plan = self.plan_or_lose_host(named if self.playbook is Playbook.ROLLBACK else "", {})
             answer = plan.answer._replace(warnings=[*slips, *plan.answer.warnings])
             run.note_plan(self.host, plan._replace(answer=answer))
@@ -74,6 +79,12 @@ class ActionModule(RolloutAction):
         # Only the plan's next step knows which run a rollback takes back.
         is_certain = self._task.check_mode and self.playbook is not Playbook.ROLLBACK
         return {"changed": answer.changed, "diff": answer.diff} if is_certain else {}
+
+    def _is_left_out(self) -> bool:
+        variables = self.variables()
+        is_wanted = variables["kubenode_tasks_when"]
+        variables.raise_problems()
+        return not is_wanted
 
     def _owe_reboot(self) -> None:
         try:

@@ -49,9 +49,13 @@ options:
   approved:
     description: Refuse a change whose lines have another digest.
     type: str
-  before_boot:
-    description: Only in the call that follows a reboot. It holds how the node stood in its cluster before that.
+  before:
+    description: After a reboot or the user's tasks, how the node stood in its cluster before those.
     type: dict
+  has_rebooted:
+    description: Whether this is the call that follows a reboot.
+    type: bool
+    default: false
 """
 
 EXAMPLES = """
@@ -76,7 +80,8 @@ OPTIONS = {
     "needs_lease": {"type": "bool", "default": False},
     "is_last_check": {"type": "bool", "default": True},
     "approved": {"type": "str"},
-    "before_boot": {"type": "dict"},
+    "before": {"type": "dict"},
+    "has_rebooted": {"type": "bool", "default": False},
 }
 
 

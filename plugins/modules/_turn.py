@@ -13,13 +13,13 @@ extends_documentation_fragment:
   - kubenode.provision.common
   - kubenode.provision.common.code
 description:
-  - Internal to the playbooks C(site), C(rollback) and C(reboot).
+  - Internal to the playbooks C(site), C(rollback), C(reboot) and C(maintain).
   - It may change in any release, so use those instead.
 options:
   step:
     description: What to do.
     type: str
-    choices: [lock, renew, unlock, look, judge, look_at_quorum, owe_reboot, tell_boot]
+    choices: [lock, renew, unlock, look, judge, look_at_quorum, owe_reboot, tell_boot, tell_unfinished]
     required: true
   given:
     description: The options of that step in JSON. As one text, they stay out of the node's journal.
@@ -41,7 +41,17 @@ OPTIONS = {
     "_code": bundle.UNLOGGED,
     "step": {
         "type": "str",
-        "choices": ["lock", "renew", "unlock", "look", "judge", "look_at_quorum", "owe_reboot", "tell_boot"],
+        "choices": [
+            "lock",
+            "renew",
+            "unlock",
+            "look",
+            "judge",
+            "look_at_quorum",
+            "owe_reboot",
+            "tell_boot",
+            "tell_unfinished",
+        ],
         "required": True,
     },
     "given": bundle.UNLOGGED,

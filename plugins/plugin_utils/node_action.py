@@ -59,7 +59,8 @@ class NodeAction(ClusterAction):
         # A trial that fails reboots the node a second time.
         while answer.ends_boot:
             self._wait_for_boot_after(answer.ends_boot, request.reboot_timeout)
-            later = self._change_with(request, supplies, {**options, "before_boot": first.standing._asdict()})
+            going_on = {"before": first.standing._asdict(), "has_rebooted": True}
+            later = self._change_with(request, supplies, {**options, **going_on})
             answer = first.continued_by(later)
         return answer.followed_by(self._finish_on_controller(request, answer)).without(self.secrets())
 
@@ -116,7 +117,7 @@ class NodeAction(ClusterAction):
             raise ChangeError("The node has not rebooted. See `systemd-inhibit --list` there, and run again.")
         raise ChangeError(
             f"The node has not come back within {3 * seconds} s of its reboot. Look at its console. If it hangs in a "
-            "trial of kernel arguments, a reset boots it on its old ones. Then run again."
+            "trial of a kernel or of its arguments, a reset boots it on the old ones. Then run again."
         )
 
     def _finish_on_controller(self, request: Request, answer: Answer) -> Answer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Mapping
 from functools import cached_property
@@ -27,6 +28,7 @@ from .rollout.state import Playbook, Run
 from .rollout.task_files import TaskFiles
 
 _CONTROL_PLANE_GROUPS = {"kube_control_plane", "etcd"}
+_TASKS = "kubenode_tasks"
 
 
 class RolloutAction(NodeAction):
@@ -65,8 +67,7 @@ class RolloutAction(NodeAction):
     def plan_or_lose_host(self, takes_back: str, undo_on_controller: Mapping[str, Mapping[str, Any]]) -> HostPlan:
         """Plan the host's change. Raise AnsibleConnectionFailure if it cannot be reached."""
         variables = self.variables()
-        files = TaskFiles(self._task.get_play(), self._loader)
-        paced = HostPlan(Answer()) if self.role else pacing.read(variables, files.digest)
+        paced = HostPlan(Answer()) if self.role else pacing.read(variables, self._task_files.digest)
         wants_facts, batch_by = variables["kubenode_gather_facts"], variables["kubenode_batch_by"]
         request = self._request(variables, takes_back, undo_on_controller)
         counts_the_down = not self.role and self.rollout.scope.get().variables.get("kubenode_max_down") is not None
@@ -77,7 +78,7 @@ class RolloutAction(NodeAction):
         answer = answer._replace(
             altered=(),
             warnings=self.secrets().hide([*request.warnings, *answer.warnings]),
-            is_control_plane=answer.is_control_plane or bool(_CONTROL_PLANE_GROUPS & {*self.task_vars["group_names"]}),
+            is_control_plane=answer.is_control_plane or self.is_control_plane_by_group,
             owes_hook=answer.owes_hook and request.may_run_hooks,
             owed=None if self.role else answer.owed,
         )
@@ -89,12 +90,15 @@ class RolloutAction(NodeAction):
             safeguards=paced.safeguards._replace(zone=zone, is_control_plane=answer.is_control_plane),
             has_settings=wrong_inventory.has_settings(self.task_vars),
             takes_back=takes_back,
+            runs_tasks=bool(request.tasks),
         )
 
     def change_host(self, order: Order) -> Answer:
         plan, variables = order.plan, self.variables()
         request = self._request(variables, plan.takes_back, order.undo_on_controller, plan.answer.has_no_need_to_reboot)
-        request.run_id = order.run_id
+        request.run_id, request.have_tasks_run = order.run_id, bool(order.prepared)
+        if order.prepared:
+            self._forget_python()
         answer = self.change(
             request,
             plan.answer.needs,
@@ -103,9 +107,14 @@ class RolloutAction(NodeAction):
             watch=order.is_watched,
             is_last_check=order.is_last_check,
             approved=plan.answer.digest if order.is_approved else "",
+            before=order.prepared.standing._asdict() if order.prepared else None,
         )
         self._keep_facts(variables["kubenode_gather_facts"])
-        return answer
+        if not order.prepared:
+            return answer
+        # The plan could not know whether the tasks would call for a reboot.
+        told = [*(change.line() for change in answer.changes), *answer.proven]
+        return order.prepared.continued_by(answer)._replace(proven=told)
 
     def hidden(self, error: object) -> str:
         return str(self.secrets_of_a_failure().hide(str(error)))
@@ -118,7 +127,38 @@ class RolloutAction(NodeAction):
 
     def hooks_for_the_tasks(self, plan: HostPlan) -> Result:
         """Return the result that makes the tasks that follow run the user's hooks around the change."""
-        return {"hooks": list(plan.hooks), "node_name": plan.answer.node_name, "role": self.role}
+        return {
+            "hooks": list(plan.hooks),
+            "node_name": plan.answer.node_name,
+            "role": self.role,
+            "runs_tasks": plan.runs_tasks,
+        }
+
+    @property
+    def is_control_plane_by_group(self) -> bool:
+        return bool(_CONTROL_PLANE_GROUPS & {*self.task_vars["group_names"]})
+
+    @cached_property
+    def _task_files(self) -> TaskFiles:
+        return TaskFiles(self._task.get_play(), self._loader)
+
+    def _forget_python(self) -> None:
+        """Have Ansible look for the node's Python again, since the user's tasks may have replaced it."""
+        facts = self.task_vars.get("ansible_facts", {})
+        self.task_vars["ansible_facts"] = {
+            name: facts[name] for name in facts if name != "discovered_interpreter_python"
+        }
+
+    def _request_for_tasks(self, variables: Variables) -> Request:
+        tasks = {}
+        if not variables.has_task_file(_TASKS) and not variables.is_refused(_TASKS):
+            variables.problems.append(f"{_TASKS} is not set. Name your file, as in -e {_TASKS}=$PWD/patch.yml.")
+        elif os.path.isfile(path := variables[_TASKS] or ""):
+            with variables.checking():
+                tasks = {"name": os.path.basename(path), "digest": self._task_files.digest(_TASKS, path)}
+        request = Request(variables, [], reboots="all" if variables["kubenode_reboot_all"] else "needed")
+        request.tasks = tasks
+        return request
 
     def _refuse_slips(self, answer: Answer, variables: Variables, request: Request) -> None:
         files = unread_files.find(self.task_vars, self._loader)
@@ -128,6 +168,8 @@ class RolloutAction(NodeAction):
     def _request(
         self, variables: Variables, takes_back: str, undo: Mapping[str, Mapping[str, Any]], is_marked: bool = False
     ) -> Request:
+        if self.playbook is Playbook.MAINTAIN:
+            return self._request_for_tasks(variables)
         if self.playbook is Playbook.REBOOT:
             asked_for = "all" if variables["kubenode_reboot_all"] else "needed"
             return Request(variables, [], reboots="marked" if is_marked else asked_for)

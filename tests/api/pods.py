@@ -7,9 +7,10 @@ class Pods:
         node.admin.call("POST", "/api/v1/namespaces", {"metadata": {"name": node.name}})
         node.admin.call("POST", f"/api/v1/namespaces/{node.name}/serviceaccounts", {"metadata": {"name": "default"}})
 
-    def add(self, name, owner="ReplicaSet", gpus=0, **spec):
+    def add(self, name, owner="ReplicaSet", gpus=0, annotations=None, **spec):
         owners = [{"apiVersion": "apps/v1", "kind": owner, "name": name, "uid": "1", "controller": True}]
         metadata = {"name": name, "labels": {"app": name}, "ownerReferences": owners if owner else []}
+        metadata["annotations"] = annotations
         container = {"name": "a", "image": "a", "resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else {}}}
         spec.update(nodeName=self._node.name, terminationGracePeriodSeconds=0, containers=[container])
         self._node.admin.call("POST", self._path, {"metadata": metadata, "spec": spec})

@@ -80,8 +80,32 @@ def test_a_drain_that_times_out_names_the_budget_and_changes_nothing(fleet, mach
     pods.protect("web")
     output = fleet.site({**CHANGE, "kubenode_drain_timeout": 1}).failed().output
     assert f"Still on the node: {node.name}/web (The API server answered 429: The disruption budget web" in output
+    assert "kubenode_drain: never" in output
     assert not machine.at(WRITTEN).exists()
     assert not node.admin.is_cordoned(node.name)
+
+
+def test_the_plan_names_each_pod_whose_budget_lets_nothing_go_and_evicts_none(machine, node, pods):
+    for name, may_go in {"dns": 0, "shop": 1}.items():
+        pods.add(name)
+        pods.protect(name, may_go)
+    pods.add("free")
+    warnings = planning.plan(machine, planning.node_spec(CHANGE, ["swap"])).warnings
+    assert f"A disruption budget lets nothing go now of {node.name}/dns. The drain waits" in " ".join(warnings)
+    assert pods.names() == ["dns", "free", "shop"]
+
+
+def test_a_pod_that_is_not_safe_to_evict_stops_a_drain_that_would_lose_its_data(machine, node, pods):
+    def plan(**more):
+        return planning.plan(machine, planning.node_spec({**CHANGE, **more}, ["swap"]))
+
+    mark = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    pods.add("stateless", annotations=mark)
+    assert plan().actions
+    pods.add("build", annotations=mark, volumes=[{"name": "cache", "emptyDir": {}}])
+    with pytest.raises(ProvisionError, match=f"emptyDir data of {node.name}/build, which is marked"):
+        plan()
+    assert plan(kubelet_allow_pod_loss=True).actions
 
 
 def test_a_pod_with_no_controller_is_not_evicted(fleet, pods):

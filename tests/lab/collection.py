@@ -22,6 +22,7 @@ FIRST_RELEASE = "342abc8"
 SECOND_RELEASE = "fd13d22"
 THIRD_RELEASE = "73c498b"
 SITE = "kubenode.provision.site"
+MAINTAIN = "kubenode.provision.maintain"
 ROLLBACK = "kubenode.provision.rollback"
 AS_ROOT = {"hosts": "all", "gather_facts": False, "become": True}
 """The head of a play for lab nodes."""

@@ -1,4 +1,4 @@
-"""The variables of the manual's recipes, and of its page on adopting a fleet."""
+"""The variables of the manual's recipes, and what its other pages have to be copied."""
 
 from __future__ import annotations
 
@@ -17,3 +17,7 @@ POOLS: dict[str, str] = dict(
     re.findall(r"(?s)```yaml\n# group_vars/(\w+)\.yml\n(.*?)```", (CHECKOUT / "docs/adopting.md").read_text())
 )
 """The text of each file in group_vars on the page "Adopting a fleet"."""
+TASKS: dict[str, str] = dict(
+    re.findall(r"(?s)```yaml\n# (\w+)\.yml\n(.*?)```", (CHECKOUT / "docs/maintain.md").read_text())
+)
+"""The text of each file of tasks on the page on `maintain`."""

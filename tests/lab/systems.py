@@ -46,9 +46,14 @@ class System(NamedTuple):
 
 # These packages are only unpacked. The test of a lived-in node turns them on.
 _OF_A_LIVED_IN_NODE = ("rust-coreutils", "sudo-rs", "tuned")
+_APT = ("apt", "diffutils", "dpkg", "python3-apt")
 SYSTEMS = {
     "debian13": System(
-        "trixie", "ops", "2.3", more_packages=("systemd-cryptsetup", *_OF_A_LIVED_IN_NODE), has_intermediate_ca=True
+        "trixie",
+        "ops",
+        "2.3",
+        more_packages=("systemd-cryptsetup", *_OF_A_LIVED_IN_NODE, *_APT),
+        has_intermediate_ca=True,
     ),
     "debian13-uefi": System("trixie", "ops", "2.3", more_packages=("dosfstools", "systemd-boot")),
     "debian12": System("bookworm", "root", "1.6", kubelet="1.30.3"),

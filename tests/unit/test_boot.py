@@ -74,6 +74,7 @@ def test_what_a_command_line_lacks(line, wanted, lacking):
         pytest.param(['a="b c"'], "letters, digits", id="quotes"),
         pytest.param(["--"], "letters, digits", id="the end of the kernel's words"),
         pytest.param(["init=/bin/sh"], "would not end", id="no systemd"),
+        pytest.param(["panic=0"], "would not end", id="another value than the trial's"),
     ],
 )
 def test_arguments_that_are_refused_on_the_controller(given, says):
@@ -81,9 +82,13 @@ def test_arguments_that_are_refused_on_the_controller(given, says):
         planning.request({"node_boot_kernel_args": given})
 
 
+def test_an_argument_that_every_trial_has_may_be_set():
+    assert planning.request({"node_boot_kernel_args": ["rd.shell=0"]}).parts["node_boot"]["kernel_args"]
+
+
 def test_an_addition_may_repeat_a_count():
     given = {"node_boot_kernel_args": PAGES.split()[:2], "node_boot_kernel_args__small": PAGES.split()[2:]}
-    assert planning.request(given).parts["node_boot"] == {"kernel_args": PAGES.split()}
+    assert planning.request(given).parts["node_boot"]["kernel_args"] == PAGES.split()
 
 
 @pytest.mark.parametrize(
@@ -109,18 +114,22 @@ def test_a_trial_entry_is_never_remembered_and_leaves_the_entries_of_others(ubun
     assert custom.read_text().count(" a=1\n") == 2
     assert "savedefault" not in custom.read_text()
     assert "recordfail" not in custom.read_text()
+    assert "initrdfail" not in custom.read_text()
     subprocess.run(once.commands()[-1].words, check=True)
     assert custom.read_text() == "menuentry theirs {\n}\n"
 
 
 def test_the_plan_names_one_reboot_and_the_kernel_that_it_brings(ubuntu):
-    ubuntu.write("/boot/grub/grub.cfg", MENU.replace('default="0"', 'default="1>0"'))
+    menu = MENU.replace('default="0"', 'default="1>0"').replace(
+        "6.2.0 root=UUID=1 ro  quiet", "6.2.0 root=UUID=1 ro  quiet\ninitrd /initrd.img-6.2.0"
+    )
+    ubuntu.write("/boot/grub/grub.cfg", menu)
     ubuntu.write("/lib/modules/6.2.0/modules.dep", "")
     made = plan(ubuntu, {**IOMMU, "kubelet_max_pods": 90})
     assert made.disruption is Disruption.REBOOT
     assert planning.lines(made)[:2] == [
         "machine: running → rebooted, because kernel arguments change",
-        "kernel: 6.1.0-13-amd64 → 6.2.0, because the next boot starts it",
+        "kernel: 6.1.0-13-amd64 → 6.2.0, because it is new, and is tried for one boot",
     ]
     assert {"kernel arguments: none of ours → iommu=pt", "kubelet maxPods: unset → 90"} <= set(planning.lines(made))
 
@@ -182,6 +191,15 @@ def test_the_rest_is_planned_for_the_cgroups_that_the_boot_brings(ubuntu):
         pytest.param(
             {"/etc/default/grub.d/zzz.cfg": "GRUB_CMDLINE_LINUX_DEFAULT=quiet"}, {}, {}, "overrides", id="later"
         ),
+        pytest.param(
+            {"/boot/grub/grub.cfg": MENU.replace(" quiet", " module_blacklist=irdma,mgag200 quiet")},
+            {},
+            {"node_boot_kernel_args": ["module_blacklist=nouveau"]},
+            "give just one: module_blacklist=irdma,mgag200,nouveau",
+            id="a second module_blacklist",
+        ),
+        pytest.param({}, {}, {"node_boot_removed_kernel_args": ["root"]}, "has to give", id="no root"),
+        pytest.param({}, {}, {"node_boot_removed_kernel_args": ["iommu=pt"]}, "both have", id="added and removed"),
         pytest.param({"/run/ostree-booted": ""}, {}, {}, "where its image is built", id="an image"),
         pytest.param({"/etc/fstab": "UUID=2 /data xfs defaults"}, {}, {}, "would not come back", id="a missing disk"),
         pytest.param({}, {}, {"node_boot_kernel_args": ["a=" + "b" * 2000]}, "too long", id="too long"),
@@ -219,7 +237,7 @@ def test_red_hats_entries_and_later_kernels_get_the_arguments_and_lose_them_agai
     }
     for path, text in files.items():
         machine.write(path, text)
-    machine.write("/boot/grub2/grub.cfg", "save_env next_entry\nsource custom.cfg\n")
+    machine.write("/boot/grub2/grub.cfg", "save_env next_entry\nblscfg\nsource custom.cfg\n")
     environment = machine.write(
         "/boot/grub2/grubenv", "kernelopts=root=/dev/a ro\n" if "$kernelopts" in options else ""
     )
@@ -233,10 +251,12 @@ def test_red_hats_entries_and_later_kernels_get_the_arguments_and_lose_them_agai
         return loaders.find(Root(str(machine.path)), run)
 
     loader().once(Edit([], PAGES.split())).apply()
-    assert f"linux /vmlinuz root=/dev/a ro $tuned_params {PAGES}\n" in machine.at("/boot/grub2/custom.cfg").read_text()
     for action in loader().lasting(Edit([], PAGES.split())):
         action.apply()
     assert arguments.missing(loader().next_boot().words, PAGES.split()) == []
+    assert (
+        f"linux /vmlinuz {' '.join(loader().next_boot().words)}\n" in machine.at("/boot/grub2/custom.cfg").read_text()
+    )
     assert [PAGES in machine.at(path).read_text() for path in list(files)[1:]] == [False, True, True]
     assert loader().lasting(Edit(PAGES.split(), PAGES.split())) == []
     for action in loader().lasting(Edit(PAGES.split(), [])):
@@ -262,12 +282,16 @@ def test_red_hats_entries_and_later_kernels_get_the_arguments_and_lose_them_agai
         ("ext4.debug=1", {"/sys/module/ext4/parameters/debug": "N"}, "ext4.debug is N"),
         ("slip=1", {}, "does not know slip"),
         ("splash", {}, ""),
+        ("pti=on", {}, ""),
+        ("split-lock-detect=off", {}, ""),
+        ("i915.max_vfs=4", {}, "does not know i915.max_vfs"),
     ],
 )
 def test_an_argument_that_the_kernel_has_not_taken(machine, word, files, says):
     for path, text in {"/proc/cmdline": word, **files}.items():
         machine.write(path, text)
-    log = 'Unknown kernel command line parameters "splash slip=1", will be passed to user space.'
+    log = 'Unknown kernel command line parameters "splash slip=1 pti=on split-lock-detect=off", will be passed on.'
+    log += "\ni915: unknown parameter 'max_vfs' ignored"
     found = effects.faults(Root(str(machine.path)), runner(dmesg=log), word.split())
     assert [says in fault for fault in found] == [True] * bool(says), found
 

@@ -75,9 +75,9 @@ def test_there_is_one_way_to_do_each_shared_thing(pattern, places):
     assert {path.name for path in CHECKOUT.glob("plugins/**/*.py") if re.search(pattern, path.read_text())} == places
 
 
-def test_the_hooks_are_run_by_one_file_of_tasks():
+def test_the_first_hook_is_run_by_one_file_of_tasks():
     files = [*CHECKOUT.glob("roles/*/tasks/*.yml"), *CHECKOUT.glob("playbooks/**/*.yml")]
-    assert [path.name for path in files if "kubelet_before_restart" in path.read_text()] == ["between_hooks.yml"]
+    assert [path.name for path in files if "kubelet_before_restart" in path.read_text()] == ["before_hook.yml"]
 
 
 def test_the_facts_module_loads_no_api_client():

@@ -228,8 +228,9 @@ def test_each_change_is_shown_once_under_the_hosts_that_get_it():
         "a, b:",
         "  labels gained: example.com/rack=r1",
         "c:",
+        "  first runs kubelet_before_restart",
         "  labels gained: example.com/rack=r2",
-        "  runs kubelet_before_restart and kubelet_after_restart",
+        "  then runs kubelet_after_restart",
     ]
 
 

@@ -101,7 +101,7 @@ class NodeApi:
         path = f"{self._path}?fieldManager={_DRAIN_MANAGER}"
         self.client.request("PATCH", path, body, _APPLY, METADATA_ONLY)
 
-    def evict(self, pod_metadata: dict[str, Any]) -> None:
+    def evict(self, pod_metadata: dict[str, Any], is_dry_run: bool = False) -> None:
         name = pod_metadata["name"]
         namespace = pod_metadata["namespace"]
         eviction = {
@@ -109,7 +109,7 @@ class NodeApi:
             "kind": "Eviction",
             "metadata": {"name": name, "namespace": namespace},
             # A StatefulSet gives the pod's successor the same name.
-            "deleteOptions": {"preconditions": {"uid": pod_metadata["uid"]}},
+            "deleteOptions": {"preconditions": {"uid": pod_metadata["uid"]}, "dryRun": ["All"] * is_dry_run},
         }
         self.client.request("POST", f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
 

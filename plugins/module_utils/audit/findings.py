@@ -13,7 +13,8 @@ SEVERITIES = ("advice", "warning", "critical")
 _KINDS = {
     "advice": "eviction pulls reservation swap swap_limit unmanaged",
     "warning": """
-        certificate cis drift gfd held labels mirror pending_reboot pressure rejected restart unchecked upgrade worker
+        certificate cis drift gfd held kernel labels maintenance mirror pending_reboot pressure rejected restart
+        unchecked upgrade worker
     """,
     "critical": "disk gpus kubelet not_ready reboot runtime unreachable",
 }

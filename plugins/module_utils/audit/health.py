@@ -9,8 +9,9 @@ from ..api.client import ApiError
 from ..host.errors import ProvisionError
 from ..kubelet import config
 from ..resources import containerd
+from ..resources.kernels import Kernels
 from ..resources.node import Node
-from ..run import reboot
+from ..run import maintenance_note, reboot
 from ..runtime import cri
 from ..runtime.settings import DEFAULT_ENDPOINT, socket_of
 from .findings import RUN_SITE, Finding
@@ -81,6 +82,19 @@ def of_pending_reboot(node: Node) -> Iterator[Finding]:
     if reasons:
         problem = f"The node needs a reboot, because {' and '.join(reasons)}."
         yield Finding("pending_reboot", problem, "Run the playbook `kubenode.provision.reboot`.")
+
+
+def of_maintenance(node: Node) -> Iterator[Finding]:
+    if maintenance_note.is_open(node.root):
+        problem = "The tasks of `maintain` have begun on the node, and it has not passed the proof since."
+        yield Finding("maintenance", problem, "Mend what has failed, and run `kubenode.provision.maintain` again.")
+
+
+def of_kernel(node: Node) -> Iterator[Finding]:
+    kernels = Kernels(node)
+    if kernels.held_back:
+        fix = "Install a newer kernel, or run the playbook `reboot` with `kubenode_reboot_retry: true`."
+        yield Finding("kernel", kernels.why_held_back(), fix)
 
 
 def _said(condition: dict[str, Any]) -> str:

@@ -60,6 +60,8 @@ class Probe:
             "hooks": self._hooks,
             "next boot": self._next_boot,
             "need for a reboot": partial(health.of_pending_reboot, node),
+            "kernel": partial(health.of_kernel, node),
+            "maintenance": partial(health.of_maintenance, node),
             "mirrors": partial(mirrors.findings, node, self._spec),
             "memory": partial(memory.findings, node),
             "labels": partial(labels.findings, self._root, self._row, self._expected_gpus),

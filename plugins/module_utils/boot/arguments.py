@@ -22,11 +22,21 @@ class Edit(NamedTuple):
     added: Sequence[str]
     kept: Sequence[str] = ()
     """Wanted words that the boot loader has without us. They are to outlast the file that gives them now."""
+    removed: Sequence[str] = ()
+    """What is to go of the words of others, as `matching` takes it."""
+    restored: Sequence[str] = ()
+    """Words of others that we have removed, and that come back."""
 
     def applied(self, words: Sequence[str]) -> list[str]:
-        if list(self.dropped) == list(self.added) and is_within(self.added, words):
+        theirs = without(words, self.dropped)
+        coming = [*without(theirs, matching(theirs, self.removed)), *without(self.restored, theirs)]
+        if coming == theirs and list(self.dropped) == list(self.added) and is_within(self.added, words):
             return list(words)
-        return [*without(words, self.dropped), *self.added]
+        return [*coming, *self.added]
+
+    def staying_in(self, words: Sequence[str]) -> list[str]:
+        """Return those of the words that should have been removed."""
+        return matching(without(words, self.added), self.removed)
 
     def applied_to_text(self, text: str) -> str:
         edited = self.applied(text.split())
@@ -36,6 +46,12 @@ class Edit(NamedTuple):
 def name_of(word: str) -> str:
     """Return the name of a kernel argument, with underscores for dashes. The kernel takes the two for the same."""
     return word.partition("=")[0].replace("-", "_")
+
+
+def matching(words: Sequence[str], removed: Sequence[str]) -> list[str]:
+    """Return the words that `removed` names. In that, a name with no value stands for all its values."""
+    unwanted = {(name_of(each), "".join(each.partition("=")[1:])) for each in removed}
+    return [word for word in words if unwanted & {(name_of(word), ""), (name_of(word), word[len(name_of(word)) :])}]
 
 
 def values(words: Sequence[str]) -> dict[str, str]:

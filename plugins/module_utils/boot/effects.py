@@ -10,12 +10,12 @@ from ..host.commands import Runner
 from ..host.quantities import binary
 from ..host.root import Root
 from ..tuning import module_options, modules, transparent_pages
-from . import arguments
+from . import arguments, documented
 
 _CPUS = "/sys/devices/system/cpu"
 _CGROUP_V2 = "systemd.unified_cgroup_hierarchy"
 _OFF = ("0", "no", "false", "off")
-# The kernel calls these unknown, but the initramfs, systemd or its own earliest code reads them.
+# The kernel calls these unknown, but the initramfs, systemd or another program reads them.
 _READ_BY_OTHERS = {
     *("apparmor", "biosdevname", "cloud_init", "crashkernel", "ds", "enforcing", "fips", "ip", "nokaslr", "resume"),
     *("rhgb", "selinux", "splash", "swapaccount", "zswap"),
@@ -37,8 +37,11 @@ def foreseen(root: Root, words: Sequence[str]) -> Root:
 def faults(root: Root, run: Runner, wanted: Sequence[str]) -> list[str]:
     """Say what the running kernel has not made of these arguments."""
     found = [f"it was started without {word}" for word in arguments.missing(proc.kernel_arguments(root), wanted)]
-    unknown = " ".join(re.findall(r'Unknown kernel command line parameters "(.*)"', run("dmesg"))).split()
-    names = {arguments.name_of(word) for word in unknown}.intersection(arguments.values(wanted)) - _READ_BY_OTHERS
+    log = run("dmesg")
+    unknown = " ".join(re.findall(r'Unknown kernel command line parameters "(.*)"', log)).split()
+    unknown += map(".".join, re.findall(r"(\w+): unknown parameter '([\w-]+)' ignored", log))
+    names = {arguments.name_of(word) for word in unknown}.intersection(arguments.values(wanted))
+    names -= {*_READ_BY_OTHERS, *map(arguments.name_of, documented.NAMES)}
     found += [f"it does not know {name}" for name in sorted(names)]
     for size, count in arguments.huge_pages(wanted).items():
         real_size = size or page_pool.default_size(root)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from ..engine.actions import Action
@@ -30,6 +31,22 @@ def of_this_system(loader: Loader, folder: str) -> dict[str, str]:
     return {path: text for path, text in texts.items() if field(text, "version") in root.names("/lib/modules")}
 
 
+def of_kernel(loader: Loader, folder: str, kernel: str) -> str:
+    """Return the path of a kernel's entry, or an empty text."""
+    return next((path for path, text in of_this_system(loader, folder).items() if field(text, "version") == kernel), "")
+
+
+def has_initramfs(loader: Loader, text: str, partition: str) -> bool:
+    """Return whether an entry names an initramfs that is there. Its path begins at the `partition`, or at /."""
+    paths = [path for path in field(text, "initrd").split() if "init" in os.path.basename(path) and "$" not in path]
+    return any(loader.root.exists(top + path) for path in paths for top in (partition, ""))
+
+
+def after_trial(loader: Loader) -> list[Action]:
+    is_needed = not loader.root.exists(_FOR_NEW_KERNELS)
+    return loader.rewriting(_FOR_NEW_KERNELS, " ".join(_of_next_boot(loader)) + "\n") if is_needed else []
+
+
 def for_new_kernels(loader: Loader, edit: Edit) -> list[Action]:
     """Return the actions that put the edit in /etc/kernel/cmdline, for kernels that are installed later.
 
@@ -37,7 +54,11 @@ def for_new_kernels(loader: Loader, edit: Edit) -> list[Action]:
     """
     present = loader.root.read_optional(_FOR_NEW_KERNELS)
     lines = [line for line in (present or "").splitlines() if not line.startswith("#")]
-    words = " ".join(lines).split() or [word for word in loader.next_boot().words if not word.startswith("$")]
-    if edit.applied(words) == words and (present or not edit.added):
+    words = " ".join(lines).split() or _of_next_boot(loader)
+    if edit.applied(words) == words and (present or not (edit.added or edit.removed)):
         return []
     return loader.rewriting(_FOR_NEW_KERNELS, " ".join(edit.applied(words)) + "\n")
+
+
+def _of_next_boot(loader: Loader) -> list[str]:
+    return [word for word in loader.next_boot().words if not word.startswith("$")]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 LINUX = re.compile(r"(?m)^([ \t]*linux(?:efi|16)?[ \t]+)(\S+)(.*)$")
 """Its groups are the command, the kernel's file and the arguments."""
@@ -18,10 +18,10 @@ class Item(NamedTuple):
     below: list[Item]
 
 
-def default_body(config: str, saved_entry: str) -> str:
+def default_body(config: str, saved_entry: str, pinned: str = "") -> str:
     """Return the commands of the default entry, or an empty text. GRUB takes the first for one that it cannot find."""
     defaults = [each for each in re.findall(r'(?m)^\s*set default="(.*)"', config) if each != "${next_entry}"]
-    path = (defaults or ["0"])[-1].replace("${saved_entry}", saved_entry)
+    path = pinned or (defaults or ["0"])[-1].replace("${saved_entry}", saved_entry)
     items, chosen = _menu(config), None
     for step in path.split(">"):
         chosen = next((item for place, item in enumerate(items) if step in (str(place), *item.names)), None)
@@ -30,6 +30,19 @@ def default_body(config: str, saved_entry: str) -> str:
         if not items:
             break
     return "\n".join(chosen.body) if chosen and not items else ""
+
+
+def entries(config: str) -> Iterator[tuple[str, str]]:
+    """Yield each entry that has an id: the default that chooses it, and its commands.
+
+    The first entry of the menu is the newest kernel's under a name that stays, so it is left out.
+    """
+    items = [item for item in _menu(config) if len(item.names) > 1]
+    for submenu in items:
+        for item in (item for item in submenu.below if len(item.names) > 1):
+            yield f"{submenu.names[-1]}>{item.names[-1]}", "\n".join(item.body)
+    for item in (item for item in items if not item.below and "-simple-" not in item.names[-1]):
+        yield item.names[-1], "\n".join(item.body)
 
 
 def _menu(config: str) -> list[Item]:

@@ -32,13 +32,22 @@ class Record(NamedTuple):
     had_containerd_settings: bool = False
     """Whether containerd ran on our config. Release 0.3.0 did not note it."""
     origin: Origin = Origin()
+    removed: Sequence[str] = ()
+    """The arguments of others that the trial is without."""
+    kernel: str = ""
+    """The new kernel that it tries, if any."""
+    is_only_kernel: bool = False
+
+    @property
+    def tries_arguments(self) -> bool:
+        return bool(self.mark) and not self.is_only_kernel
 
 
 def load(root: Root) -> Record | None:
-    return STORE.load(root.path(FOLDER), _parse)
+    return STORE.load(root.path(FOLDER), from_json)
 
 
-def _parse(stored: Any) -> Record:
+def from_json(stored: Any) -> Record:
     return Record(
         boot=stored["boot"],
         time=stored["time"],
@@ -49,11 +58,18 @@ def _parse(stored: Any) -> Record:
         arguments=stored["arguments"],
         had_containerd_settings=stored.get("had_containerd_settings", False),
         origin=Origin(stored.get("run", ""), stored.get("takes_back", "")),
+        removed=stored.get("removed", ()),
+        kernel=stored.get("kernel", ""),
+        is_only_kernel=stored.get("is_only_kernel", False),
     )
 
 
 def save(root: Root, record: Record) -> None:
-    stored = {
+    STORE.save(root.path(FOLDER), to_json(record))
+
+
+def to_json(record: Record) -> dict[str, Any]:
+    return {
         "boot": record.boot,
         "time": record.time,
         "changes": [[each.what, each.before, each.after, each.why] for each in record.changes],
@@ -64,8 +80,10 @@ def save(root: Root, record: Record) -> None:
         "had_containerd_settings": record.had_containerd_settings,
         "run": record.origin.run_id,
         "takes_back": record.origin.takes_back,
+        "removed": record.removed,
+        "kernel": record.kernel,
+        "is_only_kernel": record.is_only_kernel,
     }
-    STORE.save(root.path(FOLDER), stored)
 
 
 def of_this_boot(root: Root) -> Record | None:

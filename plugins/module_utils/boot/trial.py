@@ -1,4 +1,4 @@
-"""Boot once with new arguments, so that the node comes back by itself unless a run confirms that boot.
+"""Boot once with new arguments or a new kernel, so that the node comes back unless a run confirms that boot.
 
 The boot loader forgets the trial as it starts it. In that boot a timer reboots the node, as does a panic. Any other
 boot runs a script that removes what is left, and tells the history.
@@ -15,10 +15,13 @@ from ..engine import history
 from ..engine.actions import Action
 from ..host import proc
 from ..host.commands import Runner
+from ..host.errors import ProvisionError
 from ..host.files import link, put, remove_empty_folders
 from ..host.lock import LOCK
 from ..host.root import STATE_DIR, Root
 from ..host.units import HEADER, UNIT_DIR, WANTS
+from .arguments import Edit
+from .loader import Loader
 from .record import CONFIRMED, FOLDER, Record
 
 MARK = "kubenode.trial"
@@ -27,10 +30,12 @@ END_UNIT = "kubenode-trial-end.service"
 TO_COME_BACK = ("panic=10", "rd.shell=0", "rd.emergency=reboot")
 SECONDS_FOR_A_RUN = 7200
 """How long the timer waits for a run that holds the node's lock, before it reboots the node all the same."""
+# x86 and arm64 cut a command line at 2,048 bytes, which would cost a trial its mark. The boot loader adds some words.
+_LONGEST = 1900
 _TIMER = "kubenode-trial.timer"
 _SCRIPT_FILE = f"{FOLDER}/end.sh"
 _HISTORY_DRAFT = f"{FOLDER}/history.json"
-_NO_RUN_CAME = (
+NO_RUN_CAME = (
     "No run confirmed the trial boot. It may have panicked or had no network, or the controller or the power was lost."
 )
 _LINKS = {
@@ -62,7 +67,7 @@ AccuracySec=1
     # A run that is proving the boot holds the lock.
     "kubenode-trial.service": """\
 [Unit]
-Description=Reboot onto the old kernel arguments
+Description=Reboot onto the old kernel and arguments
 DefaultDependencies=no
 
 [Service]
@@ -91,9 +96,15 @@ sync
 """
 
 
-def new_words() -> list[str]:
-    """Return what a trial has on its command line besides the arguments. The first word is its mark."""
-    return [f"{MARK}={os.urandom(4).hex()}", *TO_COME_BACK]
+def once(loader: Loader, edit: Edit) -> tuple[str, Action]:
+    """Return the mark of a trial boot of the loader's default entry, and the action that makes it the next boot."""
+    mark = f"{MARK}={os.urandom(4).hex()}"
+    edit = edit._replace(added=[*edit.added, mark, *TO_COME_BACK])
+    words = edit.applied(loader.next_boot().words)
+    if "--" in words or len(" ".join(words)) > _LONGEST:
+        fault = "has `--`, after which the kernel reads nothing" if "--" in words else "would be too long"
+        raise ProvisionError(f"The kernel's command line {fault}. Shorten it.")
+    return mark, loader.once(edit)
 
 
 def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[str], new: Sequence[str]) -> None:
@@ -102,7 +113,7 @@ def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[st
     The boot loader comes last, so that no trial boots without those guards. `old` and `new` are the arguments of an
     ordinary boot, before and after the change.
     """
-    note_failure(root, record, _NO_RUN_CAME)
+    note_failure(root, record, NO_RUN_CAME)
     paths = {"confirmed": CONFIRMED, "draft": _HISTORY_DRAFT, "history": history.FILE, "folder": FOLDER}
     script = _SCRIPT.format(
         header=HEADER,

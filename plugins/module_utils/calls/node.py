@@ -32,15 +32,17 @@ def main(module: AnsibleModule) -> None:
             is_settled = module.check_mode or not said.changed
         else:
             most, approved = Disruption[given["most"]], given["approved"] or ""
-            before = Standing(**given["before_boot"]) if given["before_boot"] else None
-            change = partial(steps.change, spec, machine, given["supplies"] or {}, most, approved, bool(before))
+            before = Standing(**given["before"]) if given["before"] else None
+            change = partial(
+                steps.change, spec, machine, given["supplies"] or {}, most, approved, given["has_rebooted"]
+            )
             if given["watch"]:
                 seal, seconds = review.seal(machine.root, spec), spec.options.verify_timeout
                 watch = Watch(spec.run_id, seal, spec.goes_back, seconds, given["is_last_check"], before)
                 said = watching.change(machine.root, change, partial(turn.standing_within, machine.root, run), watch)
             else:
                 said = change()
-            seen, is_settled = None, not (said.needs or said.ends_boot)
+            seen, is_settled = None, not (said.needs or said.ends_boot or said.awaits_tasks)
         if given["facts"] and is_settled:
             return steps.with_facts(said, machine, seen, may_note=not module.check_mode)
         return {"answer": said.to_json()}

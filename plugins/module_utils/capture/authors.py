@@ -56,5 +56,5 @@ class Authors:
         try:
             listed = self._run(*verify)
         except CommandError as error:
-            listed = error.output
+            listed = error.stdout
         return not re.search(rf"(?m)^..5\S*\s.*{re.escape(path)}$", listed)

@@ -35,6 +35,11 @@ def load(root: Root) -> list[dict[str, Any]]:
     return STORE.load(root.path(STATE_DIR), lambda stored: [_checked(root, each) for each in stored["entries"]]) or []
 
 
+def last_kept_run(root: Root) -> str:
+    """Return the run of the last change, if that was kept."""
+    return next((str(each["run"]) for each in load(root)[-1:] if each["outcome"] == KEPT), "")
+
+
 class Entry:
     """A change that is under way. Each `save` replaces what the last one said of it."""
 

@@ -45,7 +45,7 @@ def run(*command: str) -> str:
         raise ProvisionError(f"Cannot run {command[0]}: {error.strerror}.") from None
     if result.returncode:
         output = result.stderr or result.stdout
-        raise CommandError(f"`{' '.join(command)}` failed: {' '.join(output.split())}", output)
+        raise CommandError(f"`{' '.join(command)}` failed: {' '.join(output.split())}", output, result.stdout)
     return result.stdout
 
 

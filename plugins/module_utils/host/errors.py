@@ -32,9 +32,11 @@ class NewerFormatError(ProvisionError):
 
 
 class CommandError(ProvisionError):
-    def __init__(self, message: str, output: str) -> None:
+    def __init__(self, message: str, output: str, stdout: str = "") -> None:
         super().__init__(message)
         self.output = output
+        """What it has complained of, or else what it has printed."""
+        self.stdout = stdout
 
 
 class Refusals:

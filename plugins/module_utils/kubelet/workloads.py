@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Mapping
 
+from ..api.client import ApiError
 from ..api.node import NodeApi, is_ready
 from ..api.selectors import selects, tolerations_of
 from ..host.errors import some
 from ..host.quantities import amount
 
 TEST_POD = "kubenode-canary"
+_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+# A pod that has two budgets gets the second.
+_OF_A_BUDGET = (429, 500)
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 
@@ -37,8 +41,24 @@ class Workloads:
 
     def with_empty_dir(self) -> str:
         """Name the pods whose eviction loses data."""
-        pods = filter(is_evictable, self._pods.values())
-        return _names(pod for pod in pods if any("emptyDir" in each for each in pod["spec"].get("volumes") or []))
+        return _names(filter(_loses_data, self._pods.values()))
+
+    def unsafe_to_evict(self) -> str:
+        """Name the pods whose eviction loses data, and that say that they are not to be evicted."""
+        pods = filter(_loses_data, self._pods.values())
+        return _names(pod for pod in pods if (pod["metadata"].get("annotations") or {}).get(_SAFE_TO_EVICT) == "false")
+
+    def held_by_budgets(self) -> str:
+        """Name the pods whose disruption budget would turn an eviction down now."""
+
+        def is_held(pod: dict[str, Any]) -> bool:
+            try:
+                self.api.evict(pod["metadata"], is_dry_run=True)
+            except ApiError as error:
+                return error.status in _OF_A_BUDGET
+            return False
+
+        return _names(pod for pod in self._pods.values() if is_evictable(pod) and is_held(pod))
 
     def endangered(self, max_pods: int | None) -> list[str]:
         """Say which pods a restart would kill. A kubelet that starts admits every pod anew."""
@@ -110,6 +130,10 @@ def is_evictable(pod: dict[str, Any]) -> bool:
     is_mirror = "kubernetes.io/config.mirror" in (pod["metadata"].get("annotations") or {})
     has_ended = pod["status"].get("phase") in ("Succeeded", "Failed")
     return not (is_mirror or has_ended or _controller(pod) == "DaemonSet")
+
+
+def _loses_data(pod: dict[str, Any]) -> bool:
+    return is_evictable(pod) and any("emptyDir" in each for each in pod["spec"].get("volumes") or [])
 
 
 def is_test_pod(pod: dict[str, Any]) -> bool:

@@ -11,10 +11,11 @@ from ..resources.wants import Part, Wants
 
 class Spec(NamedTuple):
     kernel_args: Sequence[str] = ()
+    removed_args: Sequence[str] = ()
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:
-    return Wants(kernel_arguments=spec.kernel_args)
+    return Wants(kernel_arguments=spec.kernel_args, removed_kernel_arguments=spec.removed_args)
 
 
 PART = Part(Spec, wants)

@@ -17,13 +17,13 @@ from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
+from ..tuning import modules
 from .node import Node
 from .wants import Wants
 
 STORE = Store("kernel-arguments.json", format=1, mode=0o600)
 _FILE = f"{STATE_DIR}/{STORE.name}"
-# x86 and arm64 cut a command line at 2,048 bytes, which would cost a trial its mark. The boot loader adds some words.
-_LONGEST = 1900
+_BLACKLIST = "module_blacklist"
 
 
 class _Held(NamedTuple):
@@ -31,6 +31,10 @@ class _Held(NamedTuple):
     """What each part last wanted."""
     added: Sequence[str] = ()
     """Those of the words that the boot loader did not have by itself."""
+    removed: Sequence[str] = ()
+    """What was last to go of the boot loader's own words."""
+    taken: Sequence[str] = ()
+    """The words that went for that."""
 
     @property
     def kept(self) -> list[str]:
@@ -51,7 +55,7 @@ def recorded(root: Root, part: str) -> Sequence[str]:
 
 def last_wanted(node: Node, part: str) -> Sequence[str]:
     """Return what a part has wanted of the present trial boot, or else of the last one that was kept."""
-    on_trial = node.arrival.arguments if node.arrival and node.arrival.mark else None
+    on_trial = node.arrival.arguments if node.arrival and node.arrival.tries_arguments else None
     return (_load(node.root).parts if on_trial is None else on_trial).get(part, ())
 
 
@@ -63,7 +67,10 @@ class CommandLine:
         self._held = _load(node.root)
         asked = {part: list(wants.kernel_arguments) for part, wants in wanted.items()}
         self.parts = {part: words for part, words in sorted({**self._held.parts, **asked}.items()) if words}
-        self._is_concerned = bool(asked.keys() & {*self.parts, *self._held.parts})
+        removing = [wants.removed_kernel_arguments for wants in wanted.values()]
+        self.removed = list(next((each for each in removing if each is not None), self._held.removed))
+        has_removals = any(each is not None for each in removing) and bool(self.removed or self._held.removed)
+        self._is_concerned = has_removals or bool(asked.keys() & {*self.parts, *self._held.parts})
 
     @functools.cached_property
     def loader(self) -> Loader:
@@ -84,9 +91,14 @@ class CommandLine:
             return False
         live = proc.kernel_arguments(self._node.root)
         is_lacking = any(arguments.missing(live, words) for words in self.parts.values())
-        return is_lacking or any(word in live and word not in self.coming for word in self._edit.dropped)
+        is_lacking = is_lacking or bool(arguments.without(self._edit.restored, live))
+        going = [*self._edit.dropped, *arguments.matching(live, self.removed)]
+        return is_lacking or any(word in live and word not in self.coming for word in going)
 
     def line(self) -> Change:
+        if list(self._edit.dropped) == list(self._edit.added) and self.removed != list(self._held.removed):
+            before, after = (" ".join(words) or "none" for words in (self._held.removed, self.removed))
+            return Change("removed kernel arguments", before, after).reverted(not self.removed)
         before, after = (" ".join(words) or "none of ours" for words in (self._edit.dropped, self._edit.added))
         if before == after and self.coming == list(self.present) and not self.needs_boot:
             before, after = (" ".join(words) or "none" for words in (self._held.kept, self._edit.kept))
@@ -94,26 +106,41 @@ class CommandLine:
         if before == after:
             before = "set for the next boot" if self.needs_boot else "missing for the next boot"
             after = " ".join(word for words in self.parts.values() for word in words)
-        return Change("kernel arguments", before, after).reverted(not self.parts)
+        without = f"without {' '.join(self.removed)}" if self.removed else ""
+        after = ", and ".join(filter(None, [after, without]))
+        return Change("kernel arguments", before, after).reverted(not (self.parts or self.removed))
 
-    def once(self) -> tuple[str, Action]:
-        """Return the mark of a trial boot, and the action that makes the next boot that one."""
-        more = trial.new_words()
-        if "--" in self.coming or len(" ".join([*self.coming, *more])) > _LONGEST:
-            fault = "has `--`, after which the kernel reads nothing" if "--" in self.coming else "would be too long"
-            raise ProvisionError(f"The kernel's command line {fault}. Shorten it.")
-        return more[0], self.loader.once(Edit(self._edit.dropped, [*self._edit.added, *more]))
+    def once(self, loader: Loader) -> tuple[str, Action]:
+        """Return the mark of a trial boot of the loader's default entry, and the action that makes it the next boot."""
+        return trial.once(loader, self._edit)
 
     def plan(self) -> Plan:
         """Make the arguments lasting."""
         if not self._is_concerned:
             return Plan()
-        held = _text(_Held(self.parts, self._edit.added)) if self.parts else None
+        coming = _Held(self.parts, self._edit.added, self.removed, self._taken)
+        held = _text(coming) if self.parts or self.removed else None
         noting = [each._replace(text_diff=None) for each in write(self._node.root, _FILE, held, STORE.mode)]
         lasting = self.loader.lasting(self._edit)
         if not lasting:
             return Plan(noting)
-        return Plan(in_stage(Stage.BOOT_FILES, [*lasting, *noting]), Disruption.TUNING, [self.line()])
+        actions = [*lasting, Action(self._read_back), *noting]
+        return Plan(in_stage(Stage.BOOT_FILES, actions), Disruption.TUNING, [self.line()])
+
+    def _read_back(self) -> None:
+        """Fail unless an ordinary boot now has the arguments that were tried."""
+        loader = loaders.find(self._node.root.unplanned(), self._node.run)
+        loader.flush()
+        words = loader.next_boot().words
+        if sorted(words) != sorted(self.coming):
+            raise ProvisionError(f"The next boot would have `{' '.join(words)}`, and not `{' '.join(self.coming)}`.")
+
+    @property
+    def _taken(self) -> list[str]:
+        """The words of others that are out once the edit is made."""
+        earlier = arguments.matching(self._held.taken, self.removed)
+        now = arguments.matching(arguments.without(self.present, self._edit.dropped), self.removed)
+        return [*earlier, *arguments.without(now, earlier)]
 
     @functools.cached_property
     def _edit(self) -> Edit:
@@ -121,13 +148,28 @@ class CommandLine:
         before, after = (arguments.by_setting(each) for each in (self._held.kept, every))
         no_longer_kept = [word for setting, group in before.items() if after.get(setting) != group for word in group]
         dropped = [*self.loader.only_kept_by_us(no_longer_kept), *self._held.added]
-        words = arguments.without(self.present, dropped)
+        freed = arguments.without(self._held.taken, arguments.matching(self._held.taken, self.removed))
+        edit = Edit(dropped, [], removed=self.removed, restored=self.loader.still_given(freed))
+        words = edit.applied(self.present)
         added: list[str] = []
         for wanted in self.parts.values():
             lacking = arguments.missing([*words, *added], wanted)
             _check_no_size_twice([*words, *added], lacking)
+            _check_no_module_gets_back_in(words, lacking)
             added += lacking
-        return Edit(dropped, added, arguments.without(every, added))
+        return edit._replace(added=added, kept=arguments.without(every, added))
+
+
+def _check_no_module_gets_back_in(words: Sequence[str], more: Sequence[str]) -> None:
+    """Refuse a `module_blacklist` that lacks a module of an earlier one, since the kernel keeps only the last."""
+    theirs, ours = (arguments.by_setting(each).get(_BLACKLIST, []) for each in (words, more))
+    lists = [word.partition("=")[2].split(",") for word in (*theirs[-1:], *ours)]
+    every = list(dict.fromkeys(name for names in lists for name in names if name))
+    if ours and not set(map(modules.plain, every)) <= set(map(modules.plain, lists[-1])):
+        raise ProvisionError(
+            f"The kernel would get `{' '.join([*theirs[-1:], *ours])}`, and keeps only the last. "
+            f"In node_boot_kernel_args, give just one: {_BLACKLIST}={','.join(every)}"
+        )
 
 
 def _check_no_size_twice(words: Sequence[str], more: Sequence[str]) -> None:
@@ -141,11 +183,11 @@ def _check_no_size_twice(words: Sequence[str], more: Sequence[str]) -> None:
 
 
 def _text(held: _Held) -> str:
-    return STORE.text({"parts": held.parts, "added": held.added})
+    return STORE.text({"parts": held.parts, "added": held.added, "removed": held.removed, "taken": held.taken})
 
 
 def _parse(stored: Any) -> _Held:
-    return _Held(dict(stored["parts"]), list(stored["added"]))
+    return _Held(dict(stored["parts"]), list(stored["added"]), stored.get("removed", ()), stored.get("taken", ()))
 
 
 def _load(root: Root) -> _Held:

@@ -33,6 +33,7 @@ class Options(NamedTuple):
     drain_timeout: float
     reboot: str
     reboot_timeout: int
+    retries_kernel: bool
     controllers_boot: str
     """No variable: the boot id of the controller's kernel, which a container shares with its host."""
     start_revision: str

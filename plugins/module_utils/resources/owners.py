@@ -116,16 +116,22 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
         with refusals.collecting():
             plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
     refusals.raise_any()
-    plans.append(arrival.plan(node, command_line.parts, bool(reasons)))
+    plans.append(arrival.plan(node, command_line, bool(reasons)))
     return Planned(proven(node, merged(*plans), evidence, bool(reasons)), bool(reasons))
 
 
-def proven(node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool = False) -> Plan:
-    """Add the proof to a change that needs it. No part has to ask."""
+def proven(
+    node: Node, change: Plan, evidence: Evidence, restarts_kubelet: bool = False, worked: Sequence[str] | None = None
+) -> Plan:
+    """Add the proof to a change that needs it. No part has to ask.
+
+    `worked` are the checks that passed before, if the node has already changed since. After a reboot they are known.
+    """
     if not node_health.is_due(change):
         return change
     options = node.options
-    boot = node_health.AfterBoot(node.arrival.worked, node.boot_deadline) if node.arrival else None
+    worked = node.arrival.worked if node.arrival else worked
+    boot = None if worked is None else node_health.AfterBoot(worked, node.boot_deadline)
     proof = node_health.Proof(node.kubelet, options.verify_timeout, options.verify_pod, evidence, boot, node.head_start)
     return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
 

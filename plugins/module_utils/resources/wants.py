@@ -39,6 +39,8 @@ class Wants(NamedTuple):
     """Values that give way to any that a part sets."""
     installers_sysctls: InstallersSysctls | None = None
     kernel_arguments: Sequence[str] = ()
+    removed_kernel_arguments: Sequence[str] | None = None
+    """What is to go of the boot loader's own arguments. Only one part has a say in that, and the others give None."""
     disk_bytes: Mapping[str, int] = {}
     """The free space that its actions need in each folder."""
     manages_swap: bool = False

@@ -60,6 +60,12 @@ class Answer(NamedTuple):
     """The id of the boot that the node is about to end. The change goes on once it has another."""
     verifies_boot: bool = False
     """An earlier run has rebooted it, and has not verified that."""
+    awaits_tasks: bool = False
+    """It is ready for the user's tasks. The change goes on after those."""
+    is_in_maintenance: bool = False
+    """An earlier `maintain` has begun on it, and it has not passed the proof."""
+    last_kept_run: str = ""
+    """The run of the last change in its history, if that was kept. Only a plan of `maintain` tells it."""
     seal: str = ""
     seal_of_0_3: str = ""
     digest: str = ""

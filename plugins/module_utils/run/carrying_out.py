@@ -15,7 +15,7 @@ from ..host.units import UNIT_DIR, WORKER_UNIT
 from ..kubelet import layout, started
 from ..kubelet.starting import RUNTIME_UNIT
 from ..resources.node import Node
-from . import leftovers, planner, reboot, recording, verdict
+from . import leftovers, maintenance, planner, reboot, recording, verdict
 from .catalog import NodeSpec
 from .planner import NodePlan
 
@@ -29,10 +29,15 @@ def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
         return
     with contextlib.suppress(OSError):
         leftovers.remove(spec, node)
-    before_units = [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT, trial.END_UNIT]
+    before_units = units_after_undo(node)
     origin = history.Origin(spec.run_id, spec.goes_back)
+    shown = made.plan._replace(origin=origin)
+    if made.awaits_tasks:
+        maintenance.begin(spec, node, shown, before_units)
+        return
     if made.reboot:
-        reboot.begin(node, made.reboot, made.plan._replace(origin=origin), before_units)
+        before = maintenance.noted(node).before if spec.tasks else reboot.what_works(node, shown, before_units)
+        reboot.begin(node, made.reboot, shown, before)
         return
     forgets_history = False
     lines = made.plan.changes() + made.labels.changes()
@@ -40,11 +45,16 @@ def carry_out_and_tidy(spec: NodeSpec, node: Node, made: NodePlan) -> None:
     try:
         carry_out(node.root, node.run, recorded, before_units)
         # Keep the history unless the user asked for removal. A rollback is none, nor is a variable that is left out.
-        forgets_history = not spec.goes_back and ("kubelet" not in spec.parts or spec.is_removal)
+        forgets_history = not (spec.goes_back or spec.tasks) and ("kubelet" not in spec.parts or spec.is_removal)
     finally:
         # When in doubt, an empty folder may stay.
         with contextlib.suppress(Exception):
             _tidy(node.root, made.plan, forgets_history)
+
+
+def units_after_undo(node: Node) -> list[str]:
+    """Return the units that a boot starts only once a change that was cut short is undone."""
+    return [*node.kubelet.units, RUNTIME_UNIT, WORKER_UNIT, trial.END_UNIT]
 
 
 def _tidy(root: Root, plan: Plan, forgets_history: bool) -> None:

@@ -53,6 +53,13 @@ class NodeSpec(NamedTuple):
 
     `marked` is `all` on a node that this very run has marked as owing a reboot.
     """
+    tasks: Mapping[str, str] = {}
+    """The playbook `maintain` asks for `reboots` too, and gives the `name` and the `digest` of its file of tasks."""
+    have_tasks_run: bool = False
+
+    @property
+    def is_before_tasks(self) -> bool:
+        return bool(self.tasks) and not self.have_tasks_run
 
     @classmethod
     def from_json(cls, text: str) -> NodeSpec:

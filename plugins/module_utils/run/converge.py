@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from typing import Mapping
 
 from ..boot import record, trial
+from ..boot.record import Record
 from ..engine import recovery
 from ..engine.changes import Change
 from ..engine.plan import Disruption
 from ..host import lock
 from ..host.errors import ChangeError, ProvisionError, UndoError, describe
 from ..host.waiting import until
+from ..proof import after_boot
 from ..resources.node import Node
 from ..tuning import hugepages
-from . import after_reboot, cordon, drain, planner, recording, review
+from . import after_reboot, cordon, drain, maintenance, maintenance_note, planner, reboot, recording, review
 from .carrying_out import carry_out_and_tidy
 from .catalog import NodeSpec
 from .machine import Machine
@@ -40,10 +43,14 @@ def converge(
         arrival = record.of_this_boot(machine.root)
         if not arrival and machine.root.exists(record.FOLDER):
             trial.clear_up(machine.root, machine.run)
-        if arrival and not spec.is_only_labels:
+        if spec.is_before_tasks:
+            made = _prepare_for_tasks(spec, machine, arrival, approved)
+        elif arrival and not spec.is_only_labels:
             made = after_reboot.go_on(spec, machine, supplies, arrival)
         elif has_rebooted:
             raise after_reboot.failed_trial(spec, machine)
+        elif spec.have_tasks_run:
+            made = _finish_after_tasks(spec.after_drain(), machine)
         else:
             made = _change_or_reserve_at_boot(spec, machine, supplies, most, approved)
         if made.is_first_aid and not approved:
@@ -53,6 +60,31 @@ def converge(
             wait()
     except Exception as error:
         raise ChangeError(describe(error)) from None
+    return made
+
+
+def _prepare_for_tasks(spec: NodeSpec, machine: Machine, arrival: Record | None, approved: str) -> NodePlan:
+    """Drain the node, and note what works. A trial boot in which a run has left it is finished first."""
+    if arrival and arrival.mark and maintenance_note.is_open(machine.root):
+        made = after_reboot.go_on(spec._replace(tasks={}), machine, {}, arrival)
+        if made.reboot:
+            return made
+    return _plan_and_change(spec, machine, {}, Disruption.REBOOT, approved)
+
+
+def _finish_after_tasks(spec: NodeSpec, machine: Machine) -> NodePlan:
+    """Reboot the node if it needs that. Otherwise prove it, once what the tasks have restarted has had time."""
+    node, seconds = machine.look(spec, {}), spec.options.verify_timeout
+    if not reboot.reasons(node, spec.reboots):
+        after_boot.fault_within(node.root, node.run, maintenance.noted(node).before.node, seconds)
+    node = machine.look(spec, {}, is_drained=True)
+    node.boot_deadline = time.monotonic() + seconds
+    made = planner.make(spec, node)
+    try:
+        carry_out_and_tidy(spec, node, made)
+    except ChangeError as error:
+        # The transaction has undone only its own steps, and would say that all is undone.
+        raise ChangeError(describe(error.__cause__ or error)) from None
     return made
 
 
@@ -138,7 +170,8 @@ def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node, line: Change
         state = "" if isinstance(error, ChangeError) else " No setting was changed."
         state += " Pods that were evicted stay where they went."
         try:
-            cordon.uncordon(node.root, api)
+            if not maintenance_note.is_open(node.root):
+                cordon.uncordon(node.root, api)
         except (ProvisionError, OSError):
             state += " The node could not be uncordoned. The next run does that."
         raise ChangeError(describe(error) + state) from None

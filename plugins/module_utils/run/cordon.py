@@ -51,7 +51,8 @@ def evict_all(api: NodeApi, timeout: float) -> None:
     if blocking:
         raise ProvisionError(
             f"The drain did not finish within {timeout:.0f} s. Still on the node: {some(blocking, '; ')}. "
-            "Let those go, or raise kubenode_drain_timeout."
+            "Let those go, or raise kubenode_drain_timeout. If they have no other node to go to, set "
+            "kubenode_drain: never."
         )
 
 

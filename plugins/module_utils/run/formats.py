@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from ..boot import record
+from ..boot import kept_kernel, record
 from ..engine import history
 from ..host import rollout_lock, secrets
 from ..host.root import STATE_DIR, Root
@@ -17,13 +17,13 @@ from ..resources.node import Node
 from ..runtime import wishes
 from ..swap import area, others
 from ..tuning import hugepages
-from . import run_record, verdict
+from . import maintenance_note, run_record, verdict
 
 STORES = {
     STATE_DIR: (
         *(history.STORE, secrets.STORE, started.STORE, state.STORE, cluster_rules.STORE, wishes.STORE),
         *(image_pulls.STORE, kernel_arguments.STORE, others.STORE, run_record.STORE, verdict.STORE),
-        *(rollout_lock.STORE, rollout_lock.UNFINISHED_STORE),
+        *(rollout_lock.STORE, rollout_lock.UNFINISHED_STORE, kept_kernel.STORE, maintenance_note.STORE),
     ),
     record.FOLDER: (record.STORE,),
     "/run": (hugepages.STORE, version.STORE),

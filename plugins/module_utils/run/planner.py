@@ -17,10 +17,23 @@ from ..host.units import WORKER_UNIT, is_enabled
 from ..labelling import preview, worker_service
 from ..labelling.changes import LabelChanges
 from ..proof.evidence import Evidence
-from ..resources import arrival, containerd, kernel_arguments, kubelet_fields, owners, sysctl_files
+from ..resources import arrival, kernel_arguments, kubelet_fields, owners, sysctl_files
+from ..resources.kernels import Kernels
 from ..resources.node import Node
 from ..resources.wants import Wants
-from . import drain, formats, gpu_reloads, leftovers, reboot, run_record, secrecy, verdict
+from . import (
+    drain,
+    formats,
+    gpu_reloads,
+    leftovers,
+    maintenance,
+    maintenance_note,
+    reboot,
+    run_record,
+    secrecy,
+    verdict,
+)
+from .asking import ask_parts
 from .catalog import PARTS, NodeSpec
 from .reboot import Reboot
 
@@ -38,6 +51,8 @@ class NodePlan(NamedTuple):
     """It only takes sysctls back. The rest can be planned once that is done."""
     reboot: Reboot | None = None
     """With this, the plan is only shown. The node reboots, and the rest is planned anew in that boot."""
+    awaits_tasks: bool = False
+    """With this too, the plan is only shown. The node is made ready for the user's tasks."""
     is_only_leftovers: bool = False
     """It only removes what an interrupted run has left. Any other change does that too, with no line for it."""
     is_only_records: bool = False
@@ -52,12 +67,15 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
         undoing = Action(lambda: recovery.finish(node.root, node.run), change=_CUT_SHORT)
         return NodePlan(Plan([undoing], Disruption.RESTART), Evidence())
     formats.refuse_newer(node, has_kubelet=not spec.is_only_labels)
+    if spec.is_before_tasks:
+        plan = maintenance.before_tasks(spec, node)
+        return NodePlan(drain.before(node, plan) if drain.is_due(node, plan) else plan, Evidence(), awaits_tasks=True)
     refusals = Refusals()
-    wanted = _ask_parts(spec, node, refusals)
+    wanted = ask_parts(spec, node, refusals)
     command_line = kernel_arguments.CommandLine(node, wanted)
     needs_boot = False
     with refusals.collecting():
-        needs_boot = not (node.arrival and node.arrival.mark) and command_line.needs_boot
+        needs_boot = not (node.arrival and node.arrival.tries_arguments) and command_line.needs_boot
     if needs_boot:
         return _with_reboot(spec, node, Reboot([reboot.Reason.NEW_ARGUMENTS], command_line))
     reasons = reboot.reasons(node, spec.reboots) if spec.reboots and not node.arrival else []
@@ -77,19 +95,6 @@ def is_in_use(root: Root) -> bool:
     return any(part.is_installed(root) for part in PARTS.values()) or owners.is_in_use(root)
 
 
-def _ask_parts(spec: NodeSpec, node: Node, refusals: Refusals) -> dict[str, Wants]:
-    wanted = {}
-    future = node.root
-    for name, given in spec.parts.items():
-        with refusals.collecting():
-            wanted[name] = wants = PARTS[name].wants(given, node, future)
-            # A rollback gives label files back as they were, also one that another file overrides.
-            refusals.texts += () if spec.goes_back and PARTS[name].is_only_labels else wants.refusals
-            future = kubelet_fields.foreseen(node, wants.own.leaves(future), {name: dict(wants.kubelet_fields)})
-            future = future if PARTS[name].is_only_labels else containerd.noted(future, name, wants.runtime)
-    return wanted
-
-
 def _with_reboot(spec: NodeSpec, node: Node, due: Reboot) -> NodePlan:
     """Plan the rest on the machine as it will be after the reboot, so that what it would refuse is refused now."""
     refusals = Refusals()
@@ -99,7 +104,7 @@ def _with_reboot(spec: NodeSpec, node: Node, due: Reboot) -> NodePlan:
     root = effects.foreseen(node.root, due.on_trial.coming) if due.on_trial else node.root
     later = Node(root, node.run, node.options, node.interpreter, node.supplies, node.is_drained)
     later.arrival = None
-    made = _for_all_parts(spec, later, _ask_parts(spec, later, refusals), refusals, rebooting)
+    made = _for_all_parts(spec, later, ask_parts(spec, later, refusals), refusals, rebooting)
     return made._replace(reboot=due)
 
 
@@ -112,11 +117,11 @@ def _for_all_parts(
         plan, restarts_kubelet = merged(*(wants.own for wants in wanted.values())), False
     elif spec.reboots:
         refusals.raise_any()
-        plan, restarts_kubelet = owners.proven(node, arrival.plan(node, None), evidence), False
+        plan, restarts_kubelet = _with_no_parts(spec, node), False
     else:
         plan, restarts_kubelet = owners.plan(node, wanted, refusals, evidence)
     labels, of_labels = _labels(node, plan, restarts_kubelet)
-    uncordoning = Plan() if spec.is_only_labels else drain.plan_uncordon(node)
+    uncordoning = Plan() if spec.is_only_labels else drain.plan_uncordon(node, ends_maintenance=spec.have_tasks_run)
     plan = merged(first or Plan(), plan, gpu_reloads.plan(node, plan, bool(spec.goes_back)), of_labels, uncordoning)
     if drain.is_due(node, plan):
         plan = drain.before(node, plan)
@@ -136,6 +141,18 @@ def _for_all_parts(
         if clearing.actions:
             return NodePlan(merged(plan, clearing), evidence, labels, is_only_leftovers=True)
     return NodePlan(plan, evidence, labels, restarts_kubelet, is_only_records=is_only_records, wanted=wanted)
+
+
+def _with_no_parts(spec: NodeSpec, node: Node) -> Plan:
+    """Return what `reboot` or `maintain` does on a node that needs no reboot, or has had it."""
+    if spec.have_tasks_run:
+        return maintenance.after_tasks(spec, node)
+    if node.arrival:
+        return owners.proven(node, arrival.plan(node, None), node.evidence)
+    kernels = Kernels(node)
+    return merged(
+        Plan(warnings=kernels.warnings()), Plan() if maintenance_note.is_open(node.root) else kernels.settling()
+    )
 
 
 def _labels(node: Node, plan: Plan, restarts_kubelet: bool) -> tuple[LabelChanges, Plan]:

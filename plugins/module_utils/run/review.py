@@ -27,7 +27,8 @@ def seal(root: Root, request: NodeSpec) -> str:
     """
     parts = {name: stored_specs.write(name, spec) for name, spec in request.parts.items()}
     reboots = "all" if request.reboots == "marked" else request.reboots
-    return _signed(root, [parts, request.options.worker_revision, request.goes_back, reboots])
+    tasks = [request.tasks["digest"]] if request.tasks else []
+    return _signed(root, [parts, request.options.worker_revision, request.goes_back, reboots, *tasks])
 
 
 def seal_of_0_3(root: Root, request: NodeSpec) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from typing import Any, Mapping
 
+from ..engine import history
 from ..engine.plan import Disruption
 from ..host import lock, proc, rollout_lock
 from ..host.errors import ChangeError, ProvisionError, describe
@@ -15,7 +16,7 @@ from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
 from ..proof import etcd, standing
 from ..resources.kubelet_fields import DROP_IN
-from . import facts, hooks, planner, recording, review, rollback, secrecy, settings, verdict
+from . import facts, hooks, maintenance_note, planner, recording, review, rollback, secrecy, settings, verdict
 from .answer import Answer
 from .catalog import PARTS, NodeSpec
 from .converge import converge
@@ -66,6 +67,8 @@ def plan(
         has_no_need_to_reboot=Reason.ASKED in reasons,
         owes_reboot=Reason.OWED in reasons,
         verifies_boot=bool(node.arrival),
+        is_in_maintenance=bool(request.tasks) and maintenance_note.is_open(root),
+        last_kept_run=history.last_kept_run(root) if request.tasks else "",
         seal=review.seal(root, request._replace(goes_back=spec.goes_back)),
         seal_of_0_3=review.seal_of_0_3(root, request),
         digest=review.digest(root, made.plan),
@@ -104,6 +107,8 @@ def change(
     answer = _answer_to(made, spec, machine)
     if made.reboot and not made.plan.needs:
         return answer._replace(ends_boot=boot)
+    if made.awaits_tasks:
+        return answer._replace(awaits_tasks=True)
     try:
         return answer._replace(for_controller=spec.for_controller(machine.root))
     except Exception as error:

@@ -37,6 +37,7 @@ class Visited(NamedTuple):
             "judge": self._judge,
             "look_at_quorum": self._look_at_quorum,
             "owe_reboot": self._owe_reboot,
+            "tell_unfinished": self._tell_unfinished,
             "tell_boot": lambda: {"boot": proc.boot_id(self.root)},
         }
         return steps[step](**given)
@@ -72,6 +73,10 @@ class Visited(NamedTuple):
         # A member that systemd runs counts for the quorum, whatever becomes of the kubelet beside it.
         is_working = etcd.is_running(self.root) if etcd.has_unit(self.root) else own.is_well
         return {"is_working": is_working, "name": own.name, "fault": self.fault_of_etcd(seconds) if is_working else ""}
+
+    def _tell_unfinished(self) -> dict[str, Any]:
+        note = rollout_lock.unfinished_run(self.root)
+        return {"unfinished": note.to_json() if note else None}
 
     def _owe_reboot(self) -> dict[str, Any]:
         put(self.root.path(REBOOT_OWED_FILE), b"", durable=False)

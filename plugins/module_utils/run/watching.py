@@ -24,13 +24,13 @@ class Watch(NamedTuple):
     seconds: float
     is_last_check: bool
     """False if a soak or a gate is still to come."""
-    before_boot: Standing | None = None
-    """How the node stood before the change, if the change goes on after a reboot."""
+    before: Standing | None = None
+    """How the node stood before the change, if the change goes on after a reboot or the user's tasks."""
 
 
 def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: Watch) -> Answer:
     """Make the change, and wait until a node that was well is so again."""
-    before = watch.before_boot or look(0, ())._replace(labels={})
+    before = watch.before or look(0, ())._replace(labels={})
     earlier = verdict.load(root)
     owed = Owed(watch.run_id, watch.seal, before.is_well, before.ready_pods, watch.takes_back).after(earlier)
     entries = history.load(root)
@@ -42,11 +42,11 @@ def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: Wat
         is_as_it_was = newest == entries[-1:] or [each["outcome"] for each in newest] == [history.UNDONE]
         if is_as_it_was and not (before.is_well and look(0, before.ready_pods).fault):
             # After a reboot, the earlier note is this very change's.
-            _save_if_possible(root, owed.replaced if watch.before_boot else earlier)
+            _save_if_possible(root, owed.replaced if watch.before else earlier)
         raise
     if answer.needs:
         _save_if_possible(root, earlier)
-    if answer.needs or answer.ends_boot:
+    if answer.needs or answer.ends_boot or answer.awaits_tasks:
         return answer
     unwell = look(watch.seconds, before.ready_pods).fault if before.is_well else ""
     # A rollback does not wait for a node that was down before it, and does not fail for it. Its verdict stays owed.

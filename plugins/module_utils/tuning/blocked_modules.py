@@ -44,7 +44,7 @@ def plan(root: Root, run: Runner, names: Sequence[str], needs: Mapping[str, str]
     problems, warnings, actions = [], [], []
     blocked_now = blocked(root)
     for name in modules.users_first(root, names):
-        takes = f"Keeping it out takes module_blacklist={name} in node_boot_kernel_args, and a reboot."
+        takes = f"Keeping it out takes {modules.argument_barring(root, name)} in node_boot_kernel_args, and a reboot."
         is_loaded = modules.is_loaded(root, name)
         is_barred = name in modules.barred_by(proc.kernel_arguments(root))
         is_news = is_loaded or name not in blocked_now

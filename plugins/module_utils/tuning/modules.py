@@ -20,7 +20,9 @@ from ..host.units import HEADER
 
 FILE = "/etc/modules-load.d/kubenode.conf"
 _NOTE = "# Not loaded without this file:"
-_BARRING = ("module_blacklist=", "modprobe.blacklist=", "rd.driver.blacklist=")
+# Of this one, the kernel keeps only the last.
+_OF_THE_KERNEL = "module_blacklist="
+_BARRING = (_OF_THE_KERNEL, "modprobe.blacklist=", "rd.driver.blacklist=")
 
 
 def plain(name: str) -> str:
@@ -39,8 +41,16 @@ def is_built_in(root: Root, name: str) -> bool:
 
 def barred_by(kernel_arguments: Sequence[str]) -> set[str]:
     """Return the modules that these arguments keep from loading, also in the initramfs."""
-    lists = (word.partition("=")[2] for word in kernel_arguments if word.startswith(_BARRING))
+    words = [word for word in kernel_arguments if word.startswith(_BARRING)]
+    own = [word for word in words if word.startswith(_OF_THE_KERNEL)]
+    lists = (word.partition("=")[2] for word in words if word not in own or word == own[-1])
     return {plain(name) for names in lists for name in names.split(",")}
+
+
+def argument_barring(root: Root, name: str) -> str:
+    """Return the argument that keeps a module out, along with those that the running kernel's keeps out."""
+    present = [word for word in proc.kernel_arguments(root) if word.startswith(_OF_THE_KERNEL)]
+    return f"{present[-1]},{name}" if present else f"{_OF_THE_KERNEL}{name}"
 
 
 def use_of(root: Root, name: str, going: Collection[str] = ()) -> str:

@@ -29,8 +29,9 @@ def check(root: Root, options: Mapping[str, Mapping[str, str]]) -> list[str]:
             holders = some(f"{driver} has {device}" for device, driver in taken.items())
             said = (
                 f"{module} is to take {given}, but {holders}. "
-                f"It takes only a device with no driver, so put module_blacklist={min(taken.values())} in "
-                "node_boot_kernel_args, or bind the device with driverctl."
+                "It takes only a device with no driver, so put "
+                f"{modules.argument_barring(root, min(taken.values()))} in node_boot_kernel_args, or bind the device "
+                "with driverctl."
             )
             if taken == drivers:
                 raise ProvisionError(f"node_tuning_module_options: {said}")

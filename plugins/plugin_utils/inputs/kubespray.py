@@ -22,7 +22,7 @@ from .variables import Variables
 
 _NO_LIST = '""'
 """Kubespray's default for kubelet_enforce_node_allocatable."""
-_CONTAINERD_1 = {("version",): "2"}
+_CONTAINERD_1: dict[Key, str] = {("version",): "2"}
 """As a dump, it has `tables.placed` give one key for all the forms of a setting."""
 
 

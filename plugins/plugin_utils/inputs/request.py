@@ -67,6 +67,9 @@ class Request:
         """What takes back the halves that this very controller has done."""
         self.run_id = ""
         self._reboots = reboots
+        self.tasks: dict[str, str] = {}
+        """For `maintain`, the `name` and the `digest` of the file of tasks."""
+        self.have_tasks_run = False
         self.parts = {role: read_spec(of_parts, role) for role in roles}
         self.may_adopt: bool = of_parts["kubenode_adopt"]
         self.may_run_hooks = bool(reboots) or not all(PARTS[role].is_only_labels for role in roles)
@@ -93,6 +96,8 @@ class Request:
             "run_id": self.run_id,
             "undone_by_controller": list(self.undo_on_controller),
             "reboots": self._reboots,
+            "tasks": self.tasks,
+            "have_tasks_run": self.have_tasks_run,
         }
         return {"spec": json.dumps(spec)}
 
@@ -159,5 +164,6 @@ def _options(variables: Variables) -> dict[str, Any]:
         "drain_timeout": variables.number("kubenode_drain_timeout", 1, 999999),
         "reboot": variables["kubenode_reboot"],
         "reboot_timeout": variables.number("kubenode_reboot_timeout", 60, 7200),
+        "retries_kernel": variables["kubenode_reboot_retry"],
         "controllers_boot": proc.boot_id(Root()) or "unknown",
     }

@@ -38,10 +38,14 @@ def admit(run: Run, terms: Terms) -> Admitted:
     remarks = _choose_run(run, terms.rollback_run) if terms.playbook is Playbook.ROLLBACK else []
     if terms.playbook is Playbook.REBOOT:
         _resume_reboots(run)
+    resumed = _unfinished_maintenance(run) if terms.playbook is Playbook.MAINTAIN else ""
+    remarks += _skip_maintained(run, resumed) if resumed else []
     every_plan = run.plans()
     planned = [host for host, plan in every_plan.items() if plan.answer.is_control_plane]
     control_planes = list(dict.fromkeys([*run.scope.get().control_planes, *planned]))
-    agenda = Agenda(terms.playbook, (), control_planes, terms.max_down or 0, terms.approval is not None)
+    agenda = Agenda(
+        terms.playbook, (), control_planes, terms.max_down or 0, terms.approval is not None, resumed=resumed
+    )
     run.agenda.set(agenda)
     _note_the_down(run, every_plan, terms)
     down = policy.down_workers(run, run.noted_troubles())
@@ -87,7 +91,7 @@ def _note_the_down(run: Run, plans: Mapping[str, HostPlan], terms: Terms) -> Non
         if fault and owed and owed.was_well and owed.takes_back and owed.seal == plan.answer.seal:
             reason = f"{fault} It has not recovered from the run {owed.takes_back}, whose change it would get again."
             run.note_trouble(host, Trouble(Kind.STILL_UNWELL, reason))
-        elif fault and terms.max_down is not None and host not in control_planes:
+        elif fault and terms.max_down is not None and not (host in control_planes or plan.answer.is_in_maintenance):
             run.note_trouble(host, Trouble(Kind.NOT_READY, fault))
 
 
@@ -169,3 +173,32 @@ def _resume_reboots(run: Run) -> None:
             if plan.answer.has_no_need_to_reboot and (not stopped or host in stopped.seals):
                 rebooted = plan.with_nothing_to_do()
                 run.hosts[host] = Host(rebooted._replace(answer=rebooted.answer._replace(owed=plan.answer.owed)))
+
+
+def _unfinished_maintenance(run: Run) -> str:
+    """Return the id of the run of `maintain` that has stopped, if it had these very tasks and has left a host to do."""
+    plans = run.plans()
+    of_lock = run.inherited.get() if run.locks.get().hosts else run.recalled.get()
+    stopped = of_lock or _unfinished_run(plans, Playbook.MAINTAIN)
+    if not stopped or stopped.playbook != Playbook.MAINTAIN.value:
+        return ""
+    answers = {host: plan.answer for host, plan in plans.items() if plan.runs_tasks and stopped.seals.get(host)}
+    is_same = all(each.seal == stopped.seals[host] for host, each in answers.items())
+    has_work_left = any(each.owed or each.last_kept_run != stopped.run_id for each in answers.values())
+    return stopped.run_id if is_same and has_work_left else ""
+
+
+def _skip_maintained(run: Run, run_id: str) -> list[str]:
+    """Leave out the hosts on which this run has done the tasks, and name them. A verdict that one owes is finished."""
+    answers = {host: plan.answer for host, plan in run.plans().items() if plan.runs_tasks}
+    done = [host for host, each in answers.items() if each.last_kept_run == run_id and not each.is_in_maintenance]
+    for host in done:
+        plan, answer = run.hosts[host].plan, answers[host]
+        idle = plan.with_nothing_to_do()
+        kept = idle.answer._replace(owed=answer.owed, owes_hook=answer.owes_hook, node_name=answer.node_name)
+        run.hosts[host] = Host(idle._replace(answer=kept, hooks=kept.hooks_to_run(plan.hooks)))
+    return (
+        [f"The unfinished run {run_id} has done these tasks on {', '.join(done)}, which this one skips."]
+        if done
+        else []
+    )

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
+from ...module_utils.host.errors import ProvisionError
 from ...module_utils.host.rollout_lock import Unfinished
 from . import policy, run_ids
 from .host_plan import HostPlan
+from .remote import Remote
 from .state import Host, Kind, Playbook, Run
 
 
@@ -20,7 +23,9 @@ def begin(run: Run) -> None:
     unjudged = {host: plan.answer.owed for host, plan in plans.items() if plan.answer.owed}
     owed = [each.run_id for each in unjudged.values()]
     is_same_as_owed = all(each.seal == seals[host] and not each.takes_back for host, each in unjudged.items())
-    if inherited and changing and _finishes(inherited, plans, changing):
+    if run.agenda.get().playbook is Playbook.MAINTAIN:
+        run_id = run.agenda.get().resumed or run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
+    elif inherited and changing and _finishes(inherited, plans, changing):
         run_id = inherited.run_id
     elif owed and (not changing or (is_same_as_owed and not inherited and not _is_overtaken(plans, max(owed)))):
         run_id = max(owed)
@@ -29,6 +34,14 @@ def begin(run: Run) -> None:
     earlier = inherited.seals if inherited and inherited.run_id == run_id else {}
     run.id.set(run_id)
     run.progress.set(Unfinished(run_id, {**seals, **earlier}, {}, run.agenda.get().playbook.value))
+
+
+def recall(run: Run, remote: Remote) -> None:
+    """Ask a host of the lock for the note of an unfinished run. One that does not answer is passed over."""
+    with contextlib.suppress(ProvisionError):
+        found, known = remote.ask("tell_unfinished")["unfinished"], run.recalled.get()
+        if found and not (known and known.run_id >= found["run"]):
+            run.recalled.set(Unfinished.from_json(found))
 
 
 def note_progress(run: Run) -> None:
@@ -53,6 +66,11 @@ def left_unfinished(run: Run) -> Unfinished | None:
     if not inherited or policy.has_stopped(run):
         return inherited
     planned = run.hosts.hosts()
+    if inherited.playbook == progress.playbook == Playbook.MAINTAIN.value:
+        # With no seals, the next `maintain` skips no host.
+        return inherited._replace(watched=watched, seals={}) if watched else None
+    if inherited.playbook == Playbook.MAINTAIN.value:
+        return inherited._replace(watched=watched)
     has_hosts_left = inherited.run_id == progress.run_id and bool(inherited.seals.keys() - planned)
     return inherited._replace(watched=watched) if watched or has_hosts_left else None
 

@@ -39,6 +39,8 @@ class HostPlan(NamedTuple):
     verify_timeout: int = 0
     reboot_timeout: int = 0
     kubeconfig: str = ""
+    runs_tasks: bool = False
+    """Whether its change is the user's tasks, with what `maintain` does around them."""
 
     @property
     def has_work(self) -> bool:
@@ -84,9 +86,10 @@ class HostPlan(NamedTuple):
     def goes_between_hooks(self) -> bool:
         """Whether the change goes through the tasks that run hooks.
 
-        A note that a hook is owed has to be cleared even if the hook is no longer set.
+        The tasks of `maintain` run there too. A note that a hook is owed has to be cleared even if the hook is
+        no longer set.
         """
-        return bool(self.hooks) or self.answer.owes_hook
+        return bool(self.hooks) or self.answer.owes_hook or self.runs_tasks
 
     def most_disruption(self, hooks_are_set: bool) -> Disruption:
         """Return the most that the host's batch allows for. The node is planned again then, and may have changed."""
@@ -100,4 +103,4 @@ class HostPlan(NamedTuple):
     def with_nothing_to_do(self) -> HostPlan:
         known = self.answer
         answer = Answer(is_control_plane=known.is_control_plane, standing=known.standing, runs=known.runs)
-        return self._replace(answer=answer._replace(seal=known.seal), hooks=())
+        return self._replace(answer=answer._replace(seal=known.seal), hooks=(), runs_tasks=False)

@@ -15,6 +15,11 @@ def to_reboot_with_no_need(run: Run) -> list[str]:
     return [host for host in to_change(run) if run.hosts[host].plan.answer.has_no_need_to_reboot]
 
 
+def to_rehearse(run: Run) -> list[str]:
+    """Return the hosts on which `maintain --check` runs the user's tasks."""
+    return [] if policy.has_stopped(run) else [host for host, plan in run.plans().items() if plan.runs_tasks]
+
+
 def to_change(run: Run) -> list[str]:
     return [] if run.obstacle.get() else [host for batch in run.agenda.get().batches for host in batch]
 

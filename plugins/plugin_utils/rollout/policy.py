@@ -45,10 +45,12 @@ _STEPS = {
 _STUCK_IN = {
     Phase.GATE_BEFORE: Kind.GATE_BEFORE,
     Phase.HOOK_BEFORE: Kind.HOOK_BEFORE,
+    Phase.TASKS: Kind.TASKS,
     Phase.HOOK_AFTER: Kind.HOOK_AFTER,
     Phase.GATE_AFTER: Kind.GATE_AFTER,
 }
-_HOOKS = (Phase.HOOK_BEFORE, Phase.HOOK_AFTER)
+_OF_THE_USER = (Phase.HOOK_BEFORE, Phase.TASKS, Phase.HOOK_AFTER)
+IN_A_CHANGE = (Kind.HOOK_BEFORE, Kind.TASKS, Kind.FAILED, Kind.HOOK_AFTER)
 _GATES = (Phase.GATE_BEFORE, Phase.GATE_AFTER)
 _SHOWN_ABOVE = "It has not come to the end of its tasks. Any that has failed is shown above."
 
@@ -60,7 +62,7 @@ def must_plan_again(run: Run) -> bool:
 def next_step(run: Run, host: str) -> Step:
     """Return what is due for a host. All hosts of a batch finish one step before any is asked for the next."""
     state = run.hosts[host]
-    if state.phase in _HOOKS or (run.at_gate[host] and not state.revert):
+    if state.phase in _OF_THE_USER or (run.at_gate[host] and not state.revert):
         return Step.RUN_TASKS
     if run.obstacle.get() or run.agenda.get().number_of_batch(host) != run.open_batch.get():
         return Step.STOP
@@ -161,9 +163,9 @@ def trouble_of(run: Run, host: str) -> Trouble | None:
 
 
 def stuck_in_tasks(run: Run, host: str) -> Trouble | None:
-    """Return the trouble of a host that has not come out of the user's gate or hook."""
+    """Return the trouble of a host that has not come out of the user's gate, hook or tasks."""
     state = run.hosts[host]
-    if state.revert or not (state.phase in _HOOKS or run.at_gate[host]):
+    if state.revert or not (state.phase in _OF_THE_USER or run.at_gate[host]):
         return None
     return Trouble(_STUCK_IN[state.phase], _SHOWN_ABOVE)
 
@@ -220,7 +222,7 @@ def _halts(run: Run, found: Mapping[str, Trouble], lets_batch_finish: bool) -> b
 
     A change or a hook that fails is no verdict on the others, so the rest of its own batch may finish.
     """
-    harmless = {Kind.LEFT_AS_IT_IS, *((Kind.FAILED, Kind.HOOK_BEFORE, Kind.HOOK_AFTER) if lets_batch_finish else ())}
+    harmless = {Kind.LEFT_AS_IT_IS, *(IN_A_CHANGE if lets_batch_finish else ())}
     down = down_workers(run, found)
     serious = [host for host, each in found.items() if each.kind not in harmless]
     return len(serious) > len(down) or (bool(down) and len(down) > run.agenda.get().max_down)

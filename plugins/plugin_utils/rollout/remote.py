@@ -19,6 +19,8 @@ class Order(NamedTuple):
     is_last_check: bool = True
     is_approved: bool = False
     undo_on_controller: Mapping[str, Mapping[str, Any]] = {}
+    prepared: Answer | None = None
+    """In `maintain`, once the user's tasks have run, the node's answer from before them."""
 
 
 class Cluster(Protocol):

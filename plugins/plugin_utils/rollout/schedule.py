@@ -18,9 +18,12 @@ class Schedule(NamedTuple):
     batches: Sequence[Sequence[str]] = ()
     at_once: Sequence[str] = ()
     """Nodes whose change disturbs nothing."""
+    resumed: Sequence[str] = ()
+    """Nodes on which an earlier `maintain` has stopped. They come before all others, one at a time."""
 
     def careful_batches(self) -> list[Sequence[str]]:
-        return [*self.finishing, *([host] for host in (*self.first, *self.control_planes)), *self.batches]
+        alone = ([host] for host in (*self.first, *self.control_planes))
+        return [*([host] for host in self.resumed), *self.finishing, *alone, *self.batches]
 
     def all_batches(self) -> list[Sequence[str]]:
         return [*self.careful_batches(), *([self.at_once] if self.at_once else [])]
@@ -29,13 +32,15 @@ class Schedule(NamedTuple):
 def schedule(plans: Mapping[str, HostPlan], workers_down: int = 0) -> Schedule:
     """Put the hosts that have work into batches."""
     owing = {host: plan for host, plan in plans.items() if plan.finishes_verdict}
-    changing = {host: plan for host, plan in plans.items() if plan.disrupts}
+    resumed = [host for host, plan in plans.items() if plan.answer.is_in_maintenance]
+    resumed.sort(key=lambda host: not plans[host].answer.standing.fault)
+    changing = {host: plan for host, plan in plans.items() if plan.disrupts and not plan.answer.is_in_maintenance}
     # A failed verdict rolls its batch back, so a control plane is alone there too.
     finishing = [*([host] for host in _control_planes(owing)), *_batches_of_workers(owing, workers_down)]
     control_planes, rest = _control_planes(changing), _batches_of_workers(changing, workers_down)
     first = [rest[0].pop(0)] if control_planes and rest else []
     at_once = [host for host, plan in plans.items() if plan.has_work and not plan.goes_in_batches]
-    return Schedule(finishing, first, control_planes, [batch for batch in rest if batch], at_once)
+    return Schedule(finishing, first, control_planes, [batch for batch in rest if batch], at_once, resumed)
 
 
 def _control_planes(plans: Mapping[str, HostPlan]) -> list[str]:

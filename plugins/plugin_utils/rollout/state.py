@@ -1,4 +1,4 @@
-"""The state of one run of `site`, `rollback` or `reboot`: its settings, its batches, and the phase of each host."""
+"""The state of one run of `site`, `rollback`, `reboot` or `maintain`: its settings, batches and phases."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ class Playbook(enum.Enum):
     SITE = "site"
     ROLLBACK = "rollback"
     REBOOT = "reboot"
+    MAINTAIN = "maintain"
 
 
 class Phase(enum.Enum):
@@ -31,6 +32,7 @@ class Phase(enum.Enum):
     GATE_BEFORE = enum.auto()
     CHANGE = enum.auto()
     HOOK_BEFORE = enum.auto()
+    TASKS = enum.auto()
     HOOK_AFTER = enum.auto()
     SOAK = enum.auto()
     GATE_AFTER = enum.auto()
@@ -53,6 +55,7 @@ class Kind(enum.Enum):
     NO_LONGER_WELL = "No longer well"
     GATE_BEFORE = "FAILED kubenode_gate before the change"
     HOOK_BEFORE = "FAILED or lost in kubelet_before_restart, and not changed"
+    TASKS = "FAILED or lost in kubenode_tasks"
     FAILED = "FAILED"
     HOOK_AFTER = "FAILED or lost in kubelet_after_restart"
     GATE_AFTER = "FAILED kubenode_gate after the change"
@@ -88,10 +91,12 @@ class Host(NamedTuple):
     """With this, the phase is that of the revert."""
     is_working: bool = False
     """Whether it is a control plane that its check has found working, so that the others have to be well."""
+    prepared: Answer | None = None
+    """In `maintain`, the answer from before the user's tasks."""
 
     @property
     def has_changed(self) -> bool:
-        return bool(self.made and self.made.changed)
+        return bool(self.prepared or (self.made and self.made.changed))
 
     @property
     def current_plan(self) -> HostPlan:
@@ -128,6 +133,8 @@ class Agenda(NamedTuple):
     is_approved: bool = False
     has_user_tasks: bool = False
     """Whether any host has a gate, a soak, hooks or a verdict to finish."""
+    resumed: str = ""
+    """The id of the unfinished run of `maintain` that this one goes on with."""
 
     def number_of_batch(self, host: str) -> int:
         """Return the number of the host's batch, counted from 0, or -1 if it is in none."""
@@ -156,6 +163,8 @@ class Run:
         self.locks = Entry(folder / "locks", Locks())
         self.inherited: Entry[Unfinished | None] = Entry(folder / "inherited", None)
         """What an earlier run has left unfinished."""
+        self.recalled: Entry[Unfinished | None] = Entry(folder / "recalled", None)
+        """The same, as `maintain` has asked for it before it has the lock."""
         self.progress: Entry[Unfinished | None] = Entry(folder / "progress", None)
         """What this run would leave unfinished if it stopped now."""
         self.id = Entry(folder / "id", "")

@@ -86,6 +86,19 @@ class Steps:
             self._fail(Kind.FAILED, error)
         return None
 
+    def enter_tasks(self) -> bool:
+        """Make the node ready for the tasks of `maintain`, and return whether they are to run. Raise if that fails."""
+        self._update(phase=Phase.CHANGE)
+        if not self._is_due(Step.CHANGE):
+            return False
+        try:
+            prepared = without_bulk(self._remote.change_host(self._order()))
+        except ProvisionError as error:
+            self._fail(Kind.FAILED, error)
+            raise
+        self._update(prepared=prepared, phase=Phase.TASKS)
+        return True
+
     def change_between_hooks(self) -> Answer | None:
         """Change the node, or raise ProvisionError, which keeps the second hook from running.
 
@@ -93,7 +106,10 @@ class Steps:
         """
         self._update(phase=Phase.CHANGE)
         try:
-            answer = self._change() if self._is_due(Step.CHANGE) else None
+            if self._state.prepared and self._run.obstacle.get():
+                raise ProvisionError("The run has lost its lock before it could prove the node.")
+            # A node whose tasks have run is proven whatever has become of the others.
+            answer = self._change() if self._state.prepared or self._is_due(Step.CHANGE) else None
         except ProvisionError as error:
             self._fail(Kind.FAILED, error)
             raise
@@ -146,18 +162,22 @@ class Steps:
     def _is_due(self, step: Step) -> bool:
         return policy.next_step(self._run, self._host) is step
 
-    def _change(self) -> Answer:
+    def _order(self) -> Order:
         run, state = self._run, self._state
         plan = state.current_plan
-        order = Order(
+        return Order(
             plan,
             run.id.get(),
             is_watched=plan.disrupts,
             is_last_check=bool(state.revert) or not (plan.soak or plan.has_gate),
-            is_approved=run.agenda.get().is_approved and not state.revert,
+            is_approved=run.agenda.get().is_approved and not (state.revert or state.prepared),
             undo_on_controller=state.made.undo_on_controller if state.revert and state.made else {},
+            prepared=state.prepared,
         )
-        answer = self._remote.change_host(order)
+
+    def _change(self) -> Answer:
+        run, state = self._run, self._state
+        answer = self._remote.change_host(self._order())
         if state.revert:
             self._update(revert=state.revert._replace(made=without_bulk(answer), fault=answer.unwell))
             return answer

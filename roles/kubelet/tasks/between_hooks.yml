@@ -1,32 +1,7 @@
 ---
-# The playbook site and the roles all run these. They are in this role so that the hooks see its defaults.
-- name: Run your tasks before the restart
-  ansible.builtin.include_tasks: "{{ kubelet_before_restart }}"
-  vars:
-    kubelet_node_name: "{{ __kubelet_turn.node_name }}"
-  when: "'kubelet_before_restart' in __kubelet_turn.hooks"
+# The playbooks and the roles all run these. They are in this role so that the hooks see its defaults.
+- name: Run your first hook
+  ansible.builtin.import_tasks: before_hook.yml
 
-# In your own play, handlers run where you expect them.
-- name: Run the handlers that those tasks have notified
-  ansible.builtin.meta: flush_handlers
-  when: not __kubelet_turn.role
-
-- name: Change the node
-  kubenode.provision._change:
-    step: change
-    role: "{{ __kubelet_turn.role }}"
-
-- name: Run your tasks after the restart
-  ansible.builtin.include_tasks: "{{ kubelet_after_restart }}"
-  vars:
-    kubelet_node_name: "{{ __kubelet_turn.node_name }}"
-  when: "'kubelet_after_restart' in __kubelet_turn.hooks"
-
-- name: Run the handlers that these tasks have notified
-  ansible.builtin.meta: flush_handlers
-  when: not __kubelet_turn.role
-
-- name: Note that your tasks have run
-  kubenode.provision._change:
-    step: finish
-    role: "{{ __kubelet_turn.role }}"
+- name: Change the node, and run your second hook
+  ansible.builtin.import_tasks: change_and_after_hook.yml

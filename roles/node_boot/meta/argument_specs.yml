@@ -18,8 +18,12 @@ argument_specs:
         description: Arguments for the end of the kernel's command line, in this order.
         type: list
         elements: str
+      node_boot_removed_kernel_args:
+        description: Arguments of the installer's to take away. A name alone stands for all its values.
+        type: list
+        elements: str
       node_boot_state:
-        description: V(absent) removes our arguments, which takes a reboot too.
+        description: V(absent) removes our arguments and restores the installer's, which takes a reboot too.
         type: str
         choices: [present, absent]
         default: present

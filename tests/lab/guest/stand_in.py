@@ -120,7 +120,7 @@ def _guard(event: str, arguments: Any) -> None:
 
 payload = sys.stdin.read()
 _IS_BUNDLED = '"_code": ' in payload
-is_change = not re.search(r'"step": "(plan|lock|renew|unlock|look\w*|judge|owe_reboot|tell_boot)"', payload)
+is_change = not re.search(r'"step": "(plan|lock|renew|unlock|look\w*|judge|owe_reboot|tell_\w+)"', payload)
 if (FOLDER / "unreachable").exists() or ((FOLDER / "lost").exists() and is_change):
     sys.stderr.write("Connection closed by a planted fault")
     sys.exit(255)

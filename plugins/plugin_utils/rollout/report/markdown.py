@@ -28,6 +28,7 @@ def plan(review: Review, missing: Mapping[str, str] | None = None) -> str:
 
 def _section(section: Section) -> list[str]:
     blocks = [f"## On {counted(len(section.hosts), 'node')}", _hosts(section.hosts)]
+    blocks += [f"Each {_text(note)}." for note in section.first_notes]
     if section.changes:
         rows = [
             f"| {_text(change.what)} | {_text(change.before)} → {_text(change.after)} | {_text(change.why)} |"

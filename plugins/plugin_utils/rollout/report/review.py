@@ -6,10 +6,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ....module_utils.engine.changes import Change
+from ....module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from ..host_plan import HostPlan
 from ..schedule import Schedule
 
 T = TypeVar("T", bound=Hashable)
+_RUNS = {BEFORE_HOOK: f"first runs {BEFORE_HOOK}", AFTER_HOOK: f"then runs {AFTER_HOOK}"}
 
 
 class Label(NamedTuple):
@@ -24,6 +26,8 @@ class Section(NamedTuple):
     lost: Mapping[str, str]
     gained: Mapping[str, str]
     notes: Sequence[str]
+    first_notes: Sequence[str]
+    """Those that tell of what comes before the changes."""
 
 
 class Review(NamedTuple):
@@ -66,7 +70,7 @@ def _items(plan: HostPlan) -> list[Change | Label | str]:
     items += [Label(name, value, is_gained=False) for name, value in answer.labels.lost.items()]
     items += [Label(name, value, is_gained=True) for name, value in answer.labels.gained.items()]
     if answer.disruption.needs_hooks and plan.hooks:
-        items.append(f"runs {' and '.join(plan.hooks)}")
+        items += [_RUNS[hook] for hook in plan.hooks]
     elif plan.hooks:
         items.append(f"runs {plan.hooks[0]}, which an earlier run did not finish")
     elif answer.owes_hook:
@@ -87,5 +91,6 @@ def _section(hosts: Sequence[str], items: list[Change | Label | str]) -> Section
         changes=[item for item in items if isinstance(item, Change)],
         lost={label.name: label.value for label in labels if not label.is_gained},
         gained={label.name: label.value for label in labels if label.is_gained},
-        notes=[item for item in items if isinstance(item, str)],
+        notes=[item for item in items if isinstance(item, str) and item != _RUNS[BEFORE_HOOK]],
+        first_notes=[_RUNS[BEFORE_HOOK]] if _RUNS[BEFORE_HOOK] in items else [],
     )

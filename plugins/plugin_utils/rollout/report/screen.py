@@ -23,6 +23,7 @@ def plan(review: Review) -> list[str]:
     lines = [f"{review.headline()}: {order(review.schedule)}."]
     for section in review.sections:
         lines.append(f"{named(section.hosts, review.nodes)}:")
+        lines += [f"  {note}" for note in section.first_notes]
         lines += [f"  {change.line()}" for change in section.changes]
         lines += _label_lines("labels lost", section.lost)
         lines += _label_lines("labels gained", section.gained)
@@ -36,7 +37,8 @@ def warnings(hosts_of: Mapping[str, Sequence[str]], nodes: Sequence[str]) -> lis
 
 def order(schedule: Schedule) -> str:
     owing = sum(map(len, schedule.finishing))
-    stages = [f"the checks that are owed for {counted(owing, 'node')}"] if owing else []
+    stages = [f"{some(schedule.resumed)}, where an earlier run has stopped"] if schedule.resumed else []
+    stages += [f"the checks that are owed for {counted(owing, 'node')}"] if owing else []
     stages += ["1 worker"] if schedule.first else []
     if schedule.control_planes:
         stages.append(f"{counted(len(schedule.control_planes), 'control plane')} one at a time")

@@ -13,7 +13,7 @@ from .review import counted, hosts_of_each
 
 _STILL_OWED = f"It may still be cordoned. The next run runs {AFTER_HOOK}, even if it has nothing else to do."
 _VERDICT_OWED = "The next run first finishes its soak, its gate and its health check."
-_IN_ITS_CHANGE = (Kind.HOOK_BEFORE, Kind.FAILED, Kind.HOOK_AFTER)
+_STAYS_CORDONED = "A node that has not passed the proof stays cordoned."
 _AT_A_GATE = (Kind.GATE_BEFORE, Kind.GATE_AFTER)
 Story = tuple[str, ...]
 """A title, and lines that say more."""
@@ -26,7 +26,7 @@ def lines(run: Run, rollback_command: str) -> list[str]:
     told = []
     for (title, *details), hosts in hosts_of_each(stories).items():
         told += [f"{title}: {some(hosts)}", *(f"  {detail}" for detail in details)]
-    others = {host: each for host, each in troubles.items() if each.kind not in _IN_ITS_CHANGE}
+    others = {host: each for host, each in troubles.items() if each.kind not in policy.IN_A_CHANGE}
     return [*told, *_troubles(run, others), *run.obstacle.get().splitlines(), *_advice(run, rollback_command)]
 
 
@@ -76,8 +76,9 @@ def _stories(state: Host, trouble: Trouble | None) -> list[Story]:
         stories.append(("Passed the checks that an earlier run had left",))
     elif made and is_done:
         stories.append(("Done, with no change",))
-    if trouble and trouble.kind in _IN_ITS_CHANGE:
+    if trouble and trouble.kind in policy.IN_A_CHANGE:
         owed = [_STILL_OWED] if AFTER_HOOK in state.plan.hooks else []
+        owed += [_STAYS_CORDONED] if state.prepared and not made else []
         stories.append((trouble.kind.value, *trouble.reason.splitlines(), *owed))
     if state.revert:
         stories.append(_story_of_revert(state.revert, state.phase))
@@ -122,6 +123,8 @@ def _advice(run: Run, rollback_command: str) -> list[str]:
     if not has_stopped:
         return [*told, f"The run {run_id} has finished."]
     told.append(f"The run {run_id} has stopped. To go on, mend what is named above, and run again.")
+    if any(state.prepared for state in _states(run).values()):
+        told.append("Your tasks are not undone. The next run begins where this one has stopped.")
     if agenda.playbook is Playbook.ROLLBACK and any(each.kind in _AT_A_GATE for each in policy.troubles(run).values()):
         told.append("""To roll back without your gate, add -e '{"kubenode_gate": null}'.""")
     in_effect = [

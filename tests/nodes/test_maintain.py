@@ -1,0 +1,135 @@
+"""The playbook `maintain` with the manual's files of tasks, the real apt and the real kubeadm."""
+
+import json
+
+import pytest
+
+from lab import binaries, workload
+from lab.cluster import inventory
+from lab.collection import MAINTAIN, SITE, kill_controller
+from lab.direct import Direct
+from lab.kubeadm import Kubeadm
+from lab.main_job import NO_POD
+from lab.packages import Repository
+from lab.recipes import TASKS
+from lab.support import wait_for
+from lab.systems import Need
+
+PROVEN = "a new pod, its own network, the Service address, DNS"
+SETTINGS = {"node_tuning_sysctls": {"vm.swappiness": 5}, "kubelet_max_pods": 90}
+OTHER_PYTHON = """
+- ansible.builtin.shell: mv $(realpath /usr/bin/python3) /usr/bin/python3-new && ln -sf python3-new /usr/bin/python3
+"""
+
+
+def with_tasks(ansible, text, **more):
+    path = ansible.folder / "tasks.yml"
+    path.write_text(text)
+    return {"kubenode_tasks": str(path), "kubenode_serial": 1, **more}
+
+
+def versions(node):
+    return dict(line.split() for line in node.run("dpkg-query --show").splitlines())
+
+
+@pytest.mark.long
+@pytest.mark.lab(nodes=2)
+@pytest.mark.parametrize(
+    "has_kernel",
+    [
+        pytest.param(False, marks=pytest.mark.ci, id="a package that asks for a reboot"),
+        pytest.param(True, marks=pytest.mark.lab(needs=[Need.BOOT_LOADER], after="update-grub"), id="a new kernel"),
+    ],
+)
+def test_a_deployment_keeps_answering_while_apt_patches_two_nodes_in_a_run_that_is_killed(ansible, lab, has_kernel):
+    held = dict.fromkeys(("kubelet", "kubeadm", "containerd"), "1")
+    for node in lab.nodes:
+        repository = Repository(node)
+        for name in (*held, "libc"):
+            repository.install(name, "1")
+            repository.offer(name, "2", script="#!/bin/sh\ntouch /run/reboot-required\n")
+        if has_kernel:
+            repository.offer_kernel()
+    first, second = lab.nodes
+    boots = [node.boot_id() for node in lab.nodes]
+    hosts = inventory(lab.nodes, with_tasks(ansible, TASKS["patch"]))
+    with workload.serving(lab) as outcomes:
+        with ansible.start(MAINTAIN, hosts) as killed:
+            said = []
+            for line in killed.stdout:
+                said.append(line)
+                if "node2 reboots" in line:
+                    break
+            else:
+                pytest.fail("".join(said))
+            kill_controller(killed)
+        first_boot = first.boot_id()
+        second.wait_for_boot_after(boots[1])
+        resumed = ansible.run(MAINTAIN, hosts).succeeded().said
+    assert "has done these tasks on node1, which this one skips" in resumed
+    assert PROVEN in resumed
+    assert first.boot_id() == first_boot != boots[0]
+    for node in lab.nodes:
+        assert versions(node).items() >= {**held, "libc": "2"}.items()
+        assert node.run("uname -r").startswith("6.1.") == has_kernel
+        assert not lab.admin.is_cordoned(node.name)
+        assert not node.run("ls /var/lib/kubenode/{maintenance,kept-kernel}.json /boot/grub/custom.cfg 2>/dev/null; :")
+    assert len(outcomes) > 50
+    assert all(outcomes)
+
+
+@pytest.mark.ci
+@pytest.mark.long
+def test_a_node_stays_cordoned_until_it_is_as_it_was_before_the_first_tasks(ansible, lab, node):
+    def maintain(text):
+        host = {**node.host_variables(), "ansible_python_interpreter": "auto_silent", "kubelet_verify_timeout": 60}
+        variables = with_tasks(ansible, text)
+        return ansible.run(MAINTAIN, json.dumps({"all": {"hosts": {node.name: host}, "vars": variables}}))
+
+    Direct(node).install()
+    Direct(node).keep({**SETTINGS, **NO_POD})
+    said = maintain("- ansible.builtin.command: sysctl user.max_net_namespaces=0").failed().said
+    assert "cannot start a new pod with its own network" in said
+    assert "Your tasks are not undone." in said
+    assert "was undone" not in said
+    assert lab.admin.is_cordoned(node.name)
+
+    variables = {**SETTINGS, "nfd_worker_state": "absent"}
+    assert "It stays cordoned" in ansible.run(SITE, inventory([node], variables)).succeeded().said
+    assert lab.admin.is_cordoned(node.name)
+
+    mending = "- ansible.builtin.command: sysctl user.max_net_namespaces=9999\n"
+    said = maintain(f"{mending}- ansible.builtin.command: systemctl disable kubelet").failed().said
+    assert "After the tasks, it would not come back from a reboot" in said
+
+    containerd = node.run_of("containerd")
+    said = (
+        maintain(f"{TASKS['drill']}- ansible.builtin.command: systemctl enable kubelet{OTHER_PYTHON}").succeeded().said
+    )
+    assert PROVEN in said
+    assert "our settings" in said
+    assert node.run_of("containerd") != containerd
+    assert not lab.admin.is_cordoned(node.name)
+
+
+@pytest.mark.long
+@pytest.mark.lab(kubelet="1.33.4")
+def test_kubeadm_upgrades_a_worker_and_its_settings_stay(ansible, direct, lab, node):
+    def version():
+        return lab.admin.node(node.name)["status"]["nodeInfo"]["kubeletVersion"]
+
+    kubeadm = Kubeadm(lab, node)
+    kubeadm.reset()
+    kubeadm.join()
+    direct.keep({**SETTINGS, **NO_POD})
+    repository = Repository(node)
+    for name in ("kubeadm", "kubelet"):
+        repository.install(name, "1.33.0-1.1")
+        repository.offer(name, f"{binaries.KUBERNETES}-1.1", {f"/usr/bin/{name}": binaries.binary(name)})
+    node.run("apt-mark hold kubeadm kubelet")
+    assert version().startswith("v1.33.")
+    said = ansible.run(MAINTAIN, inventory([node], with_tasks(ansible, TASKS["upgrade"]))).succeeded().said
+    assert PROVEN in said
+    wait_for("the new version", lambda: version().startswith("v1.34."))
+    assert node.configz()["maxPods"] == 90
+    assert not lab.admin.is_cordoned(node.name)
