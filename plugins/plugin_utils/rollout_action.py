@@ -76,7 +76,7 @@ class RolloutAction(NodeAction):
         if answer.changed and answer.altered:
             self._refuse_slips(answer, variables, request)
         answer = answer._replace(
-            altered=(),
+            altered={},
             warnings=self.secrets().hide([*request.warnings, *answer.warnings]),
             is_control_plane=answer.is_control_plane or self.is_control_plane_by_group,
             owes_hook=answer.owes_hook and request.may_run_hooks,
@@ -161,8 +161,12 @@ class RolloutAction(NodeAction):
         return request
 
     def _refuse_slips(self, answer: Answer, variables: Variables, request: Request) -> None:
-        files = unread_files.find(self.task_vars, self._loader)
-        strays = stray_settings.find(self.task_vars, files, self._templar.template)
+        files = list(unread_files.find(self.task_vars, self._loader))
+        # A value in such a file may use a helper variable that stands beside it.
+        beside = {name: value for file in files for name, value in file.variables.items()}
+        templar = self._templar.copy_with_new_env(available_variables={**beside, **self.task_vars})
+        shared = unread_files.of_all_nodes(self.task_vars, self._loader)
+        strays = stray_settings.find(self.task_vars, files, templar.template, shared)
         stray_settings.check(answer, variables, self.task_vars, request.parts, strays)
 
     def _request(

@@ -47,6 +47,7 @@ def move_in(lab, node, files):
     SlowRegistry(lab.admin, node)
     for path, content in {**files, f"{CERTS}/far.invalid/hosts.toml": MIRROR}.items():
         node.write(path, content)
+    node.run(f"chown ops {CERTS}/far.invalid/hosts.toml")
     node.run(f"""sed -i "0,/config_path = ''/s||config_path = '{CERTS}'|" /etc/containerd/config.toml""")
     if node.is_uml:
         node.run("sysctl -q --system; modprobe dummy; systemctl restart containerd")
@@ -103,3 +104,6 @@ def test_nothing_in_effect_changes_and_the_old_files_can_go(ansible, lab, more):
     registry = SlowRegistry(lab.admin, lab.nodes[0])
     registry.run_pods(*new_images(1, registry="far.invalid"))
     assert run(SITE).succeeded().changed == 0
+
+    run(SITE, "--limit=node1", "--tags=image_pulls", "-e", "image_pulls_state=absent").succeeded()
+    assert lab.nodes[0].run(f"cd {CERTS}/far.invalid; stat -c '%n %U' *; cat *") == f"hosts.toml ops\n{MIRROR}"

@@ -78,3 +78,12 @@ def test_a_mirror_may_serve_only_digests(containerd, machine):
     assert tomllib.loads(machine.at(f"{CERTS}/quay.io/hosts.toml").read_text())["host"] == {
         CACHE: {"capabilities": ["pull"]}
     }
+
+
+def test_the_registrys_own_header_stays_and_its_mirrors_go_however_the_tables_are_written(containerd, machine):
+    tables = f'[ host . "{OTHER}" ]\n[ host."{OTHER}".header ]\nkey = "a"\n[header]\nx-token = "b"'
+    file = machine.write(f"{CERTS}/quay.io/hosts.toml", f'server = "https://quay.io"\n{tables}')
+    assert f"mirrors of quay.io: {OTHER} → {CACHE}" in str(planning.lines(containerd.converge(ADOPTING)))
+    found = tomllib.loads(file.read_text())
+    assert (found["header"], list(found["host"])) == ({"x-token": "b"}, [CACHE])
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600

@@ -60,6 +60,25 @@ def test_sysctls_of_people_are_taken_and_those_of_the_distribution_are_not(machi
     assert 'modules_disabled: "1", set by /etc/sysctl.d/70-guide.conf. `site` would refuse it' in comments
 
 
+def test_what_would_differ_once_the_old_files_are_gone_stays_in_them(machine):
+    file = "/etc/sysctl.d/50-site.conf"
+    machine.write("/usr/lib/sysctl.d/50-site.conf", "kernel.pid_max = 4194304\n")
+    machine.write(file, "-net.ipv4.conf.lo.rp_filter\nnet.ipv4.conf.*.rp_filter = 2\n")
+    for name, value in {"net.ipv4.ip_forward": 1, "net.ipv4.conf.lo.forwarding": 0, "vm.swappiness": 10}.items():
+        set_sysctl(machine, file, name, value)
+    variables, comments = read(machine)
+    assert variables == {"node_tuning_sysctls": {"vm.swappiness": "10"}}
+    for words in ("exempts a key", "keep their order", f"{file}. It hides /usr/lib/sysctl.d/50-site.conf"):
+        assert words in comments
+
+
+@pytest.mark.parametrize("name", ["password", "auth_pass", "passphrase", "psk", "api_key"])
+def test_a_modules_password_is_not_written(machine, name):
+    machine.write("/etc/modprobe.d/site.conf", f"options ceph {name}={MARK}\n")
+    variables, comments = read(machine)
+    assert (variables, MARK in comments, "describes no such parameter" in comments) == ({}, False, False)
+
+
 def test_kubesprays_own_sysctls_stay_with_kubespray(machine):
     machine.lay_out_as_kubespray()
     file = "/etc/sysctl.d/99-sysctl.conf"
@@ -101,6 +120,7 @@ def test_modules_with_their_blocks_and_options(machine):
         "node_tuning_module_options": {"ip_vs": {"conn_tab_bits": "13"}},
     }
     assert "[vcan], set by /etc/modules-load.d/k8s.conf. The running node does not have it" in comments
+    assert "Unlike that line, our block makes a modprobe of it fail" in comments
     assert "softdep a, set by /etc/modprobe.d/site.conf" in comments
 
 

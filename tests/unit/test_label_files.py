@@ -192,3 +192,21 @@ def test_a_file_that_does_not_change_the_outcome_is_no_obstacle(machine, other, 
     (machine.features_dir / other).write_text(f"example.com/zone={value}")
     planning.converge(machine, {"feature_files": {"place": {"labels": {"example.com/zone": "b"}}}})
     assert labels(machine) == {"example.com/zone": "b"}
+
+
+@pytest.mark.parametrize(
+    "worker",
+    [
+        {"nfd_worker_config": {"core": {"labelSources": ["cpu"]}}},
+        {"nfd_worker_config": {"core": {"labelWhiteList": "^cpu"}}},
+        {"nfd_worker_label_policy": {"denyLabelNs": ["*"]}},
+    ],
+    ids=["its sources", "its white list", "its policy"],
+)
+def test_a_label_that_the_workers_settings_leave_out_is_refused(machine, worker):
+    machine.at("/run/systemd/system").mkdir(parents=True)
+    spec = planning.node_spec({"feature_files": {"rack": {"labels": {"example.com/row": "r2"}}}, **worker})
+    with pytest.raises(
+        ProvisionError, match="row=r2 of the label file rack would not reach the Node, because the worker"
+    ):
+        planning.plan(machine, spec)

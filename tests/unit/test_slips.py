@@ -72,6 +72,34 @@ def plan(provisioned):
             "group_vars/every.yml, which Ansible passes over",
             id="a file that a new folder hides",
         ),
+        pytest.param(
+            {},
+            {"group_vars/every/tuning.yam": {"node_tuning_sysctls": SYSCTL}},
+            "group_vars/every/tuning.yam, which Ansible passes over",
+            id="a wrong ending in a group's folder",
+        ),
+        pytest.param(
+            {"node_tuning_sysctls": SYSCTL, "kubelet_max_pods": "unset"},
+            {"group_vars/web.yml": {"web_pods": 90, "kubelet_max_pods": "{{ web_pods }}"}},
+            "kubelet_max_pods in ",
+            id="a helper variable of that file",
+            marks=pytest.mark.portable,
+        ),
+        pytest.param(
+            {},
+            {
+                "group_vars/all.yml": {"node_tuning_sysctls": {"vm.swappiness": 30}},
+                "group_vars/web.yml": {"node_tuning_sysctls__web": SYSCTL},
+            },
+            "node_tuning_sysctls__web in ",
+            id="back to the value of all nodes",
+        ),
+        pytest.param(
+            {"node_tuning_sysctls": SYSCTL, "kubelet_max_pods": 50, "kubelet_maxpods": 90},
+            {},
+            "Rename that to kubelet_max_pods",
+            id="the same through a misspelling",
+        ),
     ],
 )
 def test_a_revert_is_refused_while_the_setting_stands_where_it_does_not_count(plan, variables, files, says):
@@ -101,6 +129,14 @@ def test_a_revert_is_refused_while_the_setting_stands_where_it_does_not_count(pl
 )
 def test_a_setting_that_is_meant_to_go_reverts(plan, variables, files):
     assert "vm.swappiness: 5 → 60" in plan(variables, files).succeeded().said
+
+
+def test_a_groups_value_may_change_although_another_inventory_keeps_the_old_one(plan):
+    files = {
+        "group_vars/every.yml": {"node_tuning_sysctls": {"vm.swappiness": 30}},
+        "group_vars/staging.yml": {"node_tuning_sysctls": SYSCTL},
+    }
+    assert "vm.swappiness: 5 → 30" in plan({}, files).succeeded().said
 
 
 def test_a_rollback_is_not_refused(provisioned):

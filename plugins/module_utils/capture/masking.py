@@ -10,7 +10,7 @@ from ..host.secrets import Secrets
 from ..tuning import sysctls
 from .item import SECRET, Item
 
-_SECRET_NAME = re.compile(r"(?i)passw(or)?d|secret|token|key$")
+_SECRET_NAME = re.compile(r"(?i)passw|passphrase|secret|token|credential|(key|(\b|_)(pass|pwd|psk|pin))$")
 _LOGIN = re.compile(r":.*@|://")
 _NO_REASON = "A run would change it or refuse it."
 

@@ -34,8 +34,9 @@ def read(node: Node, kubesprays: Kubesprays, salt: str) -> list[Item]:
     if not (node.kubelet.is_known and node.kubelet.layout.name == "kubespray"):
         kubesprays = Kubesprays("")
     readers: dict[str, Callable[[], Iterable[Item]]] = {
-        "modules": lambda: [*tuning.loaded_modules(root, authors), *tuning.of_modprobe(root, authors)],
+        "modules": lambda: [*tuning.loaded_modules(root, authors), *tuning.of_modprobe(root, node.run, authors)],
         "sysctls": lambda: tuning.sysctls(root, authors, kubesprays.sysctl_file, kubesprays.sysctls),
+        "files that hide others": lambda: tuning.hiding_files(root, authors),
         "huge pages": lambda: [*tuning.huge_pages(root), *tuning.transparent_huge_pages(root, authors)],
         "kernel arguments": lambda: kernel_arguments.find(root, node.run, authors),
         "mirrors": lambda: _of_containerd(node, kubesprays.registries),

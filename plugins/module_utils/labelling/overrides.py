@@ -21,6 +21,10 @@ from ..nfd.worker.config import config_file
 from ..nfd.worker.publish.node_publisher import belonging_to_others
 
 ADMINS_MANAGER = "kubenode-node-admin"
+_LEFT_OUT = (
+    "the worker's settings leave it out. See labelSources and labelWhiteList in nfd_worker_config, and "
+    "nfd_worker_label_policy. If the file is only for rules to match, write it with a task of your own."
+)
 
 
 def problems(future: Root, folder: str, files: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
@@ -36,7 +40,11 @@ def problems(future: Root, folder: str, files: Mapping[str, Mapping[str, str]]) 
             if winner and winner.value != value:
                 yield f"{lost} {_overrider(future, folder, winner, files)}"
             # Kubespray sets these labels too, and its value is meant to win.
-            elif name in held and file != managed.NODE_LABELS_FILE:
+            elif file == managed.NODE_LABELS_FILE:
+                continue
+            elif not winner and is_enabled(future, WORKER_UNIT):
+                yield f"{lost} {_LEFT_OUT}"
+            elif name in held:
                 yield f"{lost} {held[name]}. Remove it there, or move it to node_admin_labels and set kubenode_adopt."
 
 

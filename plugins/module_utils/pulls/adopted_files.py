@@ -6,7 +6,7 @@ import os
 import re
 from typing import Iterable
 
-from ..engine.actions import Action, write
+from ..engine.actions import Action, command, write
 from ..host.files import FileChange
 from ..host.root import Root
 from .hosts_files import KEPT, is_ours
@@ -27,8 +27,10 @@ def is_anothers(root: Root, path: str) -> bool:
 
 
 def keeping(root: Root, path: str) -> list[Action]:
-    """Return the action that keeps a copy of the file at `path`."""
-    return _unshown(_copying(root, path, _kept(path)))
+    """Return the actions that keep a copy of the file at `path`. Their undo gives the restored file its owner back."""
+    copying = _copying(root, path, _kept(path))
+    restoring = Action(lambda: None, [command("chown", "{}:{}".format(*_owner(root, path)), root.path(path))])
+    return _unshown([restoring, *copying])
 
 
 def giving_back(root: Root, path: str) -> list[Action]:
@@ -47,7 +49,21 @@ def _kept(path: str) -> str:
 
 def _copying(root: Root, source: str, target: str) -> list[Action]:
     found = FileChange.plan(root.path(source), None)
-    return write(root, target, found.before, found.mode_before or 0o600)
+    owner = _owner(root, source)
+
+    def with_owner(writing: Action) -> Action:
+        def apply() -> None:
+            writing.apply()
+            os.chown(root.path(target), *owner)
+
+        return writing._replace(apply=apply)
+
+    return list(map(with_owner, write(root, target, found.before, found.mode_before or 0o600)))
+
+
+def _owner(root: Root, path: str) -> tuple[int, int]:
+    status = os.stat(root.path(path))
+    return status.st_uid, status.st_gid
 
 
 def _unshown(actions: list[Action]) -> list[Action]:

@@ -23,6 +23,7 @@ KEPT = "hosts.toml.before-kubenode"
 """Beside a file that we have adopted, that file as it was. containerd does not read it."""
 _OF_RANCHER = "/agent/etc/"
 _OUR_CERTIFICATE = re.compile(r"kubenode-[\d-]+\.pem")
+_HOST = r"""\s*['"]?host['"]?\s*\.\s*"""
 Mirrors = Mapping[str, Sequence[Mirror]]
 
 
@@ -95,9 +96,7 @@ class HostsFiles:
     def _of(self, registry: str, mirrors: Sequence[Mirror], falls_back: bool) -> dict[str, str]:
         place = self.place_of(registry)
         source, theirs = self.used_without_ours(registry)
-        top, *tables = re.split(
-            r"(?m)^(?=\s*\[host\b)", theirs if theirs.endswith("\n") else f"{theirs}\n" * bool(theirs)
-        )
+        top, tables = _split(theirs)
         note = f"# It repeats {source or 'the mirrors of config.toml'}, which containerd would no longer read.\n"
         if source == f"{place}/{_FILE}":
             # The inventory names an adopted file's mirrors. What the file says of the registry itself stays.
@@ -110,14 +109,14 @@ class HostsFiles:
             texts.update(certificates)
             ours.append(mirror.table())
             tables = [
-                table for table in tables if not re.search(rf"""host\.['"]{re.escape(mirror.url)}/?['"]""", table)
+                table for table in tables if not re.search(rf"""{_HOST}['"]{re.escape(mirror.url)}/?['"]""", table)
             ]
             if not falls_back:
                 # containerd asks the `server` last, and that is the registry itself unless the file names another.
                 top = f"{NO_FALLBACK}\n{mirror.as_server()}"
         if mirrors and not falls_back:
             itself = re.escape(DOCKER_HUB if registry == "docker.io" else registry)
-            tables = [table for table in tables if not re.search(rf"""host\.['"](\w+://)?{itself}[/'"]""", table)]
+            tables = [table for table in tables if not re.search(rf"""{_HOST}['"](\w+://)?{itself}[/'"]""", table)]
         # A `_default` such as Spegel's is for what the cluster has already, and so is asked first.
         is_first = source.endswith(f"/{DEFAULT}/{_FILE}")
         hosts = "".join(tables + ours if is_first else ours + tables) or NO_MIRRORS
@@ -194,8 +193,16 @@ def is_ours(root: Root, path: str) -> bool:
 
 def summary(text: str | None) -> str:
     """Return the URLs of a file's mirrors. The rest of it may hold a secret, also one of others."""
-    urls = ", ".join(re.findall(r"""(?m)^\s*\[host\.['"]([^'"]+)['"]\]""", text or "")) or "none"
+    urls = ", ".join(re.findall(rf"""(?m)^\s*\[{_HOST}['"]([^'"]+)['"]\s*\]""", text or "")) or "none"
     return f"{urls} with no fallback" if NO_FALLBACK in (text or "") else urls
+
+
+def _split(text: str) -> tuple[str, list[str]]:
+    """Return what a file says of the registry itself, with its headers, and its tables for mirrors."""
+    text = text if text.endswith("\n") or not text else f"{text}\n"
+    top, *tables = re.split(r"""(?m)^(?=\s*\[\s*['"]?(?:host|header)['"]?\s*[.\]])""", text)
+    headers = [table for table in tables if re.match(r"""\s*\[\s*['"]?header""", table)]
+    return "".join([top, *headers]), [table for table in tables if table not in headers]
 
 
 def _names_of(registry: str) -> list[str]:

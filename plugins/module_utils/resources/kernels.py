@@ -34,14 +34,14 @@ class Kernels:
 
     @property
     def held_back(self) -> str:
-        """The kernel that the distribution chooses, if it has failed its trial and the running one is kept for that."""
+        """The distribution's default kernel, if it has failed its trial and the running one is pinned in its place."""
         failed = self.kept.failed if self.kept else ""
         is_chosen = failed and failed != self.running and self._chosen and self._chosen.kernel == failed
         return failed if is_chosen and self._with_pin().next_boot().kernel == self.running else ""
 
     @functools.cached_property
     def new(self) -> str:
-        """The kernel that a reboot of ours starts, if that is known to be another."""
+        """The kernel that a reboot of ours starts, if that is known to differ from the running one."""
         kernel = self._chosen.kernel if self._chosen else ""
         if self.held_back and not self._node.options.retries_kernel:
             return ""
@@ -94,7 +94,7 @@ class Kernels:
         return f"Boots keep the kernel {self.running}, because {self.held_back} has failed its trial. {why}"
 
     def keep_running_one(self, kept: Kept | None = None) -> None:
-        """Make the running kernel the default now, and note that first. What is known of a failed kernel stays."""
+        """Record the pin, and then make the running kernel the default. The record of a failed kernel stays."""
         kept_kernel.save(self._root, (kept or self.kept or Kept(""))._replace(kernel=self.running))
         loader = self._with_pin()
         for action in loader.pinning(loader.entry_of(self.running)):

@@ -48,8 +48,8 @@ class Answer(NamedTuple):
     """Why its rollback cannot be planned. That counts only if its run turns out to be the one to take back."""
     obstacle: str = ""
     """Why the run that is to be taken back has to stay on this node."""
-    altered: Sequence[str] = ()
-    """The ids of the earlier settings that the plan changes or takes away. See `settings`."""
+    altered: Mapping[str, str] = {}
+    """The earlier settings that the plan changes or takes away. See `settings`."""
     undo_on_controller: Mapping[str, Mapping[str, Any]] = {}
     """What takes back each half that the controller has done. It never comes from the node."""
     has_no_need_to_reboot: bool = False

@@ -29,7 +29,7 @@ _SECONDS_FOR_SETTINGS = 15
 
 
 def before_tasks(spec: NodeSpec, node: Node) -> Plan:
-    """Plan the whole maintenance. The plan is only shown: `begin` takes the place of its action."""
+    """Plan the whole maintenance. The plan is only shown: to carry it out, call `begin`."""
     if node.arrival and node.arrival.mark and not maintenance_note.is_open(node.root):
         raise ProvisionError("It is in a trial boot. Finish that first, with the playbook that has begun it.")
     kernels, is_certain = Kernels(node), spec.reboots == "all"
@@ -80,7 +80,7 @@ def after_tasks(spec: NodeSpec, node: Node) -> Plan:
 
 
 def prove(node: Node, note: Note) -> None:
-    """Fail unless the node is back in its cluster, has our settings, and would come back from a reboot."""
+    """Fail unless the node is back in its cluster, has our settings, and has no new obstacle to a reboot."""
     fault = after_boot.fault_within(node.root, node.run, note.before.node, 0)
     if not fault and note.before.had_containerd_settings:
         fault = containerd.fault_after_boot(node)

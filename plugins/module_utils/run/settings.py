@@ -16,7 +16,11 @@ _NAMES_OF_AN_ITEM = ("name", "url", "prefix")
 def of(part: str, spec: Any) -> dict[str, object]:
     """Map the id of each setting to its value. An id is a digest, since an item of a list may be a secret."""
     leaves = _leaves(stored_specs.write(part, spec), (part,))
-    return {hashlib.sha256(json.dumps(path).encode()).hexdigest()[:16]: value for path, value in leaves}
+    return {digest(path): value for path, value in leaves}
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def differing(first: Mapping[str, object], second: Mapping[str, object]) -> set[str]:
@@ -24,12 +28,19 @@ def differing(first: Mapping[str, object], second: Mapping[str, object]) -> set[
     return {name for name, value in first.items() if value is not None and second.get(name) != value}
 
 
-def altered(spec: NodeSpec, root: Root, parts: Collection[str]) -> list[str]:
-    """Return the ids of the settings that these parts last had, and that the spec changes or leaves out."""
+def altered(spec: NodeSpec, root: Root, parts: Collection[str]) -> dict[str, str]:
+    """Map each setting that these parts last had, and that the spec changes or leaves out, to that value's digest.
+
+    A secret gets an empty one, since a digest would let anyone test a guess.
+    """
     asked = run_record.load(root).asked if parts else {}
-    earlier = {part: stored_specs.read(part, asked.get(part)) for part in parts}
-    found = (differing(of(part, last), of(part, spec.parts[part])) for part, last in earlier.items() if last)
-    return sorted(name for names in found for name in names)
+    found = {}
+    for part in parts:
+        last = stored_specs.read(part, asked.get(part))
+        values = of(part, last) if last else {}
+        for name in differing(values, of(part, spec.parts[part])):
+            found[name] = "" if root.secrets.are_in(str(values[name])) else digest(values[name])
+    return found
 
 
 def _leaves(value: object, path: tuple[object, ...]) -> Iterator[tuple[tuple[object, ...], object]]:

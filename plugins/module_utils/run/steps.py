@@ -63,7 +63,7 @@ def plan(
         unfinished=rollout_lock.unfinished_run(root) if request.goes_back or request.reboots else None,
         runs=runs,
         obstacle=back.obstacle,
-        altered=() if request.goes_back else settings.altered(spec, root, [*touched, *on_controller]),
+        altered={} if request.goes_back else settings.altered(spec, root, [*touched, *on_controller]),
         has_no_need_to_reboot=Reason.ASKED in reasons,
         owes_reboot=Reason.OWED in reasons,
         verifies_boot=bool(node.arrival),

@@ -26,10 +26,17 @@ class Stray(NamedTuple):
     value: object
     place: str
     fix: str
+    would_win: bool = True
+    """Whether it is meant to override the host's present value. A file for another inventory is not."""
 
 
-def find(given: Mapping[str, Any], files: Iterable[Unread], template: Callable[[Any], Any]) -> Iterator[Stray]:
-    """Yield each value under a misspelt name among the host's variables, and each of ours in these files."""
+def find(
+    given: Mapping[str, Any], files: Iterable[Unread], template: Callable[[Any], Any], shared: Mapping[str, Any]
+) -> Iterator[Stray]:
+    """Yield each value under a misspelt name among the host's variables, and each of ours in these files.
+
+    `shared` are the variables of the groups that all nodes are in.
+    """
     for name, meant in spelling.meant_by(given).items():
         for variable in meant:
             yield Stray(variable, _evaluated(given[name], template), name, f"Rename that to {variable}, or delete it.")
@@ -39,8 +46,10 @@ def find(given: Mapping[str, Any], files: Iterable[Unread], template: Callable[[
             own = additions.target_of(str(name)) or str(name)
             for variable in misspelt.get(name, [own] if spelling.is_known(own) else []):
                 place = f"{name} in {file.path}, which {file.why}"
-                fix = f"Rename or delete that file. If it is for another inventory, set {variable} to null here."
-                yield Stray(variable, _evaluated(value, template), place, fix)
+                is_shared = variable in shared and shared[variable] == given.get(variable)
+                how = "for this host's own group" if is_shared else "to null here"
+                fix = f"Rename or delete that file. If it is for another inventory, set {variable} {how}."
+                yield Stray(variable, _evaluated(value, template), place, fix, would_win=is_shared)
 
 
 def check(
@@ -52,13 +61,16 @@ def check(
     own = _settings(lookup, given, present)
     lost = set(answer.altered) - settings.differing(own, _settings(lambda name: None, (), present))
     problems: dict[str, str] = {}
-    for stray in strays if lost else ():
+    for stray in strays:
         on_host = lookup(stray.variable)
         if stray.variable.endswith("_state") or (stray.variable in given and on_host is None):
             continue
         value = _without_nulls_of(on_host, stray.value)
         with_it = _settings(_overlaid(lookup, stray.variable, value), given, present)
-        if lost & settings.differing(with_it, own):
+        held = settings.differing(with_it, own)
+        # Without the stray, a setting may also fall back to the value that all nodes share.
+        falls_back = any(answer.altered.get(name) == settings.digest(with_it[name]) for name in held)
+        if lost & held or (falls_back and stray.would_win):
             problems.setdefault(stray.place, f"This would revert what is still set by {stray.place}. {stray.fix}")
     if problems:
         lines = some((each.line() for each in answer.changes), "; ")

@@ -11,6 +11,9 @@ from ansible.errors import AnsibleError
 
 from . import origins
 
+_ENDINGS = ("", ".yml", ".yaml", ".json")
+_OF_ALL_NODES = ("all", "k8s_cluster")
+
 
 class Unread(NamedTuple):
     path: str
@@ -31,30 +34,44 @@ def find(task_vars: Mapping[str, Any], loader: Any) -> Iterator[Unread]:
         for kind, names in (("group", set(groups)), ("host", set(groups["all"]))):
             for entry, why in _unread_in(folder / f"{kind}_vars", kind, names, loader):
                 files = loader.find_vars_files(str(entry.parent), entry.name) if entry.is_dir() else [entry]
-                for path in map(str, files):
-                    # A file that cannot be read, as for want of its vault's password, shows no setting.
-                    with contextlib.suppress(AnsibleError):
-                        found = origins.load_variables(loader, path)
-                        if isinstance(found, Mapping):
-                            yield Unread(path, why, found)
+                yield from (Unread(path, why, _variables_in(path, loader)) for path in map(str, files))
+
+
+def of_all_nodes(task_vars: Mapping[str, Any], loader: Any) -> dict[str, Any]:
+    """Return the variables in the files of the groups that every node is in."""
+    places = [str(folder / "group_vars") for folder in folders(task_vars)]
+    paths = [path for group in _OF_ALL_NODES for place in places for path in loader.find_vars_files(place, group)]
+    return {name: value for path in paths for name, value in _variables_in(str(path), loader).items()}
+
+
+def _variables_in(path: str, loader: Any) -> Mapping[str, Any]:
+    """Return a file's variables. One that cannot be read, as for want of its vault's password, has none."""
+    with contextlib.suppress(AnsibleError):
+        found = origins.load_variables(loader, path)
+        if isinstance(found, Mapping):
+            return found
+    return {}
 
 
 def _unread_in(folder: Path, kind: str, names: Collection[str], loader: Any) -> Iterator[tuple[Path, str]]:
-    entries = {entry.name: entry for entry in folder.iterdir()} if folder.is_dir() else {}
-    for name, entry in sorted(entries.items()):
-        if name.startswith(".") or name in names or _is_backup(name, entries):
-            continue
-        read = loader.find_vars_files(str(folder), entry.stem) if entry.stem in names else None
-        if read is None:
+    for entry in _without_backups(folder):
+        if entry.name in names:
+            misnamed = (each for each in _without_backups(entry) if each.is_file() and each.suffix not in _ENDINGS)
+            yield from ((each, "Ansible passes over for its ending") for each in misnamed)
+        elif entry.stem not in names:
             yield entry, f"matches no {kind} of the inventory"
-        elif str(entry) not in map(str, read):
-            yield (
-                entry,
-                "Ansible passes over, for its ending or for another file or folder of that name",
-            )
+        elif str(entry) not in map(str, loader.find_vars_files(str(folder), entry.stem)):
+            yield entry, "Ansible passes over, for its ending or for another file or folder of that name"
+
+
+def _without_backups(folder: Path) -> list[Path]:
+    entries = {entry.name: entry for entry in folder.iterdir()} if folder.is_dir() else {}
+    return [entries[name] for name in sorted(entries) if not (name.startswith(".") or _is_backup(name, entries))]
 
 
 def _is_backup(name: str, others: Collection[str]) -> bool:
     """Return whether a name is that of another file with something after it, as in all.yml.bak."""
-    beginnings = (name[:length] for length in range(len(name)) if name[:length].endswith((".yml", ".yaml", ".json")))
-    return name.endswith(("~", ".bak", ".orig")) or any(each in others for each in beginnings)
+    beginnings = (name[:length] for length in range(len(name)) if name[:length].endswith(_ENDINGS[1:]))
+    return name.endswith(("~", ".bak", ".orig", ".old", ".disabled", ".example", ".sample")) or any(
+        each in others for each in beginnings
+    )
