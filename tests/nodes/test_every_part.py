@@ -92,9 +92,12 @@ def test_after_a_power_cut_in_a_change_the_node_boots_with_all_that_it_had(ansib
     assert node.history()[-1]["outcome"] == "undone"
     assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
     assert_every_effect(lab, node)
+    # Only the note that the node has yet to be checked is left, and the next run makes that check.
+    rerun = play(everything(lab)).succeeded()
+    assert rerun.changed == 0
+    assert "Passed the checks that an earlier run had left" in rerun.said
     for name, now in state_of(lab, node).items():
         assert now == before[name]
-    assert play(everything(lab)).succeeded().changed == 0
 
 
 def test_all_of_it_holds_after_a_reboot_and_the_audit_sees_later_drift(play, audit, lab, node):
