@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from lab import addresses, parts
+from lab import parts
 from lab.cluster import inventory, wait_until_ready
 from lab.joining import SERVING_CERTIFICATE
 from lab.pki import Authority
@@ -33,7 +33,9 @@ FAULTS = {
     ),
     "its config is broken": Fault(f"echo '[oops' >> {CONFIG}", f"sed -i '$d' {CONFIG}", "reboot", "critical"),
     "the kubelet is stopped": Fault("systemctl stop kubelet", "systemctl start kubelet", "kubelet", "critical"),
-    "the kubelet is disabled": Fault("systemctl disable kubelet", "systemctl enable kubelet", "reboot", "critical"),
+    "the kubelet is disabled": Fault(
+        "systemctl disable kubelet", "systemctl add-wants multi-user.target kubelet", "reboot", "critical"
+    ),
     "the network plugin has gone": Fault(
         f"mv /etc/cni/net.d /root/net.d; {RESTART}",
         f"cp -a /root/net.d /etc/cni; {RESTART}",
@@ -42,8 +44,8 @@ FAULTS = {
         ("Ready", "False"),
     ),
     "the API server is out of reach": Fault(
-        f"ip route add prohibit {addresses.GATEWAY}",
-        f"ip route del prohibit {addresses.GATEWAY}",
+        "sed -i s/:6443/:6444/ /etc/kubernetes/kubelet.conf",
+        "sed -i s/:6444/:6443/ /etc/kubernetes/kubelet.conf",
         "not_ready",
         "critical",
     ),

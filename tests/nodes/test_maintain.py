@@ -17,6 +17,9 @@ from lab.systems import Need
 
 PROVEN = "a new pod, its own network, the Service address, DNS"
 SETTINGS = {"node_tuning_sysctls": {"vm.swappiness": 5}, "kubelet_max_pods": 90}
+ENABLING = "systemctl add-wants multi-user.target kubelet"
+# User-Mode Linux has no cpusets, which kubeadm asks for.
+LENIENT_KUBEADM = '#!/bin/sh\nexec /usr/bin/kubeadm "$@" --ignore-preflight-errors=SystemVerification\n'
 OTHER_PYTHON = """
 - ansible.builtin.shell: mv $(realpath /usr/bin/python3) /usr/bin/python3-new && ln -sf python3-new /usr/bin/python3
 """
@@ -103,9 +106,7 @@ def test_a_node_stays_cordoned_until_it_is_as_it_was_before_the_first_tasks(ansi
     assert "After the tasks, it would not come back from a reboot" in said
 
     containerd = node.run_of("containerd")
-    said = (
-        maintain(f"{TASKS['drill']}- ansible.builtin.command: systemctl enable kubelet{OTHER_PYTHON}").succeeded().said
-    )
+    said = maintain(f"{TASKS['drill']}- ansible.builtin.command: {ENABLING}{OTHER_PYTHON}").succeeded().said
     assert PROVEN in said
     assert "our settings" in said
     assert node.run_of("containerd") != containerd
@@ -126,7 +127,8 @@ def test_kubeadm_upgrades_a_worker_and_its_settings_stay(ansible, direct, lab, n
     for name in ("kubeadm", "kubelet"):
         repository.install(name, "1.33.0-1.1")
         repository.offer(name, f"{binaries.KUBERNETES}-1.1", {f"/usr/bin/{name}": binaries.binary(name)})
-    node.run("apt-mark hold kubeadm kubelet")
+    node.write("/usr/local/bin/kubeadm", LENIENT_KUBEADM)
+    node.run("chmod +x /usr/local/bin/kubeadm; apt-mark hold kubeadm kubelet")
     assert version().startswith("v1.33.")
     said = ansible.run(MAINTAIN, inventory([node], with_tasks(ansible, TASKS["upgrade"]))).succeeded().said
     assert PROVEN in said
