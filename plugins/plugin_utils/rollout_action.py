@@ -23,12 +23,12 @@ from .node_action import NodeAction
 from .rollout import tags, wrong_inventory
 from .rollout.health import ThroughApiServer
 from .rollout.host_plan import HostPlan
+from .rollout.maintenance_tasks import TASKS, MaintenanceTasks
 from .rollout.remote import Order
 from .rollout.state import Playbook, Run
 from .rollout.task_files import TaskFiles
 
 _CONTROL_PLANE_GROUPS = {"kube_control_plane", "etcd"}
-_TASKS = "kubenode_tasks"
 
 
 class RolloutAction(NodeAction):
@@ -67,7 +67,8 @@ class RolloutAction(NodeAction):
     def plan_or_lose_host(self, takes_back: str, undo_on_controller: Mapping[str, Mapping[str, Any]]) -> HostPlan:
         """Plan the host's change. Raise AnsibleConnectionFailure if it cannot be reached."""
         variables = self.variables()
-        paced = HostPlan(Answer()) if self.role else pacing.read(variables, self._task_files.digest)
+        files = TaskFiles(self._task.get_play(), self._loader)
+        paced = HostPlan(Answer()) if self.role else pacing.read(variables, files.digest)
         wants_facts, batch_by = variables["kubenode_gather_facts"], variables["kubenode_batch_by"]
         request = self._request(variables, takes_back, undo_on_controller)
         counts_the_down = not self.role and self.rollout.scope.get().variables.get("kubenode_max_down") is not None
@@ -138,10 +139,6 @@ class RolloutAction(NodeAction):
     def is_control_plane_by_group(self) -> bool:
         return bool(_CONTROL_PLANE_GROUPS & {*self.task_vars["group_names"]})
 
-    @cached_property
-    def _task_files(self) -> TaskFiles:
-        return TaskFiles(self._task.get_play(), self._loader)
-
     def _forget_python(self) -> None:
         """Have Ansible look for the node's Python again, since the user's tasks may have replaced it."""
         facts = self.task_vars.get("ansible_facts", {})
@@ -151,11 +148,12 @@ class RolloutAction(NodeAction):
 
     def _request_for_tasks(self, variables: Variables) -> Request:
         tasks = {}
-        if not variables.has_task_file(_TASKS) and not variables.is_refused(_TASKS):
-            variables.problems.append(f"{_TASKS} is not set. Name your file, as in -e {_TASKS}=$PWD/patch.yml.")
-        elif os.path.isfile(path := variables[_TASKS] or ""):
+        if not variables.has_task_file(TASKS) and not variables.is_refused(TASKS):
+            variables.problems.append(f"{TASKS} is not set. Name your file, as in -e {TASKS}=$PWD/patch.yml.")
+        elif os.path.isfile(path := variables[TASKS] or ""):
             with variables.checking():
-                tasks = {"name": os.path.basename(path), "digest": self._task_files.digest(_TASKS, path)}
+                reader = MaintenanceTasks(self._task.get_play(), self._loader)
+                tasks = {"name": os.path.basename(path), "digest": reader.digest(path, self.task_vars)}
         request = Request(variables, [], reboots="all" if variables["kubenode_reboot_all"] else "needed")
         request.tasks = tasks
         return request

@@ -330,10 +330,13 @@ def _steps_of(tasks: list[dict[str, Any]], inherited: str) -> Iterator[tuple[str
     for task in tasks:
         phase = task.get("vars", {}).get("kubenode_gate_phase", inherited)
         file = task.get("ansible.builtin.import_tasks") or task.get("ansible.builtin.include_tasks") or ""
+        if file == "kubenode_maintain_steps.yml":
+            continue  # The simulated fleets run no `maintain`.
         if "block" in task:
             yield from _steps_of(task["block"], phase)
         elif "ansible.builtin.include_role" in task:
-            yield from steps_in(CHECKOUT / "roles/kubelet/tasks/between_hooks.yml")
+            for name in ("before_hook", "change_and_after_hook"):
+                yield from steps_in(CHECKOUT / f"roles/kubelet/tasks/{name}.yml")
         elif file.endswith(".yml"):
             yield from steps_in(_TASKS / Path(file).name, phase)
         elif file:

@@ -83,6 +83,16 @@ def test_an_argument_goes_through_a_trial_and_comes_back_through_another(machine
     assert "nomodeset" in of_mkconfig(machine)
 
 
+def test_restored_arguments_go_back_to_their_places(machine):
+    words = "root=/dev/a hugepagesz=1G hugepages=16 hugepagesz=2M hugepages=512 console=tty0 console=ttyS0"
+    lay_out_red_hat(machine, words)
+    machine.write("/proc/cmdline", words.replace(" hugepages=16", "").replace(" console=tty0", ""))
+    planning.converge(machine, {"node_boot_removed_kernel_args": ["hugepages=16", "console=tty0"]}, RED_HATS_RUNNER)
+    machine.write("/proc/cmdline", words)
+    planning.converge(machine, {"node_boot_state": "absent"}, RED_HATS_RUNNER)
+    assert loader_of(machine).next_boot().words == words.split()
+
+
 @pytest.mark.parametrize(
     "defaults",
     ['GRUB_CMDLINE_LINUX_DEFAULT="quiet"\n', "export GRUB_CMDLINE_LINUX='quiet' # Ours\n", "#GRUB_CMDLINE_LINUX=a\n"],

@@ -133,7 +133,7 @@ def fall_back(containerd):
 
 def boot(containerd):
     node = Machine(containerd.root, containerd.run, sys.executable).look(planning.node_spec({}), {})
-    reboot.begin(node, reboot.Reboot([reboot.Reason.ASKED]), Plan(), [])
+    reboot.begin(node, reboot.Reboot([reboot.Reason.ASKED]), Plan(), reboot.what_works(node, Plan(), []))
     containerd.folder.write("/proc/sys/kernel/random/boot_id", "the next")
     containerd.restart()
 

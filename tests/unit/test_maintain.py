@@ -75,6 +75,7 @@ def test_a_run_stops_at_a_failed_task_and_the_next_begins_there(fleet):
     assert (fleet.steps(), fleet.events("systemctl reboot")) == (["a task", "b task", "c task"], ["a", "b", "c"])
 
 
+@pytest.mark.slow
 def test_with_other_tasks_no_node_is_skipped_and_the_one_that_failed_goes_first(fleet):
     failing = fleet.task("test HOST != c", run_once=True)
     fleet.maintain([failing], "--limit=b,c").failed()
@@ -83,6 +84,24 @@ def test_with_other_tasks_no_node_is_skipped_and_the_one_that_failed_goes_first(
     assert fleet.steps() == ["c task", "a task", "b task"]
 
 
+@pytest.mark.slow
+def test_a_changed_role_or_variable_is_other_tasks_and_a_handler_outlasts_a_failure(fleet):
+    def skips(**variables):
+        return "which this one skips" in fleet.maintain(tasks, "--limit=a,b", "--check", **variables).succeeded().said
+
+    steps = [fleet.logging("{{ version }}", notify="mine"), fleet.task("test HOST != b")]
+    fleet.file("roles/mine/tasks/main.yml", *steps)
+    fleet.file("roles/mine/handlers/main.yml", fleet.logging("handler", name="mine"))
+    tasks = [{"import_role": {"name": "roles/mine"}}]
+    fleet.maintain(tasks, "--limit=a,b", version=1).failed()
+    assert fleet.steps() == ["a 1", "a handler", "b 1", "b handler"]
+    fleet.site(swappiness(5), "--limit=a,b").succeeded()
+    assert (skips(version=1, unrelated=1), skips(version=2)) == (True, False)
+    fleet.file("roles/mine/tasks/main.yml", steps[0])
+    assert not skips(version=1)
+
+
+@pytest.mark.slow
 def test_a_failed_gate_undoes_nothing_and_is_owed_by_the_next_run(fleet):
     tasks = [fleet.logging("task")]
     outcome = fleet.maintain(tasks, "--limit=a,b", kubenode_gate=fleet.gate("kubenode_gate_phase == 'after'")).failed()
@@ -113,6 +132,9 @@ def test_check_mode_runs_the_tasks_in_check_mode_and_changes_no_node(fleet):
     [
         (None, {}, "kubenode_tasks is not set"),
         ([{"no_such_module": {}}], {}, "no_such_module"),
+        ([{"block": [{"debug": {}, "tags": ["never", "wipe"]}]}], {}, "has the tag never"),
+        ([{"meta": "end_host"}], {}, "Use kubenode_tasks_when"),
+        ([{"include_role": {"name": "missing"}}], {}, "needs the role missing"),
         ([{"debug": {}}], {"kubenode_tasks_when": "maybe"}, "kubenode_tasks_when"),
     ],
 )

@@ -163,13 +163,33 @@ def test_so_is_one_for_which_dkms_has_not_built_a_module(machine, module):
     assert node.plan().actions
 
 
-def test_where_no_trial_is_possible_the_plan_says_that_there_is_no_way_back(machine):
-    node = Node(machine, "debian")
+@pytest.mark.parametrize(
+    ("kind", "file", "line", "says"),
+    [
+        ("debian", "/boot/grub/grub.cfg", "", "/boot/grub/grubenv is on lvm"),
+        ("debian", "/boot/grub/grub.cfg", 'set superusers="root"', "GRUB would ask for its password"),
+        ("systemd-boot", "/boot/loader/loader.conf", "default @saved", "/boot/loader/loader.conf has `default @saved`"),
+    ],
+)
+def test_where_no_trial_is_possible_the_plan_says_that_there_is_no_way_back(machine, kind, file, line, says):
+    node = Node(machine, kind)
     node.install(NEW)
-    node.answers["abstraction"] = "lvm"
-    assert f"There is no way back from the kernel {NEW}. /boot/grub/grubenv is on lvm" in node.plan().warnings[0]
+    machine.write(file, f"{node.root.read_optional(file) or ''}{line}\n")
+    node.answers["abstraction"] = "" if line else "lvm"
+    assert f"There is no way back from the kernel {NEW}. {says}" in node.plan().warnings[0]
     node.change()
     assert (node.default(), node.of_trial()) == (NEW, [])
+
+
+def test_a_kernel_that_has_failed_is_not_booted_because_the_old_one_has_gone(machine):
+    node = Node(machine, "debian")
+    node.install(NEW)
+    node.change()
+    node.boot(OLD, is_trial=False)
+    del node.kernels[OLD]
+    node.install(NEW)
+    with pytest.raises(ProvisionError, match=f"{NEW} has failed its trial, and no other is kept"):
+        node.plan()
 
 
 def test_maintain_keeps_the_running_kernel_from_before_the_tasks_and_lets_go_if_they_bring_none(node):

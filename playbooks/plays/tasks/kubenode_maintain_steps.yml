@@ -10,11 +10,21 @@
     step: enter_tasks
   register: __kubenode_at_tasks
 
-- name: Run your tasks
-  ansible.builtin.include_tasks: "{{ kubenode_tasks }}"
-  vars:
-    kubelet_node_name: "{{ __kubenode_begun.node_name }}"
-  when: __kubenode_at_tasks.is_due
+- name: Run your tasks, and their handlers in any case
+  block:
+    - name: Run your tasks
+      ansible.builtin.include_tasks: "{{ kubenode_tasks }}"
+      vars:
+        kubelet_node_name: "{{ __kubenode_begun.node_name }}"
+      when: __kubenode_at_tasks.is_due
+  rescue:
+    # A task that has done its work would not notify its handler again in the next run.
+    - name: Run the handlers that were notified before the failure
+      ansible.builtin.meta: flush_handlers
+
+    - name: Stop on this node
+      ansible.builtin.fail:
+        msg: A task of yours has failed.
 
 - name: Run the handlers that your tasks have notified
   ansible.builtin.meta: flush_handlers

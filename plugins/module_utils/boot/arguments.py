@@ -26,10 +26,15 @@ class Edit(NamedTuple):
     """What is to go of the words of others, as `matching` takes it."""
     restored: Sequence[str] = ()
     """Words of others that we have removed, and that come back."""
+    first_order: Sequence[str] = ()
+    """All their words from before any was removed. A restored word goes back to its place among them."""
 
     def applied(self, words: Sequence[str]) -> list[str]:
         theirs = without(words, self.dropped)
-        coming = [*without(theirs, matching(theirs, self.removed)), *without(self.restored, theirs)]
+        coming = without(theirs, matching(theirs, self.removed))
+        for word in without(self.restored, theirs):
+            earlier = self.first_order[: self.first_order.index(word)] if word in self.first_order else coming
+            coming.insert(max((coming.index(each) + 1 for each in earlier if each in coming), default=0), word)
         if coming == theirs and list(self.dropped) == list(self.added) and is_within(self.added, words):
             return list(words)
         return [*coming, *self.added]

@@ -27,7 +27,7 @@ _OF_MKCONFIG_ITSELF = re.compile(r"root=.*|rootflags=.*|ro|panic=-1|\$\w+")
 _NOT_FOR_A_TRIAL = re.compile(r"(?m)^\s*(savedefault|recordfail|initrdfail)\s*$")
 # Ubuntu's cloud images try a boot with no initramfs first. A trial has only one boot.
 _IF_SECOND_TRY = 'if [ "${initrdfail}" = 1 ]'
-_INITRAMFS = re.compile(r"(?m)^\s*initrd\w*\s.*/init(rd|ramfs)")
+_INITRAMFS = re.compile(r"(?m)^\s*initrd\w*\s.*/(init(?:rd|ramfs)\S*)")
 
 
 class DebianGrub(Grub):
@@ -35,7 +35,7 @@ class DebianGrub(Grub):
         return self._default_of(self.root.read(self.config))
 
     def entry_of(self, kernel: str) -> Entry | None:
-        found = ((name, _entry(body)) for name, body in grub_menu.entries(self.root.read(self.config)))
+        found = ((name, self._entry(body)) for name, body in grub_menu.entries(self.root.read(self.config)))
         own = (entry._replace(name=name) for name, entry in found if entry and entry.kernel == kernel)
         return next((entry for entry in own if "-recovery-" not in entry.name and "'" not in entry.name), None)
 
@@ -76,10 +76,15 @@ class DebianGrub(Grub):
         return grub_menu.default_body(config, self.environment.get("saved_entry", ""), self.pinned_name)
 
     def _default_of(self, config: str) -> Entry:
-        entry = _entry(self._default_body(config))
+        entry = self._entry(self._default_body(config))
         if not entry:
             raise ProvisionError(f"The default entry of {self.config} starts no Linux. Run update-grub.")
         return entry
+
+    def _entry(self, body: str) -> Entry | None:
+        line = LINUX.search(body)
+        has_initramfs = any(self.root.exists(f"/boot/{name}") for name in _INITRAMFS.findall(body))
+        return Entry(release_of(line[2]), line[3].split(), has_initramfs) if line else None
 
     def _check_nothing_else_comes(self, edit: Edit, ours: str) -> None:
         """Refuse if grub-mkconfig would lose our arguments, or bring along someone else's untried edit."""
@@ -127,11 +132,6 @@ def default_files(root: Root) -> list[str]:
     folder = os.path.dirname(FILE)
     others = {f"{folder}/{name}" for name in root.names(folder) if name.endswith(".cfg")}
     return [path for path in ("/etc/default/grub", *sorted({FILE, *others})) if path == FILE or root.exists(path)]
-
-
-def _entry(body: str) -> Entry | None:
-    line = LINUX.search(body)
-    return Entry(release_of(line[2]), line[3].split(), bool(_INITRAMFS.search(body))) if line else None
 
 
 def _removing(removed: Sequence[str]) -> list[str]:

@@ -42,13 +42,19 @@ class Grub(Loader):
 
     @property
     def pinned_name(self) -> str:
-        named = re.search(r"set default='(.*)'", self.pin)
+        named = re.search(r"set default='(.*?)'", self.pin)
         return named[1] if named else ""
 
     def pin_for(self, entry: Entry) -> str:
         if not (self.reads_custom_file and "boot_once=true" in self.root.read(self.config)):
             raise self._lack_of_lines()
-        return f"""if [ -z "${{boot_once}}" ]; then set default='{entry.name}'; fi"""
+        if ">" in entry.name and "superusers" in self.root.read(self.config):
+            raise ProvisionError(
+                "GRUB would ask for its password in the submenu of older kernels. Set GRUB_DISABLE_SUBMENU=y in "
+                "/etc/default/grub, and run update-grub."
+            )
+        # With boot_once, an entry does not save itself as the default.
+        return f"""if [ -z "${{boot_once}}" ]; then set default='{entry.name}'; set boot_once=true; fi"""
 
     @functools.cached_property
     def environment(self) -> dict[str, str]:

@@ -58,7 +58,15 @@ class SystemdBoot(Loader):
     def pin_for(self, entry: Entry) -> str:
         if self.root.exists(_DEFAULT_OF_FIRMWARE):
             raise ProvisionError("The firmware names the default entry. Clear that with `bootctl set-default ''`.")
-        return f"default {entry.name}"
+        if self._pattern_of_others.startswith("@"):
+            raise ProvisionError(f"{self.file_of_pin} has `default {self._pattern_of_others}`. Take that line out.")
+        # With the blank, a task that looks for ^default does not take this line for the user's own.
+        return f" default {entry.name}"
+
+    @property
+    def _pattern_of_others(self) -> str:
+        text = blocks.replaced(self.root.read_optional(self.file_of_pin) or "", blocks.PIN, "")
+        return str(["*", *re.findall(r"(?m)^\s*default\s+(\S+)", text)][-1])
 
     def _entry(self, path: str) -> Entry:
         text = self.root.read(path)
@@ -81,9 +89,8 @@ class SystemdBoot(Loader):
         text = self.root.read_optional(self.file_of_pin) or ""
         if not blocks.body_of(text, blocks.PIN) or self.root.exists(_DEFAULT_OF_FIRMWARE):
             return None
-        patterns = re.findall(r"(?m)^\s*default\s+(\S+)", blocks.replaced(text, blocks.PIN, "")) or ["*"]
-        entries = self._ask_for_entries()
-        return next((each for each in entries if fnmatch.fnmatch(each["id"].lower(), patterns[-1].lower())), entries[0])
+        entries, pattern = self._ask_for_entries(), self._pattern_of_others.lower()
+        return next((each for each in entries if fnmatch.fnmatch(each["id"].lower(), pattern)), entries[0])
 
     def _ask_for_default(self) -> dict[str, Any]:
         entries = self._ask_for_entries()

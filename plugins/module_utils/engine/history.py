@@ -35,9 +35,10 @@ def load(root: Root) -> list[dict[str, Any]]:
     return STORE.load(root.path(STATE_DIR), lambda stored: [_checked(root, each) for each in stored["entries"]]) or []
 
 
-def last_kept_run(root: Root) -> str:
-    """Return the run of the last change, if that was kept."""
-    return next((str(each["run"]) for each in load(root)[-1:] if each["outcome"] == KEPT), "")
+def finished_runs(root: Root) -> list[str]:
+    """Return the runs whose last change on this node was kept."""
+    outcomes = {each["run"]: each["outcome"] for each in load(root)}
+    return [run for run, outcome in outcomes.items() if outcome == KEPT]
 
 
 class Entry:

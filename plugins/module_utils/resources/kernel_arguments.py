@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..boot import arguments, loaders, trial
@@ -35,6 +36,8 @@ class _Held(NamedTuple):
     """What was last to go of the boot loader's own words."""
     taken: Sequence[str] = ()
     """The words that went for that."""
+    first_order: Sequence[str] = ()
+    """The boot loader's own words from before the first of those went."""
 
     @property
     def kept(self) -> list[str]:
@@ -118,7 +121,7 @@ class CommandLine:
         """Make the arguments lasting."""
         if not self._is_concerned:
             return Plan()
-        coming = _Held(self.parts, self._edit.added, self.removed, self._taken)
+        coming = _Held(self.parts, self._edit.added, self.removed, self._taken, self._first_order)
         held = _text(coming) if self.parts or self.removed else None
         noting = [each._replace(text_diff=None) for each in write(self._node.root, _FILE, held, STORE.mode)]
         lasting = self.loader.lasting(self._edit)
@@ -136,6 +139,10 @@ class CommandLine:
             raise ProvisionError(f"The next boot would have `{' '.join(words)}`, and not `{' '.join(self.coming)}`.")
 
     @property
+    def _first_order(self) -> Sequence[str]:
+        return (self._held.first_order or arguments.without(self.present, self._edit.dropped)) if self._taken else ()
+
+    @property
     def _taken(self) -> list[str]:
         """The words of others that are out once the edit is made."""
         earlier = arguments.matching(self._held.taken, self.removed)
@@ -149,7 +156,15 @@ class CommandLine:
         no_longer_kept = [word for setting, group in before.items() if after.get(setting) != group for word in group]
         dropped = [*self.loader.only_kept_by_us(no_longer_kept), *self._held.added]
         freed = arguments.without(self._held.taken, arguments.matching(self._held.taken, self.removed))
-        edit = Edit(dropped, [], removed=self.removed, restored=self.loader.still_given(freed))
+        edit = Edit(
+            dropped,
+            [],
+            removed=self.removed,
+            restored=self.loader.still_given(freed),
+            first_order=self._held.first_order,
+        )
+        for word in (word for word in arguments.matching(self.present, self.removed) if re.search("[\"']", word)):
+            raise ProvisionError(f"{arguments.name_of(word)} has a value in quotes. Remove that argument yourself.")
         words = edit.applied(self.present)
         added: list[str] = []
         for wanted in self.parts.values():
@@ -183,11 +198,25 @@ def _check_no_size_twice(words: Sequence[str], more: Sequence[str]) -> None:
 
 
 def _text(held: _Held) -> str:
-    return STORE.text({"parts": held.parts, "added": held.added, "removed": held.removed, "taken": held.taken})
+    return STORE.text(
+        {
+            "parts": held.parts,
+            "added": held.added,
+            "removed": held.removed,
+            "taken": held.taken,
+            "first_order": held.first_order,
+        }
+    )
 
 
 def _parse(stored: Any) -> _Held:
-    return _Held(dict(stored["parts"]), list(stored["added"]), stored.get("removed", ()), stored.get("taken", ()))
+    return _Held(
+        dict(stored["parts"]),
+        list(stored["added"]),
+        stored.get("removed", ()),
+        stored.get("taken", ()),
+        stored.get("first_order", ()),
+    )
 
 
 def _load(root: Root) -> _Held:

@@ -72,6 +72,8 @@ class Kernels:
         """Yield what the new kernel lacks that the running one has."""
         if not (self.new and self._chosen) or self._node.options.retries_kernel:
             return
+        if self.kept and self.kept.failed == self.new:
+            yield f"The kernel {self.new} has failed its trial, and no other is kept in its place any more. {RETRY}"
         own = self.loader.entry_of(self.running)
         if not self._chosen.has_initramfs and (own.has_initramfs if own else self._has_initramfs_file()):
             yield f"The kernel {self.new} has no initramfs, and the running one has. Build one. {RETRY}"

@@ -64,8 +64,8 @@ class Answer(NamedTuple):
     """It is ready for the user's tasks. The change goes on after those."""
     is_in_maintenance: bool = False
     """An earlier `maintain` has begun on it, and it has not passed the proof."""
-    last_kept_run: str = ""
-    """The run of the last change in its history, if that was kept. Only a plan of `maintain` tells it."""
+    finished_runs: Sequence[str] = ()
+    """The runs whose last change on it was kept. Only a plan of `maintain` tells it."""
     seal: str = ""
     seal_of_0_3: str = ""
     digest: str = ""

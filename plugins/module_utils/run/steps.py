@@ -68,7 +68,7 @@ def plan(
         owes_reboot=Reason.OWED in reasons,
         verifies_boot=bool(node.arrival),
         is_in_maintenance=bool(request.tasks) and maintenance_note.is_open(root),
-        last_kept_run=history.last_kept_run(root) if request.tasks else "",
+        finished_runs=history.finished_runs(root) if request.tasks else (),
         seal=review.seal(root, request._replace(goes_back=spec.goes_back)),
         seal_of_0_3=review.seal_of_0_3(root, request),
         digest=review.digest(root, made.plan),

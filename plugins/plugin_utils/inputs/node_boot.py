@@ -19,12 +19,17 @@ _OF_THE_ROOT = ("BOOT_IMAGE", "initrd", "root", "rootflags", "ro", "rw")
 def spec(variables: Variables) -> dict[str, Any]:
     if variables["node_boot_state"] == "absent":
         return {}
+    earlier = len(variables.problems)
     added, removed = _words(variables, _ADDED), _words(variables, _REMOVED)
+    if len(variables.problems) > earlier:
+        return {}
     for word in (word for word in added if arguments.name_of(word) in _NO_WAY_BACK and word not in trial.TO_COME_BACK):
         variables.problems.append(f"{_ADDED} has {word}, with which a failed trial would not end. Remove it.")
     for word in removed:
         if arguments.name_of(word) in _OF_THE_ROOT:
             variables.problems.append(f"{_REMOVED} has {word}, which the boot loader has to give. Remove it.")
+        elif arguments.name_of(word) in _NO_WAY_BACK:
+            variables.problems.append(f"{_REMOVED} has {word}, which a trial boot has to set itself. Remove it.")
         elif word in added:
             variables.problems.append(f"{_ADDED} and {_REMOVED} both have {word}. Remove it from one.")
     return {"kernel_args": added, "removed_args": removed}

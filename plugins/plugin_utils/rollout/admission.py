@@ -184,14 +184,14 @@ def _unfinished_maintenance(run: Run) -> str:
         return ""
     answers = {host: plan.answer for host, plan in plans.items() if plan.runs_tasks and stopped.seals.get(host)}
     is_same = all(each.seal == stopped.seals[host] for host, each in answers.items())
-    has_work_left = any(each.owed or each.last_kept_run != stopped.run_id for each in answers.values())
+    has_work_left = any(each.owed or stopped.run_id not in each.finished_runs for each in answers.values())
     return stopped.run_id if is_same and has_work_left else ""
 
 
 def _skip_maintained(run: Run, run_id: str) -> list[str]:
     """Leave out the hosts on which this run has done the tasks, and name them. A verdict that one owes is finished."""
     answers = {host: plan.answer for host, plan in run.plans().items() if plan.runs_tasks}
-    done = [host for host, each in answers.items() if each.last_kept_run == run_id and not each.is_in_maintenance]
+    done = [host for host, each in answers.items() if run_id in each.finished_runs and not each.is_in_maintenance]
     for host in done:
         plan, answer = run.hosts[host].plan, answers[host]
         idle = plan.with_nothing_to_do()

@@ -14,7 +14,7 @@ from ..cluster.lease import Lease
 from . import continuity, policy
 from .policy import Purpose, Visit
 from .remote import Remote
-from .state import Kind, Run, Trouble
+from .state import Kind, Playbook, Run, Trouble
 
 _ONLY_WHILE_WELL = "A working control plane is changed only while the others are well."
 _INTERVAL = 2
@@ -73,6 +73,7 @@ class Check:
             self._note(other, Kind.STILL_UNWELL, f"{said['fault']} The run {inherited.run_id} has changed it.")
         elif said.get("owes_verdict"):
             reason = f"Its change by the run {inherited.run_id} has yet to pass its checks. Include it in this run."
+            reason += " See --limit and kubenode_tasks_when." * (inherited.playbook == Playbook.MAINTAIN.value)
             self._note(other, Kind.UNJUDGED, reason)
         else:
             self._run.found_well[other] = True

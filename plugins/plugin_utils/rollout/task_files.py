@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,21 +30,22 @@ class TaskFiles:
 
         It is the same however a checkout ends its lines.
         """
+        return digest_of(self.with_included(variable, path))
+
+    def with_included(self, variable: str, path: str) -> list[str]:
+        """Return a file, and those that it includes by a name that is known now. Refuse one that is broken."""
         paths = [path]
         for each in paths:
             try:
                 names = self._check_tasks(self._loader.load_from_file(each), os.path.dirname(each))
             except AnsibleError as error:
-                # Its whole text would quote lines of the file.
-                reason = str(error.message).splitlines()[0].rstrip(".:")
                 raise ProvisionError(
-                    f"{variable} needs {each}, which Ansible cannot load: {reason}. Mend it."
+                    f"{variable} needs {each}, which Ansible cannot load: {reason_of(error)}. Mend it."
                 ) from None
             names = [_PHASE.sub(phase, name) for name in names for phase in ("before", "after")]
             found = (os.path.normpath(os.path.join(os.path.dirname(each), name)) for name in names)
             paths += [other for other in dict.fromkeys(found) if other not in paths and os.path.isfile(other)]
-        lines = [line for each in paths for line in Path(each).read_bytes().splitlines()]
-        return hashlib.sha256(b"\n".join(lines)).hexdigest()[:16]
+        return paths
 
     def _check_tasks(self, tasks: object, folder: str, is_conditional: bool = False) -> list[str]:
         """Load each task that stands by itself, and return the names of the files that the others take in."""
@@ -63,6 +65,16 @@ class TaskFiles:
                 manager = self._play.get_variable_manager()
                 load_list_of_blocks([task], self._play, variable_manager=manager, loader=self._loader)
         return names
+
+
+def digest_of(paths: Sequence[str], more: str = "") -> str:
+    lines = [line for each in paths for line in Path(each).read_bytes().splitlines()]
+    return hashlib.sha256(b"\n".join(lines) + more.encode("utf-8", "replace")).hexdigest()[:16]
+
+
+def reason_of(error: AnsibleError) -> str:
+    """Return the first line of an error. Its whole text would quote lines of the file."""
+    return str(error.message).splitlines()[0].rstrip(".:")
 
 
 def _check_exists(name: str, folder: str) -> None:
