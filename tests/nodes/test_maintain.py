@@ -36,7 +36,7 @@ def versions(node):
 
 
 @pytest.mark.long
-@pytest.mark.lab(nodes=2)
+@pytest.mark.lab(nodes=2, ansible="2.22")
 @pytest.mark.parametrize(
     "has_kernel",
     [

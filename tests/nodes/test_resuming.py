@@ -20,7 +20,6 @@ CHANGE = {
 }
 
 
-@pytest.mark.ci
 @pytest.mark.long
 @pytest.mark.lab(nodes=3, ansible="2.22")
 def test_a_deployment_keeps_answering_while_a_rollout_is_killed_resumed_and_rolled_back(ansible, lab):
