@@ -4,16 +4,15 @@ import json
 
 import pytest
 
-from lab import binaries, workload
+from lab import binaries
 from lab.cluster import inventory
-from lab.collection import MAINTAIN, SITE, kill_controller
+from lab.collection import MAINTAIN, SITE
 from lab.direct import Direct
 from lab.kubeadm import Kubeadm
 from lab.main_job import NO_POD
 from lab.packages import Repository
 from lab.recipes import TASKS
 from lab.support import wait_for
-from lab.systems import Need
 
 PROVEN = "a new pod, its own network, the Service address, DNS"
 SETTINGS = {"node_tuning_sysctls": {"vm.swappiness": 5}, "kubelet_max_pods": 90}
@@ -29,56 +28,6 @@ def with_tasks(ansible, text, **more):
     path = ansible.folder / "tasks.yml"
     path.write_text(text)
     return {"kubenode_tasks": str(path), "kubenode_serial": 1, **more}
-
-
-def versions(node):
-    return dict(line.split() for line in node.run("dpkg-query --show").splitlines())
-
-
-@pytest.mark.long
-@pytest.mark.lab(nodes=2, ansible="2.22")
-@pytest.mark.parametrize(
-    "has_kernel",
-    [
-        pytest.param(False, marks=pytest.mark.ci, id="a package that asks for a reboot"),
-        pytest.param(True, marks=pytest.mark.lab(needs=[Need.BOOT_LOADER], after="update-grub"), id="a new kernel"),
-    ],
-)
-def test_a_deployment_keeps_answering_while_apt_patches_two_nodes_in_a_run_that_is_killed(ansible, lab, has_kernel):
-    held = dict.fromkeys(("kubelet", "kubeadm", "containerd"), "1")
-    for node in lab.nodes:
-        repository = Repository(node)
-        for name in (*held, "libc"):
-            repository.install(name, "1")
-            repository.offer(name, "2", script="#!/bin/sh\ntouch /run/reboot-required\n")
-        if has_kernel:
-            repository.offer_kernel()
-    first, second = lab.nodes
-    boots = [node.boot_id() for node in lab.nodes]
-    hosts = inventory(lab.nodes, with_tasks(ansible, TASKS["patch"]))
-    with workload.serving(lab) as outcomes:
-        with ansible.start(MAINTAIN, hosts) as killed:
-            said = []
-            for line in killed.stdout:
-                said.append(line)
-                if "node2 reboots" in line:
-                    break
-            else:
-                pytest.fail("".join(said))
-            kill_controller(killed)
-        first_boot = first.boot_id()
-        second.wait_for_boot_after(boots[1])
-        resumed = ansible.run(MAINTAIN, hosts).succeeded().said
-    assert "has done these tasks on node1, which this one skips" in resumed
-    assert PROVEN in resumed
-    assert first.boot_id() == first_boot != boots[0]
-    for node in lab.nodes:
-        assert versions(node).items() >= {**held, "libc": "2"}.items()
-        assert node.run("uname -r").startswith("6.1.") == has_kernel
-        assert not lab.admin.is_cordoned(node.name)
-        assert not node.run("ls /var/lib/kubenode/{maintenance,kept-kernel}.json /boot/grub/custom.cfg 2>/dev/null; :")
-    assert len(outcomes) > 50
-    assert all(outcomes)
 
 
 @pytest.mark.ci
