@@ -94,7 +94,7 @@ def _texts_in(value: object, is_encrypted: bool) -> Iterator[str]:
     elif isinstance(value, (dict, list)):
         for item in value.values() if isinstance(value, dict) else value:
             # A node's facts hold thousands of plain texts, and each task comes through here.
-            if is_encrypted or type(item) is not str:
+            if is_encrypted or item.__class__ is not str:
                 yield from _texts_in(item, is_encrypted)
     elif isinstance(value, str) and (is_encrypted or origins.is_from_encrypted_file(value)):
         yield str(value)
