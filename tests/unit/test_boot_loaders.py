@@ -83,6 +83,15 @@ def test_an_argument_goes_through_a_trial_and_comes_back_through_another(machine
     assert "nomodeset" in of_mkconfig(machine)
 
 
+def test_the_record_of_the_last_release_needs_no_change(machine):
+    lay_out_red_hat(machine, "root=/dev/a iommu=pt", defaults='GRUB_CMDLINE_LINUX="iommu=pt"\n')
+    machine.write("/etc/kernel/cmdline", "root=/dev/a iommu=pt\n")
+    stored = {"format": 1, "parts": {"node_boot": ["iommu=pt"]}, "added": ["iommu=pt"]}
+    machine.write("/var/lib/kubenode/kernel-arguments.json", json.dumps(stored)).chmod(0o600)
+    spec = planning.node_spec({"node_boot_kernel_args": ["iommu=pt"]})
+    assert not planning.plan(machine, spec, RED_HATS_RUNNER).actions
+
+
 def test_restored_arguments_go_back_to_their_places(machine):
     words = "root=/dev/a hugepagesz=1G hugepages=16 hugepagesz=2M hugepages=512 console=tty0 console=ttyS0"
     lay_out_red_hat(machine, words)

@@ -198,15 +198,9 @@ def _check_no_size_twice(words: Sequence[str], more: Sequence[str]) -> None:
 
 
 def _text(held: _Held) -> str:
-    return STORE.text(
-        {
-            "parts": held.parts,
-            "added": held.added,
-            "removed": held.removed,
-            "taken": held.taken,
-            "first_order": held.first_order,
-        }
-    )
+    """Return the record. With nothing removed it is as release 0.3.0 wrote it, so that such a node has no change."""
+    of_removal = {"removed": held.removed, "taken": held.taken, "first_order": held.first_order}
+    return STORE.text({"parts": held.parts, "added": held.added, **(of_removal if held.removed else {})})
 
 
 def _parse(stored: Any) -> _Held:
