@@ -1,12 +1,16 @@
 """Runs of `site` and `maintain` that are killed and resumed, beside a workload that has to stay up."""
 
+import contextlib
+
 import pytest
 import yaml
 
-from lab import workload
+from lab import services, workload
+from lab.addresses import GATEWAY
 from lab.admin import PODS
 from lab.cluster import inventory
 from lab.collection import MAINTAIN, ROLLBACK, SITE, kill_controller
+from lab.gateway import Gateway
 from lab.main_job import NO_POD
 from lab.packages import Repository
 from lab.recipes import TASKS
@@ -24,9 +28,19 @@ CHANGE = {
 }
 
 
+@pytest.fixture
+def serving(lab, system):
+    """Give the workload's context. Its client is on the gateway, which has no kube-proxy for nodes under QEMU."""
+    with contextlib.ExitStack() as cleanup:
+        if not system.is_uml:
+            gateway = Gateway(lab.folder, lab.gateway_pid, cleanup)
+            services.start_kube_proxy(lab.folder, gateway, system, lab.nodes[0], GATEWAY)
+        yield workload.serving(lab)
+
+
 @pytest.mark.long
 @pytest.mark.lab(nodes=3, ansible="2.22")
-def test_a_deployment_keeps_answering_while_a_rollout_is_killed_resumed_and_rolled_back(ansible, lab):
+def test_a_deployment_keeps_answering_while_a_rollout_is_killed_resumed_and_rolled_back(ansible, lab, serving):
     def pulls():
         return [node.configz().get("maxParallelImagePulls") for node in lab.nodes]
 
@@ -37,7 +51,7 @@ def test_a_deployment_keeps_answering_while_a_rollout_is_killed_resumed_and_roll
     groups = {"kube_control_plane": lab.nodes[:1], "kube_node": lab.nodes[1:]}
     listed = {name: {"hosts": {node.name: None for node in nodes}} for name, nodes in groups.items()}
     hosts = inventory(lab.nodes, CHANGE) + yaml.safe_dump(listed)
-    with workload.serving(lab) as outcomes:
+    with serving as outcomes:
         before, first_pods = pulls(), pods()
         with ansible.start(SITE, hosts) as killed:
             begun = next(line for line in killed.stdout if "batch 2 of 3" in line)
@@ -69,7 +83,9 @@ def versions(node):
         pytest.param(True, marks=pytest.mark.lab(needs=[Need.BOOT_LOADER], after="update-grub"), id="a new kernel"),
     ],
 )
-def test_a_deployment_keeps_answering_while_apt_patches_two_nodes_in_a_run_that_is_killed(ansible, lab, has_kernel):
+def test_a_deployment_keeps_answering_while_apt_patches_two_nodes_in_a_run_that_is_killed(
+    ansible, lab, serving, has_kernel
+):
     held = dict.fromkeys(("kubelet", "kubeadm", "containerd"), "1")
     for node in lab.nodes:
         repository = Repository(node)
@@ -81,7 +97,7 @@ def test_a_deployment_keeps_answering_while_apt_patches_two_nodes_in_a_run_that_
     first, second = lab.nodes
     boots = [node.boot_id() for node in lab.nodes]
     hosts = inventory(lab.nodes, with_tasks(ansible, TASKS["patch"]))
-    with workload.serving(lab) as outcomes:
+    with serving as outcomes:
         with ansible.start(MAINTAIN, hosts) as killed:
             said = []
             for line in killed.stdout:
