@@ -248,6 +248,19 @@ def test_a_node_on_cgroup_v1_reaches_limited_swap_in_one_run(play, lab, node):
     assert lab.swap_limit_of_a_new_pod(node) > 0
 
 
+def test_an_installers_argument_goes_through_a_trial_and_stays_away_after_update_grub(direct, node):
+    removing = {"node_boot_removed_kernel_args": ["nowatchdog", "psi"], "kubenode_drain": "never"}
+    variables = {**QUICK, **removing, "kubenode_reboot_timeout": 600}
+    left = [word for word in arguments(node) if word not in ("nowatchdog", "psi=0")]
+    assert len(left) == len(arguments(node)) - 2
+    node.wait_for_boot_after(direct.keep(variables)["ends_boot"] + "\n")
+    assert "the boot and its arguments" in direct.keep(variables)["proven"][0]
+    assert arguments(node) == left
+    menu = node.run("update-grub; cat /boot/grub/grub.cfg")
+    assert ("nowatchdog" in menu, "psi=" in menu, "preempt=none" in menu) == (False, False, True)
+    assert not direct.keep(variables)["changed"]
+
+
 def test_reboot_takes_a_node_with_a_new_kernel_and_leaves_one_without(ansible, lab, node):
     def reboot():
         return ansible.run(REBOOT, inventory([node], {})).succeeded()
