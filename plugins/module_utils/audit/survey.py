@@ -6,6 +6,7 @@ import contextlib
 import re
 
 from ..boot import arguments, trial
+from ..capture.masking import SECRET_NAME
 from ..host import proc
 from ..host.root import Root
 from ..host.secrets import HIDDEN
@@ -48,7 +49,8 @@ def _kernel_arguments(root: Root) -> dict[str, str]:
     words = " ".join(proc.kernel_arguments(root)).partition(f" {trial.MARK}=")[0].split()
     names = (name for name in arguments.values(words) if not arguments.OF_ONE_MACHINE.fullmatch(name))
     shown = {name: " ".join(word for word in words if arguments.name_of(word) == name) for name in names}
-    return {name: HIDDEN if _MAY_HOLD_A_LOGIN.search(text) else text for name, text in shown.items()}
+    secret = {name for name, text in shown.items() if SECRET_NAME.search(name) or _MAY_HOLD_A_LOGIN.search(text)}
+    return {name: HIDDEN if name in secret else text for name, text in shown.items()}
 
 
 def _mirrors(node: Node) -> dict[str, str]:

@@ -10,7 +10,7 @@ from ..host.secrets import Secrets
 from ..tuning import sysctls
 from .item import SECRET, Item
 
-_SECRET_NAME = re.compile(r"(?i)passw|passphrase|secret|token|credential|(key|(\b|_)(pass|pwd|psk|pin))$")
+SECRET_NAME = re.compile(r"(?i)passw|passphrase|secret|token|credential|(key|(\b|_)(pass|pwd|psk|pin))$")
 _LOGIN = re.compile(r":.*@|://")
 _NO_REASON = "A run would change it or refuse it."
 
@@ -29,7 +29,7 @@ def masked(item: Item, salt: str, known: Secrets) -> Item:
         if isinstance(value, list):
             return [within(each, is_secret) for each in value]
         name, equals, text = str(value).partition("=")
-        if item.variable == "node_boot_kernel_args" and text and (_SECRET_NAME.search(name) or _LOGIN.search(text)):
+        if item.variable == "node_boot_kernel_args" and text and (SECRET_NAME.search(name) or _LOGIN.search(text)):
             return mark(text, name + equals)
         return mark(value) if isinstance(value, str) and (is_secret or known.are_in(value)) else value
 
@@ -40,4 +40,4 @@ def masked(item: Item, salt: str, known: Secrets) -> Item:
 
 
 def _is_secret_key(item: Item, key: str) -> bool:
-    return key == "header" or (item.variable == "node_tuning_module_options" and bool(_SECRET_NAME.search(key)))
+    return key == "header" or (item.variable == "node_tuning_module_options" and bool(SECRET_NAME.search(key)))
