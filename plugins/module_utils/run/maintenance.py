@@ -74,8 +74,9 @@ def after_tasks(spec: NodeSpec, node: Node) -> Plan:
         Action(partial(prove, node, note), stage=Stage.PROOF),
         Action(partial(maintenance_note.save, node.root, None)).final(),
     ]
-    own = Plan(actions, Disruption.TUNING, [_line(spec, "run", "verified")], Kernels(node).warnings())
-    change = merged(arrival.plan(node, None) if node.arrival else Kernels(node).settling(), own)
+    kernels = Kernels(node)
+    own = Plan(actions, Disruption.TUNING, [_line(spec, "run", "verified")], kernels.warnings())
+    change = merged(arrival.plan(node, None) if node.arrival else kernels.settling(), own)
     return owners.proven(node, change, node.evidence, worked=note.before.worked)
 
 
