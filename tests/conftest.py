@@ -19,7 +19,16 @@ all:
 
 
 @pytest.fixture
-def machine(tmp_path):
+def machine(tmp_path, monkeypatch):
+    """Give a node that is a folder. Its disk is half full, however full that of this machine is."""
+    real = os.statvfs
+
+    def half_full(path):
+        disk = real(path)
+        blocks = 100 * 2**30 // disk.f_frsize
+        return os.statvfs_result((*disk[:2], blocks, blocks // 2, blocks // 2, 10**6, 500_000, 500_000, *disk[8:]))
+
+    monkeypatch.setattr(os, "statvfs", half_full)
     return RootFolder(tmp_path / "root")
 
 

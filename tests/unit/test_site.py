@@ -441,14 +441,22 @@ def test_the_parameters_of_a_role_reach_its_change_between_the_hooks(fleet):
     assert "system.slice: unset → MemorySwapMax=0" in outcome.output
 
 
-def test_two_names_for_one_machine_are_refused_and_clones_are_not(fleet):
+def test_clones_of_one_image_are_two_machines(fleet):
     nodes = fleet("a", "b")
     for node in nodes.nodes.values():
         node.write("/etc/machine-id", "of the image")
     nodes.site({**RACK, **NO_WORKER}, "--check").succeeded()
-    outcome = nodes.site({**RACK, **NO_WORKER, "b": {"ansible_ssh_executable": str(nodes["a"].path / "ssh")}})
-    assert (outcome.code, "It is the same machine as" in outcome.output) == (2, True), outcome
-    assert installed_parts(nodes["a"]) == set()
+
+
+@pytest.mark.parametrize(("first", "second"), ["ab", "ba"])
+def test_two_names_for_one_machine_are_refused_whichever_answers_first(fleet, first, second):
+    nodes = fleet("a", "b")
+    machine = nodes["a"]
+    slowly = machine.write("/slow-ssh", f"#!/bin/sh\nsleep 3\nexec {machine.path}/ssh\n")
+    slowly.chmod(0o755)
+    ways = {first: {"ansible_ssh_executable": str(machine.at("/ssh"))}, second: {"ansible_ssh_executable": str(slowly)}}
+    assert "It is the same machine as" in nodes.site({**RACK, **NO_WORKER, **ways}).failed().output
+    assert installed_parts(machine) == set()
 
 
 @pytest.mark.portable

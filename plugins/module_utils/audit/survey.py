@@ -6,10 +6,9 @@ import contextlib
 import re
 
 from ..boot import arguments, trial
-from ..capture.masking import SECRET_NAME
 from ..host import proc
 from ..host.root import Root
-from ..host.secrets import HIDDEN
+from ..host.secrets import HIDDEN, may_be_secret
 from ..resources.node import Node
 from ..runtime import dumped, hosts_folders
 from ..runtime.settings import release_of
@@ -22,7 +21,6 @@ _USUAL_SYSCTLS = """
     net.bridge.bridge-nf-call-iptables net.ipv6.conf.all.forwarding net.netfilter.nf_conntrack_max
     vm.max_map_count vm.swappiness
 """
-_MAY_HOLD_A_LOGIN = re.compile(r"(?i)(passw(or)?d|secret|token|key)\w*=|:.*@|://")
 
 
 def of(node: Node) -> dict[str, dict[str, str]]:
@@ -48,9 +46,8 @@ def _sysctls(root: Root) -> dict[str, str]:
 def _kernel_arguments(root: Root) -> dict[str, str]:
     words = " ".join(proc.kernel_arguments(root)).partition(f" {trial.MARK}=")[0].split()
     names = (name for name in arguments.values(words) if not arguments.OF_ONE_MACHINE.fullmatch(name))
-    shown = {name: " ".join(word for word in words if arguments.name_of(word) == name) for name in names}
-    secret = {name for name, text in shown.items() if SECRET_NAME.search(name) or _MAY_HOLD_A_LOGIN.search(text)}
-    return {name: HIDDEN if name in secret else text for name, text in shown.items()}
+    of_name = {name: [word for word in words if arguments.name_of(word) == name] for name in names}
+    return {name: HIDDEN if any(map(may_be_secret, given)) else " ".join(given) for name, given in of_name.items()}
 
 
 def _mirrors(node: Node) -> dict[str, str]:

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import hmac
-import re
 from typing import Any
 
-from ..host.secrets import Secrets
+from ..host.secrets import Secrets, may_be_secret, names_a_secret
 from ..tuning import sysctls
 from .item import SECRET, Item
 
-SECRET_NAME = re.compile(r"(?i)passw|passphrase|secret|token|credential|(key|(\b|_)(pass|pwd|psk|pin))$")
-_LOGIN = re.compile(r":.*@|://")
 _NO_REASON = "A run would change it or refuse it."
 
 
@@ -29,7 +26,7 @@ def masked(item: Item, salt: str, known: Secrets) -> Item:
         if isinstance(value, list):
             return [within(each, is_secret) for each in value]
         name, equals, text = str(value).partition("=")
-        if item.variable == "node_boot_kernel_args" and text and (SECRET_NAME.search(name) or _LOGIN.search(text)):
+        if item.variable == "node_boot_kernel_args" and may_be_secret(str(value)):
             return mark(text, name + equals)
         return mark(value) if isinstance(value, str) and (is_secret or known.are_in(value)) else value
 
@@ -40,4 +37,4 @@ def masked(item: Item, salt: str, known: Secrets) -> Item:
 
 
 def _is_secret_key(item: Item, key: str) -> bool:
-    return key == "header" or (item.variable == "node_tuning_module_options" and bool(SECRET_NAME.search(key)))
+    return key == "header" or (item.variable == "node_tuning_module_options" and names_a_secret(key))

@@ -15,6 +15,19 @@ STORE = Store("secrets.json", format=1, mode=0o600)
 _TELLING_LENGTH = 12
 # The keys whose values are never a user's, and by which programs sort findings and entries of the history.
 _OUR_WORDS = ("kind", "severity", "outcome")
+_SECRET_NAME = re.compile(r"(?i)passw|passphrase|secret|token|credential|(key|(\b|_)(pass|pwd|psk|pin))$")
+_LOGIN = re.compile(r"(?i)(passw(or)?d|secret|token|key)\w*=|:.*@|://")
+
+
+def names_a_secret(name: str) -> bool:
+    """Return whether the name of a module's option or a kernel argument suggests that its value is a secret."""
+    return bool(_SECRET_NAME.search(name))
+
+
+def may_be_secret(argument: str) -> bool:
+    """Return whether the value of a kernel argument that someone else has set may be a secret, or hold a login."""
+    name, dummy, value = argument.partition("=")
+    return bool(value) and (names_a_secret(name) or bool(_LOGIN.search(argument)))
 
 
 def recorded(state_dir: str) -> dict[str, list[str]]:

@@ -65,7 +65,7 @@ def _systemctl(verb: str, unit: str) -> str:
         state = {"MainPID": "7", "ActiveState": "active", "SubState": "running", **_started_worker()}
     if unit == "kubelet.service" and (FOLDER / "proc/100").exists():
         state = {**state, "MainPID": "100", "ActiveState": "active", "SubState": "running"}
-    if unit == WORKER:
+    if unit == WORKER and verb != "show":
         state_file.write_text(json.dumps(state))
     return "".join(f"{key}={value}\n" for key, value in {**_ALWAYS, **state}.items())
 
