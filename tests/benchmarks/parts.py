@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab.cluster import Cluster
 
-from . import crowd, fleet, idle, latency, playbooks, pulls, released, rollout, scale
+from . import change, crowd, fleet, idle, latency, playbooks, pulls, released, rollout, scale
 from .bench import Bench
 from .table import Row
 
@@ -19,7 +19,13 @@ WITHOUT_A_NODE: Parts = {
     "scale": scale.rows,
     "fleet": fleet.rows,
 }
-ON_A_NODE: Parts = {"pulls": pulls.rows, "rollout": rollout.rows, "playbooks": playbooks.rows, "idle": idle.rows}
+ON_A_NODE: Parts = {
+    "change": change.rows,
+    "pulls": pulls.rows,
+    "rollout": rollout.rows,
+    "playbooks": playbooks.rows,
+    "idle": idle.rows,
+}
 ALL = WITHOUT_A_NODE | ON_A_NODE
 
 

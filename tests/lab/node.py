@@ -164,7 +164,13 @@ class Node:
         return list(json.loads(self.run(f"cat {HISTORY}"))["entries"])
 
     def wait_for_kubelet(self) -> None:
-        wait_for(f"the kubelet on {self.name}", self._serves, interval=0.5)
+        wait_for(f"the kubelet on {self.name}", self.kubelet_answers, interval=0.5)
+
+    def kubelet_answers(self) -> bool:
+        try:
+            return bool(self.configz())
+        except (OSError, LabError):
+            return False
 
     def configz(self) -> Any:
         """Return the running kubelet's own account of its config, which only an admin may read."""
@@ -198,9 +204,3 @@ class Node:
     @property
     def _key(self) -> str:
         return f"{self.folder}/id_ed25519"
-
-    def _serves(self) -> bool:
-        try:
-            return bool(self.configz())
-        except (OSError, LabError):
-            return False
