@@ -8,14 +8,14 @@ from pathlib import Path
 from ..module_utils.audit.findings import KINDS, SEVERITIES
 from ..module_utils.host.errors import suggestion
 from ..module_utils.host.times import format_time
-from ..plugin_utils.action import Action, Result, shown
+from ..plugin_utils.action import BaseAction, Result, shown
 from ..plugin_utils.audit import report
 from ..plugin_utils.inputs.variables import plain
 
 _SHOWN = 20
 
 
-class ActionModule(Action):
+class ActionModule(BaseAction):
     def act(self) -> Result:
         variables = self.variables()
         folder = Path(variables["kubenode_audit_dir"]).expanduser().absolute()

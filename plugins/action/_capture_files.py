@@ -8,7 +8,7 @@ from typing import Any
 
 from ..module_utils.capture.item import Item
 from ..module_utils.host.errors import ProvisionError, some
-from ..plugin_utils.action import Action, Result, shown
+from ..plugin_utils.action import BaseAction, Result, shown
 from ..plugin_utils.capture import files, placing
 from ..plugin_utils.capture.placing import Place
 from ..plugin_utils.capture.text import VaultVariables
@@ -17,7 +17,7 @@ from ..plugin_utils.inputs.variables import plain
 from ..plugin_utils.rollout import choice
 
 
-class ActionModule(Action):
+class ActionModule(BaseAction):
     def act(self) -> Result:
         variables = self.variables()
         folder = Path(variables["kubenode_capture_dir"]).expanduser().absolute()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.plugins.loader import lookup_loader
 
 from ..module_utils.host.errors import ProvisionError, quoted
 from ..module_utils.host.files import put
@@ -38,7 +39,7 @@ class ActionModule(RolloutAction):
         Hosts that an earlier play has lost are chosen too, so that they count as down.
         """
         began = time.monotonic()
-        lookup = self._shared_loader_obj.lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader)
+        lookup = lookup_loader.get("ansible.builtin.inventory_hostnames", loader=self._loader)
         groups = plain(self.task_vars["groups"])
         chosen = choice.Choice(groups, lambda pattern: lookup.run([pattern], {"groups": groups}))
         given = {str(host): self._variables_of(host) for host in self.task_vars["ansible_play_hosts_all"]}
@@ -134,11 +135,11 @@ class ActionModule(RolloutAction):
         locks = run.locks.get()
         holder = locks.holder or lock.holder_of_this_run(self.task_vars, max(each.seconds_away for each in plans))
         run.locks.set(locks._replace(holder=holder))
-        known = next((plan for plan in plans if plan.kubeconfig and plan.answer.standing.uid), None)
+        known = next((plan for plan in plans if plan.kubeconfig and plan.answer.status.uid), None)
         if locks.holder or not known:
             return
         objects = self.connect(Variables({"kubenode_kubeconfig": known.kubeconfig}.get))
-        objects.node(known.answer.standing.name, known.answer.standing.uid)
+        objects.node(known.answer.status.name, known.answer.status.uid)
         held = HeldLease(f"{holder.name} ({os.urandom(4).hex()})", known.kubeconfig)
         lease = Lease(objects.client, held.identity)
         has_waited = lease.acquire(

@@ -25,7 +25,7 @@ options:
   supplies:
     description: The files that an earlier answer has asked for.
     type: dict
-  most:
+  max_disruption:
     description: Refuse a change that disrupts more than this.
     type: str
     choices: [NONE, LABELS, TUNING, RESTART, DRAIN, REBOOT]
@@ -35,11 +35,11 @@ options:
     type: bool
     default: false
   watch:
-    description: A plan tells how the node stands in its cluster. A change waits until a node that was well is so again.
+    description: A plan tells the node's status. A change waits until a node that was well is so again.
     type: bool
     default: false
   needs_lease:
-    description: A plan with any change tells how the node stands in its cluster.
+    description: A plan with any change tells the node's status.
     type: bool
     default: false
   is_last_check:
@@ -50,7 +50,7 @@ options:
     description: Refuse a change whose lines have another digest.
     type: str
   before:
-    description: After a reboot or the user's tasks, how the node stood in its cluster before those.
+    description: After a reboot or the user's tasks, the node's status from before those.
     type: dict
   has_rebooted:
     description: Whether this is the call that follows a reboot.
@@ -74,7 +74,11 @@ OPTIONS = {
     "_code": bundle.UNLOGGED,
     "step": {"type": "str", "choices": ["plan", "change", "owe_hook", "settle_hook"], "required": True},
     "supplies": {"type": "dict", "no_log": True},
-    "most": {"type": "str", "choices": ["NONE", "LABELS", "TUNING", "RESTART", "DRAIN", "REBOOT"], "default": "DRAIN"},
+    "max_disruption": {
+        "type": "str",
+        "choices": ["NONE", "LABELS", "TUNING", "RESTART", "DRAIN", "REBOOT"],
+        "default": "DRAIN",
+    },
     "facts": {"type": "bool", "default": False},
     "watch": {"type": "bool", "default": False},
     "needs_lease": {"type": "bool", "default": False},

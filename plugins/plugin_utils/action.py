@@ -11,6 +11,7 @@ from ansible.plugins.action import ActionBase, normal
 from ..module_utils.host.errors import ChangeError, ProvisionError
 from ..module_utils.host.secrets import Secrets
 from . import archive, console
+from .ansible_private.output import ALWAYS_PRINTED
 from .inputs import vaulted
 from .inputs.variables import Variables, plain
 from .inputs.vaulted import Vaulted
@@ -20,7 +21,7 @@ _TEXTS = ("msg", "warnings", "changes", "checks", "lines", "audit")
 _TEMPLATE_HOLDERS = ("nfd_worker_rules", "nfd_worker_config")
 
 
-class Action(ActionBase):  # type: ignore[misc]
+class BaseAction(ActionBase):  # type: ignore[misc]
     """Turns our errors into a failure that names the host, and hides what was vaulted in all that a task says."""
 
     task_vars: dict[str, Any]
@@ -98,7 +99,7 @@ class Action(ActionBase):  # type: ignore[misc]
         return self._read[name]
 
 
-class ModuleAction(Action, normal.ActionModule):  # type: ignore[misc]
+class ModuleAction(BaseAction, normal.ActionModule):  # type: ignore[misc]
     """Runs the module of the same name, and sends PyYAML along, which the node may lack."""
 
     def module_options(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -115,4 +116,4 @@ class ModuleAction(Action, normal.ActionModule):  # type: ignore[misc]
 
 def shown(lines: list[str], is_plain: bool = False) -> Result:
     """Return a result that Ansible prints, as it does that of `debug`. Plain lines have no host before them."""
-    return {"msg": lines, "_ansible_verbose_always": True, console.PLAIN: is_plain}
+    return {"msg": lines, ALWAYS_PRINTED: True, console.PLAIN: is_plain}

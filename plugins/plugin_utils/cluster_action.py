@@ -10,13 +10,13 @@ from typing import Any
 from ..module_utils.host.errors import ProvisionError
 from ..module_utils.parts.node_admin import Claims, Spec
 from ..module_utils.run.answer import Answer
-from .action import Action
+from .action import BaseAction
 from .cluster import node_admin, objects
 from .inputs.request import Request
 from .inputs.variables import Variables
 
 
-class ClusterAction(Action):
+class ClusterAction(BaseAction):
     def connect(self, variables: Variables) -> objects.Objects:
         paths = variables["kubenode_kubeconfig"] or os.environ.get("KUBECONFIG") or "~/.kube/config"
         variables.raise_problems()

@@ -16,6 +16,8 @@ from ..module_utils.host.waiting import until
 from ..module_utils.run.answer import Answer
 from . import archive, console
 from .action import Result
+from .ansible_private import connections
+from .ansible_private.output import NEVER_PRINTED
 from .cluster_action import ClusterAction
 from .inputs.argument_specs import module_options
 from .inputs.request import Request
@@ -33,7 +35,7 @@ class NodeAction(ClusterAction):
         result = super().run(tmp, task_vars)
         if "node_features" in self.facts:
             # As for `setup`, -v is not to print the facts.
-            result["_ansible_verbose_override"] = True
+            result[NEVER_PRINTED] = True
         return {**result, "ansible_facts": self.facts} if self.facts else result
 
     def plan(self, request: Request, assumes_drained: bool = False, **more: object) -> Answer:
@@ -49,17 +51,17 @@ class NodeAction(ClusterAction):
         self,
         request: Request,
         needs: Mapping[str, Any] | None = None,
-        most: Disruption = Disruption.REBOOT,
+        max_disruption: Disruption = Disruption.REBOOT,
         **more: object,
     ) -> Answer:
         """Change the node. `needs` are those of an earlier plan, which saves the node asking."""
         supplies = request.supplies(needs or {})
-        options = {"most": most.name, **more, **request.module_options()}
+        options = {"max_disruption": max_disruption.name, **more, **request.module_options()}
         first = answer = self._change_with(request, supplies, options)
         # A trial that fails reboots the node a second time.
         while answer.ends_boot:
             self._wait_for_boot_after(answer.ends_boot, request.reboot_timeout)
-            going_on = {"before": first.standing._asdict(), "has_rebooted": True}
+            going_on = {"before": first.status._asdict(), "has_rebooted": True}
             later = self._change_with(request, supplies, {**options, **going_on})
             answer = first.continued_by(later)
         return answer.followed_by(self._finish_on_controller(request, answer)).without(self.secrets())
@@ -68,8 +70,8 @@ class NodeAction(ClusterAction):
         self._call_or_fail("owe_hook" if owed else "settle_hook")
 
     def ask(self, step: str, **given: object) -> Result:
-        """Run a step of the module `_turn`."""
-        return dict(plain(self._call_or_fail(step, module="_turn", given=json.dumps(given) if given else None)))
+        """Run a step of the module `_visit`."""
+        return dict(plain(self._call_or_fail(step, module="_visit", given=json.dumps(given) if given else None)))
 
     def _refusals_of_controllers_half(self, request: Request) -> list[str]:
         """Return what the controller's half refuses, for a node whose own refusal would hide that."""
@@ -100,14 +102,11 @@ class NodeAction(ClusterAction):
 
         def has_booted() -> bool:
             try:
-                seen.append(self._call("tell_boot", "_turn")["boot"])
+                seen.append(self._call("tell_boot", "_visit")["boot"])
                 return bool(seen[-1] != boot)
             except (AnsibleError, ChangeError):
                 seen.append("")
-                # A boot may empty the folder for temporary files.
-                self._connection._shell.tmpdir = None
-                with contextlib.suppress(AnsibleError):
-                    self._connection.reset()
+                connections.start_anew(self._connection)
                 return False
 
         console.say([f"{self.host} reboots. The run waits up to {3 * seconds} s for it."])

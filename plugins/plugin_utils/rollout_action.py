@@ -84,7 +84,7 @@ class RolloutAction(NodeAction):
             owed=None if self.role else answer.owed,
         )
         self._keep_facts(wants_facts)
-        zone = paced.safeguards.zone or answer.standing.labels.get(batch_by, "")
+        zone = paced.safeguards.zone or answer.status.labels.get(batch_by, "")
         return paced._replace(
             answer=answer,
             hooks=answer.hooks_to_run(request.hooks),
@@ -103,12 +103,12 @@ class RolloutAction(NodeAction):
         answer = self.change(
             request,
             plan.answer.needs,
-            plan.most_disruption(bool(request.hooks)),
+            plan.max_disruption(bool(request.hooks)),
             facts=not self.role,
             watch=order.is_watched,
             is_last_check=order.is_last_check,
             approved=plan.answer.digest if order.is_approved else "",
-            before=order.prepared.standing._asdict() if order.prepared else None,
+            before=order.prepared.status._asdict() if order.prepared else None,
         )
         self._keep_facts(variables["kubenode_gather_facts"])
         if not order.prepared:

@@ -12,7 +12,7 @@ from lab.support import wait_for
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import STATE_DIR, Root
 from plugins.module_utils.nfd.worker import state
-from plugins.module_utils.parts.node_admin import SEAL, Claims, Spec, claims
+from plugins.module_utils.parts.node_admin import DIGEST_LABEL, Claims, Spec, claims
 from plugins.plugin_utils.cluster import node_admin, objects
 from plugins.plugin_utils.cluster.admin_record import ANNOTATION
 
@@ -37,9 +37,9 @@ def run(control_plane, machine, node):
         return objects.connect(str(control_plane.admin_kubeconfig))
 
     def converge(given, wait=0, said=None):
-        wishes = planning.node_spec(given, ["node_admin"]).parts["node_admin"]
-        said = said or claims(Root(str(machine.path)), wishes.rule_taints)
-        return node_admin.converge(connect, wishes, said, wait, node_admin.Adoption(given.get("kubenode_adopt", False)))
+        spec = planning.node_spec(given, ["node_admin"]).parts["node_admin"]
+        said = said or claims(Root(str(machine.path)), spec.rule_taints)
+        return node_admin.converge(connect, spec, said, wait, node_admin.Adoption(given.get("kubenode_adopt", False)))
 
     return converge
 
@@ -60,7 +60,7 @@ def test_what_leaves_the_inventory_leaves_the_node_even_if_nothing_is_set_any_mo
     assert [run(BOTH).changed for _ in range(2)] == [True, False]
     assert (node.labels()[ROLE], taints(node)) == ("", [NOT_READY, GPU])
     run({"node_admin_taints": ["example.com/gpu=false:NoSchedule"]})
-    assert (list(node.labels()), taints(node)[1:]) == ([SEAL], ["example.com/gpu=false:NoSchedule"])
+    assert (list(node.labels()), taints(node)[1:]) == ([DIGEST_LABEL], ["example.com/gpu=false:NoSchedule"])
     run({})
     assert (node.labels(), taints(node), node.admin.node(node.name)["metadata"]["annotations"]) == (
         {},
@@ -195,7 +195,7 @@ def test_a_failed_gate_gives_adopted_labels_and_taints_back(control_plane, insta
     with node.history("zone", "rack") as seen:
         fleet.site(given, "--tags=node_admin").failed()
     assert seen == [["a", "r1"], ["b", "r1"], ["a", "r1"]]
-    assert (SEAL in node.labels(), taints(node)) == (False, ["example.com/gpu=false:NoSchedule"])
+    assert (DIGEST_LABEL in node.labels(), taints(node)) == (False, ["example.com/gpu=false:NoSchedule"])
 
 
 def test_absent_on_a_node_that_is_cut_off_removes_the_taints_or_fails(run, machine, node, edit_kubeconfig):

@@ -23,13 +23,13 @@ from plugins.module_utils.host.files import put
 from plugins.module_utils.host.rollout_lock import Holder
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.parts.node_tuning import Spec
-from plugins.module_utils.proof.standing import Standing
+from plugins.module_utils.proof.node_status import NodeStatus
 from plugins.module_utils.run import rollback, run_record, verdict, watching
 from plugins.module_utils.run.answer import Answer
 from plugins.module_utils.run.catalog import NodeSpec
 from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from plugins.module_utils.run.run_record import Earlier, RecordedRun
-from plugins.module_utils.run.turn import Visited
+from plugins.module_utils.run.visit import Visited
 from plugins.plugin_utils.rollout import admission, continuity, hosts_of_plays, lock, policy, steps
 from plugins.plugin_utils.rollout.host_plan import HostPlan, Safeguards
 from plugins.plugin_utils.rollout.remote import Order
@@ -56,8 +56,8 @@ class Node:
     is_reachable: bool = True
     owes_hook: bool = False
 
-    def look(self, seconds: float = 0, were_ready: Collection[str] = ()) -> Standing:
-        return Standing(True, "" if self.is_well else "Its Node is not Ready.", name=self.name)
+    def look(self, seconds: float = 0, were_ready: Collection[str] = ()) -> NodeStatus:
+        return NodeStatus(True, "" if self.is_well else "Its Node is not Ready.", name=self.name)
 
     def rollback_of(self, run_id: str) -> tuple[rollback.Rollback, str]:
         """Return what takes a run back, and the value that this leaves."""
@@ -259,7 +259,7 @@ class _Remote:
                 command.observer.after_change(command, node)
             return answer
 
-        watch = watching.Watch(order.run_id, takes_back or value, takes_back, 0, order.is_last_check)
+        watch = watching.HealthWatch(order.run_id, takes_back or value, takes_back, 0, order.is_last_check)
         return self._call(
             lambda: watching.change(node.root, change, node.look, watch) if order.is_watched else change()
         )
@@ -304,12 +304,12 @@ class _Remote:
         answer = self._answer_for(value)._replace(
             is_control_plane=node.is_control_plane,
             node_name=node.name,
-            standing=node.look(),
+            status=node.look(),
             owed=verdict.load(node.root),
             owes_hook=node.owes_hook,
             runs=rollback.runs_of(node.root),
             obstacle=back.obstacle if back else "",
-            seal=back.spec.goes_back if back else value,
+            fingerprint=back.spec.goes_back if back else value,
         )
         hooks = answer.hooks_to_run([BEFORE_HOOK, AFTER_HOOK] if job.has_hooks else [])
         files = {"kubenode_gate": "gate.yml"} if job.has_gate else {}

@@ -70,7 +70,7 @@ def test_a_change_is_finished_although_the_controller_dies_at_every_step(direct,
     assert direct.keep(GOOD)["changed"] is False
 
 
-def test_an_undo_on_a_full_disk_keeps_its_way_back_until_the_next_run(direct, node):
+def test_an_undo_on_a_full_disk_keeps_its_script_until_the_next_run(direct, node):
     direct.keep(GOOD)
     folder = "/etc/kubenode/kubelet.conf.d"
     node.run(f"cp -a {folder} /run/kept; mount -t tmpfs -o size=64k,mode=755 tmpfs /etc/kubenode")
@@ -78,7 +78,7 @@ def test_an_undo_on_a_full_disk_keeps_its_way_back_until_the_next_run(direct, no
     step = direct.change(BAD, "check")["steps"].index("kubelet.service")
     error = direct.fail({**BAD, "kubelet_verify_timeout": 20}, "full-disk", step)
     assert "No space left on device" in error
-    assert "The way back stays in /var/lib/kubenode/undo" in error
+    assert "The undo script stays in /var/lib/kubenode/undo" in error
     assert "still cannot be undone" in direct.fail(GOOD)
     assert node.history()[-1]["outcome"] == "undo failed"
     node.run("rm /etc/kubenode/filler")

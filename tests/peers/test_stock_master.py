@@ -9,7 +9,7 @@ from plugins.module_utils.api import node_feature
 from plugins.module_utils.api.prefix import full_name
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.labels.collector import collect
-from plugins.module_utils.nfd.labels.options import Options
+from plugins.module_utils.nfd.labels.options import LabelOptions
 from plugins.module_utils.nfd.worker.publish.take_over import take_over
 
 A, DERIVED = "nvidia.com/gpu.count", "example.com/by-master"
@@ -152,7 +152,7 @@ def test_the_same_rules_give_the_same_node_and_the_hand_over_loses_nothing(
     worker.command("prune")
     assert everything() == bare
 
-    facts = collect(Root(str(machine.path)), Options()).facts()
+    facts = collect(Root(str(machine.path)), LabelOptions()).facts()
     theirs = node_feature.build(node.name, "", facts["labels"], facts["features"])
     theirs["metadata"] = {
         "name": node.name,

@@ -12,7 +12,7 @@ from lab.control_plane import kubeconfig
 from lab.pki import Authority
 from lab.root_folder import KUBELET
 from lab.stand_ins import StandIns
-from plugins.module_utils.audit import certificates, upgrade
+from plugins.module_utils.audit import certificates, notes, upgrade
 from plugins.module_utils.audit.findings import drift
 from plugins.module_utils.engine.changes import Change, shown
 from plugins.module_utils.host.root import Root
@@ -86,6 +86,19 @@ def test_cgroup_v1_stops_1_35_unless_it_is_allowed(machine, fields, count):
     machine.at("/sys/fs/cgroup/cgroup.controllers").unlink()
     found = list(upgrade.findings(running(machine, **fields), (1, 35)))
     assert [each.severity for each in found if "cgroup v1" in each.problem] == ["critical"] * count
+
+
+def test_what_calls_for_no_action_is_a_note_in_the_audit_and_no_warning(machine):
+    machine.write("/etc/sysctl.d/50-theirs.conf", "vm.swappiness = 30\n")
+    assert not planning.converge(machine, {"node_tuning_sysctls": {"vm.swappiness": 5}}).warnings
+    found = notes.of(running(machine, "Kubernetes v1.38.0"))
+    assert found == [
+        "/etc/sysctl.d/50-theirs.conf sets vm.swappiness to 30. Our file comes later, and wins with 5.",
+        "Kubernetes 1.38.0 is newer than 1.37, whose fields we know.",
+    ]
+    made = report.build({"a": {"audit": {"labels": {}, "config": {}, "findings": [], "notes": found}}}, "now")
+    assert made["findings"] == []
+    assert f"a: {found[0]}" in report.page(made)
 
 
 def test_drift_is_data_and_is_never_cut_short():

@@ -177,4 +177,4 @@ def test_settings_that_were_lost_before_the_boot_do_not_fail_it(containerd):
 def test_the_record_of_release_0_3_still_opens(containerd):
     stored = {"format": 1, "boot": "a", "time": 1, "changes": [], "worked": [], "node": {}, "mark": "", "arguments": {}}
     containerd.folder.write(f"{record.FOLDER}/reboot.json", json.dumps(stored))
-    assert record.load(containerd.root) == record.Record("a", 1, [], [], {})
+    assert record.load(containerd.root) == record.RebootRecord("a", 1, [], [], {})

@@ -5,7 +5,7 @@ import pytest
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.nfd.labels.collector import collect
 from plugins.module_utils.nfd.labels.grace import DEFAULTS, Grace
-from plugins.module_utils.nfd.labels.options import Options
+from plugins.module_utils.nfd.labels.options import LabelOptions
 from plugins.module_utils.nfd.worker import state
 
 
@@ -20,7 +20,7 @@ def test_setting_the_date_moves_no_stored_hold(machine, tmp_path, monkeypatch, s
 
     def one_life():
         past = state.load(str(tmp_path)).past(root, DEFAULTS)
-        report = collect(root, Options(), past)
+        report = collect(root, LabelOptions(), past)
         state.save(str(tmp_path), state.EMPTY._replace(labels=report.labels, holds=past.grace.stored()))
         return report.held
 

@@ -18,7 +18,7 @@ LOGIN = {"image_pulls_logins": {"127.0.0.1:9": {"username": "me", "password": "m
 
 
 def limit(containerd):
-    return downloads.limit_of(containerd.running.values).most
+    return downloads.limit_of(containerd.running.values).maximum
 
 
 @pytest.mark.parametrize(

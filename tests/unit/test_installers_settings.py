@@ -6,7 +6,7 @@ from lab.containerd_folder import INSTALLERS, ContainerdFolder, default_config, 
 from plugins.module_utils.host import commands
 from plugins.module_utils.host.errors import ProvisionError
 from plugins.module_utils.host.root import STATE_DIR
-from plugins.module_utils.runtime import dumped, wishes
+from plugins.module_utils.runtime import dumped, fragments
 from plugins.module_utils.runtime.settings import DEFAULT_CONFIG, dump
 
 OURS = {"node_runtime_config": {"plugins": {"io.containerd.cri.v1.runtime": {"max_container_log_line_size": 777}}}}
@@ -101,6 +101,8 @@ def test_two_limits_on_downloads_are_refused_unless_they_agree(machine, table, i
 
 def test_two_parts_that_give_one_key_different_values_are_refused(machine):
     containerd = ContainerdFolder(machine)
-    machine.write(f"{STATE_DIR}/containerd.json", wishes.as_text({"other": wishes.Wish([[["oom_score"], -1]])}))
+    machine.write(
+        f"{STATE_DIR}/containerd.json", fragments.as_text({"other": fragments.Fragment([[["oom_score"], -1]])})
+    )
     with pytest.raises(ProvisionError, match="roles node_runtime and other give containerd's oom_score different"):
         containerd.converge({"node_runtime_config": {"oom_score": -2}})

@@ -53,7 +53,9 @@ def test_a_module_that_cannot_be_blocked_is_named_with_what_it_takes(plan, name,
 
 def test_a_block_is_live_before_the_proof_and_lasting_after_it(plan):
     made = plan(blocked_modules=["idle"])
-    steps = [next(iter(each.leaves), each.change.what if each.change else each.turn.name) for each in made.actions]
+    steps = [
+        next(iter(each.leaves), each.change.what if each.change else each.effective_stage.name) for each in made.actions
+    ]
     assert steps[1:4] == ["/run/modprobe.d/zz-kubenode_live.conf", "module idle", "PROOF"]
     assert "install idle /bin/false" in made.actions[steps.index("/etc/modprobe.d/zz-kubenode.conf")].diff()["after"]
 

@@ -12,7 +12,7 @@ from plugins.module_utils.host.systemd import Systemd
 from plugins.module_utils.kubelet import drop_in, layout, starting
 from plugins.module_utils.kubelet.process import Search
 from plugins.module_utils.nfd.labels.collector import collect
-from plugins.module_utils.nfd.labels.options import Options
+from plugins.module_utils.nfd.labels.options import LabelOptions
 from plugins.module_utils.run import facts
 
 UNITS = "/etc/systemd/system"
@@ -87,7 +87,7 @@ def test_a_red_hat_node_has_its_flags_kernel_and_release_read_from_its_own_place
         machine.write(path, text)
     with pytest.raises(ProvisionError, match="flag --max-pods overrides it"):
         planning.plan(machine, ONE_POD)
-    report = collect(root, Options())
+    report = collect(root, LabelOptions())
     labels = {name.partition("/")[2]: value for name, value in report.values().items()}
     wanted = {"kernel-config.NO_HZ_FULL": "true", "kernel-version.full": release, "system-os_release.ID": "rocky"}
     assert (report.warnings, {name: labels[name] for name in wanted}) == ([], wanted)

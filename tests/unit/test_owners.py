@@ -179,7 +179,7 @@ def test_removal_does_not_turn_forwarding_off_either(machine):
 def test_a_module_is_unloaded_before_the_proof(machine):
     machine.write("/proc/modules", "dummy 1 0")
     machine.write("/etc/modules-load.d/kubenode.conf", "# Not loaded without this file: dummy\ndummy\n")
-    stages = [action.turn for action in plan(machine, {"node_tuning_state": "absent"}).actions]
+    stages = [action.effective_stage for action in plan(machine, {"node_tuning_state": "absent"}).actions]
     assert stages == [Stage.BASELINE, Stage.UNLOADING, Stage.PROOF, Stage.BOOT_FILES]
 
 

@@ -75,6 +75,26 @@ def test_there_is_one_way_to_do_each_shared_thing(pattern, places):
     assert {path.name for path in CHECKOUT.glob("plugins/**/*.py") if re.search(pattern, path.read_text())} == places
 
 
+def test_only_one_package_uses_what_is_private_to_ansible():
+    documented = "errors|module_utils|plugins|utils.display"
+    private = re.compile(
+        rf"from ansible\.(?!{documented})|\"_ansible_|ansible\._|(?<!self)\._(?!_|replace|asdict|fields)\w"
+    )
+    paths = [*CHECKOUT.glob("plugins/**/*.py"), *CHECKOUT.glob("playbooks/**/*.py")]
+    of_controller = (path for path in paths if path.relative_to(CHECKOUT).parts[1] not in ("module_utils", "modules"))
+    texts = {path: re.sub(r"provision\._|os\._exit", "", path.read_text()) for path in of_controller}
+    assert {path.parent.name for path, text in texts.items() if private.search(text)} == {"ansible_private"}
+
+
+def test_no_two_classes_have_one_name():
+    names = [
+        name for path in CHECKOUT.glob("plugins/**/*.py") for name in re.findall(r"(?m)^class (\w+)", path.read_text())
+    ]
+    repeated = {name for name, count in collections.Counter(names).items() if count > 1}
+    # Ansible asks for the first three, and each part has its own `Spec`.
+    assert repeated == {"ActionModule", "FilterModule", "ModuleDocFragment", "Spec"}
+
+
 def test_the_first_hook_is_run_by_one_file_of_tasks():
     files = [*CHECKOUT.glob("roles/*/tasks/*.yml"), *CHECKOUT.glob("playbooks/**/*.yml")]
     assert [path.name for path in files if "kubelet_before_restart" in path.read_text()] == ["before_hook.yml"]

@@ -334,8 +334,8 @@ def test_the_deadline_after_a_boot(clock, monkeypatch, timeout, mark, ready_at, 
         return "The kubelet is not running." if ready_at > seconds else ""
 
     monkeypatch.setattr(after_boot, "fault_within", fault_within)
-    machine, arrival = SimpleNamespace(root=None, run=None), SimpleNamespace(mark=mark, node={})
-    assert after_reboot._wait_for_node(machine, arrival, timeout) == deadline
+    machine, unproven_boot = SimpleNamespace(root=None, run=None), SimpleNamespace(mark=mark, node={})
+    assert after_reboot._wait_for_node(machine, unproven_boot, timeout) == deadline
 
 
 @pytest.mark.parametrize(

@@ -200,11 +200,9 @@ def test_a_field_that_the_kubelet_would_not_take_as_meant_is_refused(machine, te
     ("files", "text", "version", "warnings"),
     [
         pytest.param({}, "maxPods: 1", "1.36.1", [], id="nothing to say"),
-        pytest.param({}, "brandNew: 1", "1.38.0", ["is newer than 1.37", "the field brandNew"], id="a newer version"),
+        pytest.param({}, "brandNew: 1", "1.38.0", ["the field brandNew"], id="a newer version"),
         pytest.param({}, "defaultPodSysctls: {net.core.somaxconn: '9'}", "1.37.0", [], id="a field of 1.37"),
-        pytest.param(
-            {}, "memorySwap: {swapBehavior: WorkloadControlledSwap}", "1.38.0", ["is newer"], id="a behaviour of 1.38"
-        ),
+        pytest.param({}, "memorySwap: {swapBehavior: WorkloadControlledSwap}", "1.38.0", [], id="a behaviour of 1.38"),
         pytest.param(
             {}, PULLS.format(11) + "registryBurst: 10", "1.34.3", ["More than registryBurst (10)"], id="too many pulls"
         ),

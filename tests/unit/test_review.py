@@ -53,7 +53,7 @@ def test_only_the_approved_change_is_made_and_a_second_run_resumes(nodes, tmp_pa
 
 
 @pytest.mark.slow
-def test_a_node_that_changes_between_the_plan_and_its_turn_is_refused(nodes, tmp_path):
+def test_a_node_that_changes_between_the_plan_and_its_batch_is_refused(nodes, tmp_path):
     edit = {"copy": {"dest": str(nodes["b"].at("/proc/sys/vm/swappiness")), "content": "30\n"}}
     on_controller = {
         "delegate_to": "localhost",
@@ -65,7 +65,7 @@ def test_a_node_that_changes_between_the_plan_and_its_turn_is_refused(nodes, tmp
 
 
 @pytest.mark.parametrize(
-    ("approved", "now", "seal", "says"),
+    ("approved", "now", "fingerprint", "says"),
     [
         pytest.param([FIVE], [FIVE._replace(why="of another pod")], "same", "", id="another reason"),
         pytest.param([FIVE], [], "same", "", id="made already"),
@@ -75,9 +75,9 @@ def test_a_node_that_changes_between_the_plan_and_its_turn_is_refused(nodes, tmp
         pytest.param(None, [], "same", "", id="a new host with nothing to do"),
     ],
 )
-def test_what_counts_as_the_approved_change(approved, now, seal, says):
+def test_what_counts_as_the_approved_change(approved, now, fingerprint, says):
     entry = None if approved is None else Approved(approved, {}, "same", Safeguards())
-    found = approval.of_change(entry, HostPlan(Answer(bool(now), now, seal=seal)))
+    found = approval.of_change(entry, HostPlan(Answer(bool(now), now, fingerprint=fingerprint)))
     assert (says in found, bool(found)) == (True, bool(says))
 
 
@@ -180,7 +180,7 @@ def test_a_run_may_not_span_zones_that_were_kept_apart_or_allow_more_nodes_to_be
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_plan_is_the_same_however_an_editor_has_saved_it(tmp_path, encoding):
-    text = plan_file.text({"é": HostPlan(Answer(True, [FIVE], seal="s"))}, Schedule(), {})
+    text = plan_file.text({"é": HostPlan(Answer(True, [FIVE], fingerprint="s"))}, Schedule(), {})
     (tmp_path / "plan.json").write_text(text, encoding=encoding, newline="\r\n")
     assert plan_file.read(tmp_path / "plan.json").nodes == {"é": ([FIVE], {}, "s", Safeguards([]))}
 
@@ -195,9 +195,9 @@ def test_a_file_that_is_no_plan_is_refused(tmp_path, text, says):
 
 
 def test_a_guess_at_a_secret_cannot_be_tested_without_the_nodes_key(tmp_path):
-    def seal(key):
+    def fingerprint(key):
         node = RootFolder(tmp_path / f"node-{key}")
         node.write("/etc/ssh/ssh_host_rsa_key", key)
-        return review.seal(Root(str(node.path)), planning.node_spec(job()))
+        return review.fingerprint(Root(str(node.path)), planning.node_spec(job()))
 
-    assert (seal("one") != seal("two"), seal("")) == (True, "")
+    assert (fingerprint("one") != fingerprint("two"), fingerprint("")) == (True, "")

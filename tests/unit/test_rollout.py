@@ -12,7 +12,7 @@ from plugins.module_utils.engine.changes import Change
 from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ChangeError, ProvisionError
 from plugins.module_utils.labelling.changes import LabelChanges
-from plugins.module_utils.proof.standing import Standing
+from plugins.module_utils.proof.node_status import NodeStatus
 from plugins.module_utils.run.answer import Answer
 from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
 from plugins.plugin_utils.rollout import batches, choice, policy, tags
@@ -62,12 +62,12 @@ def test_one_worker_goes_first_then_each_control_plane_then_batches_then_what_di
 
 
 def test_the_first_worker_is_a_well_one_and_a_control_plane_that_is_down_goes_before_the_others():
-    well, down = Standing(has_joined=True), Standing(True, "Its Node is not Ready.")
+    well, down = NodeStatus(has_joined=True), NodeStatus(True, "Its Node is not Ready.")
     plans = {
-        "down": planned(standing=down),
-        "well": planned(standing=well),
-        "cp": planned(is_control_plane=True, standing=well),
-        "cp-down": planned(is_control_plane=True, standing=down),
+        "down": planned(status=down),
+        "well": planned(status=well),
+        "cp": planned(is_control_plane=True, status=well),
+        "cp-down": planned(is_control_plane=True, status=down),
     }
     assert schedule(plans).all_batches() == [["well"], ["cp-down"], ["cp"], ["down"]]
 
@@ -209,8 +209,8 @@ def test_hooks_follow_the_disruption(answer, hooks):
 
 def test_a_node_may_not_be_disrupted_beyond_the_care_that_it_was_planned_with():
     levels = (Disruption.NONE, Disruption.LABELS, Disruption.RESTART)
-    assert [planned(level).most_disruption(True).name for level in levels] == ["NONE", "TUNING", "DRAIN"]
-    assert [planned(level).most_disruption(False).name for level in levels] == ["NONE", "DRAIN", "DRAIN"]
+    assert [planned(level).max_disruption(True).name for level in levels] == ["NONE", "TUNING", "DRAIN"]
+    assert [planned(level).max_disruption(False).name for level in levels] == ["NONE", "DRAIN", "DRAIN"]
 
 
 def test_each_change_is_shown_once_under_the_hosts_that_get_it():

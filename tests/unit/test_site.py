@@ -266,7 +266,7 @@ def test_hooks_run_for_a_reload_near_gpus_and_a_rerun_finishes_them(fleet, role)
     change = {**PULLS, "swap_protect_system": True}
     nodes["a"].write("/faults", "systemd-run\ndaemon-reload")
     assert run(change)[1][:2] == ["before-hook", "daemon-reload"]
-    # The reload failed on the way back too. This stands in for the recovery unit.
+    # The reload failed in the undo too. This stands in for the recovery unit.
     for unit in nodes["a"].at("/etc/systemd/system").glob("kubenode-undo-*"):
         unit.unlink()
     nodes["a"].write("/faults", "")

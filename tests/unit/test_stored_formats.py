@@ -13,7 +13,7 @@ from plugins.module_utils.host.store import Store
 from plugins.module_utils.kubelet import give_way
 from plugins.module_utils.run import formats, stored_specs
 from plugins.module_utils.run.catalog import PARTS
-from plugins.module_utils.runtime import wishes
+from plugins.module_utils.runtime import fragments
 from plugins.plugin_utils.inputs.request import ROLES
 
 NODE_CODE = CHECKOUT / "plugins/module_utils"
@@ -43,7 +43,7 @@ def test_a_newer_format_is_refused_by_the_plan_whatever_it_is_to_change(machine,
 
 def test_no_stored_format_is_made_of_the_names_of_a_tuples_fields():
     for path in modules_with_a_store():
-        assert not re.search(r"_asdict\(\)|\._fields|\(\*\*(stored|kept|wish)", path.read_text()), path
+        assert not re.search(r"_asdict\(\)|\._fields|\(\*\*(stored|kept|fragment)", path.read_text()), path
 
 
 def test_each_key_of_a_stored_spec_is_still_a_field_of_its_part():
@@ -55,6 +55,11 @@ def test_each_key_of_a_stored_spec_is_still_a_field_of_its_part():
 
 
 def test_containerds_record_is_read_and_written_as_the_last_release_wrote_it():
-    wish = {"settings": [[["debug", "level"], "warn"]], "parallel_pulls": 2, "max_downloads": 0, "leaves_limit": False}
-    stored = {"format": 1, "parts": {"a": {**wish, "logins": {}, "hosts_folder": "/x", "replaces_inline": {}}}}
-    assert wishes.as_text(wishes.parse(stored)) == json.dumps(stored)
+    fragment = {
+        "settings": [[["debug", "level"], "warn"]],
+        "parallel_pulls": 2,
+        "max_downloads": 0,
+        "leaves_limit": False,
+    }
+    stored = {"format": 1, "parts": {"a": {**fragment, "logins": {}, "hosts_folder": "/x", "replaces_inline": {}}}}
+    assert fragments.as_text(fragments.parse(stored)) == json.dumps(stored)

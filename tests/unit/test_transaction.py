@@ -102,13 +102,13 @@ def test_after_a_kill_at_any_action_the_recovery_script_leaves_all_as_it_was(roo
 def test_an_undo_that_fails_keeps_the_recovery_unit_and_the_backups_until_it_works(root):
     before = snapshot(root)
 
-    def block_the_way_back():
+    def block_the_undo():
         os.makedirs(root.path("/etc/.kubenode-undo.tmp/1/in the way"))
         fail()
 
     with pytest.raises(ChangeError, match=r"(?s)Undoing the change failed too.*systemctl start kubenode-undo-"):
         carry_out(
-            root, run, Plan([*write(root, "/etc/old", "new"), *write(root, ODD, "new"), Action(block_the_way_back)]), []
+            root, run, Plan([*write(root, "/etc/old", "new"), *write(root, ODD, "new"), Action(block_the_undo)]), []
         )
     assert (root.read("/etc/old"), root.exists(ODD), outcomes(root)) == ("new", False, ["undo failed"])
     assert (recover(root), len(recovery.pending(root))) == (1, 1)

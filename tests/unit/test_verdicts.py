@@ -58,7 +58,7 @@ def test_a_rollback_does_not_guess_at_the_newest_run_while_a_host_is_down(interr
 def test_an_owed_gate_comes_before_a_new_label_and_rolls_back_whatever_the_tags(installed, tmp_path):
     nodes = StandIns(Ansible(installed, tmp_path), "a")
     run_id = run_id_in(nodes.site(swappiness(5)).succeeded())
-    verdict.save(Root(str(nodes["a"].path)), verdict.Owed(run_id, "the seal of that run", was_well=False))
+    verdict.save(Root(str(nodes["a"].path)), verdict.Owed(run_id, "the fingerprint of that run", was_well=False))
     label = {"feature_files": {"rack": {"labels": {"example.com/rack": "r1"}}}}
     gate = nodes.gate("kubenode_gate_phase == 'after'")
     said = nodes.site(swappiness(5, kubenode_gate=gate, **label), "--tags=feature_files").failed().output

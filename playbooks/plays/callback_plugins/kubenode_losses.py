@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
+from ansible_collections.kubenode.provision.plugins.plugin_utils.ansible_private import playbook_objects
 from ansible_collections.kubenode.provision.plugins.plugin_utils.rollout import state
 
 DOCUMENTATION = """
@@ -32,16 +33,14 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]
         state.listening().set(True)
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
-        if _is_ignored_by_us(result._task):
-            steps = str(result._task.get_play().vars["__kubenode_steps"])
-            state.Run.of_playbook().lost[result._host.get_name()] = steps
+        if _is_ignored_by_us(result):
+            steps = str(playbook_objects.play_of(result).vars["__kubenode_steps"])
+            state.Run.of_playbook().lost[playbook_objects.host_of(result)] = steps
 
 
-def _is_ignored_by_us(item: Any) -> bool:
+def _is_ignored_by_us(result: Any) -> bool:
     """Return whether the nearest `ignore_unreachable` above a task is ours. The user's own keeps its meaning."""
-    while item is not None:
-        written = item.get_ds() if isinstance(item.get_ds(), dict) else {}
+    for written in playbook_objects.task_and_parents(result):
         if "ignore_unreachable" in written:
             return _OUR_MARK in written.get("vars", {})
-        item = item._parent
     return False

@@ -9,11 +9,11 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __kubenode_begun }}"
+    __kubelet_change: "{{ __kubenode_begun }}"
   when: __kubenode_begun.hooks is defined and not __kubenode_begun.runs_tasks
 
 - name: Run your tasks on the drained node
   ansible.builtin.include_tasks: kubenode_maintain_steps.yml
   vars:
-    __kubelet_turn: "{{ __kubenode_begun }}"
+    __kubelet_change: "{{ __kubenode_begun }}"
   when: __kubenode_begun.hooks is defined and __kubenode_begun.runs_tasks

@@ -13,19 +13,19 @@ BENCHMARK = "CIS Kubernetes Benchmark 1.12"
 CHECKS = (*(f"4.1.{number}" for number in range(1, 11)), *(f"4.2.{number}" for number in range(1, 15)), "4.3.1")
 
 
-class Result(NamedTuple):
+class CisResult(NamedTuple):
     outcomes: dict[str, str]
     """For each check: passed, failed, skipped, or not judged."""
     findings: list[Finding]
 
 
-def run(node: Node, skipped: Collection[str]) -> Result:
+def run(node: Node, skipped: Collection[str]) -> CisResult:
     running = node.kubelet.running
     if not running:
         raise ProvisionError("No kubelet is running.")
     layout = node.kubelet.layout
     verdicts = {**cis_files.verdicts(node.root, layout, running), **cis_kubelet.verdicts(layout, running)}
-    result = Result({}, [])
+    result = CisResult({}, [])
     for check in CHECKS:
         failure = verdicts.get(check)
         if check in skipped:

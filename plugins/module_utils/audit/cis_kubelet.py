@@ -24,7 +24,7 @@ _WITHOUT_A_FILE = {"authentication": {"anonymous": {"enabled": True}}, "authoriz
 _READ_ONLY_PORT = 10255
 
 
-class Check(NamedTuple):
+class CisCheck(NamedTuple):
     field: str
     passes: Callable[[Any], object]
     """It gets None for a field that is unset."""
@@ -38,84 +38,84 @@ def _only_strong(ciphers: list[str] | None) -> bool:
 
 
 _CHECKS = {
-    "4.2.1": Check(
+    "4.2.1": CisCheck(
         "authentication.anonymous.enabled",
         lambda value: not value,
         "the kubelet's API takes requests without credentials",
         False,
         "monitors that call port 10250 with no token",
     ),
-    "4.2.2": Check(
+    "4.2.2": CisCheck(
         "authorization.mode",
         lambda value: value != "AlwaysAllow",
         "whoever gets in may run commands in any pod",
         "Webhook",
         "clients with no role for `nodes/metrics` or `nodes/proxy`",
     ),
-    "4.2.3": Check(
+    "4.2.3": CisCheck(
         "authentication.x509.clientCAFile",
         bool,
         "the kubelet cannot tell the API server by its certificate",
         "/etc/kubernetes/pki/ca.crt",
         "logs and exec, if another CA signed the API server's client certificate",
     ),
-    "4.2.4": Check(
+    "4.2.4": CisCheck(
         "readOnlyPort",
         lambda value: not value,
         "anyone on the network can list the node's pods",
         0,
         "monitors that read that port",
     ),
-    "4.2.5": Check(
+    "4.2.5": CisCheck(
         "streamingConnectionIdleTimeout",
         lambda value: not re.fullmatch(r"(0+\D*)+", str(value)),
         "an idle exec or port-forward stays open for ever",
         "5m",
         "sessions that are idle for longer",
     ),
-    "4.2.6": Check(
+    "4.2.6": CisCheck(
         "makeIPTablesUtilChains",
         lambda value: value is not False,
         "the kubelet does not guard its loopback ports with iptables",
         True,
         "a firewall that expects to be the only writer of rules",
     ),
-    "4.2.9": Check(
+    "4.2.9": CisCheck(
         "serverTLSBootstrap",
         bool,
         "with no `tlsCertFile` the kubelet signs its own certificate, which no client can verify",
         True,
         "logs, exec and metrics, until something approves the node's certificate requests",
     ),
-    "4.2.10": Check(
+    "4.2.10": CisCheck(
         "rotateCertificates",
         bool,
         "the node drops out when its client certificate expires",
         True,
         "a kubelet whose certificate requests nothing approves",
     ),
-    "4.2.11": Check(
+    "4.2.11": CisCheck(
         "featureGates.RotateKubeletServerCertificate",
         lambda value: value is not False,
         "the serving certificate cannot be renewed",
         True,
         "nothing by itself",
     ),
-    "4.2.12": Check(
+    "4.2.12": CisCheck(
         "tlsCipherSuites",
         _only_strong,
         "the kubelet accepts weak ciphers",
         _STRONG_CIPHERS,
         "old clients of port 10250",
     ),
-    "4.2.13": Check(
+    "4.2.13": CisCheck(
         "podPidsLimit",
         lambda value: (value or 0) > 0,
         "one pod can use up the node's process ids",
         4096,
         "pods with more threads than that",
     ),
-    "4.2.14": Check(
+    "4.2.14": CisCheck(
         "seccompDefault",
         bool,
         "a pod that names no profile may make any system call",
@@ -149,7 +149,7 @@ def verdicts(layout: Layout, running: Setup) -> dict[str, Finding | None]:
     return found
 
 
-def _judge(check: Check, settings: config.Config, given: dict[str, str]) -> Finding | None:
+def _judge(check: CisCheck, settings: config.Config, given: dict[str, str]) -> Finding | None:
     path = tuple(check.field.split("."))
     value = config.value_at(settings, path)
     if check.passes(value):

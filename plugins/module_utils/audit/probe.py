@@ -19,7 +19,7 @@ from ..run import facts, hooks, planner
 from ..run.catalog import NodeSpec
 from ..run.machine import Machine
 from ..swap.size import MEBIBYTE
-from . import certificates, cis, health, labels, memory, mirrors, survey, upgrade
+from . import certificates, cis, health, labels, memory, mirrors, notes, survey, upgrade
 from .findings import RUN_SITE, Finding, drift, unchecked
 
 _RECORDS = Change("our records on the node", "stale", "updated")
@@ -160,4 +160,5 @@ class Probe:
 
     def _survey(self) -> Sequence[Finding]:
         self._row["survey"] = survey.of(self._node)
+        self._row["notes"] = notes.of(self._node)
         return ()

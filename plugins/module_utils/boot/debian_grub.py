@@ -18,7 +18,7 @@ from . import arguments, grub_menu
 from .arguments import Edit
 from .grub import BOTH_VARIABLES, Grub
 from .grub_menu import LINUX
-from .loader import Entry, release_of
+from .loader import BootEntry, release_of
 
 CONFIG = "/boot/grub/grub.cfg"
 FILE = "/etc/default/grub.d/zz-kubenode.cfg"
@@ -31,10 +31,10 @@ _INITRAMFS = re.compile(r"(?m)^\s*initrd\w*\s.*/(init(?:rd|ramfs)\S*)")
 
 
 class DebianGrub(Grub):
-    def next_boot(self) -> Entry:
+    def next_boot(self) -> BootEntry:
         return self._default_of(self.root.read(self.config))
 
-    def entry_of(self, kernel: str) -> Entry | None:
+    def entry_of(self, kernel: str) -> BootEntry | None:
         found = ((name, self._entry(body)) for name, body in grub_menu.entries(self.root.read(self.config)))
         own = (entry._replace(name=name) for name, entry in found if entry and entry.kernel == kernel)
         return next((entry for entry in own if "-recovery-" not in entry.name and "'" not in entry.name), None)
@@ -75,16 +75,16 @@ class DebianGrub(Grub):
     def _default_body(self, config: str) -> str:
         return grub_menu.default_body(config, self.environment.get("saved_entry", ""), self.pinned_name)
 
-    def _default_of(self, config: str) -> Entry:
+    def _default_of(self, config: str) -> BootEntry:
         entry = self._entry(self._default_body(config))
         if not entry:
             raise ProvisionError(f"The default entry of {self.config} starts no Linux. Run update-grub.")
         return entry
 
-    def _entry(self, body: str) -> Entry | None:
+    def _entry(self, body: str) -> BootEntry | None:
         line = LINUX.search(body)
         has_initramfs = any(self.root.exists(f"/boot/{name}") for name in _INITRAMFS.findall(body))
-        return Entry(release_of(line[2]), line[3].split(), has_initramfs) if line else None
+        return BootEntry(release_of(line[2]), line[3].split(), has_initramfs) if line else None
 
     def _check_nothing_else_comes(self, edit: Edit, ours: str) -> None:
         """Refuse if grub-mkconfig would lose our arguments, or bring along someone else's untried edit."""

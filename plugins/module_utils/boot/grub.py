@@ -14,7 +14,7 @@ from ..host.files import put
 from ..host.root import Root
 from . import blocks
 from .arguments import Edit
-from .loader import TITLE, Entry, Loader
+from .loader import TITLE, BootEntry, BootLoader
 
 BOTH_VARIABLES = "$GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT"
 _ID = "kubenode-trial"
@@ -23,7 +23,7 @@ _REMOVE_ENTRY = f'test ! -e "$1" || {{ sed -i "{_BLOCK}d" "$1" && {{ test -s "$1
 _READ_ONLY_TO_GRUB = {"btrfs", "zfs"}
 
 
-class Grub(Loader):
+class Grub(BootLoader):
     def __init__(self, root: Root, run: Runner, ignores_pin: bool, config: str, name: str) -> None:
         """Take the path of GRUB's config, and its `name`: grub or grub2, as in its folder and its programs."""
         super().__init__(root, run, ignores_pin)
@@ -45,7 +45,7 @@ class Grub(Loader):
         named = re.search(r"set default='(.*?)'", self.pin)
         return named[1] if named else ""
 
-    def pin_for(self, entry: Entry) -> str:
+    def pin_for(self, entry: BootEntry) -> str:
         if not (self.reads_custom_file and "boot_once=true" in self.root.read(self.config)):
             raise self._lack_of_lines()
         if ">" in entry.name and "superusers" in self.root.read(self.config):

@@ -11,11 +11,11 @@ LINUX = re.compile(r"(?m)^([ \t]*linux(?:efi|16)?[ \t]+)(\S+)(.*)$")
 _ID_OPTIONS = ("--id", "$menuentry_id_option")
 
 
-class Item(NamedTuple):
+class MenuItem(NamedTuple):
     names: Sequence[str]
     """Its title and its id."""
     body: list[str]
-    below: list[Item]
+    below: list[MenuItem]
 
 
 def default_body(config: str, saved_entry: str, pinned: str = "") -> str:
@@ -45,13 +45,13 @@ def entries(config: str) -> Iterator[tuple[str, str]]:
         yield item.names[-1], "\n".join(item.body)
 
 
-def _menu(config: str) -> list[Item]:
-    open_blocks = [Item((), [], [])]
+def _menu(config: str) -> list[MenuItem]:
+    open_blocks = [MenuItem((), [], [])]
     for line in config.splitlines():
         if line.strip() == "}" and len(open_blocks) > 1:
             open_blocks.pop()
         elif line.rstrip().endswith("{") and not line.lstrip().startswith("#"):
-            item = Item(_names(line), [], [])
+            item = MenuItem(_names(line), [], [])
             open_blocks[-1].below.extend([item] if item.names else [])
             open_blocks.append(item)
         else:

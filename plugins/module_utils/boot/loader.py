@@ -19,7 +19,7 @@ TITLE = "Trial boot of kubenode.provision"
 _FREEZE_AND_THAW = 'trap "" HUP INT TERM; fsfreeze --freeze "$1" && fsfreeze --unfreeze "$1"'
 
 
-class Entry(NamedTuple):
+class BootEntry(NamedTuple):
     kernel: str
     """Its release, if the file's name tells it."""
     words: Sequence[str]
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     """What the boot loader's default has to be for it. Only `entry_of` tells this."""
 
 
-class Loader(abc.ABC):
+class BootLoader(abc.ABC):
     """A boot loader. A pin is a block of ours in its config that keeps a kernel the default."""
 
     def __init__(self, root: Root, run: Runner, ignores_pin: bool = False) -> None:
@@ -38,11 +38,11 @@ class Loader(abc.ABC):
         """With this, the default entry is the one that the distribution chooses."""
 
     @abc.abstractmethod
-    def next_boot(self) -> Entry:
+    def next_boot(self) -> BootEntry:
         """Return what an ordinary boot starts."""
 
     @abc.abstractmethod
-    def entry_of(self, kernel: str) -> Entry | None:
+    def entry_of(self, kernel: str) -> BootEntry | None:
         """Return the entry of an installed kernel."""
 
     @abc.abstractmethod
@@ -54,7 +54,7 @@ class Loader(abc.ABC):
         """Give the edit to the next boot alone, or refuse if later ones might get it too. Its undo restores no file."""
 
     @abc.abstractmethod
-    def pin_for(self, entry: Entry) -> str:
+    def pin_for(self, entry: BootEntry) -> str:
         """Return the lines that keep an entry the default, or refuse if none would."""
 
     @property
@@ -65,7 +65,7 @@ class Loader(abc.ABC):
     def pin(self) -> str:
         return "" if self.ignores_pin else blocks.body_of(self.root.read_optional(self.file_of_pin) or "", blocks.PIN)
 
-    def pinning(self, entry: Entry | None) -> list[Action]:
+    def pinning(self, entry: BootEntry | None) -> list[Action]:
         """Return the action that keeps this entry the default, or with None, leaves that to the distribution."""
         present = self.root.read_optional(self.file_of_pin) or ""
         text = blocks.replaced(present, blocks.PIN, self.pin_for(entry) if entry else "")

@@ -6,7 +6,7 @@ from ..host.commands import Runner
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from . import debian_grub, red_hat_grub
-from .loader import Loader
+from .loader import BootLoader
 from .systemd_boot import SystemdBoot
 
 _LOADER_INFO = "/sys/firmware/efi/efivars/LoaderInfo-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
@@ -15,7 +15,7 @@ _RED_HATS_EFI_CONFIG = "/etc/grub2-efi.cfg"
 _OF_A_RASPBERRY_PI = ("/boot/firmware/cmdline.txt", "/boot/cmdline.txt")
 
 
-def find(root: Root, run: Runner, ignores_pin: bool = False) -> Loader:
+def find(root: Root, run: Runner, ignores_pin: bool = False) -> BootLoader:
     if not root.exists("/run/ostree-booted"):
         if "systemd-boot" in (root.read_optional(_LOADER_INFO) or "").replace("\0", ""):
             return SystemdBoot(root, run, ignores_pin)

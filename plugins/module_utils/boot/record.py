@@ -16,7 +16,7 @@ CONFIRMED = f"{FOLDER}/confirmed"
 """The transaction that proves a trial boot writes this file, so the two are kept or undone together."""
 
 
-class Record(NamedTuple):
+class RebootRecord(NamedTuple):
     boot: str
     """The id of the boot before."""
     time: float
@@ -43,12 +43,12 @@ class Record(NamedTuple):
         return bool(self.mark) and not self.is_only_kernel
 
 
-def load(root: Root) -> Record | None:
+def load(root: Root) -> RebootRecord | None:
     return STORE.load(root.path(FOLDER), from_json)
 
 
-def from_json(stored: Any) -> Record:
-    return Record(
+def from_json(stored: Any) -> RebootRecord:
+    return RebootRecord(
         boot=stored["boot"],
         time=stored["time"],
         changes=[Change(what, before, after, why) for what, before, after, why in stored["changes"]],
@@ -64,11 +64,11 @@ def from_json(stored: Any) -> Record:
     )
 
 
-def save(root: Root, record: Record) -> None:
+def save(root: Root, record: RebootRecord) -> None:
     STORE.save(root.path(FOLDER), to_json(record))
 
 
-def to_json(record: Record) -> dict[str, Any]:
+def to_json(record: RebootRecord) -> dict[str, Any]:
     return {
         "boot": record.boot,
         "time": record.time,
@@ -86,7 +86,7 @@ def to_json(record: Record) -> dict[str, Any]:
     }
 
 
-def of_this_boot(root: Root) -> Record | None:
+def of_this_boot(root: Root) -> RebootRecord | None:
     """Return the record if the node is in the boot that it was made for, and that has yet to be proven."""
     record = load(root)
     if not record or record.boot == proc.boot_id(root) or root.exists(CONFIRMED):

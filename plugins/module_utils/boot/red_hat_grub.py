@@ -14,7 +14,7 @@ from ..host.files import put
 from . import arguments, entry_files
 from .arguments import Edit
 from .grub import BOTH_VARIABLES, Grub
-from .loader import TITLE, Entry
+from .loader import TITLE, BootEntry
 
 ENTRIES = "/boot/loader/entries"
 _DEFAULTS = "/etc/default/grub"
@@ -27,10 +27,10 @@ _TRIAL = "0-0-kubenode-trial"
 
 
 class RedHatGrub(Grub):
-    def next_boot(self) -> Entry:
+    def next_boot(self) -> BootEntry:
         return self._entry(self._default)
 
-    def entry_of(self, kernel: str) -> Entry | None:
+    def entry_of(self, kernel: str) -> BootEntry | None:
         path = entry_files.of_kernel(self, ENTRIES, kernel)
         return self._entry(self.root.read(path))._replace(name=path[len(ENTRIES) + 1 : -len(".conf")]) if path else None
 
@@ -84,9 +84,9 @@ class RedHatGrub(Grub):
         is_used = f"${_SHARED}" in self._default
         return self.environment.get(_SHARED) or (fallback[1] if fallback and is_used else "")
 
-    def _entry(self, text: str) -> Entry:
+    def _entry(self, text: str) -> BootEntry:
         options = entry_files.field(text, "options").replace(f"${_SHARED}", self._shared)
-        return Entry(
+        return BootEntry(
             entry_files.field(text, "version"), options.split(), entry_files.has_initramfs(self, text, "/boot")
         )
 

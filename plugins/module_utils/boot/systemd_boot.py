@@ -14,18 +14,18 @@ from ..host.errors import CommandError, ProvisionError
 from ..host.files import put
 from . import blocks, entry_files
 from .arguments import Edit
-from .loader import TITLE, Entry, Loader
+from .loader import TITLE, BootEntry, BootLoader
 
 # An entry with no sort-key and this name comes last, and so does not become the default.
 _TRIAL = "a-kubenode-trial.conf"
 _DEFAULT_OF_FIRMWARE = "/sys/firmware/efi/efivars/LoaderEntryDefault-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 
 
-class SystemdBoot(Loader):
-    def next_boot(self) -> Entry:
+class SystemdBoot(BootLoader):
+    def next_boot(self) -> BootEntry:
         return self._entry(self._default)
 
-    def entry_of(self, kernel: str) -> Entry | None:
+    def entry_of(self, kernel: str) -> BootEntry | None:
         path = entry_files.of_kernel(self, os.path.dirname(self._default), kernel)
         ids = [each["id"] for each in self._ask_for_entries() if os.path.normpath(each.get("path", "")) == path]
         return self._entry(path)._replace(name=ids[0]) if ids else None
@@ -55,7 +55,7 @@ class SystemdBoot(Loader):
     def file_of_pin(self) -> str:
         return f"{self.run('bootctl', '--print-esp-path').strip()}/loader/loader.conf"
 
-    def pin_for(self, entry: Entry) -> str:
+    def pin_for(self, entry: BootEntry) -> str:
         if self.root.exists(_DEFAULT_OF_FIRMWARE):
             raise ProvisionError("The firmware names the default entry. Clear that with `bootctl set-default ''`.")
         if self._pattern_of_others.startswith("@"):
@@ -68,10 +68,10 @@ class SystemdBoot(Loader):
         text = blocks.replaced(self.root.read_optional(self.file_of_pin) or "", blocks.PIN, "")
         return str(["*", *re.findall(r"(?m)^\s*default\s+(\S+)", text)][-1])
 
-    def _entry(self, path: str) -> Entry:
+    def _entry(self, path: str) -> BootEntry:
         text = self.root.read(path)
         has_initramfs = entry_files.has_initramfs(self, text, path.rpartition("/loader/entries/")[0])
-        return Entry(entry_files.field(text, "version"), entry_files.field(text, "options").split(), has_initramfs)
+        return BootEntry(entry_files.field(text, "version"), entry_files.field(text, "options").split(), has_initramfs)
 
     @functools.cached_property
     def _default(self) -> str:

@@ -21,8 +21,8 @@ from ..host.lock import LOCK
 from ..host.root import STATE_DIR, Root
 from ..host.units import HEADER, UNIT_DIR, WANTS
 from .arguments import Edit
-from .loader import Loader
-from .record import CONFIRMED, FOLDER, Record
+from .loader import BootLoader
+from .record import CONFIRMED, FOLDER, RebootRecord
 
 MARK = "kubenode.trial"
 END_UNIT = "kubenode-trial-end.service"
@@ -96,7 +96,7 @@ sync
 """
 
 
-def once(loader: Loader, edit: Edit) -> tuple[str, Action]:
+def once(loader: BootLoader, edit: Edit) -> tuple[str, Action]:
     """Return the mark of a trial boot of the loader's default entry, and the action that makes it the next boot."""
     mark = f"{MARK}={os.urandom(4).hex()}"
     edit = edit._replace(added=[*edit.added, mark, *TO_COME_BACK])
@@ -107,7 +107,7 @@ def once(loader: Loader, edit: Edit) -> tuple[str, Action]:
     return mark, loader.once(edit)
 
 
-def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[str], new: Sequence[str]) -> None:
+def arm(root: Root, record: RebootRecord, once: Action, seconds: int, old: Sequence[str], new: Sequence[str]) -> None:
     """Install the script and the units that end a failed trial, and then make the next boot the trial.
 
     The boot loader comes last, so that no trial boots without those guards. `old` and `new` are the arguments of an
@@ -135,9 +135,9 @@ def arm(root: Root, record: Record, once: Action, seconds: int, old: Sequence[st
     once.apply()
 
 
-def note_failure(root: Root, record: Record, error: str) -> None:
+def note_failure(root: Root, record: RebootRecord, error: str) -> None:
     """Write the history as it is to be once the node is back on its old arguments."""
-    entry = history.Entry(root, record.changes, record.time, record.origin)
+    entry = history.HistoryEntry(root, record.changes, record.time, record.origin)
     text = history.STORE.text(entry.history_with(history.UNDONE, error))
     put(root.path(_HISTORY_DRAFT), text.encode(), history.STORE.mode)
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from ..engine.plan import Disruption
 from ..entry import answer
 from ..host.commands import run
-from ..proof.standing import Standing
-from ..run import hooks, review, steps, turn, watching
+from ..proof.node_status import NodeStatus
+from ..run import hooks, review, steps, visit, watching
 from ..run.catalog import NodeSpec
 from ..run.machine import Machine
-from ..run.watching import Watch
+from ..run.watching import HealthWatch
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
@@ -31,15 +31,15 @@ def main(module: AnsibleModule) -> None:
             said, seen = steps.plan(spec, machine, given["watch"], given["needs_lease"])
             is_settled = module.check_mode or not said.changed
         else:
-            most, approved = Disruption[given["most"]], given["approved"] or ""
-            before = Standing(**given["before"]) if given["before"] else None
+            max_disruption, approved = Disruption[given["max_disruption"]], given["approved"] or ""
+            before = NodeStatus(**given["before"]) if given["before"] else None
             change = partial(
-                steps.change, spec, machine, given["supplies"] or {}, most, approved, given["has_rebooted"]
+                steps.change, spec, machine, given["supplies"] or {}, max_disruption, approved, given["has_rebooted"]
             )
             if given["watch"]:
-                seal, seconds = review.seal(machine.root, spec), spec.options.verify_timeout
-                watch = Watch(spec.run_id, seal, spec.goes_back, seconds, given["is_last_check"], before)
-                said = watching.change(machine.root, change, partial(turn.standing_within, machine.root, run), watch)
+                fingerprint, seconds = review.fingerprint(machine.root, spec), spec.options.verify_timeout
+                watch = HealthWatch(spec.run_id, fingerprint, spec.goes_back, seconds, given["is_last_check"], before)
+                said = watching.change(machine.root, change, partial(visit.status_within, machine.root, run), watch)
             else:
                 said = change()
             seen, is_settled = None, not (said.needs or said.ends_boot or said.awaits_tasks)

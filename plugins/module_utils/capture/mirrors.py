@@ -13,7 +13,7 @@ from ..pulls import hosts_files
 from ..pulls.asking import is_on_loopback
 from ..pulls.hosts_files import DEFAULT, HostsFiles
 from ..pulls.mirror import DOCKER_HUB, Mirror
-from ..runtime import dumped, hosts_folders, tables, wishes
+from ..runtime import dumped, fragments, hosts_folders, tables
 from ..runtime.overlay import Overlay
 from . import hosts_toml
 from .item import Item
@@ -25,7 +25,7 @@ _KEYS = {"capabilities", "ca", "client", "header", "skip_verify", "override_path
 def find(root: Root, containerd: Overlay, of_inventory: Collection[str]) -> Iterator[Item]:
     """Yield each registry's mirrors, but for those `of_inventory`, which Kubespray's own variable has."""
     folders = hosts_folders.read(containerd.present.values, containerd.release)
-    inline = {} if folders else wishes.inline_mirrors(containerd.theirs)
+    inline = {} if folders else fragments.inline_mirrors(containerd.theirs)
     files = HostsFiles(root, folders or [hosts_folders.USUAL], inline, (), ())
     with_folders = {name for folder in folders for name in files.of_others(folder)}
     items = {}

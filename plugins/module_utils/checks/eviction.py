@@ -64,8 +64,8 @@ def _measured(proposal: Proposal, signal: str) -> tuple[int, int]:
     if place == "memory":
         return proc.memory(root, "MemAvailable"), proc.memory(root, "MemTotal")
     if place == "pid" and root.exists("/proc/loadavg"):
-        most = min(int(root.read(f"/proc/sys/kernel/{name}")) for name in ("pid_max", "threads-max"))
-        return most - int(root.read("/proc/loadavg").split()[3].partition("/")[2]), most
+        maximum = min(int(root.read(f"/proc/sys/kernel/{name}")) for name in ("pid_max", "threads-max"))
+        return maximum - int(root.read("/proc/loadavg").split()[3].partition("/")[2]), maximum
     folders = {"nodefs": config.root_dir(proposal.flags), "imagefs": proposal.runtime and proposal.runtime.image_folder}
     folder = folders.get(place)
     if not (folder and root.exists(folder)):

@@ -59,7 +59,7 @@ _TYPES = {
 }
 
 
-class Review:
+class FieldReview:
     """What holds for these fields on any release."""
 
     def __init__(self, given: Config, variable: str = _EXTRA) -> None:
@@ -103,7 +103,7 @@ class Review:
 def check(settings: Config, release: tuple[int, ...]) -> list[str]:
     """Refuse all that this release would not take as meant, and return warnings on what we cannot judge."""
     version = ".".join(map(str, release))
-    review = Review(settings)
+    review = FieldReview(settings)
     problems = list(review.wrong)
     if release <= schema.NEWEST:
         problems += [f"{unknown} The kubelet would ignore it in silence." for unknown in review.unknown]

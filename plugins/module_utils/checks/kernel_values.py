@@ -139,6 +139,6 @@ def _harm(root: Root, claim: _Claim, values: Mapping[str, str]) -> Iterator[str]
             least = sysctl_harm.LEAST[_CONNECTIONS[0]] // _CONNECTIONS_FOR_A_BUCKET
             yield f"After a boot, {_CONNECTIONS[0]} is {limit} then. Give at least {least}, or set that sysctl too."
     if claim.name == _IPVS_BITS:
-        most = int(proc.memory(root, "MemTotal") * sysctl_harm.MOST_TAKEN / 8).bit_length() - 1
-        if min(number, _MOST_IPVS_BITS) > most:
-            yield f"That table would take over a quarter of this node's memory. Give at most {most}."
+        maximum = int(proc.memory(root, "MemTotal") * sysctl_harm.MOST_TAKEN / 8).bit_length() - 1
+        if min(number, _MOST_IPVS_BITS) > maximum:
+            yield f"That table would take over a quarter of this node's memory. Give at most {maximum}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Collection
 
 from ..host.errors import ProvisionError
-from ..kubelet import config, schema
+from ..kubelet import config
 from ..kubelet.config import UNLIMITED
 from ..kubelet.layout import OR_LEAVE_OUT, Layout
 from ..kubelet.setup import Setup
@@ -28,8 +28,7 @@ def check_version(layout: Layout, version: str, settings: config.Config) -> list
     if release < oldest:
         what = layout.name if layout.is_rancher else "The kubelet"
         raise ProvisionError(f"{what} is version {version}. Upgrade it to 1.{oldest[1]} or newer, {OR_LEAVE_OUT}")
-    newer = f"Kubernetes {version} is newer than 1.{schema.NEWEST[1]}, the last whose fields we know."
-    return ([newer] if release > schema.NEWEST else []) + fields.check(settings, release)
+    return fields.check(settings, release)
 
 
 def check_pulls(coming: Setup) -> None:

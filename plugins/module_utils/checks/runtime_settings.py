@@ -7,10 +7,10 @@ from typing import Any, Collection, Iterator, Mapping, Sequence
 
 from ..host.errors import ProvisionError, some, suggestion
 from ..host.root import Root
-from ..runtime import downloads, dumped, hosts_folders, tables, wishes
+from ..runtime import downloads, dumped, fragments, hosts_folders, tables
 from ..runtime.dumped import Dump, Key
+from ..runtime.fragments import Fragment
 from ..runtime.settings import listening_on, socket_of
-from ..runtime.wishes import Wish
 from . import runtime_handlers
 
 _VARIABLE = "node_runtime_config"
@@ -18,10 +18,12 @@ _OF_THE_OVERLAY = (("imports",), ("required_plugins",))
 
 
 def check(
-    root: Root, theirs: Dump, asked: Dump, coming: Dump, every: Mapping[str, Wish], command: Sequence[str]
+    root: Root, theirs: Dump, asked: Dump, coming: Dump, every: Mapping[str, Fragment], command: Sequence[str]
 ) -> None:
-    """Refuse what is wrong with each part's wish. `coming` is what containerd makes of the settings `asked`."""
-    given = {tables.placed(theirs, tuple(key)): value for wish in every.values() for key, value in wish.settings}
+    """Refuse what is wrong with each part's fragment. `coming` is what containerd makes of the settings `asked`."""
+    given = {
+        tables.placed(theirs, tuple(key)): value for fragment in every.values() for key, value in fragment.settings
+    }
     problems = [
         *(problem for key, value in given.items() for problem in _unknown(key, value, theirs, coming)),
         *_contradictions(theirs, every),
@@ -79,19 +81,19 @@ def _unknown(key: Key, value: object, theirs: Dump, coming: Dump) -> Iterator[st
     yield f"{_VARIABLE} has {dumped.dotted(key[: depth + 1])}, which this containerd does not know. {advice}"
 
 
-def _contradictions(theirs: Dump, every: Mapping[str, Wish]) -> Iterator[str]:
+def _contradictions(theirs: Dump, every: Mapping[str, Fragment]) -> Iterator[str]:
     """Name each setting to which two parts, or two variables, give different values."""
-    most = max((wish.max_downloads for wish in every.values()), default=0)
+    maximum = max((fragment.max_downloads for fragment in every.values()), default=0)
     first: dict[Key, tuple[str, object]] = {}
-    for part, wish in every.items():
-        for names, value in wish.settings:
+    for part, fragment in every.items():
+        for names, value in fragment.settings:
             key = tables.placed(theirs, tuple(names))
             other_part, other_value = first.setdefault(key, (part, value))
             if other_part != part and other_value != value:
                 yield f"The roles {other_part} and {part} give containerd's {dumped.dotted(key)} different values."
-            if most and key[-1] == downloads.KEY and value != most:
+            if maximum and key[-1] == downloads.KEY and value != maximum:
                 yield (
-                    f"image_pulls_max_downloads is {most}, but {_VARIABLE} sets {downloads.KEY} to {value}. "
+                    f"image_pulls_max_downloads is {maximum}, but {_VARIABLE} sets {downloads.KEY} to {value}. "
                     "Remove one of them."
                 )
 
@@ -106,7 +108,7 @@ def _without_cri(coming: Dump, keys: Collection[Key]) -> Iterator[str]:
         yield f"{_VARIABLE} has {plugin} in disabled_plugins, so the kubelet could start no pod. Remove it."
 
 
-def _of_config_path(root: Root, coming: Dump, given: Mapping[Key, Any], every: Collection[Wish]) -> Iterator[str]:
+def _of_config_path(root: Root, coming: Dump, given: Mapping[Key, Any], every: Collection[Fragment]) -> Iterator[str]:
     """Say why containerd would not read the folder that the user names, or no longer that of our mirrors."""
     path = given.get(hosts_folders.key_in(coming))
     if not (path and isinstance(path, str)):
@@ -115,16 +117,16 @@ def _of_config_path(root: Root, coming: Dump, given: Mapping[Key, Any], every: C
     folders = hosts_folders.listed_in(path)
     if not all(os.path.isabs(folder) and not os.path.isfile(root.path(folder)) for folder in folders):
         yield f"{said}. Give a folder's absolute path, such as {hosts_folders.USUAL}."
-    elif wishes.inline_mirrors(coming):
+    elif fragments.inline_mirrors(coming):
         yield f"{said}, which containerd does not take beside the mirrors in its own config. Remove those there."
     elif not hosts_folders.read_of(path, coming):
         yield f"{said}, but this containerd reads no list of folders. Give one folder."
-    elif any(hosts_folders.listed_in(wish.hosts_folder)[:1] not in ([], folders[:1]) for wish in every):
+    elif any(hosts_folders.listed_in(fragment.hosts_folder)[:1] not in ([], folders[:1]) for fragment in every):
         yield f"{said}, but the files of image_pulls_mirrors are elsewhere. Run site with no tags, which moves them."
 
 
-def _of_logins(theirs: Dump, coming: Dump, every: Collection[Wish]) -> Iterator[str]:
-    for host in (host for wish in every for host in wish.logins):
+def _of_logins(theirs: Dump, coming: Dump, every: Collection[Fragment]) -> Iterator[str]:
+    for host in (host for fragment in every for host in fragment.logins):
         if (*tables.images(theirs), "registry", "configs", host, "auth", "username") not in coming:
             yield "This containerd takes no login in its config. Remove image_pulls_logins for this host."
 

@@ -103,11 +103,11 @@ def _too_much_memory(root: Root, name: str, number: int) -> Iterator[str]:
     total = proc.memory(root, "MemTotal")
     present = _number(sysctl_keys.current(root, name)) or 0
     # A value that is in effect has its memory already.
-    most = min(int(total * MOST_TAKEN), present * _TAKES_MEMORY[name] + proc.memory(root, "MemAvailable"))
-    if number * _TAKES_MEMORY[name] > most:
+    maximum = min(int(total * MOST_TAKEN), present * _TAKES_MEMORY[name] + proc.memory(root, "MemAvailable"))
+    if number * _TAKES_MEMORY[name] > maximum:
         yield (
             f"{name} is {number}, which would take {number * _TAKES_MEMORY[name] // _MEBIBYTE}Mi of this node's "
-            f"{total // _MEBIBYTE}Mi of memory. Give at most {most // _TAKES_MEMORY[name]}."
+            f"{total // _MEBIBYTE}Mi of memory. Give at most {maximum // _TAKES_MEMORY[name]}."
         )
 
 

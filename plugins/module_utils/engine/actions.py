@@ -1,6 +1,6 @@
 """One step of a change, and the kinds of step that any part may need.
 
-An action states its way back once, as plain commands. A change that fails runs those commands itself, and one that
+An action states its undo once, as plain commands. A change that fails runs those commands itself, and one that
 is cut short leaves them to the recovery unit.
 """
 
@@ -84,7 +84,7 @@ class Action(NamedTuple):
         return any(map(is_read_early_at_boot, self.leaves))
 
     @property
-    def turn(self) -> Stage:
+    def effective_stage(self) -> Stage:
         """Return the stage in which the action runs. One that writes a boot file always runs after the proof."""
         return max(self.stage, Stage.BOOT_FILES) if self.writes_boot_file else self.stage
 
@@ -103,6 +103,11 @@ def in_stage(stage: Stage, actions: Iterable[Action]) -> list[Action]:
     return [action._replace(stage=stage) for action in actions]
 
 
+def unlisted(actions: Iterable[Action]) -> list[Action]:
+    """Return the actions with no line in the plan and no diff."""
+    return [action._replace(change=None, text_diff=None) for action in actions]
+
+
 def reverting(actions: Iterable[Action], is_reverted: bool = True) -> list[Action]:
     """Return the actions with their lines in the plan marked as taking a setting of ours back."""
     return [each._replace(change=each.change.reverted(is_reverted)) if each.change else each for each in actions]
@@ -110,7 +115,7 @@ def reverting(actions: Iterable[Action], is_reverted: bool = True) -> list[Actio
 
 def in_order(actions: Iterable[Action]) -> list[Action]:
     """Sort the actions by stage. Within one stage, the given order stays."""
-    return sorted(actions, key=lambda action: action.turn)
+    return sorted(actions, key=lambda action: action.effective_stage)
 
 
 def write(root: Root, path: str, content: str | bytes | None, mode: int = 0o644) -> list[Action]:

@@ -41,7 +41,7 @@ def finished_runs(root: Root) -> list[str]:
     return [run for run, outcome in outcomes.items() if outcome == KEPT]
 
 
-class Entry:
+class HistoryEntry:
     """A change that is under way. Each `save` replaces what the last one said of it."""
 
     def __init__(self, root: Root, changes: Sequence[Change], now: float, origin: Origin) -> None:

@@ -1,6 +1,6 @@
 """Undo a transaction whose process is gone: after a kill, or after a power cut.
 
-Before the first action, the whole way back is written down as a script of plain commands, with a systemd unit that
+Before the first action, the whole undo is written down as a script of plain commands, with a systemd unit that
 runs it before the kubelet at the next boot, or as soon as the lock is free. Removing the unit commits the change.
 """
 
@@ -58,7 +58,7 @@ _RESTORE = (
 
 
 class Undo(NamedTuple):
-    """An action's way back, ready to run."""
+    """An action's undo, ready to run."""
 
     commands: list[Command]
     stage: Stage
@@ -113,7 +113,10 @@ class Recovery:
 
     def arm(self, actions: Sequence[Action], history_when_undone: bytes) -> list[Undo]:
         """Write the backups, the undo script and its unit, and return the undo of each action."""
-        undos = [Undo(list(map(self._as_command, each.undo)), each.turn, each.verify_after_undo) for each in actions]
+        undos = [
+            Undo(list(map(self._as_command, each.undo)), each.effective_stage, each.verify_after_undo)
+            for each in actions
+        ]
         script = self._script(undos, _files_of(actions), self._back_up(history_when_undone, history.STORE.mode))
         put(self._root.path(SCRIPT), script, 0o600)
         unit = _UNIT.format(header=HEADER, before=" ".join(self._before_units), folder=FOLDER, script=SCRIPT)

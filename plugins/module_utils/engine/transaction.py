@@ -28,7 +28,7 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
 
     After a power cut, `before_units` start only once the change is undone.
     """
-    entry = history.Entry(root, plan.changes(), time.time(), plan.origin)
+    entry = history.HistoryEntry(root, plan.changes(), time.time(), plan.origin)
     undoable = [action for action in in_order(plan.actions) if not action.is_final]
     has_final = len(undoable) < len(plan.actions)
     # Neither a kill nor a full disk lets us record that a final action was not reached, so that is recorded first.
@@ -51,7 +51,7 @@ def carry_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) 
 def try_out(root: Root, run: Runner, plan: Plan, before_units: Iterable[str]) -> None:
     """Run actions that leave nothing behind, and record them in the history only if they fail or are cut short."""
     with _uninterrupted():
-        entry = history.Entry(root, plan.changes(), time.time(), plan.origin)
+        entry = history.HistoryEntry(root, plan.changes(), time.time(), plan.origin)
         _transact(run, plan.actions, Recovery(root, run, before_units), entry, before_commit=lambda: None)
 
 
@@ -68,7 +68,11 @@ def apply_final(plan: Plan) -> None:
 
 
 def _transact(
-    run: Runner, actions: Sequence[Action], recovery: Recovery, entry: history.Entry, before_commit: Callable[[], None]
+    run: Runner,
+    actions: Sequence[Action],
+    recovery: Recovery,
+    entry: history.HistoryEntry,
+    before_commit: Callable[[], None],
 ) -> None:
     when_undone = history.STORE.text(entry.history_with(history.UNDONE, _CUT_SHORT))
     try:
@@ -76,7 +80,7 @@ def _transact(
     except OSError as error:
         recovery.disarm()
         raise ProvisionError(
-            f"Cannot write down the way back from this change: {error}. Check the disk of {FOLDER}."
+            f"Cannot write down the undo of this change: {error}. Check the disk of {FOLDER}."
         ) from None
     begun = []
     try:
@@ -111,7 +115,7 @@ def _go_back(run: Runner, begun: Sequence[Undo], recovery: Recovery) -> tuple[st
     faults = " ".join(failed_commands + failed_proofs)
     if failed_commands:
         return history.UNDO_FAILED, (
-            f"Undoing the change failed too. {faults}\nThe way back stays in {FOLDER}. Fix that fault, and run "
+            f"Undoing the change failed too. {faults}\nThe undo script stays in {FOLDER}. Fix that fault, and run "
             f"again or run `systemctl start {recovery.unit}`. The node also tries again when it boots."
         )
     recovery.disarm()

@@ -9,7 +9,7 @@ from .root import Root
 _LINK_FOLDERS = {"UUID": "by-uuid", "LABEL": "by-label", "PARTUUID": "by-partuuid", "PARTLABEL": "by-partlabel"}
 
 
-class Entry(NamedTuple):
+class FstabEntry(NamedTuple):
     source: str
     target: str
     kind: str
@@ -26,16 +26,16 @@ class Entry(NamedTuple):
         )
 
 
-def entries(root: Root) -> list[Entry]:
+def entries(root: Root) -> list[FstabEntry]:
     rows = (line.split() for line in (root.read_optional("/etc/fstab") or "").splitlines())
-    found = (Entry(row[0], row[1], row[2], "".join(row[3:4]).split(",")) for row in rows if row[2:])
+    found = (FstabEntry(row[0], row[1], row[2], "".join(row[3:4]).split(",")) for row in rows if row[2:])
     return [entry for entry in found if not entry.source.startswith("#")]
 
 
-def at_boot(root: Root) -> list[Entry]:
+def at_boot(root: Root) -> list[FstabEntry]:
     return [entry for entry in entries(root) if "noauto" not in entry.options]
 
 
-def mounted_by_itself(root: Root) -> list[Entry]:
+def mounted_by_itself(root: Root) -> list[FstabEntry]:
     """Return the lines that are mounted at boot, or at their first use."""
     return [entry for entry in entries(root) if "noauto" not in entry.options or "x-systemd.automount" in entry.options]

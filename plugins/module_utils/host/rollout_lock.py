@@ -50,7 +50,7 @@ class Unfinished(NamedTuple):
     """A run that is under way, or has stopped."""
 
     run_id: str
-    seals: Mapping[str, str]
+    fingerprints: Mapping[str, str]
     """What it has asked of each of its hosts. A run that asks the same finishes it."""
     watched: Mapping[str, Sequence[str] | None]
     """The hosts that have to pass before any run goes further, with the uids of the pods that have to be ready.
@@ -60,12 +60,17 @@ class Unfinished(NamedTuple):
     playbook: str = "site"
 
     def to_json(self) -> dict[str, Any]:
-        return {"run": self.run_id, "seals": self.seals, "watched": self.watched, "playbook": self.playbook}
+        return {
+            "run": self.run_id,
+            "fingerprints": self.fingerprints,
+            "watched": self.watched,
+            "playbook": self.playbook,
+        }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Unfinished:
         watched = {host: None if pods is None else list(pods) for host, pods in stored["watched"].items()}
-        return cls(str(stored["run"]), dict(stored["seals"]), watched, str(stored["playbook"]))
+        return cls(str(stored["run"]), dict(stored["fingerprints"]), watched, str(stored["playbook"]))
 
 
 class Attempt(NamedTuple):

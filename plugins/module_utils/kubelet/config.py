@@ -103,9 +103,9 @@ def with_defaults(config: Config) -> Config:
 
 
 def pod_slots(config: Config, cores: int) -> int:
-    most: int = config.get("maxPods") or 110
+    maximum: int = config.get("maxPods") or 110
     for_the_cores: int = (config.get("podsPerCore") or 0) * cores
-    return min(most, for_the_cores or most)
+    return min(maximum, for_the_cores or maximum)
 
 
 def swap_behavior(config: Config) -> str:

@@ -35,7 +35,7 @@ def limits(settings: Config, runtime: Runtime | None) -> dict[str, object]:
     candidates = {
         "slots": None if slots == UNLIMITED else slots,
         "rate": burst,
-        "runtime": limit.most if limit and limit.is_shared else None,
+        "runtime": limit.maximum if limit and limit.is_shared else None,
     }
     binding = {name: count for name, count in candidates.items() if count}
     tightest = min(binding, key=binding.__getitem__, default=None)
@@ -46,6 +46,6 @@ def limits(settings: Config, runtime: Runtime | None) -> dict[str, object]:
         "per_second": per_second,
         "burst": burst,
         "runtime": runtime.name if runtime else None,
-        "downloads": (limit.most or None) if limit else None,
+        "downloads": (limit.maximum or None) if limit else None,
         "downloads_are_shared": limit.is_shared if limit else None,
     }

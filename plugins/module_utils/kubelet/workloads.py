@@ -156,9 +156,9 @@ def _requests_of(spec: dict[str, Any]) -> dict[str, float]:
         if container.get("restartPolicy") == "Always":
             sidecars = phases[-1]
     phases.append(_sum(sidecars, *map(_own_requests, spec["containers"])))
-    most = {name: max(phase.get(name, 0) for phase in phases) for name in _sum(*phases)}
+    maximum = {name: max(phase.get(name, 0) for phase in phases) for name in _sum(*phases)}
     overhead = {name: amount(text) for name, text in (spec.get("overhead") or {}).items()}
-    return _sum({**most, **_own_requests(spec)}, overhead)
+    return _sum({**maximum, **_own_requests(spec)}, overhead)
 
 
 def _uses_gpu(spec: dict[str, Any]) -> bool:

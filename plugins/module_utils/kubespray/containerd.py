@@ -13,7 +13,7 @@ from ..host.times import parse_duration
 from ..runtime import dumped, tables
 from ..runtime.dumped import Dump, Key
 from ..runtime.settings import Runtime
-from .containerd_table import COMPARED, Compared, Kind
+from .containerd_table import COMPARED, Compared, ValueKind
 from .unapplied import lacks
 
 _NAMES_OF_DOCKER_HUB = ("index.docker.io", "registry-1.docker.io")
@@ -24,7 +24,7 @@ def warnings(values: Mapping[str, Any], root: Root, containerd: Runtime) -> Iter
     for row in COMPARED:
         if row.name not in values or (row.is_only_before_2_1 and _is_2_1_or_later(containerd.values)):
             continue
-        if row.kind is Kind.LOGINS:
+        if row.kind is ValueKind.LOGINS:
             present = _registries_with_a_login(row, containerd.values)
             lacking = [registry for registry in values[row.name] if registry not in present]
             advice = f"It has no login for {some(lacking)}. {row.advice}"
@@ -35,13 +35,13 @@ def warnings(values: Mapping[str, Any], root: Root, containerd: Runtime) -> Iter
             yield lacks(row.name, advice)
 
 
-def is_same(kind: Kind, wanted: str, found: str) -> bool:
+def is_same(kind: ValueKind, wanted: str, found: str) -> bool:
     """Return whether a setting with the text `found` has what a variable asks for."""
-    if kind is Kind.DURATION:
+    if kind is ValueKind.DURATION:
         return (parse_duration(wanted) or 0) == (parse_duration(found) or 0)
-    if kind is Kind.IMAGE_REPOSITORY:
+    if kind is ValueKind.IMAGE_REPOSITORY:
         return found.startswith(f"{wanted}:")
-    if kind is Kind.IMAGE_TAG:
+    if kind is ValueKind.IMAGE_TAG:
         return found.endswith(f":{wanted}")
     if wanted.lower() in ("true", "false"):
         return wanted.lower() == (found.lower() or "false")
@@ -71,15 +71,15 @@ def _lacking_keys(row: Compared, settings: list[Any], root: Root, containerd: Ru
             yield dumped.dotted(key)
 
 
-def _found(kind: Kind, key: Key, root: Root, containerd: Runtime) -> str | None:
+def _found(kind: ValueKind, key: Key, root: Root, containerd: Runtime) -> str | None:
     """Return the text that the node has for a key, or None if this containerd has no such setting."""
     text = dumped.text_at(containerd.values, *key)
-    if kind is Kind.LIMIT_OF_THE_UNIT:
+    if kind is ValueKind.LIMIT_OF_THE_UNIT:
         return ["", *units.values_of(units.texts_of(root, containerd.unit), key[0])][-1]
-    if kind is Kind.OPEN_FILES_OF_CONTAINERS:
+    if kind is ValueKind.OPEN_FILES_OF_CONTAINERS:
         return _open_files_in(root, text) if text else None
     # A dump has every key that its release knows, but only the handlers that are configured.
-    return text if key in containerd.values or kind is Kind.HANDLERS else None
+    return text if key in containerd.values or kind is ValueKind.HANDLERS else None
 
 
 def _open_files_in(root: Root, base_spec: str) -> str | None:

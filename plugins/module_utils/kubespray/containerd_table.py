@@ -13,7 +13,7 @@ from ..runtime.handlers import SYSTEMD_CGROUP
 from ..runtime.tables import CRI, RUNTIME
 
 
-class Kind(enum.Enum):
+class ValueKind(enum.Enum):
     """What a variable holds, and so how it is compared."""
 
     TEXT = enum.auto()
@@ -36,7 +36,7 @@ class Compared(NamedTuple):
     name: str
     key: Key
     """The setting, the table of the settings, or the key of the unit."""
-    kind: Kind = Kind.TEXT
+    kind: ValueKind = ValueKind.TEXT
     advice: str = ""
     """It is empty if `node_runtime_config` does the job."""
     unless: tuple[str, ...] = ()
@@ -50,24 +50,24 @@ _PAUSE = (*CRI, "sandbox_image")
 _INSTALLATION = "It changes how containerd is installed, so run Kubespray's cluster.yml."
 _LOGINS = "Put the login in image_pulls_logins. Kubespray itself writes none for containerd 2."
 COMPARED = (
-    Compared("containerd_registry_auth", (*CRI, "registry", "configs"), Kind.LOGINS, _LOGINS),
+    Compared("containerd_registry_auth", (*CRI, "registry", "configs"), ValueKind.LOGINS, _LOGINS),
     Compared("containerd_storage_dir", ("root",), advice=_INSTALLATION),
     Compared("containerd_state_dir", ("state",), advice=_INSTALLATION),
     Compared(
         "containerd_use_systemd_cgroup",
         (*_RUNC, *SYSTEMD_CGROUP),
-        Kind.SWITCH,
+        ValueKind.SWITCH,
         "The kubelet has to change with it, so run Kubespray's cluster.yml.",
         unless=("containerd_runc_runtime",),
     ),
-    Compared("containerd_limit_proc_num", ("LimitNPROC",), Kind.LIMIT_OF_THE_UNIT, _INSTALLATION),
-    Compared("containerd_limit_core", ("LimitCORE",), Kind.LIMIT_OF_THE_UNIT, _INSTALLATION),
-    Compared("containerd_limit_open_file_num", ("LimitNOFILE",), Kind.LIMIT_OF_THE_UNIT, _INSTALLATION),
-    Compared("containerd_limit_mem_lock", ("LimitMEMLOCK",), Kind.LIMIT_OF_THE_UNIT, _INSTALLATION),
+    Compared("containerd_limit_proc_num", ("LimitNPROC",), ValueKind.LIMIT_OF_THE_UNIT, _INSTALLATION),
+    Compared("containerd_limit_core", ("LimitCORE",), ValueKind.LIMIT_OF_THE_UNIT, _INSTALLATION),
+    Compared("containerd_limit_open_file_num", ("LimitNOFILE",), ValueKind.LIMIT_OF_THE_UNIT, _INSTALLATION),
+    Compared("containerd_limit_mem_lock", ("LimitMEMLOCK",), ValueKind.LIMIT_OF_THE_UNIT, _INSTALLATION),
     Compared(
         "containerd_base_runtime_spec_rlimit_nofile",
         (*_RUNC, "base_runtime_spec"),
-        Kind.OPEN_FILES_OF_CONTAINERS,
+        ValueKind.OPEN_FILES_OF_CONTAINERS,
         _INSTALLATION,
         unless=("containerd_base_runtime_specs", "containerd_default_base_runtime_spec_patch"),
     ),
@@ -80,31 +80,33 @@ COMPARED = (
     Compared("containerd_debug_uid", ("debug", "uid")),
     Compared("containerd_debug_gid", ("debug", "gid")),
     Compared("containerd_metrics_address", ("metrics", "address")),
-    Compared("containerd_metrics_grpc_histogram", ("metrics", "grpc_histogram"), Kind.SWITCH),
+    Compared("containerd_metrics_grpc_histogram", ("metrics", "grpc_histogram"), ValueKind.SWITCH),
     Compared("containerd_max_container_log_line_size", (*CRI, "max_container_log_line_size")),
-    Compared("containerd_enable_unprivileged_ports", (*CRI, "enable_unprivileged_ports"), Kind.SWITCH),
-    Compared("containerd_enable_unprivileged_icmp", (*CRI, "enable_unprivileged_icmp"), Kind.SWITCH),
-    Compared("containerd_enable_selinux", (*CRI, "enable_selinux"), Kind.SWITCH),
-    Compared("containerd_disable_apparmor", (*CRI, "disable_apparmor"), Kind.SWITCH),
+    Compared("containerd_enable_unprivileged_ports", (*CRI, "enable_unprivileged_ports"), ValueKind.SWITCH),
+    Compared("containerd_enable_unprivileged_icmp", (*CRI, "enable_unprivileged_icmp"), ValueKind.SWITCH),
+    Compared("containerd_enable_selinux", (*CRI, "enable_selinux"), ValueKind.SWITCH),
+    Compared("containerd_disable_apparmor", (*CRI, "disable_apparmor"), ValueKind.SWITCH),
     Compared(
-        "containerd_tolerate_missing_hugetlb_controller", (*CRI, "tolerate_missing_hugetlb_controller"), Kind.SWITCH
+        "containerd_tolerate_missing_hugetlb_controller",
+        (*CRI, "tolerate_missing_hugetlb_controller"),
+        ValueKind.SWITCH,
     ),
-    Compared("containerd_disable_hugetlb_controller", (*CRI, "disable_hugetlb_controller"), Kind.SWITCH),
-    Compared("containerd_image_pull_progress_timeout", (*CRI, "image_pull_progress_timeout"), Kind.DURATION),
+    Compared("containerd_disable_hugetlb_controller", (*CRI, "disable_hugetlb_controller"), ValueKind.SWITCH),
+    Compared("containerd_image_pull_progress_timeout", (*CRI, "image_pull_progress_timeout"), ValueKind.DURATION),
     Compared("containerd_snapshotter", (*CRI, "containerd", "snapshotter")),
     Compared(
         "containerd_discard_unpacked_layers",
         (*CRI, "containerd", "discard_unpacked_layers"),
-        Kind.SWITCH,
+        ValueKind.SWITCH,
         is_only_before_2_1=True,
     ),
     Compared("containerd_default_runtime", (*CRI, "containerd", "default_runtime_name")),
-    Compared("containerd_runc_runtime", HANDLERS, Kind.HANDLERS),
-    Compared("containerd_additional_runtimes", HANDLERS, Kind.HANDLERS),
-    Compared("containerd_extra_runtime_args", RUNTIME, Kind.TABLE),
-    Compared("enable_cdi", (*CRI, "enable_cdi"), Kind.ONLY_IF_TRUE),
-    Compared("nri_enabled", ("plugins", "io.containerd.nri.v1.nri", "disable"), Kind.OPPOSITE_SWITCH),
-    Compared("pod_infra_image_repo", _PAUSE, Kind.IMAGE_REPOSITORY),
-    Compared("pod_infra_image_tag", _PAUSE, Kind.IMAGE_TAG),
-    Compared("pod_infra_version", _PAUSE, Kind.IMAGE_TAG, unless=("pod_infra_image_tag",)),
+    Compared("containerd_runc_runtime", HANDLERS, ValueKind.HANDLERS),
+    Compared("containerd_additional_runtimes", HANDLERS, ValueKind.HANDLERS),
+    Compared("containerd_extra_runtime_args", RUNTIME, ValueKind.TABLE),
+    Compared("enable_cdi", (*CRI, "enable_cdi"), ValueKind.ONLY_IF_TRUE),
+    Compared("nri_enabled", ("plugins", "io.containerd.nri.v1.nri", "disable"), ValueKind.OPPOSITE_SWITCH),
+    Compared("pod_infra_image_repo", _PAUSE, ValueKind.IMAGE_REPOSITORY),
+    Compared("pod_infra_image_tag", _PAUSE, ValueKind.IMAGE_TAG),
+    Compared("pod_infra_version", _PAUSE, ValueKind.IMAGE_TAG, unless=("pod_infra_image_tag",)),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
-from ..engine.actions import in_stage, write
+from ..engine.actions import in_stage, unlisted, write
 from ..engine.plan import Disruption, Plan, merged
 from ..engine.stages import Stage
 from ..host.errors import ProvisionError, some
@@ -19,9 +19,9 @@ from ..resources import registries
 from ..resources.node import Node
 from ..resources.wants import Alteration, Part, Wants
 from ..runtime import tables
+from ..runtime.fragments import Fragment
 from ..runtime.overlay import Overlay
 from ..runtime.settings import described
-from ..runtime.wishes import Wish
 
 STORE = Store("image-pulls.json", format=2)
 _RECORD = f"{STATE_DIR}/{STORE.name}"
@@ -44,14 +44,14 @@ class Spec(NamedTuple):
     """The registries for which our file may take the place of another's."""
 
 
-class Record(NamedTuple):
+class PullsRecord(NamedTuple):
     """What is ours on the node, among the files and images of others."""
 
     mirror_files: list[str]
     pinned: list[str]
 
     @classmethod
-    def load(cls, root: Root) -> Record:
+    def load(cls, root: Root) -> PullsRecord:
         found = STORE.load(
             root.path(STATE_DIR), lambda stored: cls(list(stored["mirror_files"]), list(stored["pinned"]))
         )
@@ -69,12 +69,12 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     spec = spec._replace(kubespray=_on_kubespray(spec.kubespray, node))
     if not (any(spec) or is_installed(node.root)):
         return Wants(needs_runtime=True)
-    before = Record.load(node.root)
-    wish = Wish((), spec.pulls, spec.max_downloads, spec.is_unmanaged, spec.logins)
+    before = PullsRecord.load(node.root)
+    fragment = Fragment((), spec.pulls, spec.max_downloads, spec.is_unmanaged, spec.logins)
     containerd = node.containerd
     if not containerd:
-        return _without_containerd(spec, node, before)._replace(runtime=wish)
-    coming = owner.foreseen(containerd, owner.noted(future, _NAME, wish))
+        return _without_containerd(spec, node, before)._replace(runtime=fragment)
+    coming = owner.foreseen(containerd, owner.noted(future, _NAME, fragment))
     wanted = registries.Wanted(
         {registry: [Mirror(**each) for each in mirrors] for registry, mirrors in spec.mirrors.items()},
         spec.logins,
@@ -87,12 +87,12 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     # containerd 2 pulls the pause image with no login, so it has to be there already.
     images = [*([pause] if tables.is_split(coming) and sources.needs_login(pause) else []), *spec.preload]
     preloading, pinned = _preloading(list(dict.fromkeys(images)), node, future, containerd, before)
-    recording = _recording(node.root, before, Record(list(sources.files), pinned))
+    recording = _recording(node.root, before, PullsRecord(list(sources.files), pinned))
     of_sources = sources.plan()
     return preloading._replace(
         own=merged(of_sources, preloading.own, recording),
         changes_mirrors=bool(of_sources.actions),
-        runtime=sources.added_to(wish),
+        runtime=sources.added_to(fragment),
         needs_runtime=True,
     )
 
@@ -106,7 +106,7 @@ def _on_kubespray(given: Mapping[str, Any], node: Node) -> Mapping[str, Any]:
     return given
 
 
-def _without_containerd(spec: Spec, node: Node, before: Record) -> Wants:
+def _without_containerd(spec: Spec, node: Node, before: PullsRecord) -> Wants:
     found = f"this node has {node.runtime.name}" if node.runtime else "none answers at the kubelet's endpoint"
     needing = [
         f"{_NAME}_{field}" for field in ("max_downloads", "mirrors", "logins", "preload") if getattr(spec, field)
@@ -118,11 +118,11 @@ def _without_containerd(spec: Spec, node: Node, before: Record) -> Wants:
     warnings = [f"{some(before.pinned)} cannot be unpinned, since containerd does not run."] if before.pinned else []
     removing = registries.writing(node.root, dict.fromkeys(reversed(before.mirror_files)), set())
     own = Plan(removing, Disruption.TUNING if removing else Disruption.NONE, warnings=warnings)
-    return Wants(merged(own, _recording(node.root, before, Record([], []))))
+    return Wants(merged(own, _recording(node.root, before, PullsRecord([], []))))
 
 
 def _preloading(
-    wanted: Sequence[str], node: Node, future: Root, containerd: Overlay, before: Record
+    wanted: Sequence[str], node: Node, future: Root, containerd: Overlay, before: PullsRecord
 ) -> tuple[Wants, list[str]]:
     """Pull, pin and unpin. Also return the images whose pin is then ours: one that others have pinned stays theirs."""
     if not (wanted or before.pinned):
@@ -142,18 +142,18 @@ def _preloading(
     actions += in_stage(Stage.DOWNLOADS if containerd.has_own_unit else Stage.PROOF, pulling)
     warnings = []
     if unpinned and () < containerd.release() < FIRST_TO_PIN:
-        warnings.append("containerd before 1.6.22 ignores a pin, so the kubelet may remove the preloaded images.")
+        warnings.append("containerd before 1.6.22 ignores a pin, so preloaded images may be removed. Upgrade it.")
     disk_bytes = {containerd.running.image_folder: images.least_room()} if missing else {}
     ours = [image for image in wanted if image in (*before.pinned, *unpinned)]
     return Wants(Plan(actions, warnings=warnings), disk_bytes=disk_bytes), ours
 
 
-def _recording(root: Root, before: Record, after: Record) -> Plan:
+def _recording(root: Root, before: PullsRecord, after: PullsRecord) -> Plan:
     """Write the record if it has news. One of format 1 that says the same stays as it is."""
     if any(after) and after == before:
         return Plan()
     actions = write(root, _RECORD, after.text() if any(after) else None)
-    return Plan([action._replace(change=None, text_diff=None) for action in actions])
+    return Plan(unlisted(actions))
 
 
 def taking_back(alteration: Alteration) -> Spec | None:
@@ -162,7 +162,7 @@ def taking_back(alteration: Alteration) -> Spec | None:
     if earlier is None or alteration.is_repeated:
         return earlier
     root = alteration.node.root
-    earlier = earlier._replace(may_adopt=adopted_files.registries(root, Record.load(root).mirror_files))
+    earlier = earlier._replace(may_adopt=adopted_files.registries(root, PullsRecord.load(root).mirror_files))
     if alteration.wants.changes_mirrors:
         return earlier
     return earlier._replace(kubespray=alteration.coming.kubespray)

@@ -18,7 +18,7 @@ from ..kubespray.inventory import Inventory
 from ..resources import containerd, kubelet_fields
 from ..resources.node import Node
 from ..resources.wants import Alteration, Part, Wants
-from ..runtime.wishes import Wish
+from ..runtime.fragments import Fragment
 
 _NAME = kubelet_fields.USERS_PART
 
@@ -76,7 +76,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
         fields["kubeReserved"] = {**sized, **explicit}
         warnings += _cuts(sized, explicit, installers) if node.kubelet.layout.name == "kubespray" else []
     parallel_pulls = pulls if spec.raises_downloads and pulls > 1 else 0
-    return Wants(Plan(warnings=warnings), kubelet_fields=fields, runtime=Wish(parallel_pulls=parallel_pulls))
+    return Wants(Plan(warnings=warnings), kubelet_fields=fields, runtime=Fragment(parallel_pulls=parallel_pulls))
 
 
 def taking_back(alteration: Alteration) -> Spec:
@@ -93,14 +93,14 @@ def taking_back(alteration: Alteration) -> Spec:
             drop.append(field)
         elif field not in then or now[field] != then[field]:
             restore[field] = now[field]
-    pulls = first.get("parallel_pulls", containerd.last_wish(node.root, _NAME).parallel_pulls)
+    pulls = first.get("parallel_pulls", containerd.last_fragment(node.root, _NAME).parallel_pulls)
     return Spec({}, reverts={"restore": restore, "drop": drop, "parallel_pulls": pulls})
 
 
 def _reverting(reverts: Mapping[str, Any], node: Node) -> Wants:
     fields = {**kubelet_fields.of_part(node, node.root, _NAME), **reverts["restore"]}
     kept = {field: value for field, value in fields.items() if field not in reverts["drop"]}
-    return Wants(kubelet_fields=kept, runtime=Wish(parallel_pulls=reverts["parallel_pulls"]))
+    return Wants(kubelet_fields=kept, runtime=Fragment(parallel_pulls=reverts["parallel_pulls"]))
 
 
 def _of_versions_and_containerd(values: Mapping[str, Any], node: Node) -> list[str]:

@@ -19,7 +19,7 @@ from ..nfd.worker.config import config_file
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
 
-SEAL = "node-restriction.kubernetes.io/kubenode-admin"
+DIGEST_LABEL = "node-restriction.kubernetes.io/kubenode-admin"
 """A Node has this label while the role has set anything on it."""
 
 
@@ -34,14 +34,14 @@ class Spec(NamedTuple):
 class Claims(NamedTuple):
     node_name: str | None = None
     """None if the node has not joined."""
-    is_sealed: bool = False
+    has_digest_label: bool = False
     rule_taints: Sequence[str] = ()
     knows_taints: bool = True
     """False if a rule with taints rests on something that cannot be read."""
     node_uid: str = ""
     """The one that the node sees, or else the last that its worker has stored."""
     fault: str = ""
-    """Why the node cannot see its Node, and so cannot know whether that is sealed."""
+    """Why the node cannot see its Node, and so cannot know whether that has our label."""
 
 
 def claims(future: Root, wants_rule_taints: bool) -> Claims:
@@ -67,7 +67,7 @@ def _of_node(root: Root) -> Claims:
         if isinstance(error, ApiError) and error.status == 404:
             return Claims()
         return Claims(api.name, node_uid=state.load(root.path(STATE_DIR)).node_uid, fault=str(error))
-    return Claims(api.name, SEAL in node.labels, node_uid=node.uid)
+    return Claims(api.name, DIGEST_LABEL in node.labels, node_uid=node.uid)
 
 
 def wants(spec: Spec, node: Node, future: Root) -> Wants:

@@ -8,7 +8,7 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..resources.node import Node
 from ..resources.wants import Part, Wants
-from ..runtime.wishes import Wish
+from ..runtime.fragments import Fragment
 
 
 class Spec(NamedTuple):
@@ -19,7 +19,7 @@ def wants(spec: Spec, node: Node, future: Root) -> Wants:
     if spec.config and not node.containerd:
         found = f"this node has {node.runtime.name}" if node.runtime else "none answers at the kubelet's endpoint"
         raise ProvisionError(f"node_runtime_config is for containerd, and {found}. Unset it for this host.")
-    return Wants(runtime=Wish(settings=sorted(_settings(spec.config, []))), needs_runtime=True)
+    return Wants(runtime=Fragment(settings=sorted(_settings(spec.config, []))), needs_runtime=True)
 
 
 def _settings(table: Mapping[str, Any], above: list[str]) -> Iterator[list[Any]]:

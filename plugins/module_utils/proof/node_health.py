@@ -52,7 +52,7 @@ def is_due(plan: Plan) -> bool:
 
 def _changes_after_restart(plan: Plan, unit: str) -> bool:
     """Return whether a plan changes anything between the restart of this unit and the proof."""
-    live = [action for action in in_order(plan.actions) if action.turn <= Stage.PROOF]
+    live = [action for action in in_order(plan.actions) if action.effective_stage <= Stage.PROOF]
     changing = [action for action in live if action.change or action.leaves]
     return not (changing and changing[-1].restarts == unit)
 

@@ -6,7 +6,7 @@ import os
 import re
 from typing import Iterable
 
-from ..engine.actions import Action, command, write
+from ..engine.actions import Action, command, unlisted, write
 from ..host.files import FileChange
 from ..host.root import Root
 from .hosts_files import KEPT, is_ours
@@ -68,4 +68,4 @@ def _owner(root: Root, path: str) -> tuple[int, int]:
 
 def _unshown(actions: list[Action]) -> list[Action]:
     """Take the lines and diffs away, since the file may hold another's token."""
-    return [action._replace(change=None, text_diff=None) for action in actions]
+    return unlisted(actions)

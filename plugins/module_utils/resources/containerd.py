@@ -21,12 +21,12 @@ from ..host.secrets import HIDDEN
 from ..host.waiting import until
 from ..kubelet import cgroup_driver
 from ..pulls.hosts_files import HostsFiles
-from ..runtime import downloads, dumped, handlers, hosts_folders, overlay, start, tables, wishes
+from ..runtime import downloads, dumped, fragments, handlers, hosts_folders, overlay, start, tables
 from ..runtime.dumped import Dump, Key
+from ..runtime.fragments import STORE, Fragment
 from ..runtime.overlay import Overlay, UnsafeError
 from ..runtime.settings import DEFAULT_ENDPOINT, Runtime, config_file, described
 from ..runtime.settings import find as find_runtime
-from ..runtime.wishes import STORE, Wish
 from . import containerd_files
 from .node import Node
 
@@ -36,7 +36,7 @@ _RECENT_SECONDS = 300
 _LISTENERS = (("metrics", "address"), ("grpc", "tcp_address"), ("debug", "address"))
 
 
-class Outcome(NamedTuple):
+class ContainerdPlan(NamedTuple):
     plan: Plan = Plan()
     kubelet_restart_reasons: Sequence[str] = ()
     """k3s and RKE2 restart containerd along with their kubelet."""
@@ -50,21 +50,23 @@ def is_in_use(root: Root) -> bool:
     return root.exists(_RECORD) or bool(overlay.units_with_our_drop_in(root))
 
 
-def last_wish(root: Root, part: str) -> Wish:
-    return _recorded(root).get(part, Wish())
+def last_fragment(root: Root, part: str) -> Fragment:
+    return _recorded(root).get(part, Fragment())
 
 
-def noted(future: Root, part: str, wish: Wish) -> Root:
-    """Return the machine with this wish on record, so that the parts after this one see it."""
+def noted(future: Root, part: str, fragment: Fragment) -> Root:
+    """Return the machine with this fragment on record, so that the parts after this one see it."""
     recorded = _recorded(future)
     return (
-        future.after({_RECORD: wishes.as_text({**recorded, part: wish})}) if any(wish) or part in recorded else future
+        future.after({_RECORD: fragments.as_text({**recorded, part: fragment})})
+        if any(fragment) or part in recorded
+        else future
     )
 
 
 def foreseen(containerd: Overlay, future: Root) -> Dump:
-    """Return the settings that containerd would have with the wishes that are on record at `future`."""
-    return wishes.applied(containerd.theirs, _recorded(future).values(), containerd.command)
+    """Return the settings that containerd would have with the fragments that are on record at `future`."""
+    return fragments.applied(containerd.theirs, _recorded(future).values(), containerd.command)
 
 
 def ports(node: Node, future: Root) -> dict[int, str]:
@@ -87,7 +89,7 @@ def runs_on_our_config(runtime: Runtime | None) -> bool:
 def lacks_our_settings(root: Root, running: Runtime) -> bool:
     """Return whether containerd runs on the installer's config, and that lacks something which a part wants."""
     wished = () if runs_on_our_config(running) else _recorded(root).values()
-    return bool(wished and differing(running.values, wishes.applied(running.values, wished, running.command)))
+    return bool(wished and differing(running.values, fragments.applied(running.values, wished, running.command)))
 
 
 def fault_after_boot(node: Node) -> str:
@@ -108,7 +110,7 @@ def fault_after_boot(node: Node) -> str:
     )
 
 
-def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool, restart_reason: str = "") -> Outcome:
+def plan(node: Node, wanted: Mapping[str, Fragment], answers_for_it: bool, restart_reason: str = "") -> ContainerdPlan:
     """Give containerd what the parts of this run want, and what the others last wanted.
 
     With a `restart_reason`, it restarts although its settings may stay.
@@ -117,54 +119,64 @@ def plan(node: Node, wanted: Mapping[str, Wish], answers_for_it: bool, restart_r
     is_down = answers_for_it and node.is_containerd_down
     if is_down and not (restart_reason or overlay.units_with_our_drop_in(node.root)):
         raise ProvisionError(f"containerd is not running. {_last_words(node, time.monotonic() - _RECENT_SECONDS)}")
-    if not (is_down or restart_reason or any(any(wish) or part in recorded for part, wish in wanted.items())):
-        return Outcome()
-    every = {part: wish for part, wish in sorted({**recorded, **wanted}.items()) if any(wish)}
+    if not (is_down or restart_reason or any(any(fragment) or part in recorded for part, fragment in wanted.items())):
+        return ContainerdPlan()
+    every = {part: fragment for part, fragment in sorted({**recorded, **wanted}.items()) if any(fragment)}
     containerd = node.containerd
     if not containerd:
-        return Outcome() if every else Outcome(Plan([*containerd_files.removing(node), *_recording(node.root, {})]))
+        return (
+            ContainerdPlan()
+            if every
+            else ContainerdPlan(Plan([*containerd_files.removing(node), *_recording(node.root, {})]))
+        )
     try:
         return _changing(node, containerd, every, recorded, restart_reason)
     except UnsafeError as error:
         raise ProvisionError(f"containerd cannot be changed, because {error}. {_way_round(every)}") from None
 
 
-def _way_round(every: Mapping[str, Wish]) -> str:
-    if any(wish.parallel_pulls or wish.max_downloads for wish in every.values()):
+def _way_round(every: Mapping[str, Fragment]) -> str:
+    if any(fragment.parallel_pulls or fragment.max_downloads for fragment in every.values()):
         return "To leave its limit on downloads alone, set image_pulls_max_downloads: unmanaged."
     return "Remove the setting here, and put it in containerd's own config."
 
 
-def _recorded(root: Root) -> dict[str, Wish]:
-    """Return each part's last wish.
+def _recorded(root: Root) -> dict[str, Fragment]:
+    """Return each part's last fragment.
 
     Release 0.2.0 kept no record. Its file tells what image_pulls wanted, which was its only part with settings.
     """
     if root.is_planned(_RECORD):
-        return wishes.parse(json.loads(root.read(_RECORD))) if root.exists(_RECORD) else {}
-    recorded = STORE.load(root.path(STATE_DIR), wishes.parse)
+        return fragments.parse(json.loads(root.read(_RECORD))) if root.exists(_RECORD) else {}
+    recorded = STORE.load(root.path(STATE_DIR), fragments.parse)
     text = root.read_optional(overlay.FILES_OF_0_2[1])
     if recorded is not None or text is None:
         return recorded or {}
     found = {key[-1]: dumped.unquoted(value) for key, value in dumped.parse(text).items()}
     pulls, rest = divmod(int(found.get(downloads.KEY, 0)), downloads.LAYERS_OF_AN_IMAGE)
-    limit = Wish(max_downloads=int(found[downloads.KEY])) if rest or pulls == 1 else Wish(parallel_pulls=pulls)
+    limit = Fragment(max_downloads=int(found[downloads.KEY])) if rest or pulls == 1 else Fragment(parallel_pulls=pulls)
     return {"image_pulls": limit._replace(hosts_folder=found.get("config_path", ""))}
 
 
 def _changing(
-    node: Node, containerd: Overlay, every: Mapping[str, Wish], recorded: Mapping[str, Wish], restart_reason: str
-) -> Outcome:
+    node: Node,
+    containerd: Overlay,
+    every: Mapping[str, Fragment],
+    recorded: Mapping[str, Fragment],
+    restart_reason: str,
+) -> ContainerdPlan:
     theirs = containerd.theirs
-    values = wishes.applied(theirs, every.values(), containerd.command)
+    values = fragments.applied(theirs, every.values(), containerd.command)
     # The user's own settings are held even where the installer has them too, so that they survive its next config.
-    is_needed = bool(differing(theirs, values)) or any(wish.settings or wish.logins for wish in every.values())
+    is_needed = bool(differing(theirs, values)) or any(
+        fragment.settings or fragment.logins for fragment in every.values()
+    )
     coming = containerd.vetted(values) if is_needed else theirs
     present = containerd.present.values
     runtime_settings.check(node.root, theirs, values, coming, every, containerd.command)
-    named = [tables.placed(theirs, tuple(key)) for wish in every.values() for key, value in wish.settings]
+    named = [tables.placed(theirs, tuple(key)) for fragment in every.values() for key, value in fragment.settings]
     _check_cgroup_drivers(node, present, coming, named)
-    earlier = wishes.applied(theirs, recorded.values(), containerd.command)
+    earlier = fragments.applied(theirs, recorded.values(), containerd.command)
     set_by_us = differing(theirs, coming)
     ours = set_by_us | differing(theirs, earlier)
     changed = sorted(differing(present, coming) & ours)
@@ -182,7 +194,7 @@ def _changing(
     recording = _recording(node.root, every if is_needed or _matters_later(every) else {})
     made = files._replace(actions=in_stage(Stage.RUNTIME, [*recording, *files.actions]))
     if not (restarts or changed):
-        return Outcome(made)
+        return ContainerdPlan(made)
     lines = [_line(key, present, coming).reverted(key not in set_by_us) for key in changed]
     expected = {key: coming.get(key) for key in changed}
     socket = described(coming, containerd.command).socket
@@ -191,12 +203,14 @@ def _changing(
     if not containerd.has_own_unit:
         checking = Action(partial(_check_values, node, containerd.unit, socket, expected), stage=Stage.PROOF)
         reason = "containerd's settings changed" if changed else why
-        return Outcome(made._replace(actions=[*made.actions, checking], summary=lines), [reason], True, tried)
+        return ContainerdPlan(made._replace(actions=[*made.actions, checking], summary=lines), [reason], True, tried)
     restarting = _restarting(node, containerd, why, socket, expected)
     clearing = [] if is_needed else [Action(partial(shutil.rmtree, node.root.path(start.FOLDER), True)).final()]
     actions = [*made.actions, restarting, *clearing]
     summary = [*lines, *filter(None, [restarting.change])]
-    return Outcome(made._replace(actions=actions, disruption=Disruption.RESTART, summary=summary), (), True, tried)
+    return ContainerdPlan(
+        made._replace(actions=actions, disruption=Disruption.RESTART, summary=summary), (), True, tried
+    )
 
 
 def _handlers_to_try(coming: Dump, changed: Sequence[Key], named: Sequence[Key]) -> list[str]:
@@ -223,12 +237,14 @@ def _of_folders_left_behind(node: Node, containerd: Overlay, coming: Dump, named
     ]
 
 
-def _matters_later(every: Mapping[str, Wish]) -> bool:
-    """Return whether a later run of another part has to know these wishes, although they change no setting now."""
+def _matters_later(every: Mapping[str, Fragment]) -> bool:
+    """Return whether a later run of another part has to know these fragments, although they change no setting now."""
     wished = every.values()
-    holds_limit_back = any(wish.leaves_limit for wish in wished) and any(wish.parallel_pulls for wish in wished)
+    holds_limit_back = any(fragment.leaves_limit for fragment in wished) and any(
+        fragment.parallel_pulls for fragment in wished
+    )
     # That run may change how containerd pulls, and then needs the mirrors' folder.
-    return holds_limit_back or any(wish.hosts_folder for wish in wished)
+    return holds_limit_back or any(fragment.hosts_folder for fragment in wished)
 
 
 def _check_cgroup_drivers(node: Node, present: Dump, coming: Dump, named: Sequence[Key]) -> None:
@@ -259,8 +275,8 @@ def _line(key: Key, before: Dump, after: Dump) -> Change:
     return Change(f"containerd {'.'.join(names)}", shown(old), shown(new))
 
 
-def _recording(root: Root, every: Mapping[str, Wish]) -> list[Action]:
-    actions = write(root, _RECORD, wishes.as_text(every) if every else None, STORE.mode)
+def _recording(root: Root, every: Mapping[str, Fragment]) -> list[Action]:
+    actions = write(root, _RECORD, fragments.as_text(every) if every else None, STORE.mode)
     return with_diff(actions, _RECORD, "", "# What the roles want of containerd changes.\n")
 
 

@@ -9,7 +9,7 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..boot import arguments, loaders, trial
 from ..boot.arguments import Edit
-from ..boot.loader import Loader
+from ..boot.loader import BootLoader
 from ..engine.actions import Action, in_stage, write
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
@@ -58,7 +58,7 @@ def recorded(root: Root, part: str) -> Sequence[str]:
 
 def last_wanted(node: Node, part: str) -> Sequence[str]:
     """Return what a part has wanted of the present trial boot, or else of the last one that was kept."""
-    on_trial = node.arrival.arguments if node.arrival and node.arrival.tries_arguments else None
+    on_trial = node.unproven_boot.arguments if node.unproven_boot and node.unproven_boot.tries_arguments else None
     return (_load(node.root).parts if on_trial is None else on_trial).get(part, ())
 
 
@@ -76,7 +76,7 @@ class CommandLine:
         self._is_concerned = has_removals or bool(asked.keys() & {*self.parts, *self._held.parts})
 
     @functools.cached_property
-    def loader(self) -> Loader:
+    def loader(self) -> BootLoader:
         return loaders.find(self._node.root, self._node.run)
 
     @functools.cached_property
@@ -113,7 +113,7 @@ class CommandLine:
         after = ", and ".join(filter(None, [after, without]))
         return Change("kernel arguments", before, after).reverted(not (self.parts or self.removed))
 
-    def once(self, loader: Loader) -> tuple[str, Action]:
+    def once(self, loader: BootLoader) -> tuple[str, Action]:
         """Return the mark of a trial boot of the loader's default entry, and the action that makes it the next boot."""
         return trial.once(loader, self._edit)
 

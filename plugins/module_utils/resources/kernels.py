@@ -10,8 +10,8 @@ from typing import Iterator
 from ..boot import kept_kernel, loaders, trial
 from ..boot.arguments import Edit
 from ..boot.kept_kernel import Kept
-from ..boot.loader import Entry, Loader
-from ..engine.actions import Action, in_stage, write
+from ..boot.loader import BootEntry, BootLoader
+from ..engine.actions import Action, in_stage, unlisted, write
 from ..engine.changes import Change
 from ..engine.plan import Plan
 from ..engine.stages import Stage
@@ -48,7 +48,7 @@ class Kernels:
         return kernel if kernel != self.running and kernel in self._root.names("/lib/modules") else ""
 
     @property
-    def loader(self) -> Loader:
+    def loader(self) -> BootLoader:
         """The boot loader, with the entry that a reboot of ours starts as its default."""
         return loaders.find(self._root, self._node.run, ignores_pin=bool(self.new or not self.held_back))
 
@@ -112,7 +112,7 @@ class Kernels:
             loader = self._with_pin()
             actions = [*loader.pinning(None), Action(loader.flush), *actions]
         line = Change("default kernel", self.kept.kernel, "the distribution's choice")
-        hidden = [each._replace(change=None, text_diff=None) for each in actions]
+        hidden = unlisted(actions)
         return Plan(in_stage(Stage.BOOT_FILES, hidden), summary=[line])
 
     def settling(self) -> Plan:
@@ -120,14 +120,14 @@ class Kernels:
         return self.releasing() if self.kept and not (self.new or self.held_back) else Plan()
 
     @functools.cached_property
-    def _chosen(self) -> Entry | None:
+    def _chosen(self) -> BootEntry | None:
         """The entry that the distribution chooses, if the boot loader is one that we can read."""
         try:
             return loaders.find(self._root, self._node.run, ignores_pin=True).next_boot()
         except ProvisionError:
             return None
 
-    def _with_pin(self) -> Loader:
+    def _with_pin(self) -> BootLoader:
         return loaders.find(self._root, self._node.run)
 
     def _has_initramfs_file(self) -> bool:

@@ -34,7 +34,7 @@ Wanted = Mapping[str, Config]
 """The fields of each part that this run has."""
 
 
-class Outcome(NamedTuple):
+class FieldsPlan(NamedTuple):
     plan: Plan = Plan()
     fields: frozenset[str] = frozenset()
     """The fields that this run answers for: those that its parts want, and those that they wanted before."""
@@ -73,17 +73,17 @@ def all_of_ours(node: Node, future: Root, wanted: Wanted) -> Config:
     return found
 
 
-def plan(node: Node, future: Root, wanted: Wanted) -> Outcome:
+def plan(node: Node, future: Root, wanted: Wanted) -> FieldsPlan:
     kubelet = node.kubelet
     drop_ins = _drop_ins(node, future, wanted)
     if not drop_ins:
-        return Outcome()
+        return FieldsPlan()
     files = _writing(node, drop_ins)
     step = give_way_step.plan(node, files.leaves(future))
     files = Plan([*step.actions, *files.actions], needs={**step.needs, **files.needs})
     if not kubelet.is_installed:
         # There is no kubelet to break, and the files of one that was uninstalled can go.
-        return Outcome(files)
+        return FieldsPlan(files)
     ours = _merged(wanted)
     fields = _answered_for(node, wanted)
     coming = kubelet.at_next_start(files.leaves(future))
@@ -94,7 +94,7 @@ def plan(node: Node, future: Root, wanted: Wanted) -> Outcome:
         drop_in.check_not_overridden(coming.root, coming.flags, each.path, each.settings)
     kubelet_setup.check_pulls(coming)
     if not changes:
-        return Outcome(fields=fields)
+        return FieldsPlan(fields=fields)
     warnings += kubelet_config.review(_proposal(node, coming, ours, fields), must_serve=node.options.verify_pod)
     warnings += kubelet_setup.advice(kubelet.layout, coming, wanted.get(USERS_PART, {}))
     # At every point of a change, a kubelet that starts must accept the swap that it finds.
@@ -104,7 +104,7 @@ def plan(node: Node, future: Root, wanted: Wanted) -> Outcome:
         summary=_field_changes(node, coming, fields, _given_up(node, wanted)) or files.changes(),
         warnings=warnings,
     )
-    return Outcome(made, fields, reasons)
+    return FieldsPlan(made, fields, reasons)
 
 
 def _name_of(part: str) -> str:

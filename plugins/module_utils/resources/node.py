@@ -7,7 +7,7 @@ import time
 from typing import Mapping, NamedTuple
 
 from ..boot import record
-from ..boot.record import Record
+from ..boot.record import RebootRecord
 from ..host.commands import Runner
 from ..host.root import Root
 from ..host.systemd import Systemd
@@ -65,12 +65,12 @@ class Node:
         """It fills as the plan is carried out."""
         self.head_start = HeadStart()
         self.boot_deadline = time.monotonic() + options.reboot_timeout
-        """With an `arrival`, until when the node may take to be as it was, on the monotonic clock."""
+        """With an `unproven_boot`, until when the node may take to be as it was, on the monotonic clock."""
         self.systemd = Systemd(run)
         self.kubelet = Kubelet(root, run, options.layout)
 
     @functools.cached_property
-    def arrival(self) -> Record | None:
+    def unproven_boot(self) -> RebootRecord | None:
         """What was noted before a reboot of ours, if the node is in that boot and it has yet to be proven."""
         return record.of_this_boot(self.root)
 

@@ -13,7 +13,7 @@ from ..proof.evidence import Evidence
 from ..tuning import module_needs, modules, sysctl_keys
 from ..tuning.sysctls import file_of
 from . import (
-    arrival,
+    boot_proof,
     containerd,
     disk_space,
     kernel_arguments,
@@ -44,11 +44,11 @@ def is_in_use(root: Root) -> bool:
 
 def share_of(part: str, node: Node, root: Root, installers: InstallersSysctls | None = None) -> list[object]:
     """Return what each owner holds for a part on the machine at `root`. Each item is empty if that is nothing."""
-    wish = containerd.last_wish(root, part)
+    fragment = containerd.last_fragment(root, part)
     return [
         kubelet_fields.of_part(node, root, part),
         root.read_optional(file_of(part)),
-        wish if any(wish) else None,
+        fragment if any(fragment) else None,
         list(kernel_arguments.recorded(root, part)),
         [sysctl_keys.current(root, name) for name in (installers.values if installers else ())],
     ]
@@ -61,7 +61,7 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     fields = {part: dict(wants.kubelet_fields) for part, wants in wanted.items()}
     sysctls = sysctl_files.of_parts(node.root, wanted)
     installers_sysctls = next(filter(None, (wants.installers_sysctls for wants in wanted.values())), None)
-    config = kubelet_fields.Outcome()
+    config = kubelet_fields.FieldsPlan()
 
     def future() -> Root:
         return merged(*plans).leaves(node.root)
@@ -82,8 +82,8 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
     with refusals.collecting():
         answers_for_it = any(wants.needs_runtime for wants in wanted.values())
         restart_reason = "; ".join(wants.runtime_restart for wants in wanted.values() if wants.runtime_restart)
-        wishes = {part: wants.runtime for part, wants in wanted.items()}
-        runtime = containerd.plan(node, wishes, answers_for_it, restart_reason)
+        fragments = {part: wants.runtime for part, wants in wanted.items()}
+        runtime = containerd.plan(node, fragments, answers_for_it, restart_reason)
         plans.append(runtime.plan)
         if runtime.is_changing or any(wants.changes_mirrors for wants in wanted.values()):
             plans.append(runtime_proof.plan(node, future(), runtime.handlers))
@@ -116,7 +116,7 @@ def plan(node: Node, wanted: Mapping[str, Wants], refusals: Refusals, evidence: 
         with refusals.collecting():
             plans.append(kubelet_restart.plan(node, future(), reasons, config.fields, evidence))
     refusals.raise_any()
-    plans.append(arrival.plan(node, command_line, bool(reasons)))
+    plans.append(boot_proof.plan(node, command_line, bool(reasons)))
     return Planned(proven(node, merged(*plans), evidence, bool(reasons)), bool(reasons))
 
 
@@ -130,7 +130,7 @@ def proven(
     if not node_health.is_due(change):
         return change
     options = node.options
-    worked = node.arrival.worked if node.arrival else worked
+    worked = node.unproven_boot.worked if node.unproven_boot else worked
     boot = None if worked is None else node_health.AfterBoot(worked, node.boot_deadline)
     proof = node_health.Proof(node.kubelet, options.verify_timeout, options.verify_pod, evidence, boot, node.head_start)
     return merged(change, proof.around(change, change.leaves(node.root), restarts_kubelet))
@@ -144,7 +144,7 @@ def _check_kernel_values(node: Node, future: Root, arguments: Sequence[str]) -> 
 
 
 def _with_the_kubelet(
-    node: Node, future: Root, config: kubelet_fields.Outcome, moves_swap: bool, is_restarting: bool
+    node: Node, future: Root, config: kubelet_fields.FieldsPlan, moves_swap: bool, is_restarting: bool
 ) -> Plan:
     """Check the swap against the next kubelet, and warn if that one does not take the change up."""
     kubelet = node.kubelet

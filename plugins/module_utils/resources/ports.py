@@ -36,12 +36,12 @@ def check(node: Node, future: Root, wanted: Mapping[str, Wants]) -> None:
     taken = {port: f"the kubelet's {field}" for port, field in of_kubelet(node, future).items()}
     if is_enabled(future, WORKER_UNIT):
         taken[of_worker(future)] = "nfd_worker_metrics_port"
-    with_wishes = node.root
+    with_fragments = node.root
     for part, wants in wanted.items():
-        with_wishes = containerd.noted(with_wishes, part, wants.runtime)
+        with_fragments = containerd.noted(with_fragments, part, wants.runtime)
     problems = [
         f"containerd's {setting}, and {taken[port]} is {port} too. Give one of them a free port."
-        for port, setting in containerd.ports(node, with_wishes).items()
+        for port, setting in containerd.ports(node, with_fragments).items()
         if port in taken
     ]
     if problems:

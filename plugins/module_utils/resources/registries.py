@@ -18,7 +18,7 @@ from ..pulls import adopted_files, asking, hosts_files, kubespray_mirrors
 from ..pulls.hosts_files import DEFAULT, HostsFiles, Mirrors
 from ..pulls.kubespray_mirrors import Registry
 from ..pulls.mirror import DOCKER_HUB, Mirror
-from ..runtime import dumped, hosts_folders, tables, wishes
+from ..runtime import dumped, fragments, hosts_folders, tables
 from ..runtime.dumped import Dump
 from ..runtime.overlay import Overlay
 from ..runtime.settings import Runtime, described
@@ -44,7 +44,7 @@ class Registries:
         self._coming = coming
         self._wanted = wanted
         has_mirrors = any(wanted.mirrors.values())
-        inline = wishes.inline_mirrors(containerd.theirs) if has_mirrors else {}
+        inline = fragments.inline_mirrors(containerd.theirs) if has_mirrors else {}
         if not wanted.falls_back:
             kubespray_mirrors.check_no_fallback(wanted.of_kubespray)
         # The user may have named a folder in place of the installer's.
@@ -70,11 +70,11 @@ class Registries:
         self._has_files = bool(has_mirrors or wanted.of_kubespray)
         # The installer's one folder is always read. Whether a list is read can change with any later setting.
         self._needed_path = path if self._has_files and named != folders[0] else ""
-        self._replaces_inline = wishes.described_inline(containerd.theirs) if inline else {}
+        self._replaces_inline = fragments.described_inline(containerd.theirs) if inline else {}
 
-    def added_to(self, wish: wishes.Wish) -> wishes.Wish:
+    def added_to(self, fragment: fragments.Fragment) -> fragments.Fragment:
         """Add what containerd needs to read the mirrors' files."""
-        return wish._replace(hosts_folder=self._needed_path, replaces_inline=self._replaces_inline)
+        return fragment._replace(hosts_folder=self._needed_path, replaces_inline=self._replaces_inline)
 
     def plan(self) -> Plan:
         written = {**self.files, **self._of_kubespray}

@@ -71,15 +71,13 @@ def advice(node: Node, coming: Setup, is_restarting: bool) -> list[str]:
     afterwards = _paths(coming.root)
     warnings = []
     if has_ours(coming.root) and moves(node.root, coming.root):
-        warnings += kubelet_setup.check_version(kubelet.layout, kubelet.version, {})
+        kubelet_setup.check_version(kubelet.layout, kubelet.version, {})
         if behavior == "NoSwap":
             warnings.append("No pod may use this swap. If pods are to, set kubelet_swap_behavior to LimitedSwap.")
     if not afterwards or (len(behaviors) == 1 and afterwards == _paths(node.root)):
         return warnings
     if is_restarting and "LimitedSwap" in behaviors:
-        warnings.append(
-            "The swap settings apply to new pods. Older pods keep their swap limit until they are recreated."
-        )
+        warnings.append("The swap settings apply to new pods. Older pods keep their swap limit, so recreate them.")
     if kubelet.layout.is_control_plane(node.root):
         warnings.append(
             "This is a control plane node, where Kubernetes advises against swap. Set swap_state to absent for it."

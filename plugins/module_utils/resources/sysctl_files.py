@@ -53,7 +53,7 @@ def plan(future: Root, wanted: Wanted, installers: InstallersSysctls | None = No
         sysctls.check_not_overridden(made.leaves(future))
         _refuse(list(_overridden_by_tuned(future, ours)))
     values = {name: value for each in wanted.values() for name, value in each.items()}
-    return merged(made, Plan(warnings=list(_rivals(made.leaves(future), values, is_changing=bool(made.actions)))))
+    return merged(made, Plan(warnings=list(_rivals(made.leaves(future), values))))
 
 
 def taking_back(root: Root, wanted: Wanted) -> Plan:
@@ -72,6 +72,17 @@ def _in(root: Root, file: str) -> list[Setting]:
 def _refuse(problems: list[str]) -> None:
     if problems:
         raise ProvisionError("\n".join(problems))
+
+
+def overridden_by_ours(root: Root) -> list[str]:
+    """Name each value in an administrator's file that loses to ours."""
+    ours = {name: each.value for name, each in sysctl_keys.at_boot(root).items() if sysctls.is_ours(each.file)}
+    return [
+        f"{theirs.file} sets {theirs.name} to {theirs.value}. Our file comes later, and wins with {ours[theirs.name]}."
+        for theirs in sysctl_keys.in_any_file(root)
+        if not (sysctls.is_ours(theirs.file) or theirs.file.startswith(("/usr/", "/lib/")))
+        and not are_same(theirs.name, ours.get(theirs.name, theirs.value), theirs.value)
+    ]
 
 
 def _setting(future: Root, wanted: Wanted) -> Plan:
@@ -137,8 +148,8 @@ def _overridden_by_tuned(root: Root, ours: list[Setting]) -> Iterator[str]:
             )
 
 
-def _rivals(future: Root, values: Mapping[str, str], is_changing: bool) -> Iterator[str]:
-    """Name the other files that give one of our keys another value. One that simply loses is named only once."""
+def _rivals(future: Root, values: Mapping[str, str]) -> Iterator[str]:
+    """Name the other files that give one of our keys another value, and that could win."""
     patterns = [name for name in values if is_pattern(name.lstrip("-"))]
     passed_over = {name: pattern for pattern in patterns for name in sysctl_keys.covered_by(future, pattern)}
     for theirs in sysctl_keys.in_any_file(future) if values else ():
@@ -150,5 +161,3 @@ def _rivals(future: Root, values: Mapping[str, str], is_changing: bool) -> Itera
             yield f"{found}, and systemd lets no pattern override that. To change it, name that key too."
         elif theirs.file == MAIN_FILE:
             yield f"{found}. Ours holds at boot, but `sysctl --system` would undo it. Remove it there."
-        elif is_changing and not theirs.file.startswith(("/usr/", "/lib/")):
-            yield f"{found}. Our file comes later, and wins with {ours}."

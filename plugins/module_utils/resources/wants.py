@@ -6,7 +6,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 from ..engine.plan import Plan
 from ..host.root import Root
-from ..runtime.wishes import Wish
+from ..runtime.fragments import Fragment
 from .node import Node
 
 
@@ -26,7 +26,7 @@ class Wants(NamedTuple):
     kubelet_fields: Mapping[str, Any] = {}
     kubelet_restart: str = ""
     """Why the kubelet has to restart although its fields may stay."""
-    runtime: Wish = Wish()
+    runtime: Fragment = Fragment()
     """What it wants of containerd."""
     needs_runtime: bool = False
     """Whether it answers for containerd, so that one which is down fails the run."""

@@ -9,7 +9,7 @@ from typing import Any, Mapping
 
 from ..boot import kept_kernel, record, trial
 from ..boot.kept_kernel import Kept
-from ..boot.record import Record
+from ..boot.record import RebootRecord
 from ..engine import history
 from ..engine.actions import Action
 from ..engine.plan import Disruption, Plan
@@ -31,11 +31,11 @@ from .reboot import Reboot
 _SECONDS_TO_FINISH = 600
 
 
-def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], arrival: Record) -> NodePlan:
+def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], unproven_boot: RebootRecord) -> NodePlan:
     """Prove the boot and make the rest of the change, in one transaction. A trial that fails reboots the node again."""
     root = machine.root
     try:
-        deadline = _wait_for_node(machine, arrival, spec.options.reboot_timeout)
+        deadline = _wait_for_node(machine, unproven_boot, spec.options.reboot_timeout)
         node = machine.look(spec.after_drain(), supplies, is_drained=True)
         node.boot_deadline = deadline
         made = planner.make(spec.after_drain(), node)
@@ -47,27 +47,27 @@ def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], arrival
             raise ChangeError(describe(error)) from None
         # What the transaction says of the node's state holds neither for the user's tasks nor after another reboot.
         cause = describe(error.__cause__ or error)
-        if spec.tasks and not arrival.mark:
+        if spec.tasks and not unproven_boot.mark:
             raise ChangeError(f"{cause}\nThe node has rebooted.") from None
-        if not arrival.mark:
+        if not unproven_boot.mark:
             raise ChangeError(
                 f"{describe(error)}\nThe node has rebooted, and stays cordoned until a run finds it as it was. "
                 f"To accept it as it is, remove {record.FOLDER}."
             ) from None
-        trial.note_failure(root, arrival, cause)
+        trial.note_failure(root, unproven_boot, cause)
         kept = kept_kernel.load(root)
-        if kept and arrival.kernel:
+        if kept and unproven_boot.kernel:
             kept_kernel.save(root, kept._replace(why=cause))
         reboot.soon(machine.run)
         return NodePlan(Plan(), Evidence(), reboot=Reboot([reboot.Reason.FAILED_TRIAL]))
 
 
-def _wait_for_node(machine: Machine, arrival: Record, timeout: float) -> float:
+def _wait_for_node(machine: Machine, unproven_boot: RebootRecord, timeout: float) -> float:
     """Wait for the Node to be as it was, and return until when the proof may then wait for the pods' network."""
     reached = time.monotonic()
-    latest = reached + trial.SECONDS_FOR_A_RUN - _SECONDS_TO_FINISH if arrival.mark else math.inf
+    latest = reached + trial.SECONDS_FOR_A_RUN - _SECONDS_TO_FINISH if unproven_boot.mark else math.inf
     deadline = min(reached + timeout, latest)
-    if after_boot.fault_within(machine.root, machine.run, arrival.node, deadline - reached):
+    if after_boot.fault_within(machine.root, machine.run, unproven_boot.node, deadline - reached):
         # A kubelet that stays down may be waiting for the rest of the change. Its pods' daemons start only then.
         return min(time.monotonic() + timeout, latest)
     return deadline

@@ -9,7 +9,7 @@ from ..engine.plan import Disruption
 from ..host.rollout_lock import Unfinished
 from ..host.secrets import Secrets
 from ..labelling.changes import LabelChanges
-from ..proof.standing import Standing
+from ..proof.node_status import NodeStatus
 from .hooks import AFTER_HOOK, BEFORE_HOOK
 from .rollback import Runs
 from .verdict import Owed
@@ -35,8 +35,8 @@ class Answer(NamedTuple):
     """An earlier run began its hooks and did not finish them."""
     for_controller: Mapping[str, Mapping[str, Any]] = {}
     """What each part that has a half on the controller tells that half."""
-    standing: Standing = Standing()
-    """How it stood before the change, if the rollout has a use for that."""
+    status: NodeStatus = NodeStatus()
+    """Its status before the change, if the rollout has a use for that."""
     unwell: str = ""
     """Why a node that was well is not so again after its change."""
     owed: Owed | None = None
@@ -66,8 +66,8 @@ class Answer(NamedTuple):
     """An earlier `maintain` has begun on it, and it has not passed the proof."""
     finished_runs: Sequence[str] = ()
     """The runs whose last change on it was kept. Only a plan of `maintain` tells it."""
-    seal: str = ""
-    seal_of_0_3: str = ""
+    fingerprint: str = ""
+    fingerprint_of_0_3: str = ""
     digest: str = ""
     """See `review` for these three."""
 
@@ -77,7 +77,7 @@ class Answer(NamedTuple):
         fields["changes"] = [Change.from_json(each)._replace(basis=Basis[each["basis"]]) for each in fields["changes"]]
         fields["labels"] = LabelChanges(**fields["labels"])
         fields["disruption"] = Disruption[fields["disruption"]]
-        fields["standing"] = Standing(**fields["standing"])
+        fields["status"] = NodeStatus(**fields["status"])
         fields["owed"] = fields["owed"] and Owed.from_json(fields["owed"])
         fields["unfinished"] = fields["unfinished"] and Unfinished.from_json(fields["unfinished"])
         fields["runs"] = Runs(**fields["runs"])
@@ -88,7 +88,7 @@ class Answer(NamedTuple):
         fields["changes"] = [{**each.to_json(), "basis": each.basis.name} for each in self.changes]
         fields["labels"] = self.labels._asdict()
         fields["disruption"] = self.disruption.name
-        fields["standing"] = self.standing._asdict()
+        fields["status"] = self.status._asdict()
         fields["owed"] = self.owed and self.owed.to_json()
         fields["unfinished"] = self.unfinished and self.unfinished.to_json()
         fields["runs"] = self.runs._asdict()

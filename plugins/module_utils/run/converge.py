@@ -6,7 +6,7 @@ import time
 from typing import Mapping
 
 from ..boot import record, trial
-from ..boot.record import Record
+from ..boot.record import RebootRecord
 from ..engine import recovery
 from ..engine.changes import Change
 from ..engine.plan import Disruption
@@ -30,7 +30,7 @@ def converge(
     spec: NodeSpec,
     machine: Machine,
     supplies: Mapping[str, str],
-    most: Disruption,
+    max_disruption: Disruption,
     approved: str = "",
     has_rebooted: bool = False,
 ) -> NodePlan:
@@ -40,21 +40,21 @@ def converge(
     """
     with lock.changing(machine.root):
         recovery.finish(machine.root, machine.run)
-        arrival = record.of_this_boot(machine.root)
-        if not arrival and machine.root.exists(record.FOLDER):
+        unproven_boot = record.of_this_boot(machine.root)
+        if not unproven_boot and machine.root.exists(record.FOLDER):
             trial.clear_up(machine.root, machine.run)
         if spec.is_before_tasks:
-            made = _prepare_for_tasks(spec, machine, arrival, approved)
-        elif arrival and not spec.is_only_labels:
-            made = after_reboot.go_on(spec, machine, supplies, arrival)
+            made = _prepare_for_tasks(spec, machine, unproven_boot, approved)
+        elif unproven_boot and not spec.is_only_labels:
+            made = after_reboot.go_on(spec, machine, supplies, unproven_boot)
         elif has_rebooted:
             raise after_reboot.failed_trial(spec, machine)
         elif spec.have_tasks_run:
             made = _finish_after_tasks(spec.after_drain(), machine)
         else:
-            made = _change_or_reserve_at_boot(spec, machine, supplies, most, approved)
-        if made.is_first_aid and not approved:
-            made = _go_on_after(made, spec, machine, supplies, most)
+            made = _change_or_reserve_at_boot(spec, machine, supplies, max_disruption, approved)
+        if made.is_remediation and not approved:
+            made = _go_on_after(made, spec, machine, supplies, max_disruption)
     try:
         for wait in () if made.plan.needs or made.reboot else made.plan.waits:
             wait()
@@ -63,10 +63,10 @@ def converge(
     return made
 
 
-def _prepare_for_tasks(spec: NodeSpec, machine: Machine, arrival: Record | None, approved: str) -> NodePlan:
+def _prepare_for_tasks(spec: NodeSpec, machine: Machine, unproven_boot: RebootRecord | None, approved: str) -> NodePlan:
     """Drain the node, and note what works. A trial boot in which a run has left it is finished first."""
-    if arrival and arrival.mark and maintenance_note.is_open(machine.root):
-        made = after_reboot.go_on(spec._replace(tasks={}), machine, {}, arrival)
+    if unproven_boot and unproven_boot.mark and maintenance_note.is_open(machine.root):
+        made = after_reboot.go_on(spec._replace(tasks={}), machine, {}, unproven_boot)
         if made.reboot:
             return made
     return _plan_and_change(spec, machine, {}, Disruption.REBOOT, approved)
@@ -89,7 +89,7 @@ def _finish_after_tasks(spec: NodeSpec, machine: Machine) -> NodePlan:
 
 
 def _change_or_reserve_at_boot(
-    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str
+    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], max_disruption: Disruption, approved: str
 ) -> NodePlan:
     """Make the change, and plan it anew with a reboot if the kernel turns out to be short of huge pages.
 
@@ -97,7 +97,7 @@ def _change_or_reserve_at_boot(
     """
     short = hugepages.found_short(machine.root)
     try:
-        return _plan_and_change(spec, machine, supplies, most, approved)
+        return _plan_and_change(spec, machine, supplies, max_disruption, approved)
     except ChangeError as error:
         if isinstance(error, UndoError) or spec.options.reboot != "needed":
             raise
@@ -107,13 +107,13 @@ def _change_or_reserve_at_boot(
 
 
 def _plan_and_change(
-    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption, approved: str = ""
+    spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], max_disruption: Disruption, approved: str = ""
 ) -> NodePlan:
     node = machine.look(spec, supplies)
     made = planner.make(spec, node)
     is_unapproved = approved and made.plan.actions and review.digest(node.root, made.plan) != approved
-    if made.plan.disruption > most or is_unapproved:
-        fault = "is not what was approved" if is_unapproved else "needs more care than its turn in the rollout gives"
+    if made.plan.disruption > max_disruption or is_unapproved:
+        fault = "is not what was approved" if is_unapproved else "disrupts more than its batch allows"
         raise ProvisionError(
             f"The node has changed since it was planned. Its change {fault}: "
             f"{'; '.join(change.line() for change in made.plan.changes())}. Plan again."
@@ -130,7 +130,7 @@ def _plan_and_change(
 
 
 def _go_on_after(
-    first_aid: NodePlan, spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], most: Disruption
+    remediation: NodePlan, spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], max_disruption: Disruption
 ) -> NodePlan:
     """Give the node time to recover, and then make the rest of the change."""
 
@@ -140,13 +140,14 @@ def _go_on_after(
 
     try:
         until(is_well, _SECONDS_TO_RECOVER, 2)
-        rest = _plan_and_change(spec, machine, supplies, most)
+        rest = _plan_and_change(spec, machine, supplies, max_disruption)
     except Exception as error:
         raise ChangeError(f"{describe(error)}\nThe sysctls that are no longer wanted were reverted.") from None
     both = rest.plan._replace(
-        actions=[*first_aid.plan.actions, *rest.plan.actions], summary=first_aid.plan.changes() + rest.plan.changes()
+        actions=[*remediation.plan.actions, *rest.plan.actions],
+        summary=remediation.plan.changes() + rest.plan.changes(),
     )
-    return rest._replace(plan=both, evidence=rest.evidence if rest.evidence.lines() else first_aid.evidence)
+    return rest._replace(plan=both, evidence=rest.evidence if rest.evidence.lines() else remediation.evidence)
 
 
 def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node, line: Change) -> NodePlan:

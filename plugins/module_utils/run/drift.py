@@ -24,7 +24,7 @@ def of(node: Node) -> dict[str, str]:
     if not spec.parts:
         return {}
     now = Node(node.root, node.run, node.options, node.interpreter, {}, is_drained=True)
-    now.arrival = None
+    now.unproven_boot = None
     refusals = Refusals()
     try:
         wanted = ask_parts(spec, now, refusals)

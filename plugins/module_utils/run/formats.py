@@ -14,14 +14,14 @@ from ..nfd.worker import state
 from ..parts import image_pulls
 from ..resources import kernel_arguments
 from ..resources.node import Node
-from ..runtime import wishes
+from ..runtime import fragments
 from ..swap import area, others
 from ..tuning import hugepages
 from . import maintenance_note, run_record, verdict
 
 STORES = {
     STATE_DIR: (
-        *(history.STORE, secrets.STORE, started.STORE, state.STORE, cluster_rules.STORE, wishes.STORE),
+        *(history.STORE, secrets.STORE, started.STORE, state.STORE, cluster_rules.STORE, fragments.STORE),
         *(image_pulls.STORE, kernel_arguments.STORE, others.STORE, run_record.STORE, verdict.STORE),
         *(rollout_lock.STORE, rollout_lock.UNFINISHED_STORE, kept_kernel.STORE, maintenance_note.STORE),
     ),

@@ -15,7 +15,7 @@ from ..engine.stages import Stage
 from ..host.errors import ProvisionError, some
 from ..host.waiting import until_no_fault
 from ..proof import after_boot
-from ..resources import arrival, containerd, next_boot, owners
+from ..resources import boot_proof, containerd, next_boot, owners
 from ..resources.kernels import Kernels
 from ..resources.node import Node
 from . import drift, maintenance_note, reboot
@@ -30,7 +30,7 @@ _SECONDS_FOR_SETTINGS = 15
 
 def before_tasks(spec: NodeSpec, node: Node) -> Plan:
     """Plan the whole maintenance. The plan is only shown: to carry it out, call `begin`."""
-    if node.arrival and node.arrival.mark and not maintenance_note.is_open(node.root):
+    if node.unproven_boot and node.unproven_boot.mark and not maintenance_note.is_open(node.root):
         raise ProvisionError("It is in a trial boot. Finish that first, with the playbook that has begun it.")
     kernels, is_certain = Kernels(node), spec.reboots == "all"
     if is_certain:
@@ -49,7 +49,7 @@ def begin(spec: NodeSpec, node: Node, shown: Plan, before_units: Sequence[str]) 
     """Note what works, and keep the running kernel the default, so that a power cut boots no new one untried."""
     root = node.root
     if not maintenance_note.load(root):
-        before = node.arrival or reboot.what_works(node, shown, before_units)
+        before = node.unproven_boot or reboot.what_works(node, shown, before_units)
         obstacles = [each.problem for each in next_boot.obstacles(node)]
         maintenance_note.save(root, Note(before, list(drift.of(node)), obstacles))
     # The proof after the tasks takes the place of that of any reboot before them.
@@ -57,7 +57,9 @@ def begin(spec: NodeSpec, node: Node, shown: Plan, before_units: Sequence[str]) 
     kernels = Kernels(node)
     if not kernels.why_no_trial:
         kernels.keep_running_one()
-    history.Entry(root, [_line(spec, "due", "run")], time.time(), shown.origin).save(history.INCOMPLETE, _UNPROVEN)
+    history.HistoryEntry(root, [_line(spec, "due", "run")], time.time(), shown.origin).save(
+        history.INCOMPLETE, _UNPROVEN
+    )
 
 
 def noted(node: Node) -> Note:
@@ -76,7 +78,7 @@ def after_tasks(spec: NodeSpec, node: Node) -> Plan:
     ]
     kernels = Kernels(node)
     own = Plan(actions, Disruption.TUNING, [_line(spec, "run", "verified")], kernels.warnings())
-    change = merged(arrival.plan(node, None) if node.arrival else kernels.settling(), own)
+    change = merged(boot_proof.plan(node, None) if node.unproven_boot else kernels.settling(), own)
     return owners.proven(node, change, node.evidence, worked=note.before.worked)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Sequence
 
 from ..boot import record
-from ..boot.record import Record
+from ..boot.record import RebootRecord
 from ..host.root import STATE_DIR, Root
 from ..host.store import Store
 
@@ -15,7 +15,7 @@ STORE = Store("maintenance.json", format=1, mode=0o600)
 class Note(NamedTuple):
     """The node before the user's tasks first ran. A run that takes it again keeps this."""
 
-    before: Record
+    before: RebootRecord
     drift: Sequence[str]
     """What already differed from its settings: the keys of `drift.of`."""
     obstacles: Sequence[str]

@@ -17,7 +17,7 @@ from ..host.units import WORKER_UNIT, is_enabled
 from ..labelling import preview, worker_service
 from ..labelling.changes import LabelChanges
 from ..proof.evidence import Evidence
-from ..resources import arrival, kernel_arguments, kubelet_fields, owners, sysctl_files
+from ..resources import boot_proof, kernel_arguments, kubelet_fields, owners, sysctl_files
 from ..resources.kernels import Kernels
 from ..resources.node import Node
 from ..resources.wants import Wants
@@ -38,7 +38,7 @@ from .catalog import PARTS, NodeSpec
 from .reboot import Reboot
 
 _CUT_SHORT = Change("an earlier change", "cut short", "undone", "nothing else can be planned until then")
-_FIRST_AID = "This node is not well. The sysctls that are no longer wanted go first, and the rest is planned then."
+_REMEDIATION = "This node is not well. The sysctls that are no longer wanted go first, and the rest is planned then."
 
 
 class NodePlan(NamedTuple):
@@ -47,7 +47,7 @@ class NodePlan(NamedTuple):
     """It fills as the plan is carried out."""
     labels: LabelChanges = LabelChanges()
     restarts_kubelet: bool = False
-    is_first_aid: bool = False
+    is_remediation: bool = False
     """It only takes sysctls back. The rest can be planned once that is done."""
     reboot: Reboot | None = None
     """With this, the plan is only shown. The node reboots, and the rest is planned anew in that boot."""
@@ -75,19 +75,19 @@ def make(spec: NodeSpec, node: Node) -> NodePlan:
     command_line = kernel_arguments.CommandLine(node, wanted)
     needs_boot = False
     with refusals.collecting():
-        needs_boot = not (node.arrival and node.arrival.tries_arguments) and command_line.needs_boot
+        needs_boot = not (node.unproven_boot and node.unproven_boot.tries_arguments) and command_line.needs_boot
     if needs_boot:
         return _with_reboot(spec, node, Reboot([reboot.Reason.NEW_ARGUMENTS], command_line))
-    reasons = reboot.reasons(node, spec.reboots) if spec.reboots and not node.arrival else []
+    reasons = reboot.reasons(node, spec.reboots) if spec.reboots and not node.unproven_boot else []
     if reasons:
         return _with_reboot(spec, node, Reboot(reasons))
     try:
         return _for_all_parts(spec, node, wanted, refusals)
     except ProvisionError:
-        first_aid = None if node.arrival else _first_aid(node, wanted)
-        if not first_aid:
+        remediation = None if node.unproven_boot else _remediation(node, wanted)
+        if not remediation:
             raise
-        return first_aid
+        return remediation
 
 
 def is_in_use(root: Root) -> bool:
@@ -103,7 +103,7 @@ def _with_reboot(spec: NodeSpec, node: Node, due: Reboot) -> NodePlan:
         rebooting = reboot.plan(node, due)
     root = effects.foreseen(node.root, due.on_trial.coming) if due.on_trial else node.root
     later = Node(root, node.run, node.options, node.interpreter, node.supplies, node.is_drained)
-    later.arrival = None
+    later.unproven_boot = None
     made = _for_all_parts(spec, later, ask_parts(spec, later, refusals), refusals, rebooting)
     return made._replace(reboot=due)
 
@@ -147,8 +147,8 @@ def _with_no_parts(spec: NodeSpec, node: Node) -> Plan:
     """Return what `reboot` or `maintain` does on a node that needs no reboot, or has had it."""
     if spec.have_tasks_run:
         return maintenance.after_tasks(spec, node)
-    if node.arrival:
-        return owners.proven(node, arrival.plan(node, None), node.evidence)
+    if node.unproven_boot:
+        return owners.proven(node, boot_proof.plan(node, None), node.evidence)
     kernels = Kernels(node)
     return merged(
         Plan(warnings=kernels.warnings()), Plan() if maintenance_note.is_open(node.root) else kernels.settling()
@@ -169,7 +169,7 @@ def _labels(node: Node, plan: Plan, restarts_kubelet: bool) -> tuple[LabelChange
     return labels, Plan(disruption=Disruption.LABELS if labels.lost else Disruption.NONE, warnings=warnings)
 
 
-def _first_aid(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
+def _remediation(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
     """Plan only to take sysctls back, on a node that is too unwell for the whole plan. One of them may be why."""
     kubelet = node.kubelet
     # The owner of the kubelet's fields works out that part's sysctls, and it may be what has refused.
@@ -182,5 +182,5 @@ def _first_aid(node: Node, wanted: Mapping[str, Wants]) -> NodePlan | None:
     ):
         return None
     evidence = Evidence()
-    plan = merged(owners.proven(node, taking_back, evidence), Plan(warnings=[_FIRST_AID]))
-    return NodePlan(plan, evidence, is_first_aid=True, wanted=wanted)
+    plan = merged(owners.proven(node, taking_back, evidence), Plan(warnings=[_REMEDIATION]))
+    return NodePlan(plan, evidence, is_remediation=True, wanted=wanted)

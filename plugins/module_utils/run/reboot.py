@@ -10,7 +10,7 @@ from typing import NamedTuple, Sequence
 from ..boot import kept_kernel, record, trial
 from ..boot.arguments import Edit
 from ..boot.kept_kernel import Kept
-from ..boot.record import Record
+from ..boot.record import RebootRecord
 from ..engine.actions import Action
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
@@ -25,7 +25,7 @@ from ..resources import containerd, next_boot
 from ..resources.kernel_arguments import CommandLine
 from ..resources.kernels import Kernels
 from ..resources.node import Node
-from .turn import REBOOT_OWED_FILE
+from .visit import REBOOT_OWED_FILE
 
 _NEEDS_RESTARTING = "/usr/bin/needs-restarting"
 # The delay lets the module answer. systemctl would else pass the boot loader by, if another kernel is loaded.
@@ -72,7 +72,7 @@ def plan(node: Node, reboot: Reboot) -> Plan:
         f"It would not come back from a reboot. {each.problem} {each.fix}" for each in next_boot.obstacles(node)
     ]
     obstacles += kernels.refusals()
-    if node.arrival and node.arrival.mark:
+    if node.unproven_boot and node.unproven_boot.mark:
         obstacles.append("It is in the trial boot of a kernel. Run the playbook reboot, which finishes that.")
     if obstacles:
         raise ProvisionError("\n".join(obstacles))
@@ -90,18 +90,18 @@ def check_is_not_controller(node: Node) -> None:
         raise ProvisionError("It needs a reboot, but Ansible runs on this very machine. Run it from another.")
 
 
-def what_works(node: Node, shown: Plan, before_units: Sequence[str]) -> Record:
+def what_works(node: Node, shown: Plan, before_units: Sequence[str]) -> RebootRecord:
     """Try each check of the proof, and return what the node has to be like after the change that is `shown`."""
     root, options = node.root, node.options
     proof = node_health.Proof(node.kubelet, options.verify_timeout, options.verify_pod, Evidence())
     first_round = [each for each in proof.around(Plan(), root, False).actions if each.stage is Stage.BASELINE]
     try_out(root, node.run, Plan(first_round, summary=shown.changes(), origin=shown.origin), before_units)
     remembered = after_boot.to_remember(node.kubelet, keeps_devices=not options.allow_pod_loss)
-    noted = Record(proc.boot_id(root), time.time(), (), proof.worked(), remembered)
+    noted = RebootRecord(proc.boot_id(root), time.time(), (), proof.worked(), remembered)
     return noted._replace(had_containerd_settings=containerd.runs_on_our_config(node.runtime))
 
 
-def begin(node: Node, reboot: Reboot, shown: Plan, before: Record) -> None:
+def begin(node: Node, reboot: Reboot, shown: Plan, before: RebootRecord) -> None:
     """Prepare the boot, and have the node reboot in a few seconds. It has to come back as it was `before`."""
     root, kernels = node.root, Kernels(node)
     lines = [change.without(root.secrets) for change in shown.changes()]
@@ -118,7 +118,7 @@ def begin(node: Node, reboot: Reboot, shown: Plan, before: Record) -> None:
         raise ChangeError(f"{describe(error)}\nThe node was not rebooted, and no setting was changed.") from None
 
 
-def _prepare(node: Node, on_trial: CommandLine | None, kernels: Kernels, noted: Record) -> None:
+def _prepare(node: Node, on_trial: CommandLine | None, kernels: Kernels, noted: RebootRecord) -> None:
     """Note the reboot, and make it a trial if the arguments or the kernel are new."""
     root = node.root
     kernel = kernels.new if kernels.new and not kernels.why_no_trial else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..engine.actions import Action, in_stage, write
+from ..engine.actions import Action, in_stage, unlisted, write
 from ..engine.plan import Plan
 from ..engine.stages import Stage
 from ..host import secrets
@@ -26,7 +26,7 @@ def added_to(spec: NodeSpec, node: Node, made: NodePlan) -> Plan:
         return made.plan
     text = run_record.text(_coming(spec, node, made))
     writing = write(node.root, run_record.FILE, text, run_record.STORE.mode)
-    hidden = [each._replace(change=None, text_diff=None) for each in writing]
+    hidden = unlisted(writing)
     is_undoable = not all(action.is_final for action in made.plan.actions)
     placed: list[Action] = in_stage(Stage.WORKER if is_undoable else Stage.FINAL, hidden)
     return made.plan._replace(actions=[*placed, *made.plan.actions], summary=made.plan.changes())
@@ -56,7 +56,7 @@ def touched_parts(node: Node, made: NodePlan) -> list[str]:
 def _coming(spec: NodeSpec, node: Node, made: NodePlan) -> RunRecord:
     record = run_record.load(node.root)
     # On a node that is too unwell for the whole plan, sysctls go back first. Its parts do not have their specs yet.
-    asked = {} if made.is_first_aid else {name: stored_specs.write(name, each) for name, each in spec.parts.items()}
+    asked = {} if made.is_remediation else {name: stored_specs.write(name, each) for name, each in spec.parts.items()}
     if spec.goes_back:
         return record.taken_back(spec.goes_back, asked)._replace(asked={**record.asked, **asked})
     run = _recorded_run(spec, node, made, record)

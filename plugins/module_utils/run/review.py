@@ -20,7 +20,7 @@ _KEYS = (
 _WORKER_OF_0_3 = "45a4b7e29b19"
 
 
-def seal(root: Root, request: NodeSpec) -> str:
+def fingerprint(root: Root, request: NodeSpec) -> str:
     """Return a mark of all that the node is asked for, hidden values included. Only the node can test a guess at it.
 
     A rollback is asked for a run and for parts, whatever is left of them to take back.
@@ -31,8 +31,8 @@ def seal(root: Root, request: NodeSpec) -> str:
     return _signed(root, [parts, request.options.worker_revision, request.goes_back, reboots, *tasks])
 
 
-def seal_of_0_3(root: Root, request: NodeSpec) -> str:
-    """Return the seal that a plan of release 0.3.0 has for the same variables."""
+def fingerprint_of_0_3(root: Root, request: NodeSpec) -> str:
+    """Return the fingerprint that a plan of release 0.3.0 has for the same variables."""
     parts = {
         name: [getattr(spec, key) for key in stored_specs.KEYS_OF_0_3.get(name, ())]
         for name, spec in request.parts.items()

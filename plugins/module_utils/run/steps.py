@@ -14,7 +14,7 @@ from ..kubelet import layout
 from ..kubelet.view import Kubelet
 from ..nfd.labels.collector import collect
 from ..nfd.worker.config import config_file
-from ..proof import etcd, standing
+from ..proof import etcd, node_status
 from ..resources.kubelet_fields import DROP_IN
 from . import facts, hooks, maintenance_note, planner, recording, review, rollback, secrecy, settings, verdict
 from .answer import Answer
@@ -27,11 +27,11 @@ from .rollback import Rollback
 
 
 def plan(
-    request: NodeSpec, machine: Machine, tells_standing: bool = False, needs_lease: bool = False
+    request: NodeSpec, machine: Machine, tells_status: bool = False, needs_lease: bool = False
 ) -> tuple[Answer, Kubelet | None]:
     """Plan the node's change, and return the answer along with what was seen of the kubelet.
 
-    A node whose change goes in batches always tells its standing, and so does one that owes a verdict. With
+    A node whose change goes in batches always tells its status, and so does one that owes a verdict. With
     `needs_lease`, so does one with any change, since its Node shows which cluster is to have the Lease.
     """
     root = machine.root
@@ -66,20 +66,20 @@ def plan(
         altered={} if request.goes_back else settings.altered(spec, root, [*touched, *on_controller]),
         has_no_need_to_reboot=Reason.ASKED in reasons,
         owes_reboot=Reason.OWED in reasons,
-        verifies_boot=bool(node.arrival),
+        verifies_boot=bool(node.unproven_boot),
         is_in_maintenance=bool(request.tasks) and maintenance_note.is_open(root),
         finished_runs=history.finished_runs(root) if request.tasks else (),
-        seal=review.seal(root, request._replace(goes_back=spec.goes_back)),
-        seal_of_0_3=review.seal_of_0_3(root, request),
+        fingerprint=review.fingerprint(root, request._replace(goes_back=spec.goes_back)),
+        fingerprint_of_0_3=review.fingerprint_of_0_3(root, request),
         digest=review.digest(root, made.plan),
     )
     # The controller's half may yet make it one that goes in batches.
     may_go_in_batches = answer.disruption.needs_batches or (
         spec.parts.get("node_admin") and any(spec.parts["node_admin"])
     )
-    if tells_standing or may_go_in_batches or owed or (needs_lease and answer.changed):
-        now = standing.of_kubelet(node.kubelet, owed.ready_pods if owed else ())
-        answer = answer._replace(standing=now._replace(ready_pods=()))
+    if tells_status or may_go_in_batches or owed or (needs_lease and answer.changed):
+        now = node_status.of_kubelet(node.kubelet, owed.ready_pods if owed else ())
+        answer = answer._replace(status=now._replace(ready_pods=()))
     return answer.followed_by(Answer(warnings=back.warnings).without(root.secrets)), node.kubelet
 
 
@@ -87,7 +87,7 @@ def change(
     request: NodeSpec,
     machine: Machine,
     supplies: Mapping[str, str],
-    most: Disruption,
+    max_disruption: Disruption,
     approved: str = "",
     has_rebooted: bool = False,
 ) -> Answer:
@@ -99,7 +99,7 @@ def change(
         spec, supplies = back.spec, {DROP_IN: back.drop_in, **supplies}
     boot = proc.boot_id(machine.root)
     try:
-        made = converge(spec, machine, supplies, most, approved, has_rebooted)
+        made = converge(spec, machine, supplies, max_disruption, approved, has_rebooted)
     except ProvisionError as error:
         if request.goes_back:
             error.args = (f"{error}\n{rollback.about_earlier_values(spec)}",)

@@ -19,8 +19,8 @@ STORE = Store("verdict.json", format=1, mode=0o600)
 class Owed(NamedTuple):
     run_id: str
     """The run that has made the change."""
-    seal: str
-    """That of the request which is being judged. A rollback keeps the seal of the change that it takes back."""
+    fingerprint: str
+    """That of the request which is being judged. A rollback keeps the fingerprint of the change that it takes back."""
     was_well: bool
     ready_pods: Sequence[str] = ()
     """The uids of the pods that were ready before the change."""
@@ -40,12 +40,12 @@ class Owed(NamedTuple):
         if not self.takes_back:
             return note
         kept = self if self.was_well else earlier
-        return note._replace(seal=earlier.seal, was_well=kept.was_well, ready_pods=kept.ready_pods)
+        return note._replace(fingerprint=earlier.fingerprint, was_well=kept.was_well, ready_pods=kept.ready_pods)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "run": self.run_id,
-            "seal": self.seal,
+            "fingerprint": self.fingerprint,
             "was_well": self.was_well,
             "ready_pods": self.ready_pods,
             "takes_back": self.takes_back,
@@ -57,7 +57,7 @@ class Owed(NamedTuple):
     def from_json(cls, stored: Mapping[str, Any]) -> Owed:
         return cls(
             run_id=str(stored["run"]),
-            seal=str(stored["seal"]),
+            fingerprint=str(stored["fingerprint"]),
             was_well=bool(stored["was_well"]),
             ready_pods=list(map(str, stored["ready_pods"])),
             takes_back=str(stored["takes_back"]),

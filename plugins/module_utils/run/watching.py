@@ -8,35 +8,35 @@ from typing import Callable, Collection, NamedTuple
 from ..engine import history
 from ..host.errors import ProvisionError
 from ..host.root import Root
-from ..proof.standing import Standing
+from ..proof.node_status import NodeStatus
 from . import verdict
 from .answer import Answer
 from .verdict import Owed
 
-Look = Callable[[float, Collection[str]], Standing]
+Look = Callable[[float, Collection[str]], NodeStatus]
 """Gets the seconds for which to wait for the node to be well, and the uids of the pods that have to be ready."""
 
 
-class Watch(NamedTuple):
+class HealthWatch(NamedTuple):
     run_id: str
-    seal: str
+    fingerprint: str
     takes_back: str
     seconds: float
     is_last_check: bool
     """False if a soak or a gate is still to come."""
-    before: Standing | None = None
-    """How the node stood before the change, if the change goes on after a reboot or the user's tasks."""
+    before: NodeStatus | None = None
+    """The node's status before the change, if the change goes on after a reboot or the user's tasks."""
 
 
-def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: Watch) -> Answer:
+def change(root: Root, make_change: Callable[[], Answer], look: Look, watch: HealthWatch) -> Answer:
     """Make the change, and wait until a node that was well is so again."""
     before = watch.before or look(0, ())._replace(labels={})
     earlier = verdict.load(root)
-    owed = Owed(watch.run_id, watch.seal, before.is_well, before.ready_pods, watch.takes_back).after(earlier)
+    owed = Owed(watch.run_id, watch.fingerprint, before.is_well, before.ready_pods, watch.takes_back).after(earlier)
     entries = history.load(root)
     verdict.save(root, owed)
     try:
-        answer = make_change()._replace(standing=before)
+        answer = make_change()._replace(status=before)
     except ProvisionError:
         newest = history.load(root)[-1:]
         is_as_it_was = newest == entries[-1:] or [each["outcome"] for each in newest] == [history.UNDONE]

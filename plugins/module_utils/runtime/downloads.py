@@ -24,7 +24,7 @@ _FOR_TRANSFER = {
 
 class Limit(NamedTuple):
     key: Key
-    most: int
+    maximum: int
     """0 is no limit."""
     is_shared: bool
     """From 2.1 on it holds for the whole node. Before, each image has it for its own layers."""
@@ -44,7 +44,7 @@ def settings_for(values: Dump, pulls: int) -> dict[Key, int]:
     """Return the limits among these `values` that must be raised for this many pulls at once."""
     limit = limit_of(values)
     needed = min(pulls * LAYERS_OF_AN_IMAGE, _MOST)
-    settings = {limit.key: needed} if limit.is_shared and 0 < limit.most < needed else {}
+    settings = {limit.key: needed} if limit.is_shared and 0 < limit.maximum < needed else {}
     unpacks = (*TRANSFER, "max_concurrent_unpacks")
     # Up to 1, each pull unpacks its layers in turn, with no limit for the node. Above, it is one for the node.
     if uses_transfer(values) and 1 < int(values.get(unpacks, 0)) < min(pulls, _MOST):

@@ -152,9 +152,9 @@ def _texts_of_headers(block: bytes) -> Iterator[str]:
     rest = iter(block)
 
     def number(first: int, bits: int) -> int:
-        most = (1 << bits) - 1
-        value, shift = first & most, 0
-        is_continued = value == most
+        maximum = (1 << bits) - 1
+        value, shift = first & maximum, 0
+        is_continued = value == maximum
         while is_continued:
             byte = next(rest, 0)
             value, shift, is_continued = value + ((byte & 127) << shift), shift + 7, byte > 127

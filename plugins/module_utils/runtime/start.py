@@ -19,7 +19,7 @@ from ..host.errors import ProvisionError
 from ..host.files import put
 from ..host.root import STATE_DIR, Root
 from ..host.units import HEADER, UNIT_DIR, Service, read_service
-from . import dumped, last_good, rehearsal, tables, wishes
+from . import dumped, fragments, last_good, rehearsal, tables
 from .dumped import Dump
 from .settings import config_file, dump
 
@@ -82,10 +82,10 @@ class _Start:
     def merged(self) -> str:
         """Return the installer's config with our settings."""
         self._theirs = self._dump(config_file(self._command))
-        recorded = wishes.STORE.load(self._root.path(STATE_DIR), wishes.parse)
+        recorded = fragments.STORE.load(self._root.path(STATE_DIR), fragments.parse)
         if recorded is None:
-            raise ProvisionError(f"{STATE_DIR}/{wishes.STORE.name} is missing or damaged.")
-        values = wishes.applied(self._theirs, recorded.values(), self._command)
+            raise ProvisionError(f"{STATE_DIR}/{fragments.STORE.name} is missing or damaged.")
+        values = fragments.applied(self._theirs, recorded.values(), self._command)
         return config_text(values, last_good.origin(self._root, self._run, self._command, self._theirs))
 
     def on(self, text: str) -> None:

@@ -6,7 +6,7 @@ import shlex
 from functools import cached_property, partial
 from typing import Any, Collection, Sequence
 
-from ..engine.actions import Action, Command, command, in_stage, reverting, write, write_unit
+from ..engine.actions import Action, Command, command, in_stage, reverting, unlisted, write, write_unit
 from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host import boot_units, proc
@@ -160,4 +160,4 @@ def _turning_on(swap: SwapArea) -> Command:
 
 
 def _unnamed(actions: list[Action]) -> list[Action]:
-    return [action._replace(change=None, text_diff=None) for action in actions]
+    return unlisted(actions)

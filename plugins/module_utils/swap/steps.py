@@ -90,7 +90,7 @@ class _Steps:
         old = device.marked(self._root, path)
         if old and old.place == swap.place:
             return []
-        # The way back finds the device by its new UUID. Its own name may be another disk's after a reboot.
+        # The undo finds the device by its new UUID. Its own name may be another disk's after a reboot.
         back = area.formatting(old, swap.store) if old else _wiping(swap.store)
         undo = [_SETTLE, command(*back, may_fail=True), _SETTLE]
         change = Change(path, old.label if old else "no signature", swap.label)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Sequence
 
-from ..engine.actions import Action, Command, command, in_stage, reverting, write
+from ..engine.actions import Action, Command, command, in_stage, reverting, unlisted, write
 from ..engine.stages import Stage
 from ..host import conf_folders
 from ..host.commands import Runner
@@ -34,4 +34,4 @@ def actions(root: Root, run: Runner, lines: Sequence[str]) -> list[Action]:
         return covering.actions(root, run, FILE, text, lasting)
     for_now = write(root, LIVE_FILE, text)
     removing = in_stage(Stage.BOOT_FILES, write(root.after({LIVE_FILE: text}), LIVE_FILE, None))
-    return [*(each._replace(change=None, text_diff=None) for each in (*for_now, *removing)), *lasting]
+    return [*unlisted([*for_now, *removing]), *lasting]

@@ -169,13 +169,13 @@ def setting(root: Root, name: str, value: str) -> list[Action]:
     actions = set_kernel_value(root, name, path_of(name), value, are_same=partial(are_same, name))
     if is_one_way(root, name, value):
         return in_stage(Stage.ONE_WAY, actions)
-    back = _way_back(root, name)
+    back = _value_to_restore(root, name)
     if back:
         actions = [action._replace(undo=[writing(root.path(path_of(back.name)), back.value)]) for action in actions]
     return in_stage(Stage.SYSCTLS, actions)
 
 
-def _way_back(root: Root, name: str) -> Setting | None:
+def _value_to_restore(root: Root, name: str) -> Setting | None:
     value = current(root, name)
     if value == "0" and name in _COUNTERPARTS:
         return Setting(_COUNTERPARTS[name], current(root, _COUNTERPARTS[name]) or "0")
@@ -207,4 +207,6 @@ def _original(root: Root, name: str, notes: Mapping[str, Setting | None]) -> Set
         return notes[name]
     if is_pattern(name):
         return Setting(name, sysctl_patterns.note(root, name))
-    return next(filter(None, (_notes(root, file).get(name) for file in our_files(root))), None) or _way_back(root, name)
+    return next(filter(None, (_notes(root, file).get(name) for file in our_files(root))), None) or _value_to_restore(
+        root, name
+    )

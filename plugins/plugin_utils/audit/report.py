@@ -66,7 +66,11 @@ def page(report: dict[str, Any]) -> str:
     environment.filters["with_code"] = _with_code
     groups = grouped(report["findings"])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return environment.from_string(template).render(**report, groups=groups, script=script, digest=digest)
+    notes: dict[str, list[str]] = {}
+    for node in report["nodes"]:
+        for note in node.get("notes", ()):
+            notes.setdefault(note, []).append(node["host"])
+    return environment.from_string(template).render(**report, groups=groups, notes=notes, script=script, digest=digest)
 
 
 class Group(NamedTuple):

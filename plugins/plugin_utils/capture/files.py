@@ -10,12 +10,12 @@ from ...module_utils.capture.item import Item
 from ...module_utils.host.errors import ProvisionError, some
 from ...module_utils.host.files import put
 from ..inputs.argument_specs import VARIABLES
+from ..inputs.unread_files import ENDINGS
 from . import text
 from .placing import Place
 from .text import VaultVariables
 
 _HEADER = "# Written by kubenode.provision.capture, as a start. It is yours to edit.\n\n"
-_ENDINGS = ("", ".yml", ".yaml", ".json")
 
 
 def texts(
@@ -74,4 +74,4 @@ def write(files: Mapping[Path, str]) -> None:
 def _namesakes(path: Path, folder: Path) -> list[Path]:
     """Return the other files for the same group or host. Ansible reads only one of them."""
     stem = path.with_suffix("") if path.parent.parent == folder else path.parent
-    return [Path(f"{stem}{ending}") for ending in _ENDINGS]
+    return [Path(f"{stem}{ending}") for ending in ENDINGS]

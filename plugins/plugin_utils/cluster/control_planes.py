@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...module_utils.api.client import Client
 from ...module_utils.api.node import NODES, NodeApi
-from ...module_utils.proof import standing
+from ...module_utils.proof import node_status
 
 _ROLES = ("control-plane", "etcd")
 
@@ -15,6 +15,6 @@ def faults(client: Client, but: str) -> Iterator[str]:
     """Say what is wrong with each control plane that is not well, except the one named `but`."""
     lists = [client.request("GET", f"{NODES}?labelSelector=node-role.kubernetes.io%2F{role}") for role in _ROLES]
     for name in sorted({node["metadata"]["name"] for each in lists for node in each["items"]} - {but}):
-        fault = standing.of_node(NodeApi(client.kubeconfig, name)).fault
+        fault = node_status.of_node(NodeApi(client.kubeconfig, name)).fault
         if fault:
             yield f"{name}: {fault}"

@@ -18,7 +18,7 @@ from ...module_utils.labelling.overrides import ADMINS_MANAGER
 from ...module_utils.nfd.labels import names
 from ...module_utils.parts.node_admin import Claims, Spec
 from ...module_utils.run.answer import Answer
-from .admin_record import ANNOTATION, Record
+from .admin_record import ANNOTATION, AdminRecord
 from .objects import Objects, wait_for
 
 _ATTEMPTS = 5
@@ -41,14 +41,14 @@ _NO_ADOPTION = Adoption()
 
 def converge(
     connect: Callable[[], Objects],
-    wishes: Spec,
+    spec: Spec,
     claims: Claims,
     wait: float | None,
     adoption: Adoption = _NO_ADOPTION,
 ) -> Answer:
     """Set the Node's labels and taints. `wait` is the seconds that evicted pods have to end, or None to only plan."""
-    may_have_to_remove = claims.is_sealed or (wishes.is_absent and claims.fault)
-    if not (wishes.labels or wishes.taints or claims.rule_taints or may_have_to_remove):
+    may_have_to_remove = claims.has_digest_label or (spec.is_absent and claims.fault)
+    if not (spec.labels or spec.taints or claims.rule_taints or may_have_to_remove):
         return Answer()
     objects = connect()
     if claims.fault and not claims.node_uid:
@@ -61,7 +61,7 @@ def converge(
     path = f"{NODES}/{quote(claims.node_name, safe='')}"
     for dummy in range(_ATTEMPTS):
         node = objects.node(claims.node_name, claims.node_uid)
-        edit = _Edit(node, wishes, claims, adoption)
+        edit = _Edit(node, spec, claims, adoption)
         if not edit.changes:
             return Answer()
         doomed = _evicted(objects, node, edit.new_taints)
@@ -86,39 +86,39 @@ def converge(
     raise ProvisionError(f"The Node {claims.node_name} keeps changing. Run again.")
 
 
-def _undo(before: Record, claims: Claims, adopted: Record) -> dict[str, object]:
+def _undo(before: AdminRecord, claims: Claims, adopted: AdminRecord) -> dict[str, object]:
     """Return the spec and the claims that give the Node the labels and taints that it had."""
     own = [taint.text() for slot, taint in before.taints.items() if slot not in before.of_rules]
     of_rules = [before.taints[slot].text() for slot in before.of_rules]
     spec = Spec(before.labels, own, rule_taints=True)
     return {
         "spec": spec._asdict(),
-        "claims": claims._replace(is_sealed=True, rule_taints=of_rules, knows_taints=True)._asdict(),
+        "claims": claims._replace(has_digest_label=True, rule_taints=of_rules, knows_taints=True)._asdict(),
         "adoption": Adoption(False, adopted.labels, [taint.text() for taint in adopted.taints.values()])._asdict(),
     }
 
 
 class _Edit:
-    def __init__(self, node: dict[str, Any], wishes: Spec, claims: Claims, adoption: Adoption) -> None:
+    def __init__(self, node: dict[str, Any], spec: Spec, claims: Claims, adoption: Adoption) -> None:
         metadata = node["metadata"]
-        found = Record.on(metadata)
-        self.before = before = found or Record()
+        found = AdminRecord.on(metadata)
+        self.before = before = found or AdminRecord()
         self.warnings = [] if found else [_TAMPERED]
         listed = node["spec"].get("taints") or []
         present = {taint.slot: taint for taint in map(Taint.from_json, listed)}
         present_labels = metadata.get("labels") or {}
-        of_rules = _of_rules(wishes, claims, before)
-        listed_by_user = {taint.slot: taint for taint in map(Taint.from_text, wishes.taints)}
+        of_rules = _of_rules(spec, claims, before)
+        listed_by_user = {taint.slot: taint for taint in map(Taint.from_text, spec.taints)}
         wanted_taints = {**of_rules, **listed_by_user}
         # A rule's taint is only the node's word, so it never takes another's over.
-        self.adopted = adopted = Record(
-            _of_others(present_labels, before.labels, wishes.labels) if adoption.is_allowed else {},
+        self.adopted = adopted = AdminRecord(
+            _of_others(present_labels, before.labels, spec.labels) if adoption.is_allowed else {},
             _of_others(present, before.taints, listed_by_user) if adoption.is_allowed else {},
         )
         """What this edit takes over, with the values that others gave it."""
         refusals = Refusals()
         our_labels, labels = _settle(
-            "label", present_labels, {**before.labels, **adopted.labels}, wishes.labels, refusals
+            "label", present_labels, {**before.labels, **adopted.labels}, spec.labels, refusals
         )
         our_taints, taints = _settle("taint", present, {**before.taints, **adopted.taints}, wanted_taints, refusals)
         refusals.raise_any()
@@ -126,7 +126,7 @@ class _Edit:
         taints = _giving_back(
             taints, present, {each.slot: each for each in map(Taint.from_text, adoption.given_back_taints)}
         )
-        after = Record(our_labels, our_taints, frozenset(our_taints.keys() - listed_by_user.keys()))
+        after = AdminRecord(our_labels, our_taints, frozenset(our_taints.keys() - listed_by_user.keys()))
         self.new_taints = [taint for taint in taints.values() if taint]
         self.can_disturb = bool(self.new_taints or labels.keys() & present_labels.keys())
         self.changes = [
@@ -148,13 +148,13 @@ class _Edit:
             self.patch["spec"] = {"taints": staying + [taint._asdict() for taint in self.new_taints]}
 
 
-def _of_rules(wishes: Spec, claims: Claims, before: Record) -> dict[str, Taint]:
+def _of_rules(spec: Spec, claims: Claims, before: AdminRecord) -> dict[str, Taint]:
     """Return the taints that the node's rules ask for, by slot, without those that a rule may not set.
 
     They are only the node's word, so they are checked here too. While the node does not know its taints, the earlier
     ones stay.
     """
-    if not wishes.rule_taints:
+    if not spec.rule_taints:
         return {}
     kept = {} if claims.knows_taints else {slot: before.taints[slot] for slot in before.of_rules}
     claimed = map(Taint.from_text, claims.rule_taints)

@@ -60,7 +60,7 @@ def unknown_fields(settings: Config) -> list[str]:
 
     Only the node can refuse these, since a newer kubelet may know them.
     """
-    return fields.Review(settings).unknown
+    return fields.FieldReview(settings).unknown
 
 
 def _extra_fields(variables: Variables) -> Config:
@@ -73,7 +73,7 @@ def _extra_fields(variables: Variables) -> Config:
             )
         elif field not in ("apiVersion", "kind"):
             given[field] = value
-    review = fields.Review(given)
+    review = fields.FieldReview(given)
     variables.problems += review.wrong
     behavior = value_at(review.settings, ("memorySwap", "swapBehavior"))
     with variables.checking():

@@ -12,7 +12,7 @@ from ...module_utils.checks import fields
 from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.kubelet import config, schema
 from ...module_utils.kubespray import containerd, table, versions
-from ...module_utils.kubespray.containerd_table import COMPARED, Compared, Kind
+from ...module_utils.kubespray.containerd_table import COMPARED, Compared, ValueKind
 from ...module_utils.kubespray.inventory import Inventory, field_of
 from ...module_utils.kubespray.table import Applied, Form, Left, Shows
 from ...module_utils.runtime import tables
@@ -79,7 +79,7 @@ def _checked(row: Applied, given: object) -> Any:
     value = _converted(row, given)
     if value in (None, {}):
         return None
-    review = fields.Review(field_of(row, value), row.name)
+    review = fields.FieldReview(field_of(row, value), row.name)
     if review.wrong:
         raise ProvisionError(" ".join(review.wrong))
     return config.value_at(review.settings, row.path)
@@ -164,7 +164,7 @@ def _for_containerd(row: Compared, variables: Variables) -> list[Any]:
     given = variables.raw(row.name)
     if given in (None, [], {}) or any(variables.raw(other) is not None for other in row.unless):
         return []
-    if row.kind is Kind.LOGINS:
+    if row.kind is ValueKind.LOGINS:
         return sorted(_registries_in(given) - _registries_with_our_login(variables))
     ours = _our_settings(variables)
     wanted = []
@@ -177,20 +177,20 @@ def _for_containerd(row: Compared, variables: Variables) -> list[Any]:
 
 
 def _settings_in(row: Compared, given: object) -> dict[Key, object]:
-    if row.kind is Kind.HANDLERS:
+    if row.kind is ValueKind.HANDLERS:
         settings: dict[Key, object] = {}
         for handler in (each for each in _mappings_in(given) if each.get("name")):
             own_table = (*row.key, str(handler["name"]))
             settings[(*own_table, "runtime_type")] = handler.get("type")
             settings.update(_below((*own_table, "options"), handler.get("options")))
         return settings
-    if row.kind is Kind.TABLE:
+    if row.kind is ValueKind.TABLE:
         return _below(row.key, given)
-    if row.kind is Kind.SWITCH:
+    if row.kind is ValueKind.SWITCH:
         return {row.key: _switch(row.name, given)}
-    if row.kind is Kind.OPPOSITE_SWITCH:
+    if row.kind is ValueKind.OPPOSITE_SWITCH:
         return {row.key: not _switch(row.name, given)}
-    if row.kind is Kind.ONLY_IF_TRUE:
+    if row.kind is ValueKind.ONLY_IF_TRUE:
         return {row.key: True} if _switch(row.name, given) else {}
     return {row.key: given}
 

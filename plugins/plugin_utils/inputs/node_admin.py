@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils.api.taints import Taint
 from ...module_utils.host.errors import ProvisionError, quoted
 from ...module_utils.nfd.labels import names
-from ...module_utils.parts.node_admin import SEAL
+from ...module_utils.parts.node_admin import DIGEST_LABEL
 from .variables import Variables
 
 # The control plane sets and removes these taints as a node's state changes.
@@ -40,7 +40,11 @@ def _label_value(name: str, value: object) -> str:
     if not isinstance(value, (str, int, datetime.date, type(None))):
         raise ProvisionError(f"{name} is {quoted(value)}, which is not text. Quote it.")
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    fault = f"{SEAL} is the role's own. Remove it." if name == SEAL else names.syntax_problem("label", name, text)
+    fault = (
+        f"{DIGEST_LABEL} is the role's own. Remove it."
+        if name == DIGEST_LABEL
+        else names.syntax_problem("label", name, text)
+    )
     if fault:
         raise ProvisionError(fault)
     return text

@@ -12,7 +12,7 @@ from .variables import Variables
 _ADDED, _REMOVED = "node_boot_kernel_args", "node_boot_removed_kernel_args"
 # A shell, GRUB's scripts and the kernel each read such a word as it is.
 _PLAIN_WORD = re.compile(r"\w[\w.-]*(=[\w.,:=+/@%^!-]*)?", re.ASCII)
-_NO_WAY_BACK = ("init", "rdinit", trial.MARK, *map(arguments.name_of, trial.TO_COME_BACK))
+_OF_THE_TRIAL = ("init", "rdinit", trial.MARK, *map(arguments.name_of, trial.TO_COME_BACK))
 _OF_THE_ROOT = ("BOOT_IMAGE", "initrd", "root", "rootflags", "ro", "rw")
 
 
@@ -23,12 +23,12 @@ def spec(variables: Variables) -> dict[str, Any]:
     added, removed = _words(variables, _ADDED), _words(variables, _REMOVED)
     if len(variables.problems) > earlier:
         return {}
-    for word in (word for word in added if arguments.name_of(word) in _NO_WAY_BACK and word not in trial.TO_COME_BACK):
+    for word in (word for word in added if arguments.name_of(word) in _OF_THE_TRIAL and word not in trial.TO_COME_BACK):
         variables.problems.append(f"{_ADDED} has {word}, with which a failed trial would not end. Remove it.")
     for word in removed:
         if arguments.name_of(word) in _OF_THE_ROOT:
             variables.problems.append(f"{_REMOVED} has {word}, which the boot loader has to give. Remove it.")
-        elif arguments.name_of(word) in _NO_WAY_BACK:
+        elif arguments.name_of(word) in _OF_THE_TRIAL:
             variables.problems.append(f"{_REMOVED} has {word}, which a trial boot has to set itself. Remove it.")
         elif word in added:
             variables.problems.append(f"{_ADDED} and {_REMOVED} both have {word}. Remove it from one.")

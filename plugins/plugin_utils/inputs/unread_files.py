@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleError
 
-from . import origins
+from ..ansible_private import origins
 
-_ENDINGS = ("", ".yml", ".yaml", ".json")
+ENDINGS = ("", ".yml", ".yaml", ".json")
+"""Those of the files that Ansible reads."""
 _OF_ALL_NODES = ("all", "k8s_cluster")
 
 
@@ -56,7 +57,7 @@ def _variables_in(path: str, loader: Any) -> Mapping[str, Any]:
 def _unread_in(folder: Path, kind: str, names: Collection[str], loader: Any) -> Iterator[tuple[Path, str]]:
     for entry in _without_backups(folder):
         if entry.name in names:
-            misnamed = (each for each in _without_backups(entry) if each.is_file() and each.suffix not in _ENDINGS)
+            misnamed = (each for each in _without_backups(entry) if each.is_file() and each.suffix not in ENDINGS)
             yield from ((each, "Ansible passes over for its ending") for each in misnamed)
         elif entry.stem not in names:
             yield entry, f"matches no {kind} of the inventory"
@@ -71,7 +72,7 @@ def _without_backups(folder: Path) -> list[Path]:
 
 def _is_backup(name: str, others: Collection[str]) -> bool:
     """Return whether a name is that of another file with something after it, as in all.yml.bak."""
-    beginnings = (name[:length] for length in range(len(name)) if name[:length].endswith(_ENDINGS[1:]))
+    beginnings = (name[:length] for length in range(len(name)) if name[:length].endswith(ENDINGS[1:]))
     return name.endswith(("~", ".bak", ".orig", ".old", ".disabled", ".example", ".sample")) or any(
         each in others for each in beginnings
     )

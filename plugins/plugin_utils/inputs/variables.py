@@ -70,10 +70,10 @@ class Variables:
         """
         return name in self._refused
 
-    def number(self, name: str, least: int, most: int) -> int | None:
+    def number(self, name: str, least: int, maximum: int) -> int | None:
         value: int | None = self[name]
-        if value is not None and (isinstance(value, bool) or not least <= value <= most):
-            self._refuse(name, f"{name} is {quoted(value)}. Give a whole number from {least} to {most}.")
+        if value is not None and (isinstance(value, bool) or not least <= value <= maximum):
+            self._refuse(name, f"{name} is {quoted(value)}. Give a whole number from {least} to {maximum}.")
         return value
 
     def path(self, name: str) -> str | None:

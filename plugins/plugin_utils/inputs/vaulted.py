@@ -11,7 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ...module_utils.host.secrets import Secrets
-from . import origins
+from ..ansible_private import origins
 from .argument_specs import VARIABLES
 
 # These are Ansible's own, and grow with the inventory.

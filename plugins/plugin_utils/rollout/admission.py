@@ -72,7 +72,7 @@ def check_batch_by(name: str, plans: Mapping[str, HostPlan]) -> None:
 
     A misspelt name would put all zones in one batch.
     """
-    workers = [plan for plan in plans.values() if plan.goes_in_batches and plan.answer.standing.name]
+    workers = [plan for plan in plans.values() if plan.goes_in_batches and plan.answer.status.name]
     if name != DEFAULT_BATCH_BY and len(workers) > 1 and not any(plan.safeguards.zone for plan in plans.values()):
         raise ProvisionError(f"kubenode_batch_by is {name}, which no node has as a variable or a label. Fix the name.")
 
@@ -87,8 +87,8 @@ def _note_the_down(run: Run, plans: Mapping[str, HostPlan], terms: Terms) -> Non
     for host in set(run.scope.get().nodes) - plans.keys() - troubles.keys():
         run.note_trouble(host, Trouble(Kind.DROPPED_OUT, "Ansible runs no further task for it."))
     for host, plan in plans.items() if terms.playbook is not Playbook.ROLLBACK else ():
-        owed, fault = plan.answer.owed, plan.answer.standing.fault
-        if fault and owed and owed.was_well and owed.takes_back and owed.seal == plan.answer.seal:
+        owed, fault = plan.answer.owed, plan.answer.status.fault
+        if fault and owed and owed.was_well and owed.takes_back and owed.fingerprint == plan.answer.fingerprint:
             reason = f"{fault} It has not recovered from the run {owed.takes_back}, whose change it would get again."
             run.note_trouble(host, Trouble(Kind.STILL_UNWELL, reason))
         elif fault and terms.max_down is not None and not (host in control_planes or plan.answer.is_in_maintenance):
@@ -118,7 +118,7 @@ def _choose_run(run: Run, named: str) -> list[str]:
         else:
             # Only an earlier rollback of this very run has a verdict that is ours to finish.
             owed = answer.owed if answer.owed and answer.owed.takes_back == run_id else None
-            kept = plan._replace(answer=answer._replace(owed=owed if answer.standing.is_well else None))
+            kept = plan._replace(answer=answer._replace(owed=owed if answer.status.is_well else None))
         run.hosts[host] = Host(kept._replace(takes_back=run_id))
         if host in knowing and answer.refusal:
             run.note_trouble(host, Trouble(Kind.REFUSED, answer.refusal))
@@ -168,9 +168,12 @@ def _resume_reboots(run: Run) -> None:
     plans = run.plans()
     stopped = _unfinished_run(plans, Playbook.REBOOT)
     answers = [plan.answer for plan in plans.values()]
-    if any(each.owes_reboot or each.verifies_boot or (each.owed and each.owed.seal == each.seal) for each in answers):
+    if any(
+        each.owes_reboot or each.verifies_boot or (each.owed and each.owed.fingerprint == each.fingerprint)
+        for each in answers
+    ):
         for host, plan in plans.items():
-            if plan.answer.has_no_need_to_reboot and (not stopped or host in stopped.seals):
+            if plan.answer.has_no_need_to_reboot and (not stopped or host in stopped.fingerprints):
                 rebooted = plan.with_nothing_to_do()
                 run.hosts[host] = Host(rebooted._replace(answer=rebooted.answer._replace(owed=plan.answer.owed)))
 
@@ -182,8 +185,8 @@ def _unfinished_maintenance(run: Run) -> str:
     stopped = of_lock or _unfinished_run(plans, Playbook.MAINTAIN)
     if not stopped or stopped.playbook != Playbook.MAINTAIN.value:
         return ""
-    answers = {host: plan.answer for host, plan in plans.items() if plan.runs_tasks and stopped.seals.get(host)}
-    is_same = all(each.seal == stopped.seals[host] for host, each in answers.items())
+    answers = {host: plan.answer for host, plan in plans.items() if plan.runs_tasks and stopped.fingerprints.get(host)}
+    is_same = all(each.fingerprint == stopped.fingerprints[host] for host, each in answers.items())
     has_work_left = any(each.owed or stopped.run_id not in each.finished_runs for each in answers.values())
     return stopped.run_id if is_same and has_work_left else ""
 

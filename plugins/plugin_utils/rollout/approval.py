@@ -19,7 +19,7 @@ class Approved(NamedTuple):
 
     changes: Sequence[Change]
     labels_lost: Mapping[str, str]
-    seal: str
+    fingerprint: str
     safeguards: Safeguards | None = None
     """A plan of release 0.3.0 has none."""
 
@@ -54,12 +54,12 @@ def differences(approval: Approval, plans: Mapping[str, HostPlan], down: int, ma
 def of_change(approved: Approved | None, plan: HostPlan) -> str:
     """Return how a node's change differs. One that has nothing left to do for the same request has made its change."""
     answer = plan.answer
-    approved = approved or Approved([], {}, answer.seal, plan.safeguards)
+    approved = approved or Approved([], {}, answer.fingerprint, plan.safeguards)
     wanted, planned = list(approved.changes), list(answer.changes)
-    is_same_request = approved.seal == answer.seal
+    is_same_request = approved.fingerprint == answer.fingerprint
     if not approved.safeguards:
-        # That release has planned with its own worker, and sealed a rollback with what is gone once it is made.
-        is_same_request = bool(plan.takes_back) or approved.seal == answer.seal_of_0_3
+        # That release has planned with its own worker, and signed a rollback with what is gone once it is made.
+        is_same_request = bool(plan.takes_back) or approved.fingerprint == answer.fingerprint_of_0_3
         of_worker = {each.what for each in planned if each.basis is Basis.RELEASE}
         wanted, planned = ([each for each in lines if each.what not in of_worker] for lines in (wanted, planned))
     if not (wanted or planned) or (is_same_request and not planned):
@@ -114,9 +114,9 @@ def _in_larger_batches(approval: Approval, plans: Mapping[str, HostPlan], down: 
     for batch in schedule(plans, down).careful_batches():
         spans_zones = len({as_approved[host].safeguards.zone for host in batch}) > 1
         for host in batch:
-            most = sizes[host] if had else max(approval.largest_batch, 1)
-            if len(batch) > most:
-                found[host] = f"its batch would have {len(batch)} hosts, and was approved for at most {most}"
+            maximum = sizes[host] if had else max(approval.largest_batch, 1)
+            if len(batch) > maximum:
+                found[host] = f"its batch would have {len(batch)} hosts, and was approved for at most {maximum}"
             elif spans_zones:
                 found[host] = "its batch would span values of kubenode_batch_by that the plan kept apart"
     return found

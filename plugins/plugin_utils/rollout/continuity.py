@@ -16,24 +16,27 @@ from .state import Host, Kind, Playbook, Run
 def begin(run: Run) -> None:
     """Give the run its id. One that asks each node that it changes for the same as an unfinished run keeps that id."""
     plans, inherited = run.plans(), run.inherited.get()
-    seals = {host: plan.answer.seal for host, plan in plans.items()}
+    fingerprints = {host: plan.answer.fingerprint for host, plan in plans.items()}
     changing = [host for host, plan in plans.items() if plan.answer.changed]
     known = [plan.answer.runs.newest for plan in plans.values()]
     # A run that has lost its very first node has left no note but that node's.
     unjudged = {host: plan.answer.owed for host, plan in plans.items() if plan.answer.owed}
     owed = [each.run_id for each in unjudged.values()]
-    is_same_as_owed = all(each.seal == seals[host] and not each.takes_back for host, each in unjudged.items())
+    is_same_as_owed = all(
+        each.fingerprint == fingerprints[host] and not each.takes_back for host, each in unjudged.items()
+    )
+    new_id = run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
     if run.agenda.get().playbook is Playbook.MAINTAIN:
-        run_id = run.agenda.get().resumed or run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
+        run_id = run.agenda.get().resumed or new_id
     elif inherited and changing and _finishes(inherited, plans, changing):
         run_id = inherited.run_id
     elif owed and (not changing or (is_same_as_owed and not inherited and not _is_overtaken(plans, max(owed)))):
         run_id = max(owed)
     else:
-        run_id = run_ids.new([*known, *owed, *([inherited.run_id] if inherited else [])])
-    earlier = inherited.seals if inherited and inherited.run_id == run_id else {}
+        run_id = new_id
+    earlier = inherited.fingerprints if inherited and inherited.run_id == run_id else {}
     run.id.set(run_id)
-    run.progress.set(Unfinished(run_id, {**seals, **earlier}, {}, run.agenda.get().playbook.value))
+    run.progress.set(Unfinished(run_id, {**fingerprints, **earlier}, {}, run.agenda.get().playbook.value))
 
 
 def recall(run: Run, remote: Remote) -> None:
@@ -67,11 +70,11 @@ def left_unfinished(run: Run) -> Unfinished | None:
         return inherited
     planned = run.hosts.hosts()
     if inherited.playbook == progress.playbook == Playbook.MAINTAIN.value:
-        # With no seals, the next `maintain` skips no host.
-        return inherited._replace(watched=watched, seals={}) if watched else None
+        # With no fingerprints, the next `maintain` skips no host.
+        return inherited._replace(watched=watched, fingerprints={}) if watched else None
     if inherited.playbook == Playbook.MAINTAIN.value:
         return inherited._replace(watched=watched)
-    has_hosts_left = inherited.run_id == progress.run_id and bool(inherited.seals.keys() - planned)
+    has_hosts_left = inherited.run_id == progress.run_id and bool(inherited.fingerprints.keys() - planned)
     return inherited._replace(watched=watched) if watched or has_hosts_left else None
 
 
@@ -79,11 +82,11 @@ def pods_that_were_ready(state: Host) -> Sequence[str]:
     owed = state.plan.answer.owed
     if owed and state.plan.finishes_verdict:
         return owed.ready_pods
-    return state.made.standing.ready_pods if state.made else ()
+    return state.made.status.ready_pods if state.made else ()
 
 
 def _finishes(unfinished: Unfinished, plans: Mapping[str, HostPlan], changing: Sequence[str]) -> bool:
-    is_same = all(unfinished.seals.get(host) == plans[host].answer.seal for host in changing)
+    is_same = all(unfinished.fingerprints.get(host) == plans[host].answer.fingerprint for host in changing)
     return is_same and not _is_overtaken(plans, unfinished.run_id)
 
 
@@ -107,7 +110,7 @@ def _still_inherited(run: Run) -> dict[str, Sequence[str] | None]:
         if state.plan.finishes_verdict:
             return True
         if is_rollback:
-            return bool(state.made and not state.made.standing.fault)
+            return bool(state.made and not state.made.status.fault)
         return run.found_well[host] or (state.plan.disrupts and state.has_changed)
 
     return {host: pods for host, pods in (inherited.watched if inherited else {}).items() if not is_settled(host)}

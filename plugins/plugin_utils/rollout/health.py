@@ -8,7 +8,7 @@ from ...module_utils.api.client import Client
 from ...module_utils.api.node import NodeApi
 from ...module_utils.host.errors import ProvisionError, some
 from ...module_utils.host.waiting import until_no_fault
-from ...module_utils.proof import standing
+from ...module_utils.proof import node_status
 from ..cluster import control_planes
 from ..cluster.lease import Lease
 from . import continuity, policy
@@ -32,13 +32,13 @@ class ThroughApiServer:
 
     def fault_of(self, node: str, were_ready: Collection[str], seconds: int) -> str:
         api = NodeApi(self._client.kubeconfig, node)
-        return until_no_fault(lambda: standing.of_node(api, were_ready).fault, seconds, _INTERVAL)
+        return until_no_fault(lambda: node_status.of_node(api, were_ready).fault, seconds, _INTERVAL)
 
     def fault_of_control_planes(self, but: str, seconds: int) -> str:
         return until_no_fault(lambda: some(control_planes.faults(self._client, but), " "), seconds, _INTERVAL)
 
 
-class Check:
+class HealthCheck:
     """One host's check before its change. Each visit is a task of its own, connected to the visited host."""
 
     def __init__(self, run: Run, remote: Remote, host: str) -> None:
@@ -84,7 +84,7 @@ class Check:
             return
         for other in policy.to_recheck(self._run, self._host):
             state = self._run.hosts[other]
-            name = (state.made.standing.name if state.made else "") or state.plan.answer.standing.name
+            name = (state.made.status.name if state.made else "") or state.plan.answer.status.name
             if fault := cluster.fault_of(name, continuity.pods_that_were_ready(state), self._seconds):
                 self._note(other, Kind.NO_LONGER_WELL, fault)
                 return

@@ -63,7 +63,12 @@ class HostPlan(NamedTuple):
         What only completes the earlier change, such as a hook that uncordons the node, comes first.
         """
         owed = self.answer.owed
-        return bool(owed and self.finishes_verdict and owed.seal != self.answer.seal and not self.goes_between_hooks)
+        return bool(
+            owed
+            and self.finishes_verdict
+            and owed.fingerprint != self.answer.fingerprint
+            and not self.goes_between_hooks
+        )
 
     @property
     def goes_in_batches(self) -> bool:
@@ -91,7 +96,7 @@ class HostPlan(NamedTuple):
         """
         return bool(self.hooks) or self.answer.owes_hook or self.runs_tasks
 
-    def most_disruption(self, hooks_are_set: bool) -> Disruption:
+    def max_disruption(self, hooks_are_set: bool) -> Disruption:
         """Return the most that the host's batch allows for. The node is planned again then, and may have changed."""
         planned = self.answer.disruption
         if not planned.needs_batches:
@@ -102,5 +107,5 @@ class HostPlan(NamedTuple):
 
     def with_nothing_to_do(self) -> HostPlan:
         known = self.answer
-        answer = Answer(is_control_plane=known.is_control_plane, standing=known.standing, runs=known.runs)
-        return self._replace(answer=answer._replace(seal=known.seal), hooks=(), runs_tasks=False)
+        answer = Answer(is_control_plane=known.is_control_plane, status=known.status, runs=known.runs)
+        return self._replace(answer=answer._replace(fingerprint=known.fingerprint), hooks=(), runs_tasks=False)

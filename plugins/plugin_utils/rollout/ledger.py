@@ -19,7 +19,7 @@ from ...module_utils.host.files import put
 T = TypeVar("T")
 
 
-class Entry(Generic[T]):
+class Value(Generic[T]):
     """One value. A task that reads it while another writes it sees it whole."""
 
     def __init__(self, path: Path, default: T) -> None:
@@ -60,11 +60,11 @@ class Table(Generic[T]):
         names = os.listdir(self._folder) if self._folder.is_dir() else []
         return [unquote(name[1:]) for name in sorted(names) if name.startswith("=")]
 
-    def _entry(self, host: str) -> Entry[T]:
-        return Entry(self._folder / f"={quote(host, safe='')}", self._default)
+    def _entry(self, host: str) -> Value[T]:
+        return Value(self._folder / f"={quote(host, safe='')}", self._default)
 
 
-class Claims:
+class WriteOnce:
     """Texts of which the first that is given for a name stays."""
 
     def __init__(self, folder: Path) -> None:

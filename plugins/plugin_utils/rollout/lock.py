@@ -80,8 +80,8 @@ def take(
     found, inherited = attempt.unfinished, run.inherited.get()
     if found and not (inherited and inherited.run_id >= found.run_id):
         watched = {each: pods for each, pods in found.watched.items() if each in known_hosts}
-        seals = {each: seal for each, seal in found.seals.items() if each in known_hosts}
-        run.inherited.set(found._replace(seals=seals, watched=watched))
+        fingerprints = {each: fingerprint for each, fingerprint in found.fingerprints.items() if each in known_hosts}
+        run.inherited.set(found._replace(fingerprints=fingerprints, watched=watched))
 
 
 def renew(run: Run, remote: Remote, host: str) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.playbook.role.include import RoleInclude
 
 from ...module_utils.host.errors import ProvisionError
+from ..ansible_private import playbook_objects
 from ..inputs.variables import plain
 from .task_files import TaskFiles, digest_of, reason_of
 
@@ -58,8 +58,7 @@ class MaintenanceTasks:
             if not re.fullmatch(r"[\w./~-]+", name):
                 continue
             try:
-                manager = self._play.get_variable_manager()
-                yield RoleInclude.load(name, self._play, variable_manager=manager, loader=self._loader).get_role_path()
+                yield playbook_objects.folder_of_role(name, self._play, self._loader)
             except AnsibleError:
                 raise ProvisionError(
                     f"{TASKS} needs the role {name}, which Ansible does not find. Give its path, or set roles_path."

@@ -140,7 +140,7 @@ def was_well(state: Host) -> bool:
     owed = state.plan.answer.owed
     if owed and state.plan.finishes_verdict:
         return owed.was_well
-    return state.plan.disrupts and (state.made or state.plan.answer).standing.is_well
+    return state.plan.disrupts and (state.made or state.plan.answer).status.is_well
 
 
 def troubles(run: Run) -> dict[str, Trouble]:
@@ -243,7 +243,10 @@ def _inherited(run: Run, host: str) -> list[str]:
 
     def is_exempt(each: str) -> bool:
         plan = run.hosts[each].plan
-        is_again = unfinished.run_id in plan.answer.runs.recorded and unfinished.seals.get(each) == plan.answer.seal
+        is_again = (
+            unfinished.run_id in plan.answer.runs.recorded
+            and unfinished.fingerprints.get(each) == plan.answer.fingerprint
+        )
         return plan.finishes_verdict or (plan.disrupts and (bool(plan.answer.owed) or not is_again))
 
     return [each for each in unfinished.watched if not is_exempt(each)]

@@ -40,7 +40,7 @@ class Remote(Protocol):
     def cluster(self) -> Cluster | None: ...
 
     def ask(self, step: str, **given: object) -> Mapping[str, Any]:
-        """Run a step of the module `_turn`."""
+        """Run a step of the module `_visit`."""
 
     def plan_host(self, takes_back: str, undo_on_controller: Mapping[str, Mapping[str, Any]]) -> HostPlan: ...
 

@@ -33,7 +33,7 @@ def schedule(plans: Mapping[str, HostPlan], workers_down: int = 0) -> Schedule:
     """Put the hosts that have work into batches."""
     owing = {host: plan for host, plan in plans.items() if plan.finishes_verdict}
     resumed = [host for host, plan in plans.items() if plan.answer.is_in_maintenance]
-    resumed.sort(key=lambda host: not plans[host].answer.standing.fault)
+    resumed.sort(key=lambda host: not plans[host].answer.status.fault)
     changing = {host: plan for host, plan in plans.items() if plan.disrupts and not plan.answer.is_in_maintenance}
     # A failed verdict rolls its batch back, so a control plane is alone there too.
     finishing = [*([host] for host in _control_planes(owing)), *_batches_of_workers(owing, workers_down)]
@@ -46,7 +46,7 @@ def schedule(plans: Mapping[str, HostPlan], workers_down: int = 0) -> Schedule:
 def _control_planes(plans: Mapping[str, HostPlan]) -> list[str]:
     """Return the control planes. One that is down comes first, since it would hold the working ones back."""
     hosts = [host for host, plan in plans.items() if plan.answer.is_control_plane]
-    return sorted(hosts, key=lambda host: not plans[host].answer.standing.fault)
+    return sorted(hosts, key=lambda host: not plans[host].answer.status.fault)
 
 
 def _batches_of_workers(plans: Mapping[str, HostPlan], workers_down: int) -> list[list[str]]:
@@ -55,7 +55,7 @@ def _batches_of_workers(plans: Mapping[str, HostPlan], workers_down: int) -> lis
     Hosts keep the inventory's order, but the very first is a well one: only that can show what a change breaks.
     """
     workers = [host for host, plan in plans.items() if not plan.answer.is_control_plane]
-    first = next((host for host in workers if plans[host].answer.standing.is_well), None)
+    first = next((host for host in workers if plans[host].answer.status.is_well), None)
     pools: dict[tuple[str, ...], dict[str, list[str]]] = {}
     for host in sorted(workers, key=lambda host: host != first):
         safeguards = plans[host].safeguards

@@ -15,7 +15,7 @@ from ...module_utils.host.rollout_lock import Holder, Unfinished
 from ...module_utils.run.answer import Answer
 from . import run_ids
 from .host_plan import HostPlan
-from .ledger import Claims, Entry, Table
+from .ledger import Table, Value, WriteOnce
 
 
 class Playbook(enum.Enum):
@@ -158,18 +158,18 @@ class Locks(NamedTuple):
 class Run:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.scope = Entry(folder / "scope", Scope())
-        self.agenda = Entry(folder / "agenda", Agenda())
-        self.locks = Entry(folder / "locks", Locks())
-        self.inherited: Entry[Unfinished | None] = Entry(folder / "inherited", None)
+        self.scope = Value(folder / "scope", Scope())
+        self.agenda = Value(folder / "agenda", Agenda())
+        self.locks = Value(folder / "locks", Locks())
+        self.inherited: Value[Unfinished | None] = Value(folder / "inherited", None)
         """What an earlier run has left unfinished."""
-        self.recalled: Entry[Unfinished | None] = Entry(folder / "recalled", None)
+        self.recalled: Value[Unfinished | None] = Value(folder / "recalled", None)
         """The same, as `maintain` has asked for it before it has the lock."""
-        self.progress: Entry[Unfinished | None] = Entry(folder / "progress", None)
+        self.progress: Value[Unfinished | None] = Value(folder / "progress", None)
         """What this run would leave unfinished if it stopped now."""
-        self.id = Entry(folder / "id", "")
-        self.open_batch = Entry(folder / "open-batch", -1)
-        self.obstacle = Entry(folder / "obstacle", "")
+        self.id = Value(folder / "id", "")
+        self.open_batch = Value(folder / "open-batch", -1)
+        self.obstacle = Value(folder / "obstacle", "")
         """Why the whole run has to stop, through no fault of one host."""
         self.hosts = Table(folder / "hosts", Host())
         self.at_gate = Table(folder / "at-gate", False)
@@ -179,7 +179,7 @@ class Run:
         self.found_well = Table(folder / "found-well", False)
         """The hosts that an earlier run has left to be checked, and that have passed."""
         self._troubles: Table[Trouble | None] = Table(folder / "troubles", None)
-        self._claims = Claims(folder / "claims")
+        self._claims = WriteOnce(folder / "claims")
 
     @classmethod
     def of_playbook(cls) -> Run:
@@ -231,14 +231,14 @@ class Run:
         return float(self._claims.claim(f"soak-{self.open_batch.get()}", repr(now)))
 
 
-def listening() -> Entry[bool]:
+def listening() -> Value[bool]:
     """Return the entry that says whether our callback runs, which tells us of hosts that are lost."""
-    return Entry(_temporary_folder() / "listening", False)
+    return Value(_temporary_folder() / "listening", False)
 
 
 def without_bulk(answer: Answer) -> Answer:
     """Return an answer without what is large and of no further use. Ansible has already shown the diff."""
-    return answer._replace(diff=(), standing=answer.standing._replace(labels={}))
+    return answer._replace(diff=(), status=answer.status._replace(labels={}))
 
 
 def _temporary_folder() -> Path:

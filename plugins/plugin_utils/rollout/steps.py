@@ -51,7 +51,7 @@ class Steps:
             return
         visits = policy.visits(self._run, self._host)
         try:
-            health.Check(self._run, self._remote, self._host).visit(visits[number])
+            health.HealthCheck(self._run, self._remote, self._host).visit(visits[number])
         except ProvisionError as error:
             self._fail(Kind.HELD_BACK, error)
             return

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleParserError
-from ansible.playbook.helpers import load_list_of_blocks
 
 from ...module_utils.host.errors import ProvisionError
+from ..ansible_private import playbook_objects
 
 _SECTIONS = ("block", "rescue", "always")
 _OF_A_FILE = re.compile(r"(ansible\.(builtin|legacy)\.)?(include|import)_tasks")
@@ -62,8 +62,7 @@ class TaskFiles:
             for key in (key for key in keys if key in _SECTIONS):
                 names += self._check_tasks(task[key], folder, may_be_skipped or key != "block")
             if not any(key in _SECTIONS or _OF_A_FILE.fullmatch(key) or _OF_A_ROLE.fullmatch(key) for key in keys):
-                manager = self._play.get_variable_manager()
-                load_list_of_blocks([task], self._play, variable_manager=manager, loader=self._loader)
+                playbook_objects.load_task(task, self._play, self._loader)
         return names
 
 

@@ -23,7 +23,7 @@ _WORDS = {
 }
 
 
-class Loader(yaml.SafeLoader):
+class HelmLoader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{words})$")) for tag, words in _WORDS.items()]
     }
@@ -35,15 +35,15 @@ class Loader(yaml.SafeLoader):
 
 
 class Dumper(yaml.SafeDumper):
-    yaml_implicit_resolvers = Loader.yaml_implicit_resolvers
+    yaml_implicit_resolvers = HelmLoader.yaml_implicit_resolvers
 
 
-def _integer(loader: Loader, node: yaml.ScalarNode) -> int:
+def _integer(loader: HelmLoader, node: yaml.ScalarNode) -> int:
     digits = node.value.replace("_", "")
     return int(digits, 8 if digits.lstrip("+-").isdecimal() and digits.lstrip("+-")[0] == "0" else 0)
 
 
-def _number(loader: Loader, node: yaml.ScalarNode) -> float | str:
+def _number(loader: HelmLoader, node: yaml.ScalarNode) -> float | str:
     """Read a YAML float, as an int if it is whole.
 
     1e3 may stand where the API wants a whole number. What no float can hold, such as the hash 8e9999, is text.
@@ -54,9 +54,9 @@ def _number(loader: Loader, node: yaml.ScalarNode) -> float | str:
     return int(number) if number.is_integer() else number
 
 
-Loader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: node.value in _TRUE.split("|"))
-Loader.add_constructor("tag:yaml.org,2002:int", _integer)
-Loader.add_constructor("tag:yaml.org,2002:float", _number)
+HelmLoader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: node.value in _TRUE.split("|"))
+HelmLoader.add_constructor("tag:yaml.org,2002:int", _integer)
+HelmLoader.add_constructor("tag:yaml.org,2002:float", _number)
 
 
 def split(stream: str) -> list[str]:
@@ -69,9 +69,9 @@ def parse(texts: list[str]) -> tuple[list[Any], list[Any]]:
     line = 1
     for text in texts:
         try:
-            trees.append(yaml.compose(text, Loader))
+            trees.append(yaml.compose(text, HelmLoader))
             limits.check_tree(trees[-1], text)
-            values.append(trees[-1] and Loader("").construct_document(trees[-1]))
+            values.append(trees[-1] and HelmLoader("").construct_document(trees[-1]))
         except RecursionError:
             raise ProvisionError(limits.TOO_DEEP) from None
         except (yaml.YAMLError, ValueError) as error:

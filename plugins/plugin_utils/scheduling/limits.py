@@ -23,13 +23,13 @@ def check_values(values: list[Any]) -> None:
     _check(values, _below_value, _MAX_VALUES)
 
 
-def _check(level: list[Any], below: Callable[[Any], Iterable[Any]], most: int) -> None:
-    room = most
+def _check(level: list[Any], below: Callable[[Any], Iterable[Any]], maximum: int) -> None:
+    room = maximum
     for dummy in range(_MAX_DEPTH):
         level = list(islice((item for each in level for item in below(each)), room + 1))
         room -= len(level)
         if room < 0:
-            raise ProvisionError(f"With their aliases filled in, the manifests hold over {most} values. Use fewer.")
+            raise ProvisionError(f"With their aliases filled in, the manifests hold over {maximum} values. Use fewer.")
     if level:
         raise ProvisionError(TOO_DEEP)
 

@@ -71,7 +71,7 @@ def _edited(node: Any, old: object, new: object) -> Any:
 
 def _fresh(value: object) -> Any:
     """Return a new YAML syntax tree for a value. It is made from JSON, which is YAML in which every text has quotes."""
-    return yaml.compose(json.dumps(value, ensure_ascii=False), helm_yaml.Loader)
+    return yaml.compose(json.dumps(value, ensure_ascii=False), helm_yaml.HelmLoader)
 
 
 if __name__ == "__main__":

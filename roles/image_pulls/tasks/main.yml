@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __image_pulls_begun }}"
+    __kubelet_change: "{{ __image_pulls_begun }}"
   when: __image_pulls_begun.hooks is defined

@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __kubelet_begun }}"
+    __kubelet_change: "{{ __kubelet_begun }}"
   when: __kubelet_begun.hooks is defined

@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __nfd_worker_begun }}"
+    __kubelet_change: "{{ __nfd_worker_begun }}"
   when: __nfd_worker_begun.hooks is defined

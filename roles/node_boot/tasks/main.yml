@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __node_boot_begun }}"
+    __kubelet_change: "{{ __node_boot_begun }}"
   when: __node_boot_begun.hooks is defined

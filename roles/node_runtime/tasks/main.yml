@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __node_runtime_begun }}"
+    __kubelet_change: "{{ __node_runtime_begun }}"
   when: __node_runtime_begun.hooks is defined

@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __node_tuning_begun }}"
+    __kubelet_change: "{{ __node_tuning_begun }}"
   when: __node_tuning_begun.hooks is defined

@@ -15,5 +15,5 @@
     name: kubenode.provision.kubelet
     tasks_from: between_hooks
   vars:
-    __kubelet_turn: "{{ __swap_begun }}"
+    __kubelet_change: "{{ __swap_begun }}"
   when: __swap_begun.hooks is defined

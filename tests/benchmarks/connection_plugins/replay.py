@@ -35,7 +35,8 @@ class Connection(ConnectionBase):
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
         folder = Path(self.get_option("folder"))
-        if b"modules._turn" in (in_data or b""):
+        # Release 0.3.0 calls that module `_turn`.
+        if any(name in (in_data or b"") for name in (b"modules._visit", b"modules._turn")):
             with (folder / "other-calls").open("a") as calls:
                 calls.write(".")
             return 0, _FREE_AND_WELL, b""

@@ -55,13 +55,17 @@ def plan(spec: NodeSpec, node: Node) -> planner.NodePlan:
     made = plan_without_faults(spec, node)
     actions = list(made.plan.actions)
     if fault == "hang-up":
-        actions = [each for action in actions for each in (Action(hang_up, stage=action.turn), action)]
+        actions = [each for action in actions for each in (Action(hang_up, stage=action.effective_stage), action)]
     elif fault in FAULTS:
         place = int(sys.argv[3])
         # After the last step, it still comes before the change is kept.
-        stage = [action.turn for action in actions[: place + 1] if not action.is_final][-1]
+        stage = [action.effective_stage for action in actions[: place + 1] if not action.is_final][-1]
         actions.insert(place, Action(FAULTS[fault], stage=stage))
-    names[:] = [action.change.what if action.change else action.turn.name for action in actions if not action.is_final]
+    names[:] = [
+        action.change.what if action.change else action.effective_stage.name
+        for action in actions
+        if not action.is_final
+    ]
     return made._replace(plan=made.plan._replace(actions=actions))
 
 

@@ -23,7 +23,7 @@ FOLDER = Path(sys.argv.pop())
 COMPILED = Path(sys.argv.pop(), sys.implementation.cache_tag)
 WORKER = "kubenode-nfd-worker.service"
 _UTILS = "ansible_collections.kubenode.provision.plugins.module_utils"
-# The way back from a change is made of these. They get only paths below the folder.
+# The undo of a change is made of these. They get only paths below the folder.
 _REAL = ("sh", "rm", "rmdir", "ln", "chmod", "chown")
 _STOPPED = {"MainPID": "0", "ActiveState": "inactive", "SubState": "dead", "StatusText": "", "InvocationID": ""}
 _ALWAYS = {"NeedDaemonReload": "no", "LoadState": "", "Job": "", "InactiveExitTimestampMonotonic": "0"}
@@ -125,7 +125,7 @@ if (FOLDER / "unreachable").exists() or ((FOLDER / "lost").exists() and is_chang
     sys.stderr.write("Connection closed by a planted fault")
     sys.exit(255)
 with (FOLDER.parent / "events").open("a") as log:
-    log.write(f"{FOLDER.name} {'turn' if 'modules._turn' in payload else 'module'}\n")
+    log.write(f"{FOLDER.name} {'visit' if 'modules._visit' in payload else 'module'}\n")
 runpy.run_module = _run_module_on_the_folder
 _compile_as_lab_nodes_do()
 sys.addaudithook(_guard)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .settings import Settings
-from .source import Device, Feature, Machine, each_as_label, flag, true_labels
+from .source import Device, Feature, SourceContext, each_as_label, flag, true_labels
 from .x86 import X86
 
 _CPUS = "/sys/devices/system/cpu"
@@ -13,7 +13,7 @@ _CPUS = "/sys/devices/system/cpu"
 _UNLABELLED = ("sgx.epc", "tdx.total_keys", "sev.asids", "sev.encrypted_state_ids")
 
 
-def _flags(machine: Machine) -> list[str]:
+def _flags(machine: SourceContext) -> list[str]:
     processor = machine.processor()
     if processor.doubt:
         machine.missed(processor.doubt)
@@ -26,26 +26,26 @@ def _flag_labels(flags: list[str], settings: Settings) -> dict[str, str]:
     return true_labels({f"cpuid.{name}": name in shown and "+" not in name for name in flags})
 
 
-def _versions(machine: Machine) -> dict[str, str] | None:
+def _versions(machine: SourceContext) -> dict[str, str] | None:
     processor = machine.processor()
     if processor.architecture != X86:
         return None
     return {"AVX10_VERSION": str(processor.avx10_version)} if processor.avx10_version else {}
 
 
-def _model(machine: Machine) -> dict[str, str]:
+def _model(machine: SourceContext) -> dict[str, str]:
     processor = machine.processor()
     found = {"vendor_id": processor.vendor, "family": processor.family, "id": processor.model}
     return {**found, "hypervisor": processor.hypervisor} if processor.hypervisor else found
 
 
-def _each_cpu(machine: Machine) -> list[Device]:
+def _each_cpu(machine: SourceContext) -> list[Device]:
     root = machine.root
     folder = "/sys/bus/cpu/devices" if root.exists("/sys/bus/cpu/devices") else _CPUS
     return [Device(root, f"{folder}/{name}") for name in root.names(folder) if re.fullmatch(r"cpu\d+", name)]
 
 
-def _topology(machine: Machine) -> dict[str, str]:
+def _topology(machine: SourceContext) -> dict[str, str]:
     # A CPU that is offline has no topology.
     cpus = [
         cpu.attributes("topology/thread_siblings_list", "topology/physical_package_id") for cpu in _each_cpu(machine)
@@ -59,13 +59,13 @@ def _topology(machine: Machine) -> dict[str, str]:
     }
 
 
-def _cstate(machine: Machine) -> dict[str, str]:
+def _cstate(machine: SourceContext) -> dict[str, str]:
     if Device(machine.root, _CPUS).get("cpuidle/current_driver") != "intel_idle":
         return {}
     return {"enabled": flag(int(machine.root.read("/sys/module/intel_idle/parameters/max_cstate")) > 0)}
 
 
-def _pstate(machine: Machine) -> dict[str, str]:
+def _pstate(machine: SourceContext) -> dict[str, str]:
     driver = Device(machine.root, f"{_CPUS}/intel_pstate")
     status = driver.get("status")
     if status in (None, "off"):
@@ -77,20 +77,20 @@ def _pstate(machine: Machine) -> dict[str, str]:
     return {**found, "scaling_governor": governors.pop()} if status == "active" and len(governors) == 1 else found
 
 
-def _rdt(machine: Machine) -> dict[str, str]:
+def _rdt(machine: SourceContext) -> dict[str, str]:
     found = dict.fromkeys(sorted(machine.processor().rdt), "true")
     classes = Device(machine.root, "/sys/fs/resctrl").get("info/L3/num_closids") if "RDTL3CA" in found else None
     # The kernel keeps one class of service for the default group.
     return {**found, "RDTL3CA_NUM_CLOSID": str(int(classes) - 1)} if classes else found
 
 
-def _sst(machine: Machine) -> dict[str, str]:
+def _sst(machine: SourceContext) -> dict[str, str]:
     nominal = machine.processor().base_megahertz
     kilohertz = (int(cpu.get("cpufreq/base_frequency") or 0) for cpu in _each_cpu(machine)) if nominal else ()
     return true_labels({"bf.enabled": any(base // 1000 > nominal for base in kilohertz)})
 
 
-def _security(machine: Machine) -> dict[str, str]:
+def _security(machine: SourceContext) -> dict[str, str]:
     processor = machine.processor()
     sysfs = Device(machine.root, "/sys")
 
@@ -121,7 +121,7 @@ def _security(machine: Machine) -> dict[str, str]:
     return found
 
 
-def _coprocessor(machine: Machine) -> dict[str, str]:
+def _coprocessor(machine: SourceContext) -> dict[str, str]:
     return true_labels({"nx_gzip": machine.root.exists("/sys/devices/vio/ibm,compression-v1/nx_gzip_caps")})
 
 

@@ -8,7 +8,7 @@ import zlib
 
 from ...host.errors import ProvisionError
 from .settings import Settings
-from .source import Device, Feature, Machine, each_as_label, flag, true_labels
+from .source import Device, Feature, SourceContext, each_as_label, flag, true_labels
 
 _VERSION = re.compile(r"(?P<major>\d+)(?:\.(?P<minor>\d+))?(?:\.(?P<revision>\d+))?.*")
 # In stock NFD's order.
@@ -27,17 +27,17 @@ _CONFIG_FILES = (
 )
 
 
-def _release(machine: Machine) -> str:
+def _release(machine: SourceContext) -> str:
     return machine.root.read("/proc/sys/kernel/osrelease").strip()
 
 
-def _version(machine: Machine) -> dict[str, str]:
+def _version(machine: SourceContext) -> dict[str, str]:
     full = re.sub(r"[^-A-Za-z0-9_.]", "_", _release(machine)).strip("-_.")
     match = _VERSION.fullmatch(full)
     return {"full": full, **(match.groupdict("") if match else {})}
 
 
-def _config(machine: Machine) -> dict[str, str]:
+def _config(machine: SourceContext) -> dict[str, str]:
     release = (machine.root.read_optional("/proc/sys/kernel/osrelease") or "").strip()
     for path in filter(None, [machine.settings.kconfig_file, *(pattern.format(release) for pattern in _CONFIG_FILES)]):
         try:
@@ -54,18 +54,18 @@ def _config_labels(config: dict[str, str], settings: Settings) -> dict[str, str]
     return {f"config.{name}": "true" if config[name] in ("y", "m") else config[name] for name in chosen}
 
 
-def _loaded_modules(machine: Machine) -> list[str] | None:
+def _loaded_modules(machine: SourceContext) -> list[str] | None:
     listing = machine.root.read_optional("/proc/modules")
     # A kernel built without modules has no such file.
     return None if listing is None else sorted(re.findall(r"^\S+", listing, re.MULTILINE))
 
 
-def _enabled_modules(machine: Machine) -> list[str]:
+def _enabled_modules(machine: SourceContext) -> list[str]:
     built_in = machine.root.read(f"/lib/modules/{_release(machine)}/modules.builtin")
     return sorted({*(_loaded_modules(machine) or ()), *re.findall(r"([^/\s]+)\.ko\s*$", built_in, re.MULTILINE)})
 
 
-def _selinux(machine: Machine) -> dict[str, str]:
+def _selinux(machine: SourceContext) -> dict[str, str]:
     return {"enabled": flag(Device(machine.root, "/sys/fs/selinux").get("enforce") == "1")}
 
 

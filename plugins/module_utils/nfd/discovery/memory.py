@@ -8,10 +8,10 @@ from ...host import proc
 from ...host.errors import ProvisionError
 from ...kubelet.config import swap_behavior
 from .settings import Settings
-from .source import Device, Feature, Machine, flag, true_labels
+from .source import Device, Feature, SourceContext, flag, true_labels
 
 
-def _swap(machine: Machine) -> dict[str, str]:
+def _swap(machine: SourceContext) -> dict[str, str]:
     if not proc.swap_areas(machine.root):
         return {"enabled": "false"}
     try:
@@ -32,14 +32,14 @@ def _swap_labels(swap: dict[str, str], dummy: Settings) -> dict[str, str]:
     return {**labels, "swap.behavior": swap["behavior"]} if "behavior" in swap else labels
 
 
-def _numa(machine: Machine) -> dict[str, str] | None:
+def _numa(machine: SourceContext) -> dict[str, str] | None:
     names = machine.root.names("/sys/bus/node/devices") or machine.root.names("/sys/devices/system/node")
     count = sum(1 for name in names if re.fullmatch(r"node\d+", name))
     # A kernel built without NUMA lists no node at all.
     return {"is_numa": flag(count > 1), "node_count": str(count)} if count else None
 
 
-def _nvdimms(machine: Machine) -> list[dict[str, str]]:
+def _nvdimms(machine: SourceContext) -> list[dict[str, str]]:
     folder = "/sys/bus/nd/devices"
     if not machine.root.exists(folder):
         return []
@@ -50,7 +50,7 @@ def _nvdimm_labels(devices: list[dict[str, str]], dummy: Settings) -> dict[str, 
     return true_labels({"nv.present": devices, "nv.dax": any(device.get("devtype") == "nd_dax" for device in devices)})
 
 
-def _huge_pages(machine: Machine) -> dict[str, str]:
+def _huge_pages(machine: SourceContext) -> dict[str, str]:
     folder = "/sys/kernel/mm/hugepages"
     counts = {}
     for name in machine.root.names(folder):

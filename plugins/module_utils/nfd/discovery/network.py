@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 
 from .settings import Settings
-from .source import Device, Feature, Machine, true_labels
+from .source import Device, Feature, SourceContext, true_labels
 
 _COMMON = ("operstate", "speed", "mtu")
 
 
-def _interfaces(machine: Machine, physical: bool) -> list[dict[str, str]]:
+def _interfaces(machine: SourceContext, physical: bool) -> list[dict[str, str]]:
     def read(name: str, interface: Device) -> list[dict[str, str]]:
         if name == "bonding_masters" or os.path.exists(f"{interface.path}/device") != physical:
             return []

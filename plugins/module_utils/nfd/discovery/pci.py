@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .settings import Settings
-from .source import Device, Feature, Machine
+from .source import Device, Feature, SourceContext
 
 _OPTIONAL = ("subsystem_vendor", "subsystem_device", "sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version")
 
@@ -24,7 +24,7 @@ def _function(dummy: str, device: Device) -> list[dict[str, str]]:
     return [{**found, "class": found["class"][:4]}]
 
 
-def _devices(machine: Machine) -> list[dict[str, str]]:
+def _devices(machine: SourceContext) -> list[dict[str, str]]:
     buses = machine.root.names("/sys/bus")
     has_no_pci = bool(buses) and "pci" not in buses
     return [] if has_no_pci else machine.devices("/sys/bus/pci/devices", _function)

@@ -12,7 +12,7 @@ from ...kubelet.started import Start
 from .architectures import identify
 from .catalog import SOURCES
 from .settings import Settings
-from .source import Feature, Machine
+from .source import Feature, SourceContext
 
 
 class Reading(NamedTuple):
@@ -60,7 +60,7 @@ class Scanner:
         name = f"{source}.{feature.name}"
         warnings: list[str] = []
         missed: list[str] = []
-        machine = Machine(
+        machine = SourceContext(
             self._root, self._settings, self._processor, self._node_name, self._kubelet, warnings.append, missed.append
         )
         try:

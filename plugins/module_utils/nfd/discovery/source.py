@@ -17,7 +17,7 @@ MAX_DEVICES = 20000
 _NOT_APPLICABLE = (errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.ENODEV, errno.ENXIO, errno.EOPNOTSUPP, errno.EBUSY)
 
 
-class Machine(NamedTuple):
+class SourceContext(NamedTuple):
     root: Root
     settings: Settings
     processor: Callable[[], Processor]
@@ -78,7 +78,7 @@ class Feature(NamedTuple):
     name: str
     kind: str
     """`attributes` (a mapping), `instances` (a list of mappings) or `flags` (a list of names)."""
-    read: Callable[[Machine], Any]
+    read: Callable[[SourceContext], Any]
     """It returns None where the machine has no such feature."""
     labels: Callable[[Any, Settings], dict[str, str]] | None = None
     """From what `read` gave, the labels without their prefix and source."""

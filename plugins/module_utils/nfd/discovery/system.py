@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .source import Device, Feature, Machine
+from .source import Device, Feature, SourceContext
 
 _LABELLED = ("ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor")
 # Serial numbers and the UUID are left out, as in stock NFD.
@@ -17,7 +17,7 @@ _DMI = [
 ]
 
 
-def _os_release(machine: Machine) -> dict[str, str]:
+def _os_release(machine: SourceContext) -> dict[str, str]:
     root = machine.root
     only_in_usr = not root.exists("/etc/os-release") and root.exists("/usr/lib/os-release")
     text = root.read("/usr/lib/os-release" if only_in_usr else "/etc/os-release")
@@ -27,7 +27,7 @@ def _os_release(machine: Machine) -> dict[str, str]:
     return {**release, **{f"VERSION_ID.{part}": number for part, number in parts.items() if number}}
 
 
-def _name(machine: Machine) -> dict[str, str]:
+def _name(machine: SourceContext) -> dict[str, str]:
     name = machine.node_name()
     return {"nodename": name} if name else {}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .settings import Settings
-from .source import Device, Feature, Machine
+from .source import Device, Feature, SourceContext
 
 _FOLDER = "/sys/bus/usb/devices"
 _FILES = {"class": "bDeviceClass", "vendor": "idVendor", "device": "idProduct", "serial": "serial"}
@@ -23,7 +23,7 @@ def _device(dummy: str, device: Device) -> list[dict[str, str]]:
     return [{**found, "class": value} for value in classes if value is not None]
 
 
-def _devices(machine: Machine) -> list[dict[str, str]]:
+def _devices(machine: SourceContext) -> list[dict[str, str]]:
     return machine.devices(_FOLDER, _device) if machine.root.exists(_FOLDER) else []
 
 

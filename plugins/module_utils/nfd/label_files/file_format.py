@@ -26,7 +26,7 @@ _LEFTOVERS = (
 )
 
 
-class Entry(NamedTuple):
+class LabelLine(NamedTuple):
     line: int
     name: str
     value: str
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 
 class Parsed(NamedTuple):
-    entries: list[Entry]
+    entries: list[LabelLine]
     problems: list[tuple[int, str]]
 
 
@@ -55,7 +55,7 @@ def is_ignored(file_name: str) -> bool:
 def parse(content: bytes) -> Parsed:
     parsed = Parsed([], [])
     # An expiry holds for the rest of the file, the other directives for the next entry alone.
-    template = Entry(0, "", "")
+    template = LabelLine(0, "", "")
     for number, raw in enumerate(_decode(content).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         line = raw.strip()
         if line.startswith(EXPIRY):

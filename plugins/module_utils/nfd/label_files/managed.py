@@ -47,13 +47,13 @@ def check_limits(root: Root, folder: str, planned: Mapping[str, bytes | None]) -
     before = {path: _size(root.path(path)) for path in paths}
     after = {path: size for path, size in before.items() if path not in planned}
     after.update({path: len(content) for path, content in planned.items() if content is not None})
-    for unit, old, new, most in (
+    for unit, old, new, maximum in (
         ("files", len(before), len(after), MAX_FILES),
         ("bytes", sum(before.values()), sum(after.values()), MAX_BYTES),
     ):
-        if new > max(old, most):
+        if new > max(old, maximum):
             raise ProvisionError(
-                f"{folder} would hold {new} {unit}, and the worker reads no folder with over {most}. "
+                f"{folder} would hold {new} {unit}, and the worker reads no folder with over {maximum}. "
                 "Merge label files, or use fewer labels."
             )
 

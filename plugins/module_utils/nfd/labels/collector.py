@@ -19,7 +19,7 @@ from . import cluster_rules, custom
 from .cluster_rules import CLUSTER, RuleObject, Specs
 from .file_index import FileIndex
 from .grace import Grace
-from .options import CUSTOM, LOCAL, Options
+from .options import CUSTOM, LOCAL, LabelOptions
 from .report import Label, Report
 from .rule_set import INVENTORY, RuleSet
 
@@ -44,7 +44,7 @@ class Collector:
         self,
         root: Root,
         features_dir: str | None,
-        options: Options,
+        options: LabelOptions,
         kubelet: Callable[[], Start],
         node_name: Callable[[], str | None],
     ) -> None:
@@ -192,7 +192,7 @@ class Collector:
         return rules + [(INVENTORY, rule) for rule in self._options.rules]
 
 
-def _machines_report(readings: Collection[Reading], options: Options) -> Report:
+def _machines_report(readings: Collection[Reading], options: LabelOptions) -> Report:
     report = Report(options.policy)
     for reading in readings:
         for warning in reading.warnings:
@@ -220,7 +220,7 @@ def _add_faults(report: Report, folder: Folder[Any], origin: str) -> None:
 
 def collect(
     root: Root,
-    options: Options,
+    options: LabelOptions,
     past: Past | None = None,
     *,
     features_dir: str | None = None,

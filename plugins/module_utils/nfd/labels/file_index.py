@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...api.prefix import full_name
 from ..label_files.file_format import Parsed
-from .options import LOCAL, Options
+from .options import LOCAL, LabelOptions
 from .report import Label, Report
 
 FEATURES = (f"{LOCAL}.label", f"{LOCAL}.feature")
@@ -50,7 +50,7 @@ _NOTHING = _Notes([], set(), set(), -math.inf, math.inf)
 
 
 class FileIndex:
-    def __init__(self, folder: str, options: Options, boot: str) -> None:
+    def __init__(self, folder: str, options: LabelOptions, boot: str) -> None:
         self._folder = folder
         self._options = options
         self._boot = boot

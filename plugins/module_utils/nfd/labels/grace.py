@@ -12,7 +12,7 @@ from typing import Collection, Mapping, NamedTuple
 
 from ...api.prefix import full_name
 from ..label_files import withdrawal
-from ..label_files.file_format import Entry, Parsed
+from ..label_files.file_format import LabelLine, Parsed
 from .report import Label, Report
 
 # The producers for NVIDIA's and Gaudi's devices delete their files when they stop. Gaudi's writes 60 s after its start.
@@ -23,7 +23,7 @@ _FROM_FILE = "local:"
 
 
 class Remembered(NamedTuple):
-    entries: list[Entry]
+    entries: list[LabelLine]
     until: float = math.inf
     """Infinite while the file is there."""
 
@@ -134,13 +134,13 @@ class Grace:
             else:
                 self._forget(name)
 
-    def _news(self, file_name: str, entries: list[Entry]) -> set[str]:
+    def _news(self, file_name: str, entries: list[LabelLine]) -> set[str]:
         """Name the labels that were just written. A held file must not hide those."""
         old = self._files[file_name].entries if file_name in self._files else entries if self._is_first else []
         pairs = {(entry.name, entry.value) for entry in old}
         return {full_name(entry.name) for entry in entries if (entry.name, entry.value) not in pairs}
 
-    def _note_dropped(self, file_name: str, entries: list[Entry], now: float) -> None:
+    def _note_dropped(self, file_name: str, entries: list[LabelLine], now: float) -> None:
         if file_name in self._files and not self._is_withdrawn(file_name):
             dropped = {entry.name for entry in self._files[file_name].entries} - {entry.name for entry in entries}
             self._dropped.update(dict.fromkeys(map(full_name, dropped), now + self._default))

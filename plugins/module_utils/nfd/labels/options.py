@@ -16,7 +16,7 @@ KNOWN_SOURCES = frozenset([*SOURCES, LOCAL, CUSTOM])
 ALL_SOURCES = KNOWN_SOURCES - {"fake"}
 
 
-class Options(NamedTuple):
+class LabelOptions(NamedTuple):
     feature_sources: frozenset[str] = ALL_SOURCES
     label_sources: frozenset[str] = ALL_SOURCES
     allowed: Regex = ANYTHING

@@ -7,12 +7,12 @@ from typing import Collection, Iterator, NamedTuple, Sequence
 from ...api import kinds
 from ...host.errors import suggestion
 from ..discovery.catalog import SOURCES
-from ..rules.engine import BACK_REFERENCES, Engine, Result, reads, reference
+from ..rules.engine import BACK_REFERENCES, Engine, RuleResult, reads, reference
 from ..rules.rule import Rule
 from . import names
 from .cluster_rules import CLUSTER
 from .file_index import FEATURES as FILE_FEATURES
-from .options import CUSTOM, LOCAL, Options
+from .options import CUSTOM, LOCAL, LabelOptions
 from .report import Label, Report
 
 INVENTORY = "rule"
@@ -26,7 +26,7 @@ class _Doubts(NamedTuple):
 
 
 class RuleSet:
-    def __init__(self, placed: Sequence[tuple[str, Rule]], options: Options) -> None:
+    def __init__(self, placed: Sequence[tuple[str, Rule]], options: LabelOptions) -> None:
         """Take the rules, each with its place, which begins the origin of its labels."""
         self._rules = [rule for dummy, rule in placed]
         self._origins = [f"{place}:{rule.name}" for place, rule in placed]
@@ -50,7 +50,7 @@ class RuleSet:
         for number, result in results.items():
             self._add_result(report, self._origins[number], result)
 
-    def _add_result(self, report: Report, origin: str, result: Result) -> None:
+    def _add_result(self, report: Report, origin: str, result: RuleResult) -> None:
         for problem in result.problems:
             report.warn(f"{origin}: {problem}")
         for name, value in result.labels.items():

@@ -23,7 +23,7 @@ _SMALL_OUTPUT = 2048
 _ALL_LARGE_OUTPUT = 2 << 20
 
 
-class Result(NamedTuple):
+class RuleResult(NamedTuple):
     rule: Rule
     matched: bool = False
     labels: Mapping[str, str] = {}
@@ -36,7 +36,7 @@ class Result(NamedTuple):
 
 class Engine:
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._results = [Result(rule, is_known=False) for rule in rules]
+        self._results = [RuleResult(rule, is_known=False) for rule in rules]
         self._due = set(range(len(rules)))
         self._stalled: set[int] = set()
         self._slow: dict[int, float] = {}
@@ -67,7 +67,7 @@ class Engine:
         for element in readers if elements is None else [None, *elements]:
             self._due.update(number for number in readers.get(element, ()) if number > after)
 
-    def run(self, features: Features, seconds: float = math.inf) -> dict[int, Result]:
+    def run(self, features: Features, seconds: float = math.inf) -> dict[int, RuleResult]:
         """Return the rules that match, fail or are unknown, by their numbers.
 
         Each rule sees the labels and vars of those before it as `rule.matched`. Those that `seconds` do not suffice
@@ -94,7 +94,7 @@ class Engine:
     def _may_run(self, number: int, deadline: float) -> bool:
         return (self._rested_at if number in self._slow else 0) <= time.monotonic() < deadline
 
-    def _rerun(self, number: int, features: Features) -> Result:
+    def _rerun(self, number: int, features: Features) -> RuleResult:
         last = self._results[number]
         self._slow.pop(number, None)
         self._large.pop(number, None)
@@ -105,9 +105,9 @@ class Engine:
             result = self._within_size(number, time_limit.limited(partial(_result_of, last.rule, features), seconds))
         except time_limit.TooSlowError as error:
             self._stalled.add(number)
-            result = Result(last.rule, problems=[str(error)], is_known=False)
+            result = RuleResult(last.rule, problems=[str(error)], is_known=False)
         except ProvisionError as error:
-            result = Result(last.rule, problems=[str(error)])
+            result = RuleResult(last.rule, problems=[str(error)])
         took = time.thread_time() - began
         if took >= _QUICK_SECONDS or not result.is_known:
             self._slow[number] = took
@@ -121,7 +121,7 @@ class Engine:
             self.note_change(BACK_REFERENCES, [name for name, dummy in before ^ after], after=number)
         return result
 
-    def _within_size(self, number: int, result: Result) -> Result:
+    def _within_size(self, number: int, result: RuleResult) -> RuleResult:
         size = sum(
             len(name) + len(value) for pairs in (result.labels, result.variables) for name, value in pairs.items()
         )
@@ -129,7 +129,7 @@ class Engine:
             return result
         if size + sum(self._large.values()) > _ALL_LARGE_OUTPUT:
             problem = f"The rules together give over {_ALL_LARGE_OUTPUT} characters, which is the limit. Give less."
-            return Result(result.rule, problems=[problem], is_known=False)
+            return RuleResult(result.rule, problems=[problem], is_known=False)
         self._large[number] = size
         return result
 
@@ -145,14 +145,14 @@ def reference(value: str) -> tuple[str, str]:
     return ".".join(parts[:2]), "".join(parts[2:])
 
 
-def _result_of(rule: Rule, features: Features) -> Result:
+def _result_of(rule: Rule, features: Features) -> RuleResult:
     matches = matches_of(rule, features)
     if matches is None:
-        return Result(rule)
-    return Result(rule, True, outputs(rule.labels, matches), outputs(rule.variables, matches), rule.resources)
+        return RuleResult(rule)
+    return RuleResult(rule, True, outputs(rule.labels, matches), outputs(rule.variables, matches), rule.resources)
 
 
-def _resolved(result: Result, features: Features) -> Result:
+def _resolved(result: RuleResult, features: Features) -> RuleResult:
     problems = list(result.problems)
 
     def resolve(kind: str, pairs: Mapping[str, str]) -> dict[str, str]:

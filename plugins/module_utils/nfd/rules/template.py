@@ -144,14 +144,14 @@ def _inside(scope: _Scope, dot: object, declared: dict[str, object]) -> _Scope:
     return scope._replace(dot=dot, variables=scope.variables.new_child(declared))
 
 
-def _declared(tokens: list[str], most: int) -> tuple[list[str], list[str]]:
+def _declared(tokens: list[str], maximum: int) -> tuple[list[str], list[str]]:
     """Split `$a, $b := rest` into the names and the rest."""
     if ":=" not in tokens:
         return [], tokens
     head = tokens[: tokens.index(":=")]
     names = head[::2]
     if (
-        not 0 < len(names) <= most
+        not 0 < len(names) <= maximum
         or set(head[1::2]) - {","}
         or not all(re.fullmatch(_VARIABLE, name) for name in names)
     ):

@@ -93,10 +93,10 @@ def _divided(left: int, right: int) -> int:
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
-def _pieces(separator: str, text: str, most: int = -1) -> list[str]:
+def _pieces(separator: str, text: str, maximum: int = -1) -> list[str]:
     if not separator:
-        return [*text] if most < 0 or most >= len(text) else [*text[: most - 1], text[most - 1 :]][:most]
-    return text.split(separator, max(most - 1, -1)) if most else []
+        return [*text] if maximum < 0 or maximum >= len(text) else [*text[: maximum - 1], text[maximum - 1 :]][:maximum]
+    return text.split(separator, max(maximum - 1, -1)) if maximum else []
 
 
 def _numbered(pieces: list[str]) -> dict[str, str]:
@@ -177,7 +177,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "empty": operator.not_,
     "ternary": lambda yes, no, condition: yes if _typed(bool, bool)(condition) else no,
     "split": _typed(lambda separator, text: _numbered(_pieces(separator, text)), str, str),
-    "splitn": _typed(lambda separator, most, text: _numbered(_pieces(separator, text, most)), str, int, str),
+    "splitn": _typed(lambda separator, maximum, text: _numbered(_pieces(separator, text, maximum)), str, int, str),
     "splitList": _typed(_pieces, str, str),
     "join": _typed(_join, str, list),
     "list": lambda *items: list(items),

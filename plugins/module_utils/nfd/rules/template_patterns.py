@@ -16,15 +16,15 @@ def is_found(pattern: str, text: str) -> bool:
     return compile_pattern(pattern).finds(text)
 
 
-def find_all(pattern: str, text: str, most: int) -> list[str]:
-    return [match[0] for match in _matches(pattern, text)[: most if most >= 0 else None]]
+def find_all(pattern: str, text: str, maximum: int) -> list[str]:
+    return [match[0] for match in _matches(pattern, text)[: maximum if maximum >= 0 else None]]
 
 
-def split(pattern: str, text: str, most: int) -> list[str]:
-    if not (most and text):
-        return [""] if most and pattern else []
+def split(pattern: str, text: str, maximum: int) -> list[str]:
+    if not (maximum and text):
+        return [""] if maximum and pattern else []
     cuts = [match for match in _matches(pattern, text) if match.end() and match.start() < len(text)]
-    cuts = cuts[: most - 1] if most > 0 else cuts
+    cuts = cuts[: maximum - 1] if maximum > 0 else cuts
     starts = [0, *(match.end() for match in cuts)]
     return [text[start:end] for start, end in zip(starts, [*(match.start() for match in cuts), len(text)])]
 

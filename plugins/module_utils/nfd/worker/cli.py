@@ -18,7 +18,7 @@ from ..labels.collector import Past, collect
 from ..labels.report import Report
 from . import state
 from .config import config_file, service_options
-from .daemon import Daemon, Setting
+from .daemon import Daemon, DaemonOptions
 from .occupancy import occupying
 from .output import status
 from .output.journal import Journal
@@ -81,7 +81,7 @@ class _Commands:
         self._state_dir: str = flags.state_dir or self._root.path(STATE_DIR)
 
     def run(self) -> None:
-        setting = Setting(
+        setting = DaemonOptions(
             revision=self._revision,
             root=self._root,
             state_dir=self._state_dir,

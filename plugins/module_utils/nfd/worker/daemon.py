@@ -33,7 +33,7 @@ from .publish.prune import prune
 from .publish.publisher import Publisher
 
 
-class Setting(NamedTuple):
+class DaemonOptions(NamedTuple):
     """What the command line decides."""
 
     revision: str
@@ -47,7 +47,7 @@ class Setting(NamedTuple):
 
 
 class Daemon:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: DaemonOptions) -> None:
         self._setting = setting
         self._journal = Journal(setting.state_dir)
         self._metrics = metrics.Metrics()

@@ -8,7 +8,7 @@ from typing import Any, Mapping, NamedTuple
 from ...host import proc
 from ...host.root import Root
 from ...host.store import Store
-from ..label_files.file_format import Entry
+from ..label_files.file_format import LabelLine
 from ..labels.collector import Past
 from ..labels.grace import Grace, Holds, Remembered
 from ..labels.report import Label
@@ -86,7 +86,7 @@ def _holds(stored: dict[str, Any]) -> Holds:
     return Holds(str(stored["boot"]), files, {name: float(until) for name, until in stored["labels"].items()})
 
 
-def _stored_entry(entry: Entry) -> dict[str, object]:
+def _stored_entry(entry: LabelLine) -> dict[str, object]:
     return {
         "line": entry.line,
         "name": entry.name,
@@ -98,8 +98,8 @@ def _stored_entry(entry: Entry) -> dict[str, object]:
     }
 
 
-def _entry(stored: dict[str, Any]) -> Entry:
-    return Entry(
+def _entry(stored: dict[str, Any]) -> LabelLine:
+    return LabelLine(
         int(stored["line"]),
         str(stored["name"]),
         str(stored["value"]),

@@ -26,7 +26,7 @@ def text(plans: Mapping[str, HostPlan], schedule: Schedule, missing: Mapping[str
             "labels_lost": plan.answer.labels.lost,
             "disruption": plan.answer.disruption.name.lower(),
             "warnings": plan.answer.warnings,
-            "seal": plan.answer.seal,
+            "seal": plan.answer.fingerprint,
             "safeguards": _written(plan.safeguards),
         }
         for host, plan in plans.items()

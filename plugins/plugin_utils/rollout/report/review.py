@@ -14,7 +14,7 @@ T = TypeVar("T", bound=Hashable)
 _RUNS = {BEFORE_HOOK: f"first runs {BEFORE_HOOK}", AFTER_HOOK: f"then runs {AFTER_HOOK}"}
 
 
-class Label(NamedTuple):
+class LabelChange(NamedTuple):
     name: str
     value: str
     is_gained: bool
@@ -44,7 +44,7 @@ class Review(NamedTuple):
 
 
 def review(plans: Mapping[str, HostPlan], schedule: Schedule) -> Review:
-    shared: dict[tuple[str, ...], list[Change | Label | str]] = {}
+    shared: dict[tuple[str, ...], list[Change | LabelChange | str]] = {}
     for item, hosts in hosts_of_each({host: _items(plan) for host, plan in plans.items()}).items():
         shared.setdefault(tuple(hosts), []).append(item)
     sections = [_section(hosts, items) for hosts, items in shared.items()]
@@ -64,11 +64,11 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"{count} {one if count == 1 else many or one + 's'}"
 
 
-def _items(plan: HostPlan) -> list[Change | Label | str]:
+def _items(plan: HostPlan) -> list[Change | LabelChange | str]:
     answer = plan.answer
-    items: list[Change | Label | str] = list(answer.changes)
-    items += [Label(name, value, is_gained=False) for name, value in answer.labels.lost.items()]
-    items += [Label(name, value, is_gained=True) for name, value in answer.labels.gained.items()]
+    items: list[Change | LabelChange | str] = list(answer.changes)
+    items += [LabelChange(name, value, is_gained=False) for name, value in answer.labels.lost.items()]
+    items += [LabelChange(name, value, is_gained=True) for name, value in answer.labels.gained.items()]
     if answer.disruption.needs_hooks and plan.hooks:
         items += [_RUNS[hook] for hook in plan.hooks]
     elif plan.hooks:
@@ -84,8 +84,8 @@ def _items(plan: HostPlan) -> list[Change | Label | str]:
     return items
 
 
-def _section(hosts: Sequence[str], items: list[Change | Label | str]) -> Section:
-    labels = sorted(item for item in items if isinstance(item, Label))
+def _section(hosts: Sequence[str], items: list[Change | LabelChange | str]) -> Section:
+    labels = sorted(item for item in items if isinstance(item, LabelChange))
     return Section(
         hosts,
         changes=[item for item in items if isinstance(item, Change)],

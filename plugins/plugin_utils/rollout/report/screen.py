@@ -58,7 +58,7 @@ def batch(run: Run) -> str:
     waits += ["for the other control planes and etcd"] * (plan.answer.is_control_plane and plan.disrupts)
     waits += ["for kubenode_gate"] * plan.has_gate
     before = f" It waits {', and '.join(waits)}." if waits else ""
-    is_watched = plan.disrupts and plan.answer.standing.is_well
+    is_watched = plan.disrupts and plan.answer.status.is_well
     after = f" Afterwards, Nodes and pods have {plan.verify_timeout} s to be ready again." * is_watched
     return f"Run {run.id.get()}, batch {number + 1} of {len(batches)}: {some(batches[number])}.{before}{after}"
 

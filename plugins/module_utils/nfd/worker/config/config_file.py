@@ -10,7 +10,7 @@ from ....host.root import CONFIG_DIR, Root
 from ....host.times import parse_duration
 from ...discovery.settings import PCI_FIELDS, USB_FIELDS, DeviceFilter, Settings
 from ...labels import custom
-from ...labels.options import ALL_SOURCES, CUSTOM, KNOWN_SOURCES, Options
+from ...labels.options import ALL_SOURCES, CUSTOM, KNOWN_SOURCES, LabelOptions
 from ...rules.patterns import compile_pattern
 from ...rules.shapes import mapping, text, texts, within
 from . import service_options
@@ -24,7 +24,7 @@ _DEVICE_KEYS = ("deviceClassWhitelist", "deviceLabelFields")
 
 
 class Config(NamedTuple):
-    labels: Options = Options()
+    labels: LabelOptions = LabelOptions()
     service: ServiceOptions = ServiceOptions()
     sleep_interval: float = 60
     owned_by_node: bool = True
@@ -59,7 +59,7 @@ def parse(document: object, origin: str) -> Config:
             custom_rules = custom.checked(sources.get(CUSTOM))
         # `sources` is the old name of `labelSources`, and in stock NFD it wins.
         label_key = "sources" if "sources" in core else "labelSources"
-        labels = Options(
+        labels = LabelOptions(
             feature_sources=_sources(core.get("featureSources", ["all"]), "core.featureSources"),
             label_sources=_sources(core.get(label_key, ["all"]), f"core.{label_key}"),
             allowed=allowed,

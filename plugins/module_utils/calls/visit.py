@@ -1,4 +1,4 @@
-"""What the module `_turn` does."""
+"""What the module `_visit` does."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ..entry import answer
 from ..host.commands import run
 from ..host.root import Root
-from ..run import turn
+from ..run import visit
 
 if TYPE_CHECKING:
     from ansible.module_utils.basic import AnsibleModule
@@ -17,5 +17,5 @@ if TYPE_CHECKING:
 
 def main(module: AnsibleModule) -> None:
     root = Root().live(run)
-    visited = turn.Visited(root, partial(turn.standing_within, root, run), partial(turn.fault_of_etcd, root, run))
+    visited = visit.Visited(root, partial(visit.status_within, root, run), partial(visit.fault_of_etcd, root, run))
     answer(module, partial(visited.answer, module.params["step"], json.loads(module.params["given"] or "{}")))

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = """
-module: _turn
+module: _visit
 short_description: What a rollout asks of a host besides its plan and its change (internal)
 version_added: 0.3.0
 author: The kubenode.provision project (@kubenode)
@@ -60,7 +60,7 @@ OPTIONS = {
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    bundle.run(module, "turn")
+    bundle.run(module, "visit")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""What the parts want of containerd, and the config that this makes of the installer's.
+"""Each part's fragment of containerd's config, and the config that they make of the installer's.
 
-A wish names no release's table, so it still holds once the installer has upgraded containerd.
+A fragment names no release's table, so it still holds once the installer has upgraded containerd.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from .settings import listening_on
 STORE = Store("containerd.json", format=1, mode=0o600)
 
 
-class Wish(NamedTuple):
+class Fragment(NamedTuple):
     """One part's share of `Wants`. The node records it, so that a run which leaves the part out keeps it."""
 
     settings: Sequence[Sequence[Any]] = ()
@@ -32,33 +32,33 @@ class Wish(NamedTuple):
     """The installer's inline mirrors that now have files in that folder. See `inline_mirrors`."""
 
 
-def parse(stored: Any) -> dict[str, Wish]:
+def parse(stored: Any) -> dict[str, Fragment]:
     return {
-        part: Wish(
-            settings=wish["settings"],
-            parallel_pulls=wish["parallel_pulls"],
-            max_downloads=wish["max_downloads"],
-            leaves_limit=wish["leaves_limit"],
-            logins=wish["logins"],
-            hosts_folder=wish["hosts_folder"],
-            replaces_inline=wish["replaces_inline"],
+        part: Fragment(
+            settings=fragment["settings"],
+            parallel_pulls=fragment["parallel_pulls"],
+            max_downloads=fragment["max_downloads"],
+            leaves_limit=fragment["leaves_limit"],
+            logins=fragment["logins"],
+            hosts_folder=fragment["hosts_folder"],
+            replaces_inline=fragment["replaces_inline"],
         )
-        for part, wish in stored["parts"].items()
+        for part, fragment in stored["parts"].items()
     }
 
 
-def as_text(wishes: Mapping[str, Wish]) -> str:
+def as_text(fragments: Mapping[str, Fragment]) -> str:
     parts = {
         part: {
-            "settings": wish.settings,
-            "parallel_pulls": wish.parallel_pulls,
-            "max_downloads": wish.max_downloads,
-            "leaves_limit": wish.leaves_limit,
-            "logins": wish.logins,
-            "hosts_folder": wish.hosts_folder,
-            "replaces_inline": wish.replaces_inline,
+            "settings": fragment.settings,
+            "parallel_pulls": fragment.parallel_pulls,
+            "max_downloads": fragment.max_downloads,
+            "leaves_limit": fragment.leaves_limit,
+            "logins": fragment.logins,
+            "hosts_folder": fragment.hosts_folder,
+            "replaces_inline": fragment.replaces_inline,
         }
-        for part, wish in sorted(wishes.items())
+        for part, fragment in sorted(fragments.items())
     }
     return STORE.text({"parts": parts})
 
@@ -75,21 +75,21 @@ def described_inline(values: Dump) -> dict[str, str]:
     return {dumped.dotted(key): value for key, value in inline_mirrors(values).items()}
 
 
-def applied(theirs: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> Dump:
-    """Return the installer's settings with the wishes in them. `command` is the installer's too."""
-    every = list(wishes)
+def applied(theirs: Dump, fragments: Iterable[Fragment], command: Sequence[str]) -> Dump:
+    """Return the installer's settings with the fragments in them. `command` is the installer's too."""
+    every = list(fragments)
     values = {key: value for key, value in theirs.items() if key != ("imports",)}
     registry = (*tables.images(values), "registry")
-    given = {tables.placed(theirs, tuple(key)): toml(value) for wish in every for key, value in wish.settings}
+    given = {tables.placed(theirs, tuple(key)): toml(value) for fragment in every for key, value in fragment.settings}
     path = _path_for_mirrors({**theirs, **given}, every)
     for key in inline_mirrors(values) if path else ():
         del values[(*registry, *key)]
-    for wish in every:
-        for host, login in wish.logins.items():
+    for fragment in every:
+        for host, login in fragment.logins.items():
             table = (*registry, "configs", host, "auth")
             values = {key: value for key, value in values.items() if key[: len(table)] != table}
             values.update({(*table, name): toml(text) for name, text in login.items()})
-        settings = {tuple(key): toml(value) for key, value in wish.settings}
+        settings = {tuple(key): toml(value) for key, value in fragment.settings}
         values = tables.with_settings(values, settings, listening_on(theirs, command))
     values = handlers.with_cgroup_driver(values, handlers.default(theirs), handlers.named_by(values, given))
     values.update({key: str(number) for key, number in _limits(theirs, values, every).items()})
@@ -99,28 +99,28 @@ def applied(theirs: Dump, wishes: Iterable[Wish], command: Sequence[str]) -> Dum
     return values
 
 
-def _path_for_mirrors(theirs: Dump, wishes: Sequence[Wish]) -> str:
+def _path_for_mirrors(theirs: Dump, fragments: Sequence[Fragment]) -> str:
     """Return the `config_path` that the mirrors need, or an empty text.
 
     Once the installer names another folder, or has new inline mirrors, that wins until the next run.
     """
     named = hosts_folders.listed_in(dumped.text_at(theirs, *hosts_folders.key_in(theirs)))
-    for wish in wishes:
-        is_free = named[:1] in ([], hosts_folders.listed_in(wish.hosts_folder)[:1])
-        if wish.hosts_folder and is_free and described_inline(theirs) in ({}, wish.replaces_inline):
-            return wish.hosts_folder
+    for fragment in fragments:
+        is_free = named[:1] in ([], hosts_folders.listed_in(fragment.hosts_folder)[:1])
+        if fragment.hosts_folder and is_free and described_inline(theirs) in ({}, fragment.replaces_inline):
+            return fragment.hosts_folder
     return ""
 
 
-def _limits(theirs: Dump, values: Dump, wishes: Sequence[Wish]) -> dict[Key, int]:
+def _limits(theirs: Dump, values: Dump, fragments: Sequence[Fragment]) -> dict[Key, int]:
     """Return the limits to set. Which key counts follows from `values`: a login makes containerd 2.1 heed another."""
     limit, their_limit = downloads.limit_of(values), downloads.limit_of(theirs)
-    most = max((wish.max_downloads for wish in wishes), default=0)
-    if not most and any(key[-1] == downloads.KEY for wish in wishes for key, value in wish.settings):
+    maximum = max((fragment.max_downloads for fragment in fragments), default=0)
+    if not maximum and any(key[-1] == downloads.KEY for fragment in fragments for key, value in fragment.settings):
         return {}
-    carried = {limit.key: their_limit.most} if limit.key != their_limit.key else {}
-    if any(wish.leaves_limit for wish in wishes):
+    carried = {limit.key: their_limit.maximum} if limit.key != their_limit.key else {}
+    if any(fragment.leaves_limit for fragment in fragments):
         return carried
-    pulls = max((wish.parallel_pulls for wish in wishes), default=0)
+    pulls = max((fragment.parallel_pulls for fragment in fragments), default=0)
     raised = downloads.settings_for({**values, **{key: str(number) for key, number in carried.items()}}, pulls)
-    return {**carried, **raised, **({limit.key: most} if most else {})}
+    return {**carried, **raised, **({limit.key: maximum} if maximum else {})}

@@ -1,4 +1,4 @@
-"""Where a value comes from, such as Ansible Vault. Ansible has no public way to tell, so this file alone asks it."""
+"""Where a value comes from, such as Ansible Vault. Ansible has no public way to tell."""
 
 from __future__ import annotations
 

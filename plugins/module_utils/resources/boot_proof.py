@@ -6,8 +6,8 @@ import time
 from functools import partial
 
 from ..boot import arguments, effects, record, trial
-from ..boot.record import Record
-from ..engine.actions import Action, in_stage, write
+from ..boot.record import RebootRecord
+from ..engine.actions import Action, in_stage, unlisted, write
 from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
@@ -28,7 +28,7 @@ def plan(node: Node, command_line: CommandLine | None, restarts_kubelet: bool = 
     Any other boot gets an empty plan. `command_line` has the kernel arguments that the run wants. This goes last in
     a plan, so that it confirms only what has passed.
     """
-    noted = node.arrival
+    noted = node.unproven_boot
     if not noted:
         return Plan()
     wanted = command_line and (command_line.parts, command_line.removed)
@@ -37,7 +37,7 @@ def plan(node: Node, command_line: CommandLine | None, restarts_kubelet: bool = 
             "The node is in a trial boot with other kernel arguments than this run has. Run site with those, or wait: "
             "after kubenode_reboot_timeout it reboots onto its old ones."
         )
-    confirming = [each._replace(change=None, text_diff=None) for each in write(node.root, record.CONFIRMED, "")]
+    confirming = unlisted(write(node.root, record.CONFIRMED, ""))
     kernels = Kernels(node)
     lasting = kernels.loader.after_trial() if noted.is_only_kernel else []
     actions = [
@@ -48,7 +48,7 @@ def plan(node: Node, command_line: CommandLine | None, restarts_kubelet: bool = 
     return Plan(actions, Disruption.TUNING, [LINE])
 
 
-def _prove(node: Node, noted: Record, restarts_kubelet: bool) -> None:
+def _prove(node: Node, noted: RebootRecord, restarts_kubelet: bool) -> None:
     faults = [fault for words in noted.arguments.values() for fault in effects.faults(node.root, node.run, words)]
     wanted = [*(word for words in noted.arguments.values() for word in words), *trial.TO_COME_BACK]
     live = arguments.without(proc.kernel_arguments(node.root), wanted)

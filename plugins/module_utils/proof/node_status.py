@@ -1,4 +1,4 @@
-"""How a node stands in its cluster. A rollout asks before a change, after it, and before each later batch."""
+"""A node's status in its cluster. A rollout asks before a change, after it, and before each later batch."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..kubelet.view import Kubelet
 from ..kubelet.workloads import full_name, is_test_pod
 
 
-class Standing(NamedTuple):
+class NodeStatus(NamedTuple):
     has_joined: bool = False
     fault: str = ""
     """Why a node that has joined is not well."""
@@ -26,27 +26,27 @@ class Standing(NamedTuple):
         return self.has_joined and not self.fault
 
 
-def of_kubelet(kubelet: Kubelet, were_ready: Collection[str] = ()) -> Standing:
+def of_kubelet(kubelet: Kubelet, were_ready: Collection[str] = ()) -> NodeStatus:
     try:
         if not kubelet.has_api_server:
-            return Standing()
+            return NodeStatus()
         if not kubelet.running:
-            return Standing(True, "Its kubelet is not running.")
+            return NodeStatus(True, "Its kubelet is not running.")
         with contextlib.closing(kubelet.connect()) as api:
             return of_node(api, were_ready)
     except ProvisionError as error:
-        return Standing(True, str(error))
+        return NodeStatus(True, str(error))
 
 
-def of_node(api: NodeApi, were_ready: Collection[str] = ()) -> Standing:
-    """Return how a node stands.
+def of_node(api: NodeApi, were_ready: Collection[str] = ()) -> NodeStatus:
+    """Return a node's status.
 
     It is well if it is Ready, and so are its parts of the control plane and what is left of `were_ready`.
     """
     try:
         node, listed = api.whole(), api.pods()
     except ProvisionError as error:
-        return Standing(True, str(error))
+        return NodeStatus(True, str(error))
     pods = {pod["metadata"]["uid"]: pod for pod in listed if _is_staying(pod)}
     ready = [uid for uid, pod in pods.items() if is_ready(pod)]
     needed = {*were_ready, *(uid for uid, pod in pods.items() if _is_of_the_control_plane(pod))}.difference(ready)
@@ -59,7 +59,7 @@ def of_node(api: NodeApi, were_ready: Collection[str] = ()) -> Standing:
         f"These pods are not ready: {some(lagging)}.": bool(lagging),
     }
     fault = next((text for text, is_so in faults.items() if is_so), "")
-    return Standing(True, fault, ready, api.name, node["metadata"]["uid"], node["metadata"].get("labels") or {})
+    return NodeStatus(True, fault, ready, api.name, node["metadata"]["uid"], node["metadata"].get("labels") or {})
 
 
 def _is_staying(pod: dict[str, Any]) -> bool:

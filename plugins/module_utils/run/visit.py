@@ -12,8 +12,8 @@ from ..host.rollout_lock import Holder, Unfinished
 from ..host.root import Root
 from ..host.waiting import until, until_no_fault
 from ..kubelet.view import Kubelet
-from ..proof import etcd, standing
-from ..proof.standing import Standing
+from ..proof import etcd, node_status
+from ..proof.node_status import NodeStatus
 from . import verdict, watching
 
 REBOOT_OWED_FILE = "/run/kubenode-reboot-owed"
@@ -22,7 +22,7 @@ _INTERVAL = 2
 
 
 class Visited(NamedTuple):
-    """The node's side of the module `_turn`. Each step is a method, which gets the step's options."""
+    """The node's side of the module `_visit`. Each step is a method, which gets the step's options."""
 
     root: Root
     look: watching.Look
@@ -83,10 +83,10 @@ class Visited(NamedTuple):
         return {}
 
 
-def standing_within(root: Root, run: Runner, seconds: float, were_ready: Collection[str] = ()) -> Standing:
-    """Return the node's standing, after giving a node that is not well `seconds` to recover."""
+def status_within(root: Root, run: Runner, seconds: float, were_ready: Collection[str] = ()) -> NodeStatus:
+    """Return the node's status, after giving a node that is not well `seconds` to recover."""
     return until(
-        lambda: standing.of_kubelet(Kubelet(root, run), were_ready), seconds, _INTERVAL, lambda each: not each.fault
+        lambda: node_status.of_kubelet(Kubelet(root, run), were_ready), seconds, _INTERVAL, lambda each: not each.fault
     )
 
 
