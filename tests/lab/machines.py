@@ -14,7 +14,7 @@ from .addresses import FIRST_NODE, GATEWAY
 from .gateway import Gateway
 from .image import node_image
 from .node import Node
-from .processes import Process, free_port
+from .processes import Process, claimed_cpu, free_port
 from .support import LabError, wait_for
 from .systems import System
 from .uml import Uml
@@ -38,6 +38,7 @@ class Machines:
         self._running: dict[str, Process] = {}
         if not system.is_uml:
             cleanup.enter_context(qemu.wait_for_room(len(names)))
+        self._cpus = {name: cleanup.enter_context(claimed_cpu()) for name in names}
         folder.chmod(0o700)
         shutil.copy(self._image / "id_ed25519", folder)
         self.nodes = [
@@ -61,7 +62,7 @@ class Machines:
 
     def _start(self, node: Node, snapshot: Path | None) -> None:
         machine = (
-            Uml(node, self._image, self.gateway, self._mebibytes)
+            Uml(node, self._image, self.gateway, self._mebibytes, self._cpus[node.name])
             if node.is_uml
             else qemu.Qemu(node, self._image, self.gateway, self._system.accelerator, self._mebibytes)
         )

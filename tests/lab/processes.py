@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import itertools
 import os
 import random
 import re
 import signal
 import socket
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +31,26 @@ def free_port() -> int:
             _claims.append(claim.dup())
             return port
     raise LabError(f"No port from {_PORTS.start} to {_PORTS.stop} is free.")
+
+
+@contextlib.contextmanager
+def claimed_cpu() -> Iterator[int]:
+    """Give a CPU to pin a process to. The labs on this machine share their CPUs out evenly."""
+    cpus = sorted(os.sched_getaffinity(0))
+    with socket.socket(socket.AF_UNIX) as claim:
+        slot = next(slot for slot in itertools.count() if _takes(claim, f"cpu-{slot}"))
+        yield cpus[slot % len(cpus)]
+
+
+def _takes(claim: socket.socket, name: str) -> bool:
+    """Bind the socket to a name that one process at a time can have, and return whether that was free."""
+    try:
+        claim.bind(f"\0kubenode-lab-{name}")
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        return False
+    return True
 
 
 class Process:

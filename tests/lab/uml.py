@@ -26,11 +26,12 @@ done
 
 
 class Uml:
-    def __init__(self, node: Node, image: Path, gateway: Gateway, mebibytes: int) -> None:
+    def __init__(self, node: Node, image: Path, gateway: Gateway, mebibytes: int, cpu: int) -> None:
         self._node = node
         self._image = image
         self._gateway = gateway
         self._mebibytes = mebibytes
+        self._cpu = cpu
 
     def boot(self) -> Process:
         with Path(self._node.folder, f"{self._node.name}.spare").open("wb") as spare:
@@ -59,6 +60,9 @@ class Uml:
         ]
         return self._gateway.start(
             node.name,
+            # The kernel and a program of the node hand over at each system call and page fault. Between two CPUs, that
+            # takes about three times as long.
+            *("taskset", "--cpu-list", self._cpu),
             *("bash", "-c", _BOOT_AGAIN, "-", kernel() / "usr/bin/linux.uml", *arguments),
             cwd=node.folder,
             env={**os.environ, "TMPDIR": "/dev/shm"},  # The node's memory is a file there.
