@@ -56,7 +56,8 @@ class Changes:
 def _floors(lab: Cluster, ansible: Ansible) -> tuple[float, float]:
     """Return the floor of a kubelet change, and that of a sysctl."""
     (node,) = lab.nodes
-    two_modules = [{**AS_ROOT, "tasks": [{"ansible.builtin.ping": None}] * 2}]
+    with_nothing_to_do = {"kubenode.provision.swap": {"state": "absent"}}
+    two_modules = [{**AS_ROOT, "tasks": [with_nothing_to_do] * 2}]
     seconds = _seconds_of(lambda: ansible.run(two_modules, inventory([node])).succeeded())
     for _ in range(2):
         time.sleep(_SECONDS_TO_SETTLE)

@@ -113,6 +113,11 @@ class NodeApi:
         }
         self.client.request("POST", f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
 
+    def delete_pod(self, pod_metadata: dict[str, Any]) -> None:
+        """Delete the object of a pod whose containers have ended."""
+        path = f"/api/v1/namespaces/{pod_metadata['namespace']}/pods/{pod_metadata['name']}"
+        self.client.request("DELETE", f"{path}?gracePeriodSeconds=0")
+
     def lease_renewed(self) -> float:
         """Return when the kubelet last renewed its Lease, by the node's own clock."""
         path = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{self.segment}"

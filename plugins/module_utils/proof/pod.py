@@ -27,6 +27,7 @@ _VARIABLE = "KUBENODE_CANARY"
 # A static pod counts as critical, so on a full node the kubelet would evict another to admit it. These are for a test
 # pod that is ending, the next one, and a pod that the scheduler sends meanwhile.
 _FREE_SLOTS = 3
+_INTERVAL = 0.1
 _LOG_INTERVAL = 2
 _SECONDS_TO_END = 10
 _NO_NETWORK = "network is not ready"
@@ -99,7 +100,7 @@ class Pods:
 
     def wait_until_gone(self) -> None:
         """Wait until the pods' containers and mirrors have gone, and refuse a node that does not end them."""
-        if self._to_go and not until(self._are_gone, self._seconds):
+        if self._to_go and not until(self._are_gone, self._seconds, _INTERVAL):
             raise ProvisionError(f"The kubelet did not remove its test pod within {self._seconds:.0f} s.")
 
     def give_time_to_end(self) -> None:
@@ -114,7 +115,13 @@ class Pods:
             return False
         with contextlib.suppress(ProvisionError):
             workloads = self._kubelet.workloads
-            return not (workloads and any(map(is_test_pod, workloads.api.pods())))
+            if not workloads:
+                return True
+            mirrors = list(filter(is_test_pod, workloads.api.pods()))
+            # The kubelet would delete them itself, one or two seconds later.
+            for mirror in mirrors:
+                workloads.api.delete_pod(mirror["metadata"])
+            return not mirrors
         return False
 
     def _manifest(self, setup: Setup, token: str, has_own_network: bool) -> dict[str, object]:
@@ -163,7 +170,7 @@ def _wait_for_container(find: Callable[[], int | None], log: Log, token: str, pa
 
     def look() -> int | None:
         nonlocal last_failure
-        pid = until(find, _LOG_INTERVAL)
+        pid = until(find, _LOG_INTERVAL, _INTERVAL)
         if pid:
             return pid
         failures = [line for line in log.lines() if "Error syncing pod" in line and f"{TEST_POD}-{token}" in line]
