@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import textwrap
+
 from plugins.module_utils.kubespray import containerd_table, table, versions
-from plugins.module_utils.runtime.dumped import dotted
 
 from .support import CHECKOUT
 
@@ -28,35 +29,25 @@ Those named `kubelet_*` work on every layout, and the others on nodes that Kubes
 
 ## Left to Kubespray
 
-The plan names each of these whose value a node lacks.
+If a node lacks the value of one of these, the plan names it and says what to do:
 
-| Variable | What to do |
-| --- | --- |
 {left}
 
-## Versions and containerd
+It does the same for versions and containerd, [within limits](kubespray.md#versions-and-containerd):
 
-The plan names each of these whose value a node lacks, on nodes that Kubespray installed.
-[With Kubespray](kubespray.md#versions-and-containerd) has the limits. A key is shown in the form of containerd 1 if it
-has one, and `node_runtime_config` takes that form for every release.
-
-| Variable | What to do |
-| --- | --- |
 {compared}
 """
 
 
 def text() -> str:
     applied = [f"| `{row.name}` | `{row.field}` | {'yes' * row.is_late} | {_notes(row)} |" for row in table.APPLIED]
-    left = [f"| `{row.name}` | {row.advice} |" for row in table.LEFT_TO_KUBESPRAY]
-    compared = [f"| `{name}` | {versions.ADVICE} |" for name in versions.NAMES]
-    compared += [f"| `{row.name}` | {_advice(row)} |" for row in containerd_table.COMPARED]
-    return _TEXT.format(applied="\n".join(applied), left="\n".join(left), compared="\n".join(compared))
+    left = [row.name for row in table.LEFT_TO_KUBESPRAY]
+    compared = [*versions.NAMES, *(row.name for row in containerd_table.COMPARED)]
+    return _TEXT.format(applied="\n".join(applied), left=_listed(left), compared=_listed(compared))
 
 
-def _advice(row: containerd_table.Compared) -> str:
-    advice = row.advice or f"Set `{dotted(row.key)}` in `node_runtime_config`."
-    return f"{advice} It counts only before containerd 2.1." if row.is_only_before_2_1 else advice
+def _listed(names: list[str]) -> str:
+    return textwrap.fill(", ".join(f"`{name}`" for name in names) + ".", 120)
 
 
 def _notes(row: table.Applied) -> str:
