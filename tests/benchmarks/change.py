@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from lab.addresses import SERVICES
 from lab.cluster import Cluster, inventory
 from lab.collection import AS_ROOT, SITE, THIRD_RELEASE, Ansible, install_commit, install_tarball
 from lab.container_images import POD_IMAGE
@@ -32,6 +32,7 @@ class Changes:
         self._ansible = Ansible(collections, folder)
         self._max_pods, self._somaxconn = itertools.count(100), itertools.count(5000)
         self._variables: dict[str, object] = {"nfd_worker_state": "absent"}
+        self._proves_dns = True
 
     def of_the_kubelet(self) -> float:
         return self._time({"kubelet_max_pods": next(self._max_pods)})
@@ -43,6 +44,15 @@ class Changes:
         """Make the first change, which also installs our drop-in and compiles the node's code."""
         self.of_the_kubelet()
 
+    @contextlib.contextmanager
+    def with_no_answers(self) -> Iterator[None]:
+        """Have the node drop what its pods send, so that the Service address and DNS stay silent."""
+        self._lab.nodes[0].run("sysctl net.ipv4.conf.cni0.forwarding=0")
+        self._proves_dns = False
+        yield
+        self._proves_dns = True
+        self._lab.nodes[0].run("sysctl net.ipv4.conf.cni0.forwarding=1")
+
     def _time(self, more: dict[str, object]) -> float:
         self._variables |= more
         hosts = inventory(self._lab.nodes, self._variables)
@@ -50,6 +60,7 @@ class Changes:
         began = time.monotonic()
         outcome = self._ansible.run(SITE, hosts).succeeded()
         assert outcome.changed, outcome
+        assert ("the Service address, DNS. Not checked" in outcome.output) is self._proves_dns, outcome
         return time.monotonic() - began
 
 
@@ -94,9 +105,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         changes.warm_up()
         ours = _samples(changes, count)
         floors = list(zip(*(_floors(lab, Ansible(collections, folder)) for _ in range(count)), strict=True))
-        lab.nodes[0].run(f"ip route add blackhole {SERVICES}")
-        cut_off = _samples(changes, bench.size(3, 1))
-        lab.nodes[0].run(f"ip route delete blackhole {SERVICES}")
+        with changes.with_no_answers():
+            cut_off = _samples(changes, bench.size(3, 1))
     for kind, healthy, floor, earlier, unanswered in zip(_KINDS, ours, floors, released, cut_off, strict=True):
         yield Row(kind, "its floor", "s", healthy, floor, most_ratio=1.25)
         yield Row(kind, "0.3.0", "s", healthy, earlier)
