@@ -130,3 +130,12 @@ def test_a_resize_is_never_without_swap_and_leaves_that_of_others_alone(direct, 
     node.run(f"{watch}; {direct.command({**TOLERANT, 'swap_size': '32M'})}")
     assert set(node.run("cat /run/counts").split()) - {"2"} == {"1"}
     assert sorted(row[:2] for row in swap(node)) == [("/opt/theirs", 8), ("/var/lib/kubenode/swapfile.32M", 32)]
+
+
+@pytest.mark.ci
+def test_zram_comes_on_although_its_device_is_busy_at_first(direct, node):
+    """As it is while udev looks at it, just after the module is loaded."""
+    direct.keep({**NO_POD, "swap_backend": "zram", "swap_size": "64M"})
+    unit = "kubenode-swap-zram-64M.service"
+    node.run(f"systemctl stop {unit}; exec 3</dev/zram0; sleep 3 & exec 3<&-; systemctl start {unit}")
+    assert [size for _, size, _ in swap(node)] == [64]

@@ -15,6 +15,8 @@ from .waiting import until
 
 T = TypeVar("T")
 STOPPED_AT_ONCE = "stopped right after it started"
+# systemd adds three lines to the last words of the unit's own command.
+_LINES_OF_A_FAILURE = 5
 
 
 def check_is_running(root: Root) -> None:
@@ -98,7 +100,12 @@ class Systemd:
         """Start a unit from its files as they are now, and return once it is active."""
         self.refresh(unit)
         self.stop(unit)
-        self._run("systemctl", "start", unit)
+        since = time.monotonic()
+        try:
+            self._run("systemctl", "start", unit)
+        except ProvisionError as error:
+            said = self.journal(unit, since)[-_LINES_OF_A_FAILURE:]
+            raise ProvisionError(f"{unit} did not start: {' '.join(said)}") if said else error from None
 
     def wait_for_start(
         self,

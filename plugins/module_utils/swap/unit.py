@@ -93,7 +93,9 @@ def _service_section(root: Root, area: Area) -> list[str]:
     closing = []
     if area.backend == "zram":
         # Which device is free shows only at run time, so a link remembers it. Its name is safe in a shell.
-        find = f'device=$(zramctl --find --size {area.mebibytes}M) && ln -sfn "$device" {path}'
+        attempt = f'device=$(zramctl --find --size {area.mebibytes}M) && exec ln -sfn "$device" {path}'
+        # udev looks at a device that is new, and it is busy until then.
+        find = f"for try in $(seq 10); do {attempt}; sleep 1; done; exit 1"
         opening = ["-modprobe zram", command_line("sh", "-c", find), f"mkswap {path}"]
         closing = [command_line("sh", "-c", f'zramctl --reset "$(readlink {path})" && rm {path}')]
     elif area.encrypted:
