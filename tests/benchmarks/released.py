@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 
-from lab.collection import SECOND_RELEASE, install_commit
+from lab.collection import THIRD_RELEASE, install_commit
 from lab.control_plane import ControlPlane
 from lab.support import run
 from lab.worker import PYTHON
@@ -26,7 +26,7 @@ open(sys.argv[2], "wb").write(archive.worker())
 def rows(bench: Bench) -> Iterator[Row]:
     folder = bench.folder
     (folder / "ours").write_bytes(archive.worker())
-    run(sys.executable, "-c", _BUILD, install_commit(folder / "collections", SECOND_RELEASE), folder / "released")
+    run(sys.executable, "-c", _BUILD, install_commit(folder / "collections", THIRD_RELEASE), folder / "released")
     plane = ControlPlane(folder)
     try:
         plane.start()
@@ -41,4 +41,4 @@ def rows(bench: Bench) -> Iterator[Row]:
     finally:
         plane.stop()
     ours, theirs = times.values()
-    yield Row("One change, with the write limit on", SECOND_RELEASE[:7], "ms", ours, theirs, most_ratio=1.1)
+    yield Row("One change, with the write limit on", "0.3.0", "ms", ours, theirs, most_ratio=1.1)

@@ -11,6 +11,7 @@ from lab.collection import AS_ROOT, Ansible
 from lab.joining import SERVING_CERTIFICATE
 from lab.main_job import MAIN_JOB, NO_POD
 from lab.support import CHECKOUT
+from lab.systems import Need
 from plugins.module_utils.kubelet.config import value_at
 from plugins.module_utils.kubespray.table import APPLIED
 
@@ -130,6 +131,7 @@ def test_site_and_kubespray_take_turns(kubespray, play, lab, node):
     lab.assert_serves(node)
 
 
+@pytest.mark.lab(needs=[Need.NUMA, Need.SEVERAL_CPUS])
 def test_each_variable_gives_the_config_that_kubespray_gives(kubespray, play, node):
     assert {*VALUES, *LATER_VALUES} == {row.name for row in APPLIED}
     variables = {**CLUSTER, **NO_POD, "kubenode_drain": "needed", "nfd_worker_state": "absent"}
@@ -177,5 +179,6 @@ def test_a_later_change_through_kubespray_takes_effect_with_no_run_of_site(kubes
     node.reboot()
     config = node.configz()
     assert config["maxPods"] == 70
-    assert config["kubeReserved"].items() >= {"memory": "300Mi", "cpu": "70m"}.items()
+    cpu = {"1\n": "60m", "2\n": "70m"}[node.run("nproc")]
+    assert config["kubeReserved"].items() >= {"memory": "300Mi", "cpu": cpu}.items()
     assert node.sysctls("net.core.somaxconn") == {"net.core.somaxconn": "9000"}
