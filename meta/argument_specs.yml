@@ -10,7 +10,9 @@ argument_specs:
           - By default Kubespray's C(kube_control_plane), C(kube_node) and C(k8s_cluster) if present, else C(all).
         type: raw
       kubenode_serial:
-        description: The sizes of the batches, as in a play's C(serial).
+        description: >-
+          The sizes of the batches, as in a play's C(serial). If it is unset, nodes that are drained or rebooted go
+          one first, and then a tenth at a time.
         type: raw
         default: [1, 5, 10%]
       kubenode_batch_by:

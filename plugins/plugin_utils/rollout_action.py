@@ -85,7 +85,7 @@ class RolloutAction(NodeAction):
         )
         self._keep_facts(wants_facts)
         zone = paced.safeguards.zone or answer.status.labels.get(batch_by, "")
-        return paced._replace(
+        plan = paced._replace(
             answer=answer,
             hooks=answer.hooks_to_run(request.hooks),
             safeguards=paced.safeguards._replace(zone=zone, is_control_plane=answer.is_control_plane),
@@ -93,6 +93,7 @@ class RolloutAction(NodeAction):
             takes_back=takes_back,
             runs_tasks=bool(request.tasks),
         )
+        return plan if self.role else pacing.slowed_for_drains(plan, variables)
 
     def change_host(self, order: Order) -> Answer:
         plan, variables = order.plan, self.variables()

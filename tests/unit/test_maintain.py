@@ -141,3 +141,7 @@ def test_check_mode_runs_the_tasks_in_check_mode_and_changes_no_node(fleet):
 def test_bad_input_is_refused_before_any_change(fleet, tasks, variables, says):
     said = fleet.maintain(tasks, "--limit=a", **variables).failed().said
     assert (says in said, "Nothing was changed." in said) == (True, True), said
+
+
+def test_with_no_batch_sizes_three_nodes_go_one_at_a_time(fleet):
+    assert "3 in 3 batches" in fleet.maintain([fleet.logging("task")], "--check", kubenode_serial=None).succeeded().said

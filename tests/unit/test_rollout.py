@@ -15,6 +15,8 @@ from plugins.module_utils.labelling.changes import LabelChanges
 from plugins.module_utils.proof.node_status import NodeStatus
 from plugins.module_utils.run.answer import Answer
 from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
+from plugins.plugin_utils.inputs import pacing
+from plugins.plugin_utils.inputs.variables import Variables
 from plugins.plugin_utils.rollout import batches, choice, policy, tags
 from plugins.plugin_utils.rollout.host_plan import HostPlan, Safeguards
 from plugins.plugin_utils.rollout.report import markdown, screen, summary
@@ -59,6 +61,25 @@ class Failing(Observer):
 
 def test_one_worker_goes_first_then_each_control_plane_then_batches_then_what_disturbs_nothing():
     assert schedule(FLEET).all_batches() == [["a"], ["cp1"], ["cp2"], ["b", "c"], ["d"], ["quiet", "quiet-cp"]]
+
+
+@pytest.mark.parametrize(
+    ("plan", "given", "sizes"),
+    [
+        pytest.param(planned(Disruption.RESTART), {}, [1, 5], id="a restart leaves pods running"),
+        pytest.param(planned(Disruption.REBOOT), {}, [1] * 6, id="a reboot"),
+        pytest.param(planned(Disruption.DRAIN), {}, [1] * 6, id="a drain"),
+        pytest.param(planned(hooks=BOTH_HOOKS), {}, [1] * 6, id="a hook"),
+        pytest.param(planned(), {"kubenode_drain": "always"}, [1] * 6, id="a drain for each restart"),
+        pytest.param(planned(Disruption.TUNING), {"kubenode_drain": "always"}, [1, 5], id="and for nothing less"),
+        pytest.param(planned(Disruption.REBOOT), {"kubenode_serial": [1, 5, "10%"]}, [1, 5], id="the user's sizes win"),
+    ],
+)
+def test_by_default_a_small_cluster_has_one_node_out_of_service_at_a_time(plan, given, sizes):
+    variables = Variables(given.get, names=given)
+    safeguards = pacing.read(variables, lambda name, path: "").safeguards
+    paced = pacing.slowed_for_drains(plan._replace(safeguards=safeguards), variables)
+    assert [len(batch) for batch in schedule(dict.fromkeys("abcdef", paced)).all_batches()] == sizes
 
 
 def test_the_first_worker_is_a_well_one_and_a_control_plane_that_is_down_goes_before_the_others():

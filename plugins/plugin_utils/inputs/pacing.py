@@ -12,6 +12,9 @@ from ..rollout.host_plan import HostPlan, Safeguards
 from .argument_specs import HOOKS
 from .variables import Variables
 
+# The usual second batch of five could be most of a small cluster, whose pods would then have nowhere to go.
+_SERIAL_OUT_OF_SERVICE = ["1", "10%"]
+
 
 def read(variables: Variables, digest_of: Callable[[str, str], str]) -> HostPlan:
     """Return a host's plan, as far as its variables give it. Its zone is that of its variable, which wins.
@@ -49,3 +52,10 @@ def read(variables: Variables, digest_of: Callable[[str, str], str]) -> HostPlan
         reboot_timeout=variables["kubenode_reboot_timeout"],
         kubeconfig=variables["kubenode_kubeconfig"] or "",
     )
+
+
+def slowed_for_drains(plan: HostPlan, variables: Variables) -> HostPlan:
+    """Return the plan with smaller batches if it takes the node out of service, unless the user has set their sizes."""
+    if not plan.leaves_service or variables.raw("kubenode_serial") is not None:
+        return plan
+    return plan._replace(safeguards=plan.safeguards._replace(serial=_SERIAL_OUT_OF_SERVICE))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...module_utils.engine.plan import Disruption
 from ...module_utils.run.answer import Answer
+from ...module_utils.run.hooks import BEFORE_HOOK
 
 
 class Safeguards(NamedTuple):
@@ -50,6 +51,13 @@ class HostPlan(NamedTuple):
     def disrupts(self) -> bool:
         """Whether its change could disturb pods, and so needs a verdict."""
         return self.has_work and self.answer.disruption.needs_batches
+
+    @property
+    def leaves_service(self) -> bool:
+        """Whether its change drains or reboots it. The user's first hook is taken to drain it."""
+        disruption = self.answer.disruption
+        is_always_drained = self.safeguards.drain == "always" and disruption.needs_hooks
+        return disruption >= Disruption.DRAIN or is_always_drained or BEFORE_HOOK in self.hooks
 
     @property
     def finishes_verdict(self) -> bool:
