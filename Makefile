@@ -7,7 +7,8 @@ LAB := PYTHONPATH=tests $(VENV)/bin/python -m lab
 PYTEST := $(VENV)/bin/pytest --numprocesses=3
 ON_NODES := $(VENV)/bin/pytest tests/nodes --dist=loadgroup --no-loadscope-reorder --durations=10
 # A node under User-Mode Linux mostly waits. More than two under QEMU make tests fail falsely.
-UML_NODES := 4
+UML_NODES := 6
+UML_NODES_BESIDE_QEMU := 4
 QEMU_NODES := 2
 PASSED := .cache/matrix-passed
 MATRIX := $(ON_NODES) --passed=$(PASSED)
@@ -34,7 +35,7 @@ test: lint quick demo ## Lint, types, the unit and API tests, and the demo
 test-nodes: setup ## The lab tests that CI runs: something of every file, and a sample of each table
 	$(ON_NODES) -m "ci and qemu" & qemu=$$!; status=0; \
 		$(ON_NODES) -m ci -k test_control_plane || status=$$?; \
-		$(ON_NODES) --numprocesses=$(UML_NODES) -m "ci and not qemu" -k "not test_control_plane" || status=$$?; \
+		$(ON_NODES) --numprocesses=$(UML_NODES_BESIDE_QEMU) -m "ci and not qemu" -k "not test_control_plane" || status=$$?; \
 		wait $$qemu && exit $$status
 
 quick: types ## Types, and the unit and API tests
