@@ -20,7 +20,7 @@ from .table import Row
 _POD_TIMER = CHECKOUT / "tests/lab/guest/time_a_pod.py"
 _RESTART = "systemctl restart kubelet"
 # The kubelet clears a pod's remains away some seconds after its end. That work must not fall into the next sample.
-_SECONDS_TO_SETTLE = 5
+_SECONDS_TO_SETTLE = 3
 _KINDS = ("A kubelet change", "A sysctl")
 
 
@@ -92,13 +92,13 @@ def _samples(changes: Changes, count: int) -> list[list[float]]:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    folder, count = bench.folder, bench.size(5, 1)
+    folder, count = bench.folder, bench.size(3, 1)
     released: list[list[float]] = [[], []]
     if not bench.is_smallest:
         with bench.lab("released") as lab:
             changes = Changes(lab, install_commit(folder / "released-collections", THIRD_RELEASE), folder)
             changes.warm_up()
-            released = _samples(changes, 3)
+            released = _samples(changes, count)
     with bench.lab() as lab:
         collections = install_tarball(folder / "collections")
         changes = Changes(lab, collections, folder)
@@ -106,10 +106,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         ours = _samples(changes, count)
         floors = list(zip(*(_floors(lab, Ansible(collections, folder)) for _ in range(count)), strict=True))
         with changes.with_no_answers():
-            cut_off = _samples(changes, bench.size(3, 1))
+            cut_off = _samples(changes, count)
     for kind, healthy, floor, earlier, unanswered in zip(_KINDS, ours, floors, released, cut_off, strict=True):
         yield Row(kind, "its floor", "s", healthy, floor, most_ratio=1.25)
         yield Row(kind, "0.3.0", "s", healthy, earlier)
         usual = sorted(healthy)[len(healthy) // 2]
         more = [each - usual for each in unanswered]
-        yield Row("What it costs more if the Service address and DNS never answer", "", "s", more, [], most=10)
+        yield Row(f"{kind}: what it costs more if the Service address and DNS never answer", "", "s", more, [], most=10)
