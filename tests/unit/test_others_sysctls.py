@@ -4,7 +4,9 @@ import pytest
 
 from lab import planning
 from plugins.module_utils.host.errors import ChangeError, ProvisionError
+from plugins.module_utils.host.root import Root
 from plugins.module_utils.proof import network, node_health
+from plugins.module_utils.resources import sysctl_files
 from plugins.module_utils.tuning.sysctl_keys import are_same, path_of
 
 OUR_FILE = "/etc/sysctl.d/zz-kubenode-tuning.conf"
@@ -123,7 +125,8 @@ def test_other_files_with_the_same_key_are_named(machine):
     machine.write("/etc/sysctl.d/11-same.conf", "vm.swappiness=0x5")
     theirs = machine.write("/etc/sysctl.conf", "vm.swappiness=0")
     warnings = planning.converge(machine, sysctls({"vm.swappiness": 5})).warnings
-    assert [warning.split()[0] for warning in warnings] == ["/etc/sysctl.d/10-db.conf", "/etc/sysctl.conf"]
+    assert [warning.split()[0] for warning in warnings] == ["/etc/sysctl.conf"]
+    assert "/etc/sysctl.d/10-db.conf" in sysctl_files.overridden_by_ours(Root(str(machine.path)))[0]
     assert theirs.read_text() == "vm.swappiness=0"
 
 
