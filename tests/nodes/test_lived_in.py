@@ -54,7 +54,7 @@ def assert_in_effect(lab, node):
 
 @pytest.mark.ci
 @pytest.mark.long
-def test_it_is_taken_over_rebooted_and_given_back(play, direct, lab, node):
+def test_it_is_taken_over_rebooted_and_given_back(play, audit, direct, lab, node):
     node.run("sh", MOVE_IN)
     wait_for_tuned(node, 1)
     node.wait_for_kubelet()
@@ -65,7 +65,8 @@ def test_it_is_taken_over_rebooted_and_given_back(play, direct, lab, node):
     assert "other swap: /swap.img. Set swap_others" in direct.fail({"swap_size": "64M"}, "check")
     said = play(JOB).succeeded().said
     assert f"swap: /swap.img → 64M in {SWAP_FILE}" in said
-    assert "/etc/sysctl.d/20-storage.conf sets net.ipv4.ip_local_reserved_ports to 9000" in said
+    notes = " ".join(audit(JOB)["nodes"][0]["notes"])
+    assert "/etc/sysctl.d/20-storage.conf sets net.ipv4.ip_local_reserved_ports to 9000" in notes
     assert node.run("ls /opt/bin /usr/local/bin").split() == ["/opt/bin:", "kubenode-nfd-worker", "/usr/local/bin:"]
 
     files = node.files(), node.run("cat /srv/config/*/*")
