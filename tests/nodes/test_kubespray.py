@@ -47,7 +47,7 @@ VALUES = {
     "kubelet_max_pods": "90",
     "kubelet_pod_pids_limit": 4096,
     "kube_read_only_port": 10255,
-    "kubelet_healthz_port": 10249,
+    "kubelet_healthz_port": 10247,
     "kubelet_healthz_bind_address": "127.0.0.2",
     "kubelet_kubelet_cgroups": "/system.slice/kubelet.service/",
     "kubelet_protect_kernel_defaults": "yes",
@@ -126,6 +126,10 @@ def test_site_and_kubespray_take_turns(kubespray, play, lab, node):
 
     variables = {**JOB, "kubelet_max_parallel_image_pulls": 4}
     kubespray(variables)
+    before = node.run_of("kubelet")
+    # Only containerd's limit is left for us, which Kubespray does not set.
+    assert "containerd max_concurrent_downloads: 15 → 12" in play(variables).succeeded().output
+    assert node.run_of("kubelet") == before
     assert play(variables).succeeded().changed == 0
     assert installers.settings(node) == (4, False, "LimitedSwap")
     lab.assert_serves(node)
