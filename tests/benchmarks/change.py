@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -110,6 +111,6 @@ def rows(bench: Bench) -> Iterator[Row]:
     for kind, healthy, floor, earlier, unanswered in zip(_KINDS, ours, floors, released, cut_off, strict=True):
         yield Row(kind, "its floor", "s", healthy, floor, most_ratio=1.25)
         yield Row(kind, "0.3.0", "s", healthy, earlier)
-        usual = sorted(healthy)[len(healthy) // 2]
+        usual = statistics.median(healthy)
         more = [each - usual for each in unanswered]
         yield Row(f"{kind}: what it costs more if the Service address and DNS never answer", "", "s", more, [], most=10)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +30,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("!unsafe", _Loader.construct_scalar)
 
 
-def _examples_of(page: Path) -> Iterator[Example]:
+def _examples_of(page: Path) -> list[Example]:
     text, examples = page.read_text(), []
     for block in re.finditer(r"(?ms)^ *```(\w+)\n(.*?)^ *```", text):
         body = textwrap.dedent(block[2])
@@ -40,7 +39,7 @@ def _examples_of(page: Path) -> Iterator[Example]:
             examples.append(Example(f"{page.name}:{line}", yaml.load(body, _Loader), []))
         elif "→" in body:
             examples[-1].plan.extend(line.strip() for line in body.splitlines() if not line.startswith("$ "))
-    yield from examples
+    return examples
 
 
 EXAMPLES = [

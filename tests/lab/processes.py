@@ -26,7 +26,8 @@ def free_port() -> int:
     """Return a port that no other lab or test gets while this process lives."""
     for port in random.SystemRandom().sample(_PORTS, 100):
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as claim, socket.socket() as probe:
-            claim.bind(f"\0kubenode-lab-port-{port}")
+            if not _takes(claim, f"port-{port}"):
+                continue
             probe.bind(("127.0.0.1", port))
             _claims.append(claim.dup())
             return port

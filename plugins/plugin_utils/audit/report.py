@@ -19,6 +19,7 @@ from ...module_utils.engine.changes import REVERTED, Change
 from ...module_utils.host.errors import some
 from ...module_utils.host.files import put
 from ...module_utils.kubelet import config
+from ..rollout.report.review import hosts_of_each
 
 FORMAT = 1
 _PROBLEMS_OF_A_GROUP = 3
@@ -66,10 +67,7 @@ def page(report: dict[str, Any]) -> str:
     environment.filters["with_code"] = _with_code
     groups = grouped(report["findings"])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    notes: dict[str, list[str]] = {}
-    for node in report["nodes"]:
-        for note in node.get("notes", ()):
-            notes.setdefault(note, []).append(node["host"])
+    notes = hosts_of_each({node["host"]: node.get("notes", ()) for node in report["nodes"]})
     return environment.from_string(template).render(**report, groups=groups, notes=notes, script=script, digest=digest)
 
 
