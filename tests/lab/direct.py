@@ -51,7 +51,8 @@ class Direct:
             "image_pulls",
             *(["nfd_worker"] if "nfd_worker_state" in given else []),
         ]
-        request = Request(Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get, names=given), roles)
+        variables = Variables({"kubelet_verify_timeout": VERIFY_TIMEOUT, **given}.get, names=given)
+        request = Request(variables, roles, reboots="all" if given.get("kubenode_reboot_all") else "")
         supplies = request.supplies({DROP_IN: dict.fromkeys(request.parts["kubelet"]["settings"]), **needs})
         options = {**request.module_options(), "supplies": supplies}
         self._node.write("/run/request.json", json.dumps(options))

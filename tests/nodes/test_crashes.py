@@ -70,6 +70,13 @@ def test_a_change_is_finished_although_the_controller_dies_at_every_step(direct,
     assert direct.keep(GOOD)["changed"] is False
 
 
+@pytest.mark.ci
+def test_a_reboot_waits_until_a_slow_node_has_answered(direct, node):
+    boot = node.boot_id()
+    assert direct.change({**NO_POD, "kubenode_reboot_all": True}, "slow")["ends_boot"] == boot.strip()
+    node.wait_for_boot_after(boot)
+
+
 def test_an_undo_on_a_full_disk_keeps_its_script_until_the_next_run(direct, node):
     direct.keep(GOOD)
     folder = "/etc/kubenode/kubelet.conf.d"

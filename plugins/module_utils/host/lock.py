@@ -37,6 +37,11 @@ def planning(root: Root, timeout: float = _SECONDS) -> Iterator[None]:
         yield
 
 
+def hold_until_exit(root: Root, path: str) -> None:
+    """Share a lock on a file or folder until this process ends, so that another can wait for that with `flock`."""
+    fcntl.flock(os.open(root.path(path), os.O_RDONLY), fcntl.LOCK_SH)
+
+
 def is_changing(root: Root) -> bool:
     try:
         with open(root.path(LOCK), "rb") as lock:

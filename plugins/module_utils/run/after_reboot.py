@@ -58,7 +58,7 @@ def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], unprove
         kept = kept_kernel.load(root)
         if kept and unproven_boot.kernel:
             kept_kernel.save(root, kept._replace(why=cause))
-        reboot.soon(machine.run)
+        reboot.after_the_answer(root, machine.run)
         return NodePlan(Plan(), Evidence(), reboot=Reboot([reboot.Reason.FAILED_TRIAL]))
 
 

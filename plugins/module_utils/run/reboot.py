@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import shlex
 import time
 from typing import NamedTuple, Sequence
 
@@ -16,9 +17,10 @@ from ..engine.changes import Change
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..engine.transaction import try_out
-from ..host import proc
+from ..host import lock, proc
 from ..host.commands import Runner
 from ..host.errors import ChangeError, CommandError, ProvisionError, describe
+from ..host.root import Root
 from ..proof import after_boot, node_health
 from ..proof.evidence import Evidence
 from ..resources import containerd, next_boot
@@ -28,11 +30,13 @@ from ..resources.node import Node
 from .visit import REBOOT_OWED_FILE
 
 _NEEDS_RESTARTING = "/usr/bin/needs-restarting"
-# The delay lets the module answer. systemctl would else pass the boot loader by, if another kernel is loaded.
-_COMMAND = (
-    *("systemd-run", "--quiet", "--collect", "--on-active=3", "--timer-property=AccuracySec=100ms"),
-    *("--setenv=SYSTEMCTL_SKIP_AUTO_KEXEC=1", "--setenv=SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1", "systemctl", "reboot"),
+_IN_A_UNIT = (
+    *("systemd-run", "--quiet", "--collect"),
+    # systemctl would else pass the boot loader by, if another kernel is loaded.
+    *("--setenv=SYSTEMCTL_SKIP_AUTO_KEXEC=1", "--setenv=SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1"),
 )
+_LONGEST_WAIT_FOR_THE_MODULE = 120
+_SECONDS_FOR_THE_ANSWER_TO_TRAVEL = 3
 
 
 class Reason(enum.Enum):
@@ -108,7 +112,7 @@ def begin(node: Node, reboot: Reboot, shown: Plan, before: RebootRecord) -> None
     noted = before._replace(boot=proc.boot_id(root), time=time.time(), changes=lines, origin=shown.origin)
     try:
         _prepare(node, reboot.on_trial, kernels, noted)
-        soon(node.run)
+        after_the_answer(root, node.run)
     except Exception as error:
         with contextlib.suppress(ProvisionError, OSError):
             trial.note_failure(root, noted, describe(error))
@@ -139,9 +143,15 @@ def _prepare(node: Node, on_trial: CommandLine | None, kernels: Kernels, noted: 
         trial.arm(root, noted, once, node.options.reboot_timeout, old, new)
 
 
-def soon(run: Runner) -> None:
+def after_the_answer(root: Root, run: Runner) -> None:
+    """Have the node reboot once this process has ended, however slow it is.
+
+    A controller that has not got the module's answer does not wait for the boot, and so never confirms a trial.
+    """
     run("sync")
-    run(*_COMMAND)
+    lock.hold_until_exit(root, record.FOLDER)
+    wait = f"flock -w {_LONGEST_WAIT_FOR_THE_MODULE} {shlex.quote(root.path(record.FOLDER))} true"
+    run(*_IN_A_UNIT, "sh", "-c", f"{wait}; sleep {_SECONDS_FOR_THE_ANSWER_TO_TRAVEL}; systemctl reboot")
 
 
 def _does_dnf_ask(node: Node) -> bool:

@@ -2,7 +2,7 @@
 
 Arguments: a file with the options of the module `_node`, and optionally a fault and the number of the action that it
 comes before. The fault `check` only plans. `unchecked` lets a harmful value past the checks, as if unforeseen.
-`power-in-arming` counts the steps that prepare a trial boot.
+`power-in-arming` counts the steps that prepare a trial boot. `slow` answers long after the change.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from kubenode.boot import trial
@@ -88,7 +89,7 @@ if fault == "unchecked":
     runtime_settings.check = lambda *arguments: None
 if fault == "power-in-arming":
     steps_left = iter(range(int(sys.argv[3])))
-    trial.put, trial.link, reboot.soon = map(counted, (trial.put, trial.link, reboot.soon))
+    trial.put, trial.link, reboot.after_the_answer = map(counted, (trial.put, trial.link, reboot.after_the_answer))
 options = json.loads(Path(sys.argv[1]).read_text())
 wanted = NodeSpec.from_json(options["spec"])
 machine = Machine.here(run)
@@ -97,6 +98,7 @@ try:
         answer, _ = steps.plan(wanted, machine)
     else:
         answer = steps.change(wanted, machine, options["supplies"], Disruption.REBOOT)
+    time.sleep(12 if fault == "slow" else 0)
     print(json.dumps({**answer.to_json(), "restarts": answer.restarts_kubelet, "steps": names}))
 except ProvisionError as error:
     print(json.dumps({"error": str(error)}))

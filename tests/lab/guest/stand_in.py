@@ -45,7 +45,7 @@ def _fake_run(*command: str) -> str:
     faults = FOLDER / "faults"
     if faults.exists() and any(fault in line for fault in faults.read_text().splitlines()):
         raise _code("host.errors").ProvisionError(f"`{line}` failed: a planted fault.")
-    if command[-2:] == ("systemctl", "reboot"):
+    if line.endswith("systemctl reboot"):
         (FOLDER / "proc/sys/kernel/random/boot_id").write_text(uuid.uuid4().hex)
         for file in filter(Path.is_file, (FOLDER / "run").iterdir()):
             file.unlink()
