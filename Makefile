@@ -14,7 +14,7 @@ PASSED := .cache/matrix-passed
 MATRIX := $(ON_NODES) --passed=$(PASSED)
 DEMO_LOG := demo.log
 PACKAGES := ca-certificates debian-archive-keyring e2fsprogs fakeroot git iproute2 kmod openssh-client procps \
-	python3-venv qemu-system-x86 qemu-utils socat util-linux
+	python3-venv socat util-linux
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 APT_INSTALL := $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends
 

@@ -37,7 +37,9 @@ def node_image(system: System) -> Path:
     """Return a folder with `disk.img`, the SSH key `id_ed25519` and, for QEMU, GRUB's `core.img`."""
     code = [Path(path) for path in (__file__, boot_loader.__file__, container_images.__file__)]
     sources = [*code, *sorted(path for path in FILES.rglob("*") if path.is_file() and path.suffix != ".pyc")]
-    inputs = repr((system, packages_of(system))).encode() + b"".join(path.read_bytes() for path in sources)
+    inputs = repr((system._replace(cpus=1), packages_of(system))).encode() + b"".join(
+        path.read_bytes() for path in sources
+    )
     return cached("node", inputs, partial(_build, system))
 
 

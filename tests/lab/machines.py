@@ -64,7 +64,7 @@ class Machines:
         machine = (
             Uml(node, self._image, self.gateway, self._mebibytes, self._cpus[node.name])
             if node.is_uml
-            else qemu.Qemu(node, self._image, self.gateway, self._system.accelerator, self._mebibytes)
+            else qemu.Qemu(node, self._image, self.gateway, self._system, self._mebibytes)
         )
         self._running[node.name] = machine.resume(snapshot) if snapshot else machine.boot()
 

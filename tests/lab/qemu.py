@@ -8,24 +8,28 @@ import os
 import shlex
 import shutil
 import socket
+import tempfile
 from pathlib import Path
 
 from . import debian
 from .gateway import Gateway, tap_of
 from .node import Node
 from .processes import Process
-from .support import CACHE, run, wait_for
+from .support import CACHE, cached, run, step, wait_for
+from .systems import System
 
 # With more, nodes are so slow that tests fail falsely.
 _MOST_AT_ONCE = 2
+# With no KVM, Debian 12's QEMU 7.2 takes three times as long to start a program.
+_RELEASE = "trixie"
 
 
 class Qemu:
-    def __init__(self, node: Node, image: Path, gateway: Gateway, accelerator: str, mebibytes: int) -> None:
+    def __init__(self, node: Node, image: Path, gateway: Gateway, system: System, mebibytes: int) -> None:
         self._node = node
         self._image = image
         self._gateway = gateway
-        self._accelerator = accelerator
+        self._system = system
         self._mebibytes = mebibytes
 
     def boot(self) -> Process:
@@ -49,18 +53,20 @@ class Qemu:
         return self._start("-drive", f"if=pflash,format=raw,file={firmware}", spare_options=",bootindex=0")
 
     def _add_disk(self, name: str, *options: object) -> None:
-        run("qemu-img", "create", "-q", "-f", "qcow2", *options, f"{self._node.folder}/{self._node.name}-{name}.qcow2")
+        qemu_img = debian.command_from(programs(), "/usr/bin/qemu-img")
+        run(*qemu_img, "create", "-q", "-f", "qcow2", *options, f"{self._node.folder}/{self._node.name}-{name}.qcow2")
 
     def _start(self, *more: object, spare_options: str = "") -> Process:
-        node, accel = self._node, self._accelerator
+        node, accel, root = self._node, self._system.accelerator, programs()
         files = f"{node.folder}/{node.name}"
         # Two guests with a thread for each CPU would spin, waiting for threads that the machine has no core for.
         threads = ",thread=single" if accel == "tcg" and len(os.sched_getaffinity(0)) < 4 else ""
         return self._gateway.start(
             node.name,
-            "qemu-system-x86_64",
+            *debian.command_from(root, "/usr/bin/qemu-system-x86_64"),
+            *("-L", root / "usr/share/qemu", "-L", root / "usr/share/seabios"),
             *("-accel", accel + threads, "-cpu", "host" if accel == "kvm" else "Nehalem"),
-            *("-smp", 2, "-m", self._mebibytes),
+            *("-smp", self._system.cpus, "-m", self._mebibytes),
             *("-nodefaults", "-display", "none", "-serial", "stdio"),
             # A machine that was saved at a standstill goes on by itself.
             *("-global", "migration.store-global-state=off"),
@@ -74,6 +80,16 @@ class Qemu:
             *("-device", f"virtio-net-pci,netdev=net,mac={node.mac},romfile="),
             *more,
         )
+
+
+def programs() -> Path:
+    """Return a folder with Debian's packages of QEMU unpacked, and all that they need."""
+
+    def build(folder: Path) -> None:
+        with step("Downloading QEMU"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+            debian.unpack(debian.download(_RELEASE, ["qemu-system-x86", "qemu-utils"], Path(scratch)), folder)
+
+    return cached("qemu", _RELEASE.encode(), build)
 
 
 def save(node: Node) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from . import cluster, joining, qemu, services, uml
 from .cluster import Cluster
 from .image import node_image
-from .support import cached, run
+from .support import cached
 from .systems import System
 
 
@@ -50,9 +50,9 @@ def joined(system: System, names: Sequence[str]) -> Snapshot:
 
     # The lab's certificates last a year, and the audit warns of their last 90 days.
     month = f"{datetime.date.today():%Y-%m}"
-    emulator = uml.kernel() if system.is_uml else run("qemu-system-x86_64", "--version")
+    emulator = uml.kernel() if system.is_uml else qemu.programs()
     code = [Path(module.__file__).read_text() for module in (joining, services, uml if system.is_uml else qemu)]
-    inputs = [node_image(system), names, month, emulator, code]
+    inputs = [node_image(system), system.cpus, names, month, emulator, code]
     return Snapshot(cached("joined", repr(inputs).encode(), build), system, names)
 
 

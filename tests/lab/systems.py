@@ -38,6 +38,7 @@ class System(NamedTuple):
     has_intermediate_ca: bool = False
     accelerator: str = "uml"
     """`uml`, or QEMU's `kvm` or `tcg`."""
+    cpus: int = 1
 
     @property
     def is_uml(self) -> bool:
@@ -66,10 +67,14 @@ def chosen(name: str = DEFAULT, kubelet: str = "", containerd: str = "", needs: 
     if name not in SYSTEMS:
         raise LabError(f"KUBENODE_LAB_SYSTEM is {name}. Use one of: {', '.join(SYSTEMS)}.")
     system = SYSTEMS[name]
+    accelerator = _accelerator(needs)
+    # An emulated CPU that has nothing to do still makes a boot a fifth slower.
+    has_two_cpus = accelerator == "kvm" or Need.SEVERAL_CPUS in needs
     return system._replace(
         kubelet=os.environ.get("KUBENODE_LAB_KUBELET") or kubelet or system.kubelet,
         containerd=os.environ.get("KUBENODE_LAB_CONTAINERD") or containerd or system.containerd,
-        accelerator=_accelerator(needs),
+        accelerator=accelerator,
+        cpus=2 if has_two_cpus else 1,
     )
 
 

@@ -163,7 +163,7 @@ def test_so_they_do_with_systemd_boot(ansible, play, lab, node, system):
     boot = node.boot_id()
     with contextlib.ExitStack() as cleanup:
         gateway = Gateway(lab.folder, lab.gateway_pid, cleanup)
-        Qemu(node, node_image(system), gateway, system.accelerator, MEBIBYTES).restart_with_uefi()
+        Qemu(node, node_image(system), gateway, system, MEBIBYTES).restart_with_uefi()
         node.wait_for_boot_after(boot)
         before = node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split()
         assert_arguments_last_and_go(ansible, play, lab, node, INSTALL_SYSTEMD_BOOT.splitlines()[-1])

@@ -76,7 +76,7 @@ def test_a_panic_with_systemd_boot(ansible, lab, node, system):
     boot = node.boot_id()
     with contextlib.ExitStack() as cleanup:
         gateway = Gateway(lab.folder, lab.gateway_pid, cleanup)
-        Qemu(node, node_image(system), gateway, system.accelerator, MEBIBYTES).restart_with_uefi()
+        Qemu(node, node_image(system), gateway, system, MEBIBYTES).restart_with_uefi()
         node.wait_for_boot_after(boot)
         tasks = [{"ansible.builtin.shell": installing}]
         old = assert_comes_back(ansible, lab, node, tasks, "No run confirmed the trial boot", **NO_POD)
