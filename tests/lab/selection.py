@@ -52,6 +52,7 @@ class Selection:
         # The longest go first, so that all processes end at about the same time.
         items.sort(
             key=lambda item: (
+                _takes_all_of_qemu(item),
                 not item.get_closest_marker("long"),
                 not item.get_closest_marker("qemu"),
                 groups.get(shared_node_of(item) or "", len(groups)),
@@ -63,6 +64,11 @@ class Selection:
             self._record.parent.mkdir(parents=True, exist_ok=True)
             with self._record.open("a") as stream:
                 print(report.nodeid.partition("@node")[0], file=stream)
+
+
+def _takes_all_of_qemu(item: pytest.Item) -> bool:
+    """Return whether a test can begin only once no other has a node under QEMU. Till then its process would idle."""
+    return bool(item.get_closest_marker("qemu")) and options_of(item).get("nodes", 1) > 1
 
 
 def _sample_tables(items: list[pytest.Item]) -> None:
