@@ -150,7 +150,7 @@ def _with_the_kubelet(
     kubelet = node.kubelet
     coming = kubelet.at_next_start(future)
     changes = bool(config.plan.actions) or moves_swap or is_restarting
-    swap_rules.check(kubelet.layout, coming, config.fields, changes)
+    swap_rules.check(node, coming, config.fields, changes)
     warnings = swap_rules.advice(node, coming, is_restarting) if changes else []
     if changes and not kubelet.has_joined:
         warnings.append("The kubelet has not joined a cluster, so it is not restarted, and no pod is tried.")

@@ -9,7 +9,6 @@ from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet import config, started
-from ..kubelet.layout import Layout
 from ..kubelet.setup import Setup
 from ..swap import area, boot, others
 from . import kubelet_restart
@@ -43,9 +42,9 @@ def restart_reasons(node: Node, future: Root) -> list[str]:
     return ["swap changed"] if _has_missed_swap(node, future) else []
 
 
-def check(layout: Layout, coming: Setup, our_fields: Collection[str], changes: bool) -> None:
+def check(node: Node, coming: Setup, our_fields: Collection[str], changes: bool) -> None:
     """Refuse swap that would stop the kubelet. With `changes`, that includes swap which the next boot turns on."""
-    swap = _paths(coming.root)
+    layout, swap = node.kubelet.layout, _paths(coming.root)
     if changes and not swap and coming.config["failSwapOn"]:
         swap = [f"{name}, at the next boot" for name in boot.at_boot(coming.root)]
     if swap and coming.config["failSwapOn"]:
@@ -61,6 +60,8 @@ def check(layout: Layout, coming: Setup, our_fields: Collection[str], changes: b
             "kubelet_swap_behavior is LimitedSwap, but this node uses cgroup v1, so the kubelet would not start. "
             "Put systemd.unified_cgroup_hierarchy=1 in node_boot_kernel_args, or use NoSwap."
         )
+    if changes and _moves_ours(node, coming):
+        kubelet_setup.check_version(layout, node.kubelet.version, {})
 
 
 def advice(node: Node, coming: Setup, is_restarting: bool) -> list[str]:
@@ -70,10 +71,8 @@ def advice(node: Node, coming: Setup, is_restarting: bool) -> list[str]:
     behaviors = {config.swap_behavior(kubelet.running.config if kubelet.running else {}), behavior}
     afterwards = _paths(coming.root)
     warnings = []
-    if has_ours(coming.root) and moves(node.root, coming.root):
-        kubelet_setup.check_version(kubelet.layout, kubelet.version, {})
-        if behavior == "NoSwap":
-            warnings.append("No pod may use this swap. If pods are to, set kubelet_swap_behavior to LimitedSwap.")
+    if _moves_ours(node, coming) and behavior == "NoSwap":
+        warnings.append("No pod may use this swap. If pods are to, set kubelet_swap_behavior to LimitedSwap.")
     if not afterwards or (len(behaviors) == 1 and afterwards == _paths(node.root)):
         return warnings
     if is_restarting and "LimitedSwap" in behaviors:
@@ -83,6 +82,10 @@ def advice(node: Node, coming: Setup, is_restarting: bool) -> list[str]:
             "This is a control plane node, where Kubernetes advises against swap. Set swap_state to absent for it."
         )
     return warnings
+
+
+def _moves_ours(node: Node, coming: Setup) -> bool:
+    return has_ours(coming.root) and moves(node.root, coming.root)
 
 
 def _has_missed_swap(node: Node, future: Root) -> bool:
