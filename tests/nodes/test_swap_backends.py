@@ -139,3 +139,25 @@ def test_zram_comes_on_although_its_device_is_busy_at_first(direct, node):
     unit = "kubenode-swap-zram-64M.service"
     node.run(f"systemctl stop {unit}; exec 3</dev/zram0; sleep 3 & exec 3<&-; systemctl start {unit}")
     assert [size for _, size, _ in swap(node)] == [64]
+
+
+@pytest.mark.ci_sample(1)
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        pytest.param("zramctl --size 32M $zram; mkswap $zram; swapon $zram", id="swap of another size"),
+        pytest.param("zramctl --size 64M $zram; mkswap --label zram0 $zram; swapon $zram", id="swap with a label"),
+        pytest.param("zramctl --size 64M $zram; mkfs.ext4 -q $zram", id="a file system"),
+    ],
+)
+def test_a_zram_device_that_another_tool_has_taken_is_left_to_it(direct, node, theirs):
+    variables = {**NO_POD, "swap_backend": "zram", "swap_size": "64M", "swap_others": "keep"}
+    direct.keep(variables)
+    node.run(f"set -e; zram=/dev/zram0; swapoff $zram; udevadm settle; echo 1 > /sys/block/zram0/reset; {theirs}")
+    their_swap, header = swap(node), node.run("blkid --probe /dev/zram0")
+    direct.keep(variables)
+    assert [row[:2] for row in swap(node) if row not in their_swap] == [("/dev/zram1", 64)]
+    assert direct.keep(variables)["changed"] is False
+    node.run("ln -sfn /dev/zram0 /run/kubenode-swap-zram-64M; swapoff /dev/zram1")
+    direct.keep({**TOLERANT, "swap_state": "absent", "swap_others": "keep"})
+    assert (swap(node), node.run("blkid --probe /dev/zram0")) == (their_swap, header)

@@ -70,7 +70,18 @@ class Area(NamedTuple):
 
     def real_path(self, root: Root) -> str:
         """Return the name under which /proc/swaps lists the area."""
-        return root.resolved(self.swap_path)
+        return self.swap_path if self.has_lost_its_device(root) else root.resolved(self.swap_path)
+
+    def has_lost_its_device(self, root: Root) -> bool:
+        """Return whether another tool has reset our zram device, so that its number may be someone else's by now."""
+        device = root.resolved(self.store)
+        if self.backend != "zram" or not device.startswith("/dev/zram"):
+            return False
+        size = root.read_optional(f"/sys/block/{os.path.basename(device)}/disksize")
+        if int(size or 0) != self.mebibytes * MEBIBYTE:
+            return True
+        label, uuid = signature(root.path(device))
+        return bool(label) or not uuid
 
     @property
     def _variant(self) -> str:

@@ -28,7 +28,8 @@ def for_move(root: Root, run: Runner, move: Move, kubelet_units: Iterable[str]) 
     """Return a move's actions. A device is freed before it is used anew. All else goes once the new swap is on."""
     steps = _Steps(root, run, move)
     creating = steps.creating(move.wanted) if move.wanted and move.wanted.backend == "file" else []
-    switching = [action for old in move.replaced for action in steps.removing(old)]
+    switching = [steps.forgetting(old) for old in move.existing if old.has_lost_its_device(root)]
+    switching += [action for old in move.replaced for action in steps.removing(old)]
     if move.wanted:
         switching += steps.adding(move.wanted, kubelet_units)
     switching += move.others.actions(move.swaps_afterwards())
@@ -61,12 +62,22 @@ class _Steps:
         root = self._root
         # A service may hold a zram device or a key although its swap was turned off by hand.
         holds_device = (swap.encrypted or swap.backend == "zram") and root.exists(swap.swap_path)
+        turns_off = (self._move.is_on(swap) or holds_device) and not swap.has_lost_its_device(root)
         return [
-            *([self._switching_off(swap)] if self._move.is_on(swap) or holds_device else []),
+            *([self._switching_off(swap)] if turns_off else []),
             *enable(root, swap.unit, False),
             *write_unit(root, self._run, swap.unit_path, None),
             *write_unit(root, self._run, unit.labeller_path(swap), None),
         ]
+
+    def forgetting(self, swap: Area) -> Action:
+        """Remove the link to a zram device that is no longer ours, so that its unit stops without resetting it."""
+
+        def apply() -> None:
+            put(os.path.join(self._root.path("/run"), swap.name), None)
+            Systemd(self._run).stop(swap.unit)
+
+        return Action(apply, change=Change(swap.store, "a link to a device that another tool has reset", "absent"))
 
     def erasing(self, swap: Area) -> list[Action]:
         path = self._root.path(swap.store)
