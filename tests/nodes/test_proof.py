@@ -50,6 +50,22 @@ def test_dns_that_was_down_before_is_not_blamed_on_the_change(direct, lab, node)
     assert "The Node is Ready, but DNS could not be proven" in warning
 
 
+@pytest.mark.ci
+def test_a_cluster_that_keeps_the_test_pods_objects_gets_a_warning_and_the_change(direct, lab, node):
+    group, named = "/apis/admissionregistration.k8s.io/v1", {"metadata": {"name": "keep-pods"}}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["pods"]}
+    refusal = {"expression": "false", "message": "Pods are for ever"}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [refusal]}
+    lab.admin.call("POST", f"{group}/validatingadmissionpolicies", {**named, "spec": policy})
+    binding = {"policyName": "keep-pods", "validationActions": ["Deny"]}
+    lab.admin.call("POST", f"{group}/validatingadmissionpolicybindings", {**named, "spec": binding})
+    answer = direct.keep(CHANGE)
+    assert line_of(answer, node).endswith(f"{OF_A_POD}. Not checked: nothing.")
+    (warning,) = answer["warnings"]
+    assert "kube-system/kubenode-canary-*" in warning
+    assert "Pods are for ever" in warning
+
+
 def test_a_containerd_that_stops_answering_over_the_cri_is_found_with_no_test_pod(direct, lab, node):
     error = direct.fail({**NO_POD, "node_runtime_config": {"disabled_plugins": [CRI]}}, "unchecked")
     assert "unknown service runtime.v1" in error

@@ -17,6 +17,7 @@ from ..host.errors import ProvisionError
 from ..host.root import Root
 from ..kubelet.setup import Setup
 from ..kubelet.view import Kubelet
+from ..kubelet.workloads import TEST_POD
 from ..runtime import cni
 from ..runtime.settings import DEFAULT_ENDPOINT, socket_of
 from . import unproven
@@ -123,6 +124,11 @@ class Proof:
         # The boot is proven now, so a later round has nothing late to wait for.
         self._boot_deadline = None
         self._pods.wait_until_gone()
+        if self._pods.why_mirrors_stay:
+            self._evidence.warnings.append(
+                f"The test pods have ended, but the cluster keeps their objects, kube-system/{TEST_POD}-*. "
+                f"Let nodes delete those. {self._pods.why_mirrors_stay}"
+            )
         for name, fault in self._faults.items():
             if not fault:
                 self._evidence.checked(name)

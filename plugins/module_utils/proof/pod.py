@@ -9,8 +9,10 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
+from ..api.client import ApiError
+from ..api.node import NodeApi
 from ..host import proc
 from ..host.errors import ProvisionError
 from ..host.files import put, remove_empty_folders
@@ -30,6 +32,8 @@ _FREE_SLOTS = 3
 _INTERVAL = 0.1
 _LOG_INTERVAL = 2
 _SECONDS_TO_END = 10
+# No answer, a mirror that has just gone, and too many requests.
+_PASSING_FAILURES = (0, 404, 409, 429)
 _NO_NETWORK = "network is not ready"
 
 
@@ -52,6 +56,8 @@ class Pods:
         self._seconds = seconds
         self._to_go: dict[str, set[str]] = {}
         """For the token of each pod that may have a container, the processes that are older than the pod."""
+        self.why_mirrors_stay = ""
+        """What the API server has said as it refused to delete one. That is no fault of the node's."""
 
     def obstacle(self, setup: Setup) -> str:
         """Say why a kubelet with this setup can get no test pod now."""
@@ -117,11 +123,24 @@ class Pods:
             workloads = self._kubelet.workloads
             if not workloads:
                 return True
-            mirrors = list(filter(is_test_pod, workloads.api.pods()))
             # The kubelet would delete them itself, one or two seconds later.
-            for mirror in mirrors:
-                workloads.api.delete_pod(mirror["metadata"])
-            return not mirrors
+            stay = [
+                self._stays_despite_deletion(workloads.api, pod) for pod in filter(is_test_pod, workloads.api.pods())
+            ]
+            return all(stay)
+        return False
+
+    def _stays_despite_deletion(self, api: NodeApi, mirror: dict[str, Any]) -> bool:
+        """Delete a mirror, and return whether the cluster keeps it all the same, by a finalizer or by a policy."""
+        if mirror["metadata"].get("finalizers") and mirror["metadata"].get("deletionGracePeriodSeconds") == 0:
+            return True
+        try:
+            api.delete_pod(mirror["metadata"])
+        except ApiError as error:
+            if error.status in _PASSING_FAILURES:
+                raise
+            self.why_mirrors_stay = str(error)
+            return True
         return False
 
     def _manifest(self, setup: Setup, token: str, has_own_network: bool) -> dict[str, object]:
