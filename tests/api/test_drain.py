@@ -10,6 +10,7 @@ from lab.collection import Ansible
 from lab.root_folder import KUBELET
 from lab.stand_ins import StandIns
 from lab.support import wait_for
+from plugins.module_utils.engine.plan import Disruption
 from plugins.module_utils.host.errors import ProvisionError
 
 NO_WORKER = {"nfd_worker_state": "absent"}
@@ -73,6 +74,16 @@ def test_a_reload_is_refused_while_a_pod_uses_a_gpu_unless_it_is_drained_allowed
     assert plan(assumes_drained=True).actions
     assert plan(kubelet_allow_pod_loss=True).actions
     assert plan(goes_back="a run").actions
+
+
+@pytest.mark.parametrize(
+    ("change", "disruption"),
+    [({"kubelet_max_pods": 50}, Disruption.DRAIN), ({"node_tuning_sysctls": {"vm.swappiness": 5}}, Disruption.TUNING)],
+)
+def test_with_a_drain_always_a_restart_counts_as_a_drain_and_nothing_less_does(machine, pods, change, disruption):
+    machine.at("/dev/nvidiactl").unlink()
+    spec = planning.node_spec({**change, "kubenode_drain": "always"})
+    assert planning.plan(machine, spec).disruption is disruption
 
 
 def test_a_drain_that_times_out_names_the_budget_and_changes_nothing(fleet, machine, node, pods):

@@ -70,8 +70,6 @@ def test_one_worker_goes_first_then_each_control_plane_then_batches_then_what_di
         pytest.param(planned(Disruption.REBOOT), {}, [1] * 6, id="a reboot"),
         pytest.param(planned(Disruption.DRAIN), {}, [1] * 6, id="a drain"),
         pytest.param(planned(hooks=BOTH_HOOKS), {}, [1] * 6, id="a hook"),
-        pytest.param(planned(), {"kubenode_drain": "always"}, [1] * 6, id="a drain for each restart"),
-        pytest.param(planned(Disruption.TUNING), {"kubenode_drain": "always"}, [1, 5], id="and for nothing less"),
         pytest.param(planned(Disruption.REBOOT), {"kubenode_serial": [1, 5, "10%"]}, [1, 5], id="the user's sizes win"),
     ],
 )

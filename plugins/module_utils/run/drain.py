@@ -14,14 +14,10 @@ _UNCORDONED = Change("Node", "cordoned", "uncordoned")
 _LEAST = {None: Disruption.REBOOT, "needed": Disruption.DRAIN, "always": Disruption.RESTART}
 
 
-def is_asked_for(setting: str | None, disruption: Disruption) -> bool:
-    """Return whether this value of `kubenode_drain` drains a node for such a change."""
-    return setting in _LEAST and disruption >= _LEAST[setting]
-
-
 def is_due(node: Node, plan: Plan) -> bool:
     """Return whether the plan gets a drain. A kubelet that is down ends no pod, so its drain would never finish."""
-    if not (is_asked_for(node.options.drain, plan.disruption) and node.kubelet.running):
+    least = _LEAST.get(node.options.drain)
+    if least is None or plan.disruption < least or not node.kubelet.running:
         return False
     # On a node that `maintain` has left drained, the next tasks may be what mends it.
     if node.kubelet.api_fault and not (maintenance_note.is_open(node.root) and node.root.exists(cordon.NOTE)):
@@ -57,6 +53,7 @@ def before(node: Node, plan: Plan) -> Plan:
         why += f"; that loses the emptyDir data of {workloads.with_empty_dir()}"
     lines = [each for each in plan.changes() if each != _UNCORDONED]
     return plan._replace(
+        disruption=max(plan.disruption, Disruption.DRAIN),
         summary=[Change("Node", "in service", "drained", why), *lines, *after],
         warnings=[*plan.warnings, *([warning] if held else [])],
         unless_drained=[],

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...module_utils.engine.plan import Disruption
-from ...module_utils.run import drain
 from ...module_utils.run.answer import Answer
 from ...module_utils.run.hooks import BEFORE_HOOK
 
@@ -56,9 +55,7 @@ class HostPlan(NamedTuple):
     @property
     def leaves_service(self) -> bool:
         """Whether its change drains or reboots it. The user's first hook is taken to drain it."""
-        disruption = self.answer.disruption
-        is_drained = drain.is_asked_for(self.safeguards.drain, disruption)
-        return disruption >= Disruption.DRAIN or is_drained or BEFORE_HOOK in self.hooks
+        return self.answer.disruption >= Disruption.DRAIN or BEFORE_HOOK in self.hooks
 
     @property
     def finishes_verdict(self) -> bool:
