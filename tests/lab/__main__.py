@@ -82,7 +82,8 @@ def main() -> None:
         elif options.command == "install":
             collection.install_tarball(options.folder)
         elif options.command == "down":
-            background.down(options.folder)
+            if not background.down(options.folder):
+                print(f"There is no lab in {options.folder}.", file=sys.stderr)
         else:
             background.supervise(options.folder, options.owner, options.nodes, options.needs)
     except LabError as error:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,9 @@ LIFETIME = 8 * 3600
 
 def up(folder: Path, names: list[str], needs: list[Need]) -> Cluster:
     """Start a lab in `folder`, unless one runs there."""
+    for name in names:
+        if not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", name) or names.count(name) > 1:
+            raise LabError(f"`{name}` cannot name a node. Give different names such as `node1 node2`, with no commas.")
     if _supervisor(folder) is None:
         down(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -51,13 +55,16 @@ def up(folder: Path, names: list[str], needs: list[Need]) -> Cluster:
     return Cluster(folder)
 
 
-def down(folder: Path) -> None:
+def down(folder: Path) -> bool:
+    """End the lab in `folder` and delete it. Return whether there was one."""
     pid = _supervisor(folder)
     if pid is not None:
         os.kill(pid, signal.SIGTERM)
         wait_for("the lab to stop", lambda: _supervisor(folder) is None)
-    if (folder / LOCK).exists():
+    is_a_lab = (folder / LOCK).exists()
+    if is_a_lab:
         shutil.rmtree(folder)
+    return is_a_lab
 
 
 def supervise(folder: Path, owner: int, names: list[str], needs: list[Need]) -> None:
@@ -80,6 +87,8 @@ def _supervisor(folder: Path) -> int | None:
                 return int(lock.read())
     except FileNotFoundError:
         pass
+    except NotADirectoryError:
+        raise LabError(f"{folder} is a file. Name the lab's folder.") from None
     return None
 
 

@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -101,6 +103,25 @@ def test_a_lab_starts_and_ends_as_the_contributing_page_says(tmp_path):
         run("sh", "-ec", f"{start[0]}\n{end}", cwd=CHECKOUT)
     assert not (tmp_path / "my-lab").exists()
     wait_for("every process of the lab to end", lambda: not processes_of(tmp_path), 10)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        ("up lab node1,node2", "`node1,node2` cannot name a node"),
+        ("up lab Node_1", "`Node_1` cannot name a node"),
+        ("up lab a a", "`a` cannot name a node"),
+        ("up hosts.yml", "hosts.yml is a file"),
+        ("down lba", "There is no lab in"),
+    ],
+)
+def test_a_slip_in_a_labs_command_is_named(tmp_path, words, says):
+    (tmp_path / "hosts.yml").touch()
+    command, environment = [sys.executable, "-m", "lab", *words.split()], {"PYTHONPATH": str(CHECKOUT / "tests")}
+    ended = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, check=False)
+    assert says in ended.stderr.decode()
+    assert os.listdir(tmp_path) == ["hosts.yml"]
 
 
 def test_no_process_outlives_a_supervisor_that_is_killed(tmp_path):
