@@ -113,7 +113,10 @@ class NodeAction(ClusterAction):
         if until(has_booted, 3 * seconds, _SECONDS_BETWEEN_LOOKS):
             return
         if seen[-1]:
-            raise ChangeError("The node has not rebooted. See `systemd-inhibit --list` there, and run again.")
+            raise ChangeError(
+                "The node has not rebooted. See `systemd-inhibit --list` there, and run again. If it was drained, it "
+                "stays cordoned until then."
+            )
         raise ChangeError(
             f"The node has not come back within {3 * seconds} s of its reboot. Look at its console. If it hangs in a "
             "trial of a kernel or of its arguments, a reset boots it on the old ones. Then run again."

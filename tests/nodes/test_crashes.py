@@ -71,9 +71,13 @@ def test_a_change_is_finished_although_the_controller_dies_at_every_step(direct,
 
 
 @pytest.mark.ci
-def test_a_reboot_waits_until_a_slow_node_has_answered(direct, node):
-    boot = node.boot_id()
-    assert direct.change({**NO_POD, "kubenode_reboot_all": True}, "slow")["ends_boot"] == boot.strip()
+def test_a_reboot_is_refused_under_an_inhibitor_and_waits_until_a_slow_node_has_answered(direct, node):
+    boot, variables = node.boot_id(), {**NO_POD, "kubenode_reboot_all": True}
+    node.run("systemd-run --unit=firmware-update systemd-inhibit --what=shutdown sleep 999")
+    wait_for("the inhibitor", lambda: "sleep 999" in node.run("systemd-inhibit --list"))
+    assert "A program blocks its shutdown" in direct.fail(variables, "check")
+    node.run("systemctl stop firmware-update")
+    assert direct.change(variables, "slow")["ends_boot"] == boot.strip()
     node.wait_for_boot_after(boot)
 
 

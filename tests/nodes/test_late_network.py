@@ -34,4 +34,5 @@ def test_a_daemon_that_never_comes_fails_the_node_with_the_plugins_reason(ansibl
     said = reboot(ansible, node, kubenode_reboot_timeout=90).failed().said
     assert "cannot start a new pod with its own network" in said
     assert late_network.REASON in said
+    assert "undone" not in said
     assert lab.admin.is_cordoned(node.name)

@@ -51,7 +51,8 @@ def go_on(spec: NodeSpec, machine: Machine, supplies: Mapping[str, str], unprove
             raise ChangeError(f"{cause}\nThe node has rebooted.") from None
         if not unproven_boot.mark:
             raise ChangeError(
-                f"{describe(error)}\nThe node has rebooted, and stays cordoned until a run finds it as it was. "
+                f"{cause if spec.reboots else describe(error)}\n"
+                "The node has rebooted, and stays cordoned until a run finds it as it was. "
                 f"To accept it as it is, remove {record.FOLDER}."
             ) from None
         trial.note_failure(root, unproven_boot, cause)

@@ -21,12 +21,14 @@ from ..host import lock, proc
 from ..host.commands import Runner
 from ..host.errors import ChangeError, CommandError, ProvisionError, describe
 from ..host.root import Root
+from ..host.waiting import until
 from ..proof import after_boot, node_health
 from ..proof.evidence import Evidence
 from ..resources import containerd, next_boot
 from ..resources.kernel_arguments import CommandLine
 from ..resources.kernels import Kernels
 from ..resources.node import Node
+from ..tuning import logind
 from .visit import REBOOT_OWED_FILE
 
 _NEEDS_RESTARTING = "/usr/bin/needs-restarting"
@@ -35,6 +37,8 @@ _IN_A_UNIT = (
     # systemctl would else pass the boot loader by, if another kernel is loaded.
     *("--setenv=SYSTEMCTL_SKIP_AUTO_KEXEC=1", "--setenv=SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1"),
 )
+# A package manager may hold one for a moment after its work.
+_SECONDS_FOR_AN_INHIBITOR = 10
 _LONGEST_WAIT_FOR_THE_MODULE = 120
 _SECONDS_FOR_THE_ANSWER_TO_TRAVEL = 3
 
@@ -76,6 +80,8 @@ def plan(node: Node, reboot: Reboot) -> Plan:
         f"It would not come back from a reboot. {each.problem} {each.fix}" for each in next_boot.obstacles(node)
     ]
     obstacles += kernels.refusals()
+    if not until(lambda: not logind.blocks_shutdown(node.run), _SECONDS_FOR_AN_INHIBITOR, 1):
+        obstacles.append("A program blocks its shutdown. `systemd-inhibit --list` names it. Let it finish, or stop it.")
     if node.unproven_boot and node.unproven_boot.mark:
         obstacles.append("It is in the trial boot of a kernel. Run the playbook reboot, which finishes that.")
     if obstacles:

@@ -30,6 +30,14 @@ def delay(run: Runner) -> float | None:
         return None
 
 
+def blocks_shutdown(run: Runner) -> bool:
+    """Return whether a program holds an inhibitor that blocks a shutdown. The kubelet's only delays one."""
+    try:
+        return "shutdown" in run(*_ASK, "BlockInhibited")
+    except ProvisionError:
+        return False
+
+
 def actions(root: Root, run: Runner, seconds: int) -> list[Action]:
     """Make the delay long enough, if it is not. With 0 seconds, our file goes."""
     present = delay(run) if seconds or root.exists(FILE) else None
