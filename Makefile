@@ -8,7 +8,7 @@ PYTEST := $(VENV)/bin/pytest --numprocesses=3
 ON_NODES := $(VENV)/bin/pytest tests/nodes --dist=loadgroup --no-loadscope-reorder --durations=10
 # A node under User-Mode Linux mostly waits. More than two under QEMU make tests fail falsely.
 UML_NODES := 6
-UML_NODES_BESIDE_QEMU := 5
+UML_NODES_BESIDE_QEMU := 4
 QEMU_NODES := 2
 PASSED := .cache/matrix-passed
 MATRIX := $(ON_NODES) --passed=$(PASSED)

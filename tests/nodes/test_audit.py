@@ -72,13 +72,18 @@ FAULTS = {
         ("DiskPressure", "True"),
     ),
 }
+ALWAYS_IN_CI = ("nothing", "containerd is stopped", "the network plugin has gone")
+ROWS = [
+    pytest.param(fault, id=name, marks=[pytest.mark.ci] if name in ALWAYS_IN_CI else [])
+    for name, fault in {"nothing": None, **FAULTS}.items()
+]
 
 
-@pytest.mark.ci
+@pytest.mark.ci_sample(3)
 @pytest.mark.long
 @pytest.mark.shares_a_node
 @pytest.mark.lab(after="everything")
-@pytest.mark.parametrize("fault", [None, *FAULTS.values()], ids=["nothing", *FAULTS])
+@pytest.mark.parametrize("fault", ROWS)
 def test_each_fault_gets_its_severity(ansible, lab, node, fault):
     def audit():
         variables = {**parts.everything(lab), "kubenode_audit_fail_on": "critical"}

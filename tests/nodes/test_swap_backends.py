@@ -141,7 +141,6 @@ def test_zram_comes_on_although_its_device_is_busy_at_first(direct, node):
     assert [size for _, size, _ in swap(node)] == [64]
 
 
-@pytest.mark.ci_sample(1)
 @pytest.mark.parametrize(
     "theirs",
     [

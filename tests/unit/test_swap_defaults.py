@@ -1,6 +1,7 @@
 """What `swap_size` brings along, and the swap of others, as plans on a root folder."""
 
 import json
+import os
 
 import pytest
 
@@ -127,6 +128,28 @@ def test_the_plan_names_other_swap(ubuntu):
     ]
     give_our_swap(ubuntu, encrypted=True)
     assert "other swap: /swap.img" in " ".join(plan(ubuntu, SIZE).warnings), "An earlier release has added ours."
+
+
+@pytest.mark.parametrize(
+    ("mebibytes", "header", "is_ours"),
+    [
+        pytest.param(8, (b"", b"SWAPSPACE2"), True, id="as we have made it"),
+        pytest.param(4, (b"", b"SWAPSPACE2"), False, id="of another size"),
+        pytest.param(8, (b"zram0", b"SWAPSPACE2"), False, id="with a label"),
+        pytest.param(8, (b"", b"their data"), False, id="with no swap on it"),
+    ],
+)
+def test_a_zram_device_is_turned_off_only_while_it_is_ours(machine, mebibytes, header, is_ours):
+    area, (label, end) = Area("zram", 8, "", False, None), header
+    machine.write(area.unit_path, stored_line(area))
+    machine.write("/sys/block/zram0/disksize", str(mebibytes * 2**20))
+    machine.write("/dev/zram0", "").write_bytes(
+        (bytes(1052) + label).ljust(os.sysconf("SC_PAGE_SIZE") - 10, b"\0") + end
+    )
+    machine.at(area.store).symlink_to("/dev/zram0")
+    steps = [str(action.change) for action in plan(machine, {"swap_state": "absent"}).actions]
+    assert any(f"swap in {area.store}" in step for step in steps) is is_ours
+    assert any("another tool has reset" in step for step in steps) is not is_ours
 
 
 def test_ours_is_not_added_where_a_boot_would_turn_it_off(machine):
