@@ -19,7 +19,7 @@ options:
   step:
     description: What to do.
     type: str
-    choices: [lock, renew, unlock, look, judge, look_at_quorum, owe_reboot, tell_boot, tell_unfinished]
+    choices: [look, judge, look_at_quorum, lock, renew, unlock, owe_reboot, tell_boot, tell_unfinished]
     required: true
   given:
     description: The options of that step in JSON. As one text, they stay out of the node's journal.
@@ -37,30 +37,18 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import bundle
 
+LOOKING = ("look", "judge", "look_at_quorum")
+BOOKKEEPING = ("lock", "renew", "unlock", "owe_reboot", "tell_boot", "tell_unfinished")
 OPTIONS = {
     "_code": bundle.UNLOGGED,
-    "step": {
-        "type": "str",
-        "choices": [
-            "lock",
-            "renew",
-            "unlock",
-            "look",
-            "judge",
-            "look_at_quorum",
-            "owe_reboot",
-            "tell_boot",
-            "tell_unfinished",
-        ],
-        "required": True,
-    },
+    "step": {"type": "str", "choices": [*LOOKING, *BOOKKEEPING], "required": True},
     "given": bundle.UNLOGGED,
 }
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    bundle.run(module, "visit")
+    bundle.run(module, "visit" if module.params["step"] in LOOKING else "bookkeeping")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the module `_visit` does."""
+"""What the module `_visit` does for a step that looks at the node."""
 
 from __future__ import annotations
 

@@ -16,6 +16,11 @@ class Evidence:
     def not_checked(self, name: str, why: str = "") -> None:
         self._why_not.setdefault(name, why)
 
+    def warn(self, text: str) -> None:
+        """Add a warning, unless it is empty or an earlier round of the proof has given it."""
+        if text and text not in self.warnings:
+            self.warnings.append(text)
+
     def lines(self) -> list[str]:
         """Return one line for the run's output, or none before anything was tried. Each reason is given once."""
         if not self._why_not:

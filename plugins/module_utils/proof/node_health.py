@@ -125,7 +125,7 @@ class Proof:
         self._boot_deadline = None
         self._pods.wait_until_gone()
         if self._pods.why_mirrors_stay:
-            self._evidence.warnings.append(
+            self._evidence.warn(
                 f"The test pods have ended, but the cluster keeps their objects, kube-system/{TEST_POD}-*. "
                 f"Let nodes delete those. {self._pods.why_mirrors_stay}"
             )
@@ -138,13 +138,10 @@ class Proof:
         for name in OF_A_POD:
             self._evidence.not_checked(name, obstacle or "no pod with its own network started")
         if self._faults.get(POD):
-            self._evidence.warnings.append(
-                f"This node starts no new pod, before the change or after it: {self._faults[POD]}"
-            )
+            self._evidence.warn(f"This node starts no new pod, before the change or after it: {self._faults[POD]}")
         elif setup and self._wants_pod and self._kubelet.workloads and is_ready(self._kubelet.workloads.node):
             plugins = cni.plugins(self._kubelet.root, self._kubelet.runtime(setup.config))
-            warning = unproven.warning(self._faults, obstacle, plugins)
-            self._evidence.warnings += [warning] if warning and warning not in self._evidence.warnings else []
+            self._evidence.warn(unproven.warning(self._faults, obstacle, plugins))
 
     def _prove_one_way(self, setup: Setup | None) -> None:
         try:

@@ -29,7 +29,7 @@ from ..resources.kernel_arguments import CommandLine
 from ..resources.kernels import Kernels
 from ..resources.node import Node
 from ..tuning import logind
-from .visit import REBOOT_OWED_FILE
+from .bookkeeping import REBOOT_OWED_FILE
 
 _NEEDS_RESTARTING = "/usr/bin/needs-restarting"
 _IN_A_UNIT = (
