@@ -33,6 +33,17 @@ def machine(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory, worker_id):
+    """Give a folder that all the processes of this test run share."""
+    return tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_once(shared_folder):
+    Ansible.compile_cache = shared_folder / "compiled-for-ansible"
+
+
+@pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     """Install the collection. With KUBENODE_TEST_COMMIT it is that commit's, to show that a test fails there."""
     folder, commit = tmp_path_factory.mktemp("collections"), os.environ.get("KUBENODE_TEST_COMMIT")

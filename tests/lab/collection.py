@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import ClassVar
 
 from .support import CHECKOUT, LabError, run
 
@@ -24,6 +25,7 @@ THIRD_RELEASE = "73c498b"
 SITE = "kubenode.provision.site"
 MAINTAIN = "kubenode.provision.maintain"
 ROLLBACK = "kubenode.provision.rollback"
+_WITH_COMPILE_CACHE = Path(__file__).with_name("guest") / "with_compile_cache.py"
 AS_ROOT = {"hosts": "all", "gather_facts": False, "become": True}
 """The head of a play for lab nodes."""
 
@@ -95,6 +97,8 @@ class Ansible:
     folder: Path
     """Where it runs, away from the checkout."""
     tools: Path = TOOLS
+    compile_cache: ClassVar[Path | None] = None
+    """A folder in which runs share the collection's compiled code. Tests set it, and the demo and benchmarks do not."""
 
     def start(self, playbook: str | list[object], inventory: str, *options: str) -> subprocess.Popen[str]:
         (self.folder / "inventory.yml").write_text(inventory)
@@ -107,8 +111,9 @@ class Ansible:
             "ANSIBLE_NOCOLOR": "1",
             "LC_ALL": "C.UTF-8",
         }
+        launcher = [self.tools / "python", _WITH_COMPILE_CACHE, self.compile_cache] if self.compile_cache else []
         return subprocess.Popen(
-            [self.tools / "ansible-playbook", "-i", "inventory.yml", playbook, *options],
+            [*launcher, self.tools / "ansible-playbook", "-i", "inventory.yml", playbook, *options],
             cwd=self.folder,
             env=environment,
             stdin=subprocess.DEVNULL,

@@ -13,7 +13,7 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 LOADER = "ld-linux-x86-64.so.2"
 
 
-def download(release: str, packages: list[str], work: Path) -> list[Path]:
+def _download(release: str, packages: list[str], work: Path) -> list[Path]:
     """Fetch `packages` and all that they depend on, from the mirror that this machine uses."""
     for folder in ("lists/partial", "archives/partial", "empty"):
         (work / folder).mkdir(parents=True)
@@ -43,7 +43,7 @@ def download(release: str, packages: list[str], work: Path) -> list[Path]:
     return sorted((work / "archives").glob("*.deb"))
 
 
-def unpack(archives: list[Path], root: Path) -> None:
+def _unpack(archives: list[Path], root: Path) -> None:
     """Unpack into a merged /usr. No maintainer script runs, so no chroot is needed."""
     for folder in ("bin", "sbin", "lib", "lib64"):
         (root / "usr" / folder).mkdir(parents=True)
@@ -56,6 +56,13 @@ def unpack(archives: list[Path], root: Path) -> None:
             raise LabError(f"dpkg-deb could not read {archive}.")
 
 
+def fill(root: Path, release: str, packages: list[str], only: tuple[str, ...] = ("",)) -> None:
+    """Unpack `packages` and all that they depend on, or only the archives whose names begin in one of these ways."""
+    with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
+        archives = _download(release, packages, Path(scratch))
+        _unpack([archive for archive in archives if archive.name.startswith(only)], root)
+
+
 def program_of(package: str, name: str, release: str = "bookworm") -> Path:
     """Return a program from a package that is only unpacked. Installing it would start a service on this machine."""
     return file_of(package, f"usr/bin/{name}", release)
@@ -63,9 +70,8 @@ def program_of(package: str, name: str, release: str = "bookworm") -> Path:
 
 def file_of(package: str, path: str, release: str = "bookworm") -> Path:
     def build(folder: Path) -> None:
-        with step(f"Downloading {package}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            archives = download(release, [package], Path(scratch))
-            unpack([archive for archive in archives if archive.name.startswith(f"{package}_")], folder)
+        with step(f"Downloading {package}"):
+            fill(folder, release, [package], only=(f"{package}_",))
 
     return cached(package, f"{release} package".encode(), build) / path
 

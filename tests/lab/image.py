@@ -28,7 +28,11 @@ MASKED_UNITS = [
     *("systemd-binfmt.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service"),
     *("modprobe@configfs.service", "modprobe@drm.service", "modprobe@efi_pstore.service", "modprobe@fuse.service"),
     *("sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount", "sys-fs-fuse-connections.mount"),
-    *("getty.target", "getty-static.service"),
+    *("getty.target", "getty-static.service", "systemd-ask-password-console.path", "systemd-ask-password-wall.path"),
+    *("systemd-pcrextend.socket", "systemd-pcrlock.socket", "systemd-tpm2-setup.service", "systemd-pcrphase.service"),
+    *("systemd-pcrmachine.service", "systemd-pcrphase-sysinit.service", "systemd-tpm2-setup-early.service"),
+    *("systemd-creds.socket", "systemd-initctl.socket", "systemd-sysext.socket", "systemd-hibernate-clear.service"),
+    *("proc-sys-fs-binfmt_misc.automount", "systemd-firstboot.service", "systemd-udev-load-credentials.service"),
 ]
 KEPT_GENERATORS = ["systemd-cryptsetup-generator", "systemd-fstab-generator"]
 
@@ -48,8 +52,8 @@ def packages_of(system: System) -> Path:
     packages = [*PACKAGES, *system.more_packages]
 
     def build(folder: Path) -> None:
-        with step(f"Downloading Debian {system.release}"), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            debian.unpack(debian.download(system.release, packages, Path(scratch)), folder / "root")
+        with step(f"Downloading Debian {system.release}"):
+            debian.fill(folder / "root", system.release, packages)
             _compile_python(folder / "root")
 
     return cached("debian", repr([system.release, packages]).encode(), build) / "root"

@@ -50,15 +50,11 @@ class Repository:
         self._node.run(f"cat >> {_FOLDER}/Packages", entry)
         return file
 
-    def offer_kernel(self, harm: str = "", has_modules: bool = True) -> None:
-        """Offer an update that brings Debian 12's kernel, and makes that the default. `harm` runs in its script.
-
-        Under emulation it takes long to install the modules, which a kernel that panics at once does not need.
-        """
+    def offer_kernel(self, harm: str = "") -> None:
+        """Offer an update that brings Debian 12's kernel, and makes that the default. `harm` runs in its script."""
         self.install("linux-image", "1")
         script = _KERNEL_SCRIPT.format(harm=harm)
         with tempfile.TemporaryDirectory() as scratch:
-            without = [] if has_modules else ["--exclude=usr/lib/modules/*/kernel"]
-            run("tar", "-xf", boot_loader.kernel_of("bookworm"), "-C", scratch, *without)
+            run("tar", "-xf", boot_loader.kernel_of("bookworm"), "-C", scratch)
             paths = (path for path in Path(scratch).rglob("*") if path.is_file())
             self.offer("linux-image", "2", {f"/{path.relative_to(scratch)}": path for path in paths}, script)

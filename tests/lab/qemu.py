@@ -8,7 +8,6 @@ import os
 import shlex
 import shutil
 import socket
-import tempfile
 from pathlib import Path
 
 from . import debian
@@ -86,8 +85,8 @@ def programs() -> Path:
     """Return a folder with Debian's packages of QEMU unpacked, and all that they need."""
 
     def build(folder: Path) -> None:
-        with step("Downloading QEMU"), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            debian.unpack(debian.download(_RELEASE, ["qemu-system-x86", "qemu-utils"], Path(scratch)), folder)
+        with step("Downloading QEMU"):
+            debian.fill(folder, _RELEASE, ["qemu-system-x86", "qemu-utils"])
 
     return cached("qemu", _RELEASE.encode(), build)
 

@@ -24,7 +24,7 @@ from plugins.module_utils.host.rollout_lock import Holder
 from plugins.module_utils.host.root import Root
 from plugins.module_utils.parts.node_tuning import Spec
 from plugins.module_utils.proof.node_status import NodeStatus
-from plugins.module_utils.run import rollback, run_record, verdict, watching
+from plugins.module_utils.run import bookkeeping, rollback, run_record, verdict, watching
 from plugins.module_utils.run.answer import Answer
 from plugins.module_utils.run.catalog import NodeSpec
 from plugins.module_utils.run.hooks import AFTER_HOOK, BEFORE_HOOK
@@ -242,6 +242,8 @@ class _Remote:
         def fault_of_etcd(seconds: float) -> str:
             return "".join(f"{each.name} is down." for each in nodes if each.is_control_plane and not each.is_well)
 
+        if step in bookkeeping.STEPS:
+            return self._call(lambda: bookkeeping.STEPS[step](self._node.root, **given))
         return self._call(lambda: Visited(self._node.root, self._node.look, fault_of_etcd).answer(step, given))
 
     def plan_host(self, takes_back: str, undo_on_controller: Mapping[str, Any]) -> HostPlan:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from pathlib import Path
 
 from . import debian
@@ -78,8 +77,8 @@ def kernel() -> Path:
     """Return a folder with the files of Debian's package, whose kernel has been told where its C library is."""
 
     def build(folder: Path) -> None:
-        with step("Downloading User-Mode Linux"), tempfile.TemporaryDirectory(dir=folder) as scratch:
-            debian.unpack(debian.download(_RELEASE, ["user-mode-linux"], Path(scratch)), folder)
+        with step("Downloading User-Mode Linux"):
+            debian.fill(folder, _RELEASE, ["user-mode-linux"])
         libraries = folder / debian.LIBRARIES
         options = ["--set-interpreter", libraries / debian.LOADER, "--set-rpath", libraries]
         run(debian.program_of("patchelf", "patchelf"), *options, folder / "usr/bin/linux.uml")

@@ -79,21 +79,21 @@ def system(lab_options):
 
 
 @pytest.fixture
-def new_lab(lab_options, system, installed, tmp_path_factory, worker_id):
+def new_lab(lab_options, system, installed, tmp_path_factory, shared_folder):
     """Give a function that returns the context of a lab as the test's marks describe it."""
 
     def make():
         if lab_options.get("made_by_kubeadm"):
             return without_disks_afterwards(kubeadm_cluster.running(tmp_path_factory.mktemp("lab"), system))
         names = [f"node{number + 1}" for number in range(lab_options.get("nodes", 1))]
-        # All the processes of one test run share its snapshots.
-        cache = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
         ansible = Ansible(installed, tmp_path_factory.mktemp("ansible"))
         snapshot = snapshots.joined(system, names)
-        if not system.is_uml:
-            snapshot = snapshot.after("warm", lambda lab: states.warm_up(lab, ansible), cache)
+        # Under User-Mode Linux, a warm snapshot repays its making only if many tests start from it.
+        is_usual = len(names) == 1 and not (lab_options.get("containerd") or lab_options.get("kubelet"))
+        if is_usual or not system.is_uml:
+            snapshot = snapshot.after("warm", lambda lab: states.warm_up(lab, ansible), shared_folder)
         if state := lab_options.get("after"):
-            snapshot = snapshot.after(state, lambda lab: states.STATES[state](lab, ansible), cache)
+            snapshot = snapshot.after(state, lambda lab: states.STATES[state](lab, ansible), shared_folder)
         return without_disks_afterwards(snapshot.running(tmp_path_factory.mktemp("lab")))
 
     return make

@@ -20,6 +20,7 @@ CASE = REBOOTING_CASES["node_boot"]
 REBOOT = "kubenode.provision.reboot"
 ALLOWED = {"kubenode_reboot": "needed", "nfd_worker_state": "absent"}
 QUICK = {**ALLOWED, **NO_POD, "kubenode_reboot_timeout": 150}
+OF_THE_KUBELET = {"kubelet_max_parallel_image_pulls": 3}
 INSTALL_SYSTEMD_BOOT = """set -e
 echo type=uefi | sfdisk --quiet --label gpt /dev/vda; udevadm settle; mkfs.vfat -F 32 /dev/vda1
 mkdir /efi; echo '/dev/vda1 /efi vfat umask=0077 0 0' >> /etc/fstab; mount /efi
@@ -108,24 +109,10 @@ def test_what_the_third_release_set_for_the_kernel_is_taken_over_and_a_trial_rem
     lab.assert_serves(node)
 
 
-@pytest.mark.long
-def test_a_change_outlasts_a_power_cut_in_the_next_and_removal_restores_the_command_line(play, direct, lab, node):
-    assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
-    old, files = arguments(node), boot_files(node)[0]
-    play({**QUICK, **CASE.change, "kubenode_reboot_timeout": 600}).succeeded()
-    cut_power_in_a_trial(direct, node, CASE.cut_short, "PROOF")
-    CASE.assert_effect(lab, node)
-    assert not direct.keep({**QUICK, **CASE.change})["changed"]
-    play({**QUICK, **CASE.removal, "kubenode_reboot_timeout": 600}).succeeded()
-    assert arguments(node) == old
-    assert boot_files(node)[0] == files
-    lab.assert_serves(node)
-
-
-def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
+def assert_arguments_come_and_last(ansible, play, lab, node, regenerate):
     old = arguments(node)
     assert "Set kubenode_reboot to needed" in play({**ALLOWED, **CASE.change, "kubenode_reboot": None}).failed().said
-    output = play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().output
+    output = play({**ALLOWED, **CASE.change, **OF_THE_KUBELET}).succeeded().output
     assert "Node: in service → drained, because the machine reboots" in output
     assert (
         "the boot and its arguments, its Node and devices, a new connection, the API server, the CRI, a new pod"
@@ -141,8 +128,10 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
     assert arguments(node) == [*old, *CASE.change["node_boot_kernel_args"]]
     assert not is_on_trial(node)
     CASE.assert_effect(lab, node)
-    assert play({**ALLOWED, **CASE.change, "kubelet_max_parallel_image_pulls": 3}).succeeded().changed == 0
+    assert play({**ALLOWED, **CASE.change, **OF_THE_KUBELET}).succeeded().changed == 0
 
+
+def assert_removal_restores(old, play, lab, node):
     play({**QUICK, **CASE.removal, "kubelet_state": "absent"}).succeeded()
     assert arguments(node) == old
     assert "kubenode" not in node.run("ls /etc /var/lib /etc/systemd/system")
@@ -150,15 +139,24 @@ def assert_arguments_last_and_go(ansible, play, lab, node, regenerate):
 
 
 @pytest.mark.long
-def test_arguments_outlast_a_reboot_and_update_grub_and_removal_restores_the_command_line(ansible, play, lab, node):
-    before = boot_files(node)[0]
-    assert_arguments_last_and_go(ansible, play, lab, node, "update-grub")
+def test_arguments_outlast_a_reboot_update_grub_and_a_power_cut_in_the_next_change_and_can_be_removed(
+    ansible, play, direct, lab, node
+):
+    assert "BOOT_IMAGE=/boot/vmlinuz" in node.run("cat /proc/cmdline"), "GRUB says which kernel it has started."
+    old, before = arguments(node), boot_files(node)[0]
+    assert_arguments_come_and_last(ansible, play, lab, node, "update-grub")
+    cut_power_in_a_trial(direct, node, {**CASE.cut_short, **OF_THE_KUBELET}, "PROOF")
+    CASE.assert_effect(lab, node)
+    assert not direct.keep({**QUICK, **CASE.change, **OF_THE_KUBELET})["changed"]
+    assert_removal_restores(old, play, lab, node)
     assert boot_files(node)[0] == before
 
 
 @pytest.mark.long
 @pytest.mark.lab(system="debian13-uefi", after=None)
-def test_so_they_do_with_systemd_boot(ansible, play, lab, node, system):
+def test_with_systemd_boot_they_outlast_a_reboot_and_kernel_install_and_can_be_removed(
+    ansible, play, lab, node, system
+):
     node.run("sh", INSTALL_SYSTEMD_BOOT)
     boot = node.boot_id()
     with contextlib.ExitStack() as cleanup:
@@ -166,7 +164,9 @@ def test_so_they_do_with_systemd_boot(ansible, play, lab, node, system):
         Qemu(node, node_image(system), gateway, system, MEBIBYTES).restart_with_uefi()
         node.wait_for_boot_after(boot)
         before = node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split()
-        assert_arguments_last_and_go(ansible, play, lab, node, INSTALL_SYSTEMD_BOOT.splitlines()[-1])
+        old = arguments(node)
+        assert_arguments_come_and_last(ansible, play, lab, node, INSTALL_SYSTEMD_BOOT.splitlines()[-1])
+        assert_removal_restores(old, play, lab, node)
         assert node.run("ls /efi/loader/entries; grep -h ^options /efi/loader/entries/*").split() == before
 
 

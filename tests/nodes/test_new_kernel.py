@@ -43,7 +43,7 @@ def assert_comes_back(ansible, lab, node, tasks, says, **more):
 @pytest.mark.ci
 @pytest.mark.lab(containerd="2.1", needs=[Need.BOOT_LOADER, Need.HUGE_PAGES])
 def test_a_panic_with_grub(ansible, lab, node):
-    Repository(node).offer_kernel(PANIC, has_modules=False)
+    Repository(node).offer_kernel(PANIC)
     assert_comes_back(ansible, lab, node, UPGRADE, "No run confirmed the trial boot", **NO_POD)
     assert b"Kernel panic" in (lab.folder / f"{node.name}.log").read_bytes()
 
