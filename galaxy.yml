@@ -1,7 +1,7 @@
 ---
 namespace: kubenode
 name: provision
-version: 0.3.0
+version: 0.4.0
 readme: README.md
 description: Set kubelet options, provide swap and publish node feature labels on your own Kubernetes nodes, safely
 authors:

@@ -1,5 +1,7 @@
 import ast
 import collections
+import json
+import os
 import re
 import subprocess
 import sys
@@ -8,9 +10,9 @@ import pytest
 import yaml
 
 from lab import kubespray_page, reference
-from lab.collection import install_from_git
+from lab.collection import THIRD_RELEASE, TOOLS, install_commit, install_from_git
 from lab.main_job import MAIN_JOB
-from lab.support import CHECKOUT
+from lab.support import CHECKOUT, run
 from plugins.module_utils.kubespray import table
 from plugins.module_utils.run.catalog import PARTS
 from plugins.plugin_utils.inputs.argument_specs import OF_ROLE, VARIABLES
@@ -108,6 +110,12 @@ def test_the_facts_module_loads_no_api_client():
     assert "plugins.module_utils.api.client" not in loaded
 
 
+def test_a_step_of_the_lock_loads_nothing_that_looks_at_the_node():
+    program = "import sys, plugins.module_utils.calls.bookkeeping; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=CHECKOUT, text=True)
+    assert set(re.findall(r"module_utils\.(\w+)\.", loaded)) == {"calls", "host", "run"}
+
+
 def test_every_link_in_the_docs_leads_to_a_file_and_a_heading():
     for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("roles/*/README.md")]:
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -144,6 +152,16 @@ def test_an_install_holds_the_collection_and_nothing_else(installed, tmp_path, s
     }
     assert [path.name for path in (folder / "tests").iterdir()] == ["lab"]
     assert "pycache" not in (folder / "FILES.json").read_text()
+
+
+def test_the_readmes_install_replaces_the_last_release(tmp_path):
+    """ansible-galaxy does nothing if the version that it finds is the checkout's."""
+    manifest = install_commit(tmp_path, THIRD_RELEASE) / "ansible_collections/kubenode/provision/MANIFEST.json"
+    command = [TOOLS / "ansible-galaxy", "collection", "install", "."]
+    run(*command, cwd=CHECKOUT, env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(tmp_path)}, input="")
+    newest = re.findall(r"(?m)^## (.*)", (CHECKOUT / "CHANGELOG.md").read_text())[0]
+    assert json.loads(manifest.read_text())["collection_info"]["version"] == newest
+    assert manifest.with_name("CHANGELOG.md").read_text() == (CHECKOUT / "CHANGELOG.md").read_text()
 
 
 @pytest.mark.parametrize("page", [reference, kubespray_page])
