@@ -32,7 +32,7 @@ demo: ## Boot a node, provision it, show the result and clean up
 test: lint quick demo ## Lint, types, the unit and API tests, and the demo
 
 # A whole control plane on one node needs a core to itself, or its API server times out. So it runs beside QEMU alone.
-test-nodes: setup ## The lab tests that CI runs: something of every file, and a sample of each table
+test-nodes: setup ## The lab tests that CI runs: a test of every file, and a sample of each table of mistakes
 	$(ON_NODES) -m "ci and qemu" & qemu=$$!; status=0; \
 		$(ON_NODES) -m ci -k test_control_plane || status=$$?; \
 		$(ON_NODES) --numprocesses=$(UML_NODES_BESIDE_QEMU) -m "ci and not qemu" -k "not test_control_plane" || status=$$?; \

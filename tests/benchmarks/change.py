@@ -113,4 +113,4 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield Row(kind, "0.3.0", "s", healthy, earlier)
         usual = statistics.median(healthy)
         more = [each - usual for each in unanswered]
-        yield Row(f"{kind}: what it costs more if the Service address and DNS never answer", "", "s", more, [], most=10)
+        yield Row(f"{kind}: its extra time if the Service address and DNS never answer", "", "s", more, [], most=10)
