@@ -363,3 +363,10 @@ def test_a_node_that_is_not_ready_gets_no_such_warning(node):
     node.comes_at["plugin"] = NEVER
     node.change(node.step())
     assert node.evidence.warnings == []
+
+
+def test_a_second_round_of_the_proof_repeats_no_warning():
+    evidence = Evidence()
+    for text in ("The cluster keeps a pod.", "", "The cluster keeps a pod."):
+        evidence.warn(text)
+    assert evidence.warnings == ["The cluster keeps a pod."]
