@@ -15,9 +15,9 @@ dependencies:
   system: [openssh-clients]
   galaxy:
     collections:
-      - {name: tarballs/kubenode-provision-0.3.0.tar.gz, type: file}
+      - {name: tarballs/kubenode-provision-0.4.0.tar.gz, type: file}
 additional_build_files:
-  - {src: kubenode-provision-0.3.0.tar.gz, dest: tarballs}
+  - {src: kubenode-provision-0.4.0.tar.gz, dest: tarballs}
 additional_build_steps:
   prepend_galaxy:
     - COPY _build/tarballs /build/tarballs
