@@ -25,6 +25,12 @@ from . import (
 from .support import LabError
 
 
+def _path_that_is_no_name(text: str) -> Path:
+    if "/" not in text:
+        raise argparse.ArgumentTypeError(f"`{text}` looks like a node. Give the lab's folder first, such as ./my-lab.")
+    return Path(text).absolute()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="lab", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -41,7 +47,8 @@ def main() -> None:
     down = commands.add_parser("down", help="stop that lab and delete its folder")
     install = commands.add_parser("install", help="build the collection's tarball and install it in a folder")
     supervise = commands.add_parser("supervise")
-    for command in (up, down, install, supervise):
+    up.add_argument("folder", type=_path_that_is_no_name)
+    for command in (down, install, supervise):
         command.add_argument("folder", type=lambda text: Path(text).absolute())
     supervise.add_argument("owner", type=int)
     for command in (up, supervise):

@@ -109,10 +109,11 @@ def test_a_lab_starts_and_ends_as_the_contributing_page_says(tmp_path):
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        ("up lab node1,node2", "`node1,node2` cannot name a node"),
-        ("up lab Node_1", "`Node_1` cannot name a node"),
-        ("up lab a a", "`a` cannot name a node"),
-        ("up hosts.yml", "hosts.yml is a file"),
+        ("up ./lab node1,node2", "`node1,node2` cannot name a node"),
+        ("up ./lab Node_1", "`Node_1` cannot name a node"),
+        ("up ./lab a a", "`a` cannot name a node"),
+        ("up node1 node2", "`node1` looks like a node"),
+        ("up ./hosts.yml", "hosts.yml is a file"),
         ("down lba", "There is no lab in"),
     ],
 )
