@@ -1,11 +1,14 @@
 """Which config containerd starts on when something is wrong. tests/nodes/test_runtime.py has the real starts."""
 
+import shutil
+
 import pytest
 
 from lab import planning
 from lab.containerd_folder import INSTALLERS, UNIT, ContainerdFolder
 from plugins.module_utils.engine.actions import RELOAD
 from plugins.module_utils.host.root import STATE_DIR
+from plugins.module_utils.resources.node import Node
 from plugins.module_utils.runtime import last_good, start
 from plugins.module_utils.runtime.settings import DEFAULT_CONFIG
 
@@ -94,3 +97,22 @@ def test_the_last_good_config_does_not_hide_the_installers_move_to_another_file(
     )
     containerd.restart()
     assert containerd.setting("debug", "level") == ["warn"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "lines"),
+    [
+        pytest.param({"oom_score": -7}, [], id="the same"),
+        pytest.param({"oom_score": -8}, ["containerd oom_score: -7 → -8"], id="another"),
+        pytest.param({}, ["containerd oom_score: -7 → 0 (reverted)"], id="none"),
+    ],
+)
+def test_the_plan_for_a_containerd_that_is_down_starts_from_its_last_settings(containerd, monkeypatch, settings, lines):
+    shutil.rmtree(containerd.folder.at("/proc/7"))
+    containerd.shown.update(MainPID="0", SubState="dead", ActiveState="inactive", LoadState="loaded")
+    monkeypatch.setattr(Node, "is_containerd_down", True)  # The folder has no kubelet to need it.
+    changes = containerd.plan({"node_runtime_config": settings}).changes()
+    assert [each.line() for each in changes if each.what.startswith("containerd")] == [
+        *lines,
+        "containerd.service: down → restarted",
+    ]

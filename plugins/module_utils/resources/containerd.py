@@ -195,7 +195,10 @@ def _changing(
     made = files._replace(actions=in_stage(Stage.RUNTIME, [*recording, *files.actions]))
     if not (restarts or changed):
         return ContainerdPlan(made)
-    lines = [_line(key, present, coming).reverted(key not in set_by_us) for key in changed]
+    # A containerd that is down has the settings that we last gave it, although it shows only its installer's.
+    before = present if containerd.running else earlier
+    listed = changed if containerd.running else sorted(differing(earlier, values))
+    lines = [_line(key, before, coming).reverted(key not in set_by_us) for key in listed]
     expected = {key: coming.get(key) for key in changed}
     socket = described(coming, containerd.command).socket
     tried = _handlers_to_try(coming, changed, named)
