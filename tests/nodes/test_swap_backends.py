@@ -146,6 +146,7 @@ def test_zram_comes_on_although_its_device_is_busy_at_first(direct, node):
     [
         pytest.param("zramctl --size 32M $zram; mkswap $zram; swapon $zram", id="swap of another size"),
         pytest.param("zramctl --size 64M $zram; mkswap --label zram0 $zram; swapon $zram", id="swap with a label"),
+        pytest.param("zramctl --size 64M $zram; mkswap $zram; swapon -p 100 $zram", id="swap of another priority"),
         pytest.param("zramctl --size 64M $zram; mkfs.ext4 -q $zram", id="a file system"),
     ],
 )

@@ -7,6 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
+from ..host import proc
 from ..host.root import Root
 from ..host.store import check_format
 from ..host.unit_syntax import escaped
@@ -81,7 +82,12 @@ class Area(NamedTuple):
         if int(size or 0) != self.mebibytes * MEBIBYTE:
             return True
         label, uuid = signature(root.path(device))
-        return bool(label) or not uuid
+        return bool(label) or not uuid or self._is_on_with_other_priority(root, device)
+
+    def _is_on_with_other_priority(self, root: Root, device: str) -> bool:
+        # The kernel gives a negative priority to swap that has none.
+        found = [each.priority for each in proc.swap_areas(root) if each.path == device]
+        return any(self.priority != (priority if priority >= 0 else None) for priority in found)
 
     @property
     def _variant(self) -> str:
