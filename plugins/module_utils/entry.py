@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import bundle
-from .host.errors import ChangeError, describe
+from .host.errors import ChangeError, NothingKeptError, describe
 from .host.root import STATE_DIR, Root
 from .host.secrets import Secrets
 
@@ -29,10 +29,10 @@ def answer(module: AnsibleModule, call: Callable[[], dict[str, Any]], secrets: S
             bundle.offer(module.params["_libraries"])
         result = call()
     except ChangeError as error:
-        module.fail_json(msg=hide(str(error)))
+        module.fail_json(msg=hide(str(error)), changed=not isinstance(error, NothingKeptError))
     except Exception as error:
         hint = " Use become: true." if isinstance(error, PermissionError) or "Permission denied" in str(error) else ""
-        module.fail_json(msg=f"{hide(describe(error)).rstrip('.')}.{hint} Nothing was changed.")
+        module.fail_json(msg=f"{hide(describe(error)).rstrip('.')}.{hint} Nothing was changed.", changed=False)
     for warning in result.pop("warnings", []):
         module.warn(hide(warning))
     module.exit_json(**result)

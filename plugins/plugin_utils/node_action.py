@@ -11,7 +11,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils.engine.plan import Disruption
-from ..module_utils.host.errors import ChangeError, ProvisionError, quoted, suggestion
+from ..module_utils.host.errors import ChangeError, NothingKeptError, ProvisionError, quoted, suggestion
 from ..module_utils.host.waiting import until
 from ..module_utils.run.answer import Answer
 from . import archive, console
@@ -148,7 +148,9 @@ class NodeAction(ClusterAction):
         self.warnings += result.get("warnings", [])
         if result.get("failed"):
             output = [str(result[key]).strip() for key in ("msg", "module_stderr", "module_stdout") if result.get(key)]
-            raise ChangeError("\n".join(output) or f"The module ended with no answer: {result.get('exception')}")
+            # A module that has crashed does not say whether it has changed anything.
+            kind = NothingKeptError if result.get("changed") is False else ChangeError
+            raise kind("\n".join(output) or f"The module ended with no answer: {result.get('exception')}")
         return result
 
 

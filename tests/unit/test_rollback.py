@@ -71,7 +71,9 @@ def test_a_repair_of_drift_and_changes_that_were_undone_do_not_use_up_the_rollba
     assert "vm.swappiness: 20 → 10" in nodes.rollback({}, "--check").succeeded().output
 
     node.write("/faults", "systemctl start")
-    assert "The change was undone." in nodes.site(swappiness(30, nfd_worker_state="present")).failed().output
+    said = nodes.site(swappiness(30, nfd_worker_state="present")).failed().output
+    assert "The change was undone." in said
+    assert "To take back" not in said
     node.write("/faults", "")
     stored = json.loads(node.at(history.FILE).read_text())
     node.at(history.FILE).write_text(json.dumps({**stored, "entries": stored["entries"][-1:] * history.MOST_ENTRIES}))

@@ -10,7 +10,7 @@ from lab.simulated_fleet import Fleet, Job, Observer
 from lab.support import CHECKOUT
 from plugins.module_utils.engine.changes import Change
 from plugins.module_utils.engine.plan import Disruption
-from plugins.module_utils.host.errors import ChangeError, ProvisionError
+from plugins.module_utils.host.errors import ChangeError, NothingKeptError, ProvisionError
 from plugins.module_utils.labelling.changes import LabelChanges
 from plugins.module_utils.proof.node_status import NodeStatus
 from plugins.module_utils.run.answer import Answer
@@ -48,12 +48,13 @@ FLEET = {
 
 
 class Failing(Observer):
-    def __init__(self, host, where):
+    def __init__(self, host, where, error=NothingKeptError):
         self._fault = (host, where)
+        self._error = error
 
     def on_change(self, command, node, value, takes_back):
         if self._fault == (node.name, "change"):
-            raise ChangeError("It died.\nThe change was undone.")
+            raise self._error("It died.\nThe change was undone.")
 
     def passes(self, command, node, tasks):
         return self._fault != (node.name, tasks)
@@ -104,6 +105,12 @@ def test_a_control_plane_that_fails_stops_everything_else(tmp_path):
         "To take back what it has changed:",
         f"  rollback {run_id}",
     ]
+
+
+@pytest.mark.parametrize(("error", "is_offered"), [(NothingKeptError, False), (ChangeError, True)])
+def test_a_failure_on_the_first_node_offers_a_rollback_only_if_something_may_be_kept(tmp_path, error, is_offered):
+    command = Fleet(tmp_path, "abc", "").run(Job(value="new"), Failing("a", "change", error))
+    assert ("To take back what it has changed:" in command.summary) is is_offered
 
 
 @pytest.mark.parametrize(

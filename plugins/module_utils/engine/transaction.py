@@ -9,7 +9,7 @@ from functools import partial
 from typing import Callable, Iterable, Iterator, Sequence
 
 from ..host.commands import Runner
-from ..host.errors import ChangeError, ProvisionError, UndoError, describe
+from ..host.errors import ChangeError, NothingKeptError, ProvisionError, UndoError, describe
 from ..host.root import Root
 from . import history
 from .actions import Action, in_order
@@ -90,7 +90,7 @@ def _transact(
     except Exception as error:
         outcome, state = _go_back(run, begun, recovery)
         entry.save(outcome, describe(error))
-        kind = ChangeError if outcome == history.UNDONE else UndoError
+        kind = NothingKeptError if outcome == history.UNDONE else UndoError
         raise kind(f"{describe(error)}\n{state}") from error
     # If the power fails between these two, the recovery unit also puts the record right.
     before_commit()

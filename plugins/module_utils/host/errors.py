@@ -23,6 +23,10 @@ class ChangeError(ProvisionError):
     """A change began and failed. The message says what state the node is in."""
 
 
+class NothingKeptError(ChangeError):
+    """A change failed, and the node has the settings that it had before."""
+
+
 class UndoError(ChangeError):
     """A change failed, and the node did not get back to what it was."""
 

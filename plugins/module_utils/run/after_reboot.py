@@ -15,7 +15,7 @@ from ..engine.actions import Action
 from ..engine.plan import Disruption, Plan
 from ..engine.stages import Stage
 from ..engine.transaction import try_out
-from ..host.errors import ChangeError, ProvisionError, describe
+from ..host.errors import ChangeError, NothingKeptError, ProvisionError, describe
 from ..proof import after_boot
 from ..proof.evidence import Evidence
 from ..resources import owners
@@ -93,7 +93,7 @@ def failed_trial(spec: NodeSpec, machine: Machine) -> ChangeError:
     except ProvisionError as error:
         said = describe(error.__cause__ or error)
         state += f" It stays cordoned: {said}" if root.exists(cordon.NOTE) else f" It is not well there: {said}"
-    return ChangeError(f"The node has failed its trial boot. {why}\n{state}")
+    return NothingKeptError(f"The node has failed its trial boot. {why}\n{state}")
 
 
 def _prove_old_kernel(spec: NodeSpec, machine: Machine, kept: Kept) -> str:

@@ -11,7 +11,7 @@ from ..engine import recovery
 from ..engine.changes import Change
 from ..engine.plan import Disruption
 from ..host import lock
-from ..host.errors import ChangeError, ProvisionError, UndoError, describe
+from ..host.errors import ChangeError, NothingKeptError, ProvisionError, UndoError, describe
 from ..host.waiting import until
 from ..proof import after_boot
 from ..resources.node import Node
@@ -175,5 +175,6 @@ def _drain_and_change(spec: NodeSpec, machine: Machine, node: Node, line: Change
                 cordon.uncordon(node.root, api)
         except (ProvisionError, OSError):
             state += " The node could not be uncordoned. The next run does that."
-        raise ChangeError(describe(error) + state) from None
+        kind = type(error) if isinstance(error, ChangeError) else NothingKeptError
+        raise kind(describe(error) + state) from None
     return made

@@ -19,7 +19,7 @@ from ..engine.stages import Stage
 from ..engine.transaction import try_out
 from ..host import lock, proc
 from ..host.commands import Runner
-from ..host.errors import ChangeError, CommandError, ProvisionError, describe
+from ..host.errors import CommandError, NothingKeptError, ProvisionError, describe
 from ..host.root import Root
 from ..host.waiting import until
 from ..proof import after_boot, node_health
@@ -125,7 +125,7 @@ def begin(node: Node, reboot: Reboot, shown: Plan, before: RebootRecord) -> None
             trial.clear_up(root, node.run)
             if kept_kernel.load(root):
                 kept_kernel.save(root, kernels.kept or Kept(kernels.running))
-        raise ChangeError(f"{describe(error)}\nThe node was not rebooted, and no setting was changed.") from None
+        raise NothingKeptError(f"{describe(error)}\nThe node was not rebooted, and no setting was changed.") from None
 
 
 def _prepare(node: Node, on_trial: CommandLine | None, kernels: Kernels, noted: RebootRecord) -> None:

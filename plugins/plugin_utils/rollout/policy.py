@@ -153,7 +153,7 @@ def troubles(run: Run) -> dict[str, Trouble]:
             found.setdefault(host, trouble)
     if not (run.obstacle.get() or _halts(run, found, lets_batch_finish=True)):
         unfinished = (host for host, state in states.items() if state.phase is not Phase.DONE)
-        found = {**dict.fromkeys(unfinished, Trouble(Kind.FAILED, _SHOWN_ABOVE)), **found}
+        found = {**dict.fromkeys(unfinished, Trouble(Kind.FAILED, _SHOWN_ABOVE, may_have_changed=True)), **found}
     return found
 
 

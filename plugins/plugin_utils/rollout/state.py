@@ -72,6 +72,8 @@ class Trouble(NamedTuple):
 
     kind: Kind
     reason: str = ""
+    may_have_changed: bool = False
+    """Whether a change that has failed may be in effect all the same, wholly or in part."""
 
 
 class Revert(NamedTuple):

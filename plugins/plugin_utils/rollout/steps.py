@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 
-from ...module_utils.host.errors import ProvisionError
+from ...module_utils.host.errors import NothingKeptError, ProvisionError
 from ...module_utils.run.answer import Answer
 from ...module_utils.run.hooks import AFTER_HOOK
 from . import continuity, health, lock, policy
@@ -203,7 +203,8 @@ class Steps:
         reason, revert = self._remote.hidden(error), self._state.revert
         self._update(phase=Phase.FAILED, revert=revert and revert._replace(fault=reason))
         if not revert:
-            self._run.note_trouble(self._host, Trouble(kind, reason))
+            may_have_changed = kind is Kind.FAILED and not isinstance(error, NothingKeptError)
+            self._run.note_trouble(self._host, Trouble(kind, reason, may_have_changed))
 
     def _update(self, **fields: Phase | Answer | Revert | None) -> None:
         self._run.hosts[self._host] = self._state._replace(**fields)  # type: ignore[arg-type]

@@ -132,7 +132,7 @@ def _advice(run: Run, rollback_command: str) -> list[str]:
         for state in map(run.hosts.__getitem__, run.hosts.hosts())
         if not _is_rolled_back(state)
     ]
-    may_be_kept = any(each.kind is Kind.FAILED for each in policy.troubles(run).values())
+    may_be_kept = any(each.may_have_changed for each in policy.troubles(run).values())
     if agenda.playbook is Playbook.SITE and (any(in_effect) or may_be_kept):
         told += ["To take back what it has changed:", f"  {rollback_command}{run_id}"]
     return told
