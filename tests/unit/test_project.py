@@ -17,6 +17,7 @@ from plugins.module_utils.kubespray import table
 from plugins.module_utils.run.catalog import PARTS
 from plugins.plugin_utils.inputs.argument_specs import OF_ROLE, VARIABLES
 
+HELM_PLUGIN = "scripts/helm/plugin.yaml"
 LAYERS = [
     *(
         "host",
@@ -162,6 +163,11 @@ def test_the_readmes_install_replaces_the_last_release(tmp_path):
     newest = re.findall(r"(?m)^## (.*)", (CHECKOUT / "CHANGELOG.md").read_text())[0]
     assert json.loads(manifest.read_text())["collection_info"]["version"] == newest
     assert manifest.with_name("CHANGELOG.md").read_text() == (CHECKOUT / "CHANGELOG.md").read_text()
+
+
+def test_the_helm_plugin_has_the_collections_version():
+    plugin, collection = (yaml.safe_load((CHECKOUT / name).read_text()) for name in (HELM_PLUGIN, "galaxy.yml"))
+    assert plugin["version"] == collection["version"]
 
 
 @pytest.mark.parametrize("page", [reference, kubespray_page])
