@@ -52,7 +52,11 @@ def up(folder: Path, names: list[str], needs: list[Need]) -> Cluster:
                 if ended:
                     raise LabError(f"The lab did not start. Its logs are in {folder}.")
                 time.sleep(0.2)
-    return Cluster(folder)
+    lab = Cluster(folder)
+    present = [node.name for node in lab.nodes]
+    if sorted(present) != sorted(names):
+        raise LabError(f"The lab in {folder} has {' and '.join(present)}. End it with `down`, or name another folder.")
+    return lab
 
 
 def down(folder: Path) -> bool:

@@ -14,7 +14,7 @@ from lab import background
 from lab.admin import PODS
 from lab.collection import TOOLS
 from lab.container_images import POD_IMAGE
-from lab.support import CHECKOUT, run, wait_for
+from lab.support import CHECKOUT, LabError, run, wait_for
 from lab.systems import Need
 
 READ_CONFIGZ = """
@@ -99,6 +99,8 @@ def test_a_lab_starts_and_ends_as_the_contributing_page_says(tmp_path):
         answers = run(TOOLS / "ansible", "-i", tmp_path / "hosts.yml", "-m", "ping", "all", input="")
         assert sorted(re.findall(r"(\w+) \| SUCCESS", answers)) == ["node1", "node2"]
         assert processes_of(tmp_path)
+        with pytest.raises(LabError, match="has node1 and node2"):
+            background.up(tmp_path / "my-lab", ["node1"], [])
     finally:
         run("sh", "-ec", f"{start[0]}\n{end}", cwd=CHECKOUT)
     assert not (tmp_path / "my-lab").exists()
