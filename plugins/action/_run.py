@@ -18,7 +18,7 @@ from ..plugin_utils.action import Result, shown
 from ..plugin_utils.cluster.lease import Lease
 from ..plugin_utils.inputs.request import ROLES
 from ..plugin_utils.inputs.variables import Variables, plain
-from ..plugin_utils.rollout import admission, choice, lock, policy, run_ids, tags, wrong_inventory
+from ..plugin_utils.rollout import admission, choice, continuity, lock, policy, run_ids, tags, wrong_inventory
 from ..plugin_utils.rollout.admission import Admitted, Terms
 from ..plugin_utils.rollout.report import markdown, plan_file, screen, summary
 from ..plugin_utils.rollout.report.review import Review, review
@@ -185,6 +185,9 @@ class ActionModule(RolloutAction):
         words = [word for source in self.task_vars.get("ansible_inventory_sources", ()) for word in ("-i", str(source))]
         pattern = self.rollout.scope.get().variables.get(_HOSTS)
         words += ["kubenode.provision.rollback", *(["-e", f"{_HOSTS}={choice.joined(pattern)}"] if pattern else [])]
+        limit = self.task_vars.get("ansible_limit")
+        if limit and not continuity.began_on_other_hosts(self.rollout):
+            words += ["--limit", str(limit)]
         return f"{shlex.join(['ansible-playbook', *words])} -e kubenode_rollback_run="
 
 

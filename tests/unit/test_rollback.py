@@ -47,6 +47,22 @@ def test_a_run_that_stops_prints_the_command_that_takes_back_only_what_it_has_ch
     assert f"add -e kubenode_rollback_run={first}" in again.output
 
 
+def test_that_command_keeps_the_runs_limit_unless_the_run_began_on_more_hosts(fleet):
+    def options_after(*limit):
+        stopped = nodes.site(swappiness(5, kubenode_serial=1), *limit).failed()
+        return shlex.split(re.search(r"(?m)^  (ansible-playbook .*)", stopped.output)[1])[4:]
+
+    nodes = fleet("abcd")
+    nodes["c"].write("/lost", "")
+    nodes["d"].write("/unreachable", "")
+    options = options_after("--limit=all:!d")
+    assert options[:2] == ["--limit", "all:!d"]
+    assert options_after("--limit=c") == options[2:]
+    nodes["c"].at("/lost").unlink()
+    nodes.rollback({}, *options).succeeded()
+    assert set(nodes.swappiness().values()) == {60}
+
+
 def test_a_node_that_a_later_run_has_changed_is_left_and_named(fleet):
     nodes = fleet("ab")
     first = run_id_in(nodes.site(swappiness(10)).succeeded())

@@ -39,6 +39,12 @@ def begin(run: Run) -> None:
     run.progress.set(Unfinished(run_id, {**fingerprints, **earlier}, {}, run.agenda.get().playbook.value))
 
 
+def began_on_other_hosts(run: Run) -> bool:
+    """Return whether the run goes on with one that had hosts which this one leaves out."""
+    progress = run.progress.get()
+    return bool(progress and progress.fingerprints.keys() - run.hosts.hosts())
+
+
 def recall(run: Run, remote: Remote) -> None:
     """Ask a host of the lock for the note of an unfinished run. One that does not answer is passed over."""
     with contextlib.suppress(ProvisionError):
