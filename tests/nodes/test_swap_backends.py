@@ -133,20 +133,23 @@ def test_a_resize_is_never_without_swap_and_leaves_that_of_others_alone(direct, 
 
 
 @pytest.mark.ci
-def test_zram_comes_on_although_its_device_is_busy_at_first(direct, node):
-    """As it is while udev looks at it, just after the module is loaded."""
+def test_zrams_unit_waits_for_a_busy_device_and_turns_off_only_its_own(direct, node):
+    """A device is busy while udev looks at it, just after the module is loaded."""
     direct.keep({**NO_POD, "swap_backend": "zram", "swap_size": "64M"})
     unit = "kubenode-swap-zram-64M.service"
+    node.run("rm /run/kubenode-swap-zram-64M.uuid")  # The unit of 0.3.0 wrote none.
     node.run(f"systemctl stop {unit}; exec 3</dev/zram0; sleep 3 & exec 3<&-; systemctl start {unit}")
-    assert [size for _, size, _ in swap(node)] == [64]
+    ((device, size, _),) = swap(node)
+    assert size == 64
+    node.run(f"set -e; swapoff {device}; mkswap {device}; swapon --priority 100 {device}; systemctl stop {unit}")
+    assert swap(node) == [(device, 64, 100)]
 
 
 @pytest.mark.parametrize(
     "theirs",
     [
         pytest.param("zramctl --size 32M $zram; mkswap $zram; swapon $zram", id="swap of another size"),
-        pytest.param("zramctl --size 64M $zram; mkswap --label zram0 $zram; swapon $zram", id="swap with a label"),
-        pytest.param("zramctl --size 64M $zram; mkswap $zram; swapon -p 100 $zram", id="swap of another priority"),
+        pytest.param("zramctl --size 64M $zram; mkswap $zram; swapon $zram", id="swap just like ours"),
         pytest.param("zramctl --size 64M $zram; mkfs.ext4 -q $zram", id="a file system"),
     ],
 )
@@ -158,6 +161,22 @@ def test_a_zram_device_that_another_tool_has_taken_is_left_to_it(direct, node, t
     direct.keep(variables)
     assert [row[:2] for row in swap(node) if row not in their_swap] == [("/dev/zram1", 64)]
     assert direct.keep(variables)["changed"] is False
-    node.run("ln -sfn /dev/zram0 /run/kubenode-swap-zram-64M; swapoff /dev/zram1")
+    take_it_again = "ln -sfn /dev/zram0 /run/kubenode-swap-zram-64M; swapoff $(ls /dev/zram* | tail -1)"
+    node.run(f"{take_it_again}; systemctl restart kubenode-swap-zram-64M.service")
+    assert [size for name, size, _ in swap(node) if name != "/dev/zram0"] == [64]
+    node.run(take_it_again)
     direct.keep({**TOLERANT, "swap_state": "absent", "swap_others": "keep"})
     assert (swap(node), node.run("blkid --probe /dev/zram0")) == (their_swap, header)
+    assert "kubenode-swap" not in node.run("ls /run")
+
+
+def test_our_swap_gets_its_priority_back(direct, node, pristine):
+    for backend in ({"swap_backend": "zram"}, {}, {"swap_encrypt": True}):
+        variables = {**TOLERANT, "swap_size": "64M", "swap_priority": 10, **backend}
+        direct.keep(variables)
+        ((name, _, _),) = swap(node)
+        node.run(f"swapoff {name}; swapon --priority 5 {name}")
+        assert "its priority is not 10" in str(direct.keep(variables)["changes"])
+        assert [row[1:] for row in swap(node)] == [(64, 10)]
+        assert direct.change(variables)["changed"] is False
+    assert_removal_leaves_nothing(direct, node, pristine)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from uuid import UUID
 
 import pytest
 
@@ -131,15 +132,17 @@ def test_the_plan_names_other_swap(ubuntu):
 
 
 @pytest.mark.parametrize(
-    ("mebibytes", "header", "is_ours"),
+    ("mebibytes", "header", "noted", "is_ours"),
     [
-        pytest.param(8, (b"", b"SWAPSPACE2"), True, id="as we have made it"),
-        pytest.param(4, (b"", b"SWAPSPACE2"), False, id="of another size"),
-        pytest.param(8, (b"zram0", b"SWAPSPACE2"), False, id="with a label"),
-        pytest.param(8, (b"", b"their data"), False, id="with no swap on it"),
+        pytest.param(8, (b"", b"SWAPSPACE2"), UUID(int=0), True, id="as we have made it"),
+        pytest.param(8, (b"", b"SWAPSPACE2"), UUID(int=1), False, id="with another UUID"),
+        pytest.param(8, (b"", b"SWAPSPACE2"), None, True, id="as 0.3.0 has made it"),
+        pytest.param(4, (b"", b"SWAPSPACE2"), None, False, id="of another size"),
+        pytest.param(8, (b"zram0", b"SWAPSPACE2"), None, False, id="with a label"),
+        pytest.param(8, (b"", b"their data"), None, False, id="with no swap on it"),
     ],
 )
-def test_a_zram_device_is_turned_off_only_while_it_is_ours(machine, mebibytes, header, is_ours):
+def test_a_zram_device_is_turned_off_only_while_it_is_ours(machine, mebibytes, header, noted, is_ours):
     area, (label, end) = Area("zram", 8, "", False, None), header
     machine.write(area.unit_path, stored_line(area))
     machine.write("/sys/block/zram0/disksize", str(mebibytes * 2**20))
@@ -147,9 +150,26 @@ def test_a_zram_device_is_turned_off_only_while_it_is_ours(machine, mebibytes, h
         (bytes(1052) + label).ljust(os.sysconf("SC_PAGE_SIZE") - 10, b"\0") + end
     )
     machine.at(area.store).symlink_to("/dev/zram0")
+    if noted:
+        machine.write(area.uuid_note, f"{noted}\n")
     steps = [str(action.change) for action in plan(machine, {"swap_state": "absent"}).actions]
     assert any(f"swap in {area.store}" in step for step in steps) is is_ours
     assert any("another tool has reset" in step for step in steps) is not is_ours
+
+
+@pytest.mark.parametrize(
+    ("priority", "used", "is_mended", "is_refused"),
+    [(7, 0, False, False), (3, 0, True, False), (3, 4096, True, True)],
+    ids=["as it is set", "another", "another, and too full to go off"],
+)
+def test_our_swap_goes_off_and_on_again_if_it_has_another_priority(machine, priority, used, is_mended, is_refused):
+    area = Area("file", 8, "/var/lib/kubenode", False, 7)
+    machine.write(area.unit_path, stored_line(area))
+    machine.write("/proc/swaps", f"Filename Type Size Used Priority\n{area.store} file 8188 {used} {priority}\n")
+    machine.write("/proc/meminfo", "MemTotal: 2097152 kB\nMemAvailable: 102400 kB\n")
+    spec = planning.node_spec({**SIZE, "swap_priority": 7}, ["swap"]).parts["swap"]
+    made = move.Move(Root(str(machine.path)), None, spec)
+    assert (made.mends_priority, made.turns_on, bool(made.memory_shortage())) == (is_mended, is_mended, is_refused)
 
 
 def test_ours_is_not_added_where_a_boot_would_turn_it_off(machine):

@@ -7,7 +7,6 @@ import os
 import re
 from typing import NamedTuple
 
-from ..host import proc
 from ..host.root import Root
 from ..host.store import check_format
 from ..host.unit_syntax import escaped
@@ -41,6 +40,11 @@ class Area(NamedTuple):
         if self.backend == "file":
             return f"{self.place}/swapfile.{self.mebibytes}M{self._variant}"
         return f"/dev/disk/by-uuid/{self.place}" if self.backend == "device" else f"/run/{self.name}"
+
+    @property
+    def uuid_note(self) -> str:
+        """Return the file in which a zram device's unit notes the UUID of the swap that it has made."""
+        return f"{self.store}.uuid"
 
     @property
     def name(self) -> str:
@@ -82,12 +86,9 @@ class Area(NamedTuple):
         if int(size or 0) != self.mebibytes * MEBIBYTE:
             return True
         label, uuid = signature(root.path(device))
-        return bool(label) or not uuid or self._is_on_with_other_priority(root, device)
-
-    def _is_on_with_other_priority(self, root: Root, device: str) -> bool:
-        # The kernel gives a negative priority to swap that has none.
-        found = [each.priority for each in proc.swap_areas(root) if each.path == device]
-        return any(self.priority != (priority if priority >= 0 else None) for priority in found)
+        # The unit of release 0.3.0 has noted no UUID. Until the next boot, any swap with no label counts as its own.
+        noted = (root.read_optional(self.uuid_note) or uuid).strip()
+        return bool(label) or not uuid or uuid != noted
 
     @property
     def _variant(self) -> str:

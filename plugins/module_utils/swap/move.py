@@ -50,7 +50,11 @@ class Move:
         """Those of the unwanted whose device is used anew."""
         ours = {each.real_path(root) for each in (*self.existing, *area.with_units(root))}
         self.others = Others(root, run, ours, disables=spec.others == "disable")
-        going = [*(old.real_path(root) for old in self.unwanted), *(found.path for found in self.others.going)]
+        misplaced = [self.wanted] if self.wanted and self._has_other_priority(self.wanted) else []
+        self.mends_priority = bool(misplaced)
+        """Whether someone has turned the wanted area on with another priority, so that it goes off and on again."""
+        going = [old.real_path(root) for old in (*self.unwanted, *misplaced)]
+        going += [found.path for found in self.others.going]
         self._staying = set(self._active).difference(going)
         self.turns_on = bool(self.wanted and self.wanted.real_path(root) not in self._staying)
 
@@ -62,7 +66,9 @@ class Move:
         areas = [self._active[path] for path in sorted(self._staying)] + self.others.returning
         if self.wanted and self.turns_on:
             page = os.sysconf("SC_PAGE_SIZE")
-            areas.append(proc.SwapArea(self.wanted.swap_path, self._bytes(self.wanted) // page * page - page, 0))
+            priority = -1 if self.wanted.priority is None else self.wanted.priority
+            usable = self._bytes(self.wanted) // page * page - page
+            areas.append(proc.SwapArea(self.wanted.swap_path, usable, 0, priority))
         return areas
 
     def swaps_afterwards(self) -> dict[str, str | None]:
@@ -75,7 +81,8 @@ class Move:
             return []
         room = max(0, proc.memory(self._root, "MemAvailable") - _MEMORY_RESERVE)
         # zram is memory itself, and a device that is used anew is off meanwhile.
-        if self.wanted and self.wanted.backend != "zram" and not self.replaced and self.turns_on:
+        is_off_meanwhile = self.replaced or self.mends_priority
+        if self.wanted and self.wanted.backend != "zram" and not is_off_meanwhile and self.turns_on:
             room += self._bytes(self.wanted)
         if used <= room:
             return []
@@ -83,6 +90,10 @@ class Move:
             f"The swap to be turned off holds {used // MEBIBYTE}M, and only {room // MEBIBYTE}M is free for it, "
             "so processes would be killed. Drain the node first. kubelet_before_restart can drain for you."
         ]
+
+    def _has_other_priority(self, swap: Area) -> bool:
+        found = self._active.get(swap.real_path(self._root))
+        return found is not None and swap.priority not in (None, found.priority)
 
     def _find(self, spec: Spec) -> list[Area]:
         root = self._root

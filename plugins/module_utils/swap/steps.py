@@ -30,6 +30,8 @@ def for_move(root: Root, run: Runner, move: Move, kubelet_units: Iterable[str]) 
     creating = steps.creating(move.wanted) if move.wanted and move.wanted.backend == "file" else []
     switching = [steps.forgetting(old) for old in move.existing if old.has_lost_its_device(root)]
     switching += [action for old in move.replaced for action in steps.removing(old)]
+    if move.wanted and move.mends_priority:
+        switching.append(steps.switching_off(move.wanted))
     if move.wanted:
         switching += steps.adding(move.wanted, kubelet_units)
     switching += move.others.actions(move.swaps_afterwards())
@@ -64,7 +66,7 @@ class _Steps:
         holds_device = (swap.encrypted or swap.backend == "zram") and root.exists(swap.swap_path)
         turns_off = (self._move.is_on(swap) or holds_device) and not swap.has_lost_its_device(root)
         return [
-            *([self._switching_off(swap)] if turns_off else []),
+            *([self.switching_off(swap)] if turns_off else []),
             *enable(root, swap.unit, False),
             *write_unit(root, self._run, swap.unit_path, None),
             *write_unit(root, self._run, unit.labeller_path(swap), None),
@@ -74,7 +76,8 @@ class _Steps:
         """Remove the link to a zram device that is no longer ours, so that its unit stops without resetting it."""
 
         def apply() -> None:
-            put(os.path.join(self._root.path("/run"), swap.name), None)
+            for path in (swap.store, swap.uuid_note):
+                put(os.path.join(self._root.path("/run"), os.path.basename(path)), None)
             Systemd(self._run).stop(swap.unit)
 
         return Action(apply, change=Change(swap.store, "a link to a device that another tool has reset", "absent"))
@@ -125,7 +128,7 @@ class _Steps:
         ]
         return Action(apply, undo, Change(f"swap in {swap.store}", "off", "on"), leaves=self._move.swaps_afterwards())
 
-    def _switching_off(self, swap: Area) -> Action:
+    def switching_off(self, swap: Area) -> Action:
         def apply() -> None:
             Systemd(self._run).stop(swap.unit)
             if self._is_on(swap):  # It was turned on by hand.
@@ -137,7 +140,9 @@ class _Steps:
             command("swapon", swap.swap_path, may_fail=True),
             self._checking(swap, True),
         ]
-        return Action(apply, undo, Change(f"swap in {swap.store}", "on", "off"), leaves=self._move.swaps_afterwards())
+        why = f"its priority is not {swap.priority}" if swap == self._move.wanted else ""
+        change = Change(f"swap in {swap.store}", "on", "off", why)
+        return Action(apply, undo, change, leaves=self._move.swaps_afterwards())
 
     def _checking(self, swap: Area, is_on: bool) -> Command:
         """Return a command that checks the area. A unit stops without an error even if its swap stays on."""

@@ -90,14 +90,18 @@ def _swap_section(area: Area) -> list[str]:
 def _service_section(root: Root, area: Area) -> list[str]:
     path = area.swap_path
     opening = []
+    disowning = []
     closing = []
     if area.backend == "zram":
         # Which device is free shows only at run time, so a link remembers it. Its name is safe in a shell.
         attempt = f'device=$(zramctl --find --size {area.mebibytes}M) && exec ln -sfn "$device" {path}'
         # udev looks at a device that is new, and it is busy until then.
         find = f"for try in $(seq 10); do {attempt}; sleep 1; done; exit 1"
-        opening = ["-modprobe zram", command_line("sh", "-c", find), f"mkswap {path}"]
-        closing = [command_line("sh", "-c", f'zramctl --reset "$(readlink {path})" && rm {path}')]
+        note, read_uuid = area.uuid_note, f"blkid --probe --match-tag UUID --output value {path}"
+        opening = ["-modprobe zram", _shell(find), f"mkswap {path}", _shell(f"{read_uuid} > {note}")]
+        # Another tool may have reset the device and taken it. With the link gone, the later lines cannot reach it.
+        disowning = [_shell(f'test ! -e {note} || test "$({read_uuid})" = "$(cat {note})" || rm -f {path} {note}')]
+        closing = [_shell(f'zramctl --reset "$(readlink {path})" && rm -f {path} {note}')]
     elif area.encrypted:
         program = _cryptsetup(root)
         opening = [command_line(program, "attach", area.name, area.store, "/dev/urandom", _CIPHER), f"mkswap {path}"]
@@ -108,10 +112,14 @@ def _service_section(root: Root, area: Area) -> list[str]:
         "Type=oneshot",
         "RemainAfterExit=yes",
         *(f"ExecStart={line}" for line in [*opening, f"swapon {priority}{path}"]),
-        f"ExecStopPost=-swapoff {path}",
+        *(f"ExecStopPost=-{line}" for line in [*disowning, f"swapoff {path}"]),
         # udev looks at a device that was just closed, and it is busy until then.
         *(f"ExecStopPost=-{line}" for line in (["udevadm settle --timeout=10", *closing] if closing else [])),
     ]
+
+
+def _shell(script: str) -> str:
+    return command_line("sh", "-c", script)
 
 
 def _cryptsetup(root: Root) -> str:
