@@ -149,6 +149,7 @@ def test_zrams_unit_waits_for_a_busy_device_and_turns_off_only_its_own(direct, n
     "theirs",
     [
         pytest.param("zramctl --size 32M $zram; mkswap $zram; swapon $zram", id="swap of another size"),
+        pytest.param("zramctl --size 64M $zram; mkswap --label zram0 $zram; swapon $zram", id="swap with a label"),
         pytest.param("zramctl --size 64M $zram; mkswap $zram; swapon $zram", id="swap just like ours"),
         pytest.param("zramctl --size 64M $zram; mkfs.ext4 -q $zram", id="a file system"),
     ],
