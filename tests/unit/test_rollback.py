@@ -22,6 +22,10 @@ def fleet(installed, tmp_path):
     return lambda names: StandIns(Ansible(installed, tmp_path), *names)
 
 
+def offered_command(outcome):
+    return shlex.split(re.search(r"(?m)^  (ansible-playbook .*)", outcome.output)[1])
+
+
 def runs_in_history(node):
     return [entry["run"] for entry in history.load(Root(str(node.path)))]
 
@@ -36,7 +40,7 @@ def test_a_run_that_stops_prints_the_command_that_takes_back_only_what_it_has_ch
     assert runs_in_history(nodes["a"]) == [first, run_id_in(stopped)]
 
     nodes["b"].at("/lost").unlink()
-    command = shlex.split(re.search(r"(?m)^  (ansible-playbook .*)", stopped.output)[1])
+    command = offered_command(stopped)
     assert command[:4] == ["ansible-playbook", "-i", str(nodes.ansible.folder / "inventory.yml"), ROLLBACK]
     assert nodes.rollback({}, *command[4:]).succeeded().changed == 1
     assert nodes.swappiness() == {"a": 10, "b": 10, "c": 10}
@@ -49,8 +53,7 @@ def test_a_run_that_stops_prints_the_command_that_takes_back_only_what_it_has_ch
 
 def test_that_command_keeps_the_runs_limit_unless_the_run_began_on_more_hosts(fleet):
     def options_after(*limit):
-        stopped = nodes.site(swappiness(5, kubenode_serial=1), *limit).failed()
-        return shlex.split(re.search(r"(?m)^  (ansible-playbook .*)", stopped.output)[1])[4:]
+        return offered_command(nodes.site(swappiness(5, kubenode_serial=1), *limit).failed())[4:]
 
     nodes = fleet("abcd")
     nodes["c"].write("/lost", "")

@@ -169,7 +169,8 @@ def test_our_swap_goes_off_and_on_again_if_it_has_another_priority(machine, prio
     machine.write("/proc/meminfo", "MemTotal: 2097152 kB\nMemAvailable: 102400 kB\n")
     spec = planning.node_spec({**SIZE, "swap_priority": 7}, ["swap"]).parts["swap"]
     made = move.Move(Root(str(machine.path)), None, spec)
-    assert (made.mends_priority, made.turns_on, bool(made.memory_shortage())) == (is_mended, is_mended, is_refused)
+    assert made.with_other_priority == ([area] if is_mended else [])
+    assert (made.turns_on, bool(made.memory_shortage())) == (is_mended, is_refused)
 
 
 def test_ours_is_not_added_where_a_boot_would_turn_it_off(machine):

@@ -50,10 +50,9 @@ class Move:
         """Those of the unwanted whose device is used anew."""
         ours = {each.real_path(root) for each in (*self.existing, *area.with_units(root))}
         self.others = Others(root, run, ours, disables=spec.others == "disable")
-        misplaced = [self.wanted] if self.wanted and self._has_other_priority(self.wanted) else []
-        self.mends_priority = bool(misplaced)
-        """Whether someone has turned the wanted area on with another priority, so that it goes off and on again."""
-        going = [old.real_path(root) for old in (*self.unwanted, *misplaced)]
+        self.with_other_priority = [self.wanted] if self.wanted and self._has_other_priority(self.wanted) else []
+        """The wanted area, if someone has turned it on with another priority. It goes off and on again."""
+        going = [old.real_path(root) for old in (*self.unwanted, *self.with_other_priority)]
         going += [found.path for found in self.others.going]
         self._staying = set(self._active).difference(going)
         self.turns_on = bool(self.wanted and self.wanted.real_path(root) not in self._staying)
@@ -81,7 +80,7 @@ class Move:
             return []
         room = max(0, proc.memory(self._root, "MemAvailable") - _MEMORY_RESERVE)
         # zram is memory itself, and a device that is used anew is off meanwhile.
-        is_off_meanwhile = self.replaced or self.mends_priority
+        is_off_meanwhile = self.replaced or self.with_other_priority
         if self.wanted and self.wanted.backend != "zram" and not is_off_meanwhile and self.turns_on:
             room += self._bytes(self.wanted)
         if used <= room:

@@ -30,8 +30,7 @@ def for_move(root: Root, run: Runner, move: Move, kubelet_units: Iterable[str]) 
     creating = steps.creating(move.wanted) if move.wanted and move.wanted.backend == "file" else []
     switching = [steps.forgetting(old) for old in move.existing if old.has_lost_its_device(root)]
     switching += [action for old in move.replaced for action in steps.removing(old)]
-    if move.wanted and move.mends_priority:
-        switching.append(steps.switching_off(move.wanted))
+    switching += [steps.switching_off(swap) for swap in move.with_other_priority]
     if move.wanted:
         switching += steps.adding(move.wanted, kubelet_units)
     switching += move.others.actions(move.swaps_afterwards())
