@@ -65,9 +65,7 @@ class Move:
         areas = [self._active[path] for path in sorted(self._staying)] + self.others.returning
         if self.wanted and self.turns_on:
             page = os.sysconf("SC_PAGE_SIZE")
-            priority = -1 if self.wanted.priority is None else self.wanted.priority
-            usable = self._bytes(self.wanted) // page * page - page
-            areas.append(proc.SwapArea(self.wanted.swap_path, usable, 0, priority))
+            areas.append(proc.SwapArea(self.wanted.swap_path, self._bytes(self.wanted) // page * page - page, 0))
         return areas
 
     def swaps_afterwards(self) -> dict[str, str | None]:
