@@ -138,14 +138,12 @@ def measure(bench: Bench, ours: Ansible, released: Ansible) -> Iterator[Row]:
 
     before, large, after = turns(bench.size(2, 1)), replay(ours, many), turns(bench.size(1, 0))
     (small, theirs), (cpu, their_cpu) = before[0], cpu_of([*before, *after])
-    yield Row(
-        f"`site`, changing {few} hosts: controller CPU for each", THIRD_RELEASE, "s", cpu, their_cpu, most_ratio=0.6
-    )
-    yield Row("Module runs for each", THIRD_RELEASE, "", [small.modules_each], [theirs.modules_each], most=4)
-    yield Row("Lines of output for each", THIRD_RELEASE, "", [small.lines_each], [theirs.lines_each], most=12)
-    yield Row("CPU for each with `kubenode_serial: 1`", THIRD_RELEASE, "s", *cpu_of(turns(1, kubenode_serial=1)))
+    yield Row(f"`site`, changing {few} hosts: controller CPU for each", "0.3.0", "s", cpu, their_cpu, most_ratio=0.6)
+    yield Row("Module runs for each", "0.3.0", "", [small.modules_each], [theirs.modules_each], most=4)
+    yield Row("Lines of output for each", "0.3.0", "", [small.lines_each], [theirs.lines_each], most=12)
+    yield Row("CPU for each with `kubenode_serial: 1`", "0.3.0", "s", *cpu_of(turns(1, kubenode_serial=1)))
     idle = cpu_of(turns(bench.size(5, 1), changes=False))
-    yield Row("CPU for each with nothing to change", THIRD_RELEASE, "s", *idle, most_ratio=1)
+    yield Row("CPU for each with nothing to change", "0.3.0", "s", *idle, most_ratio=1)
     yield Row(
         f"CPU for each of {many:,} hosts that change", f"{few} hosts", "s", [large.cpu_each], cpu, most_ratio=1.25
     )
