@@ -1,8 +1,11 @@
 """Each backend and file system, through a reboot and removal, and each refusal that needs a real device."""
 
+import time
+
 import pytest
 
 from lab.main_job import NO_POD
+from lab.support import wait_for
 
 DEVICE = "/dev/disk/by-id/virtio-spare"
 MOUNT = "/srv/100% $wap"
@@ -181,3 +184,30 @@ def test_our_swap_gets_its_priority_back(direct, node, pristine):
         assert [row[1:] for row in swap(node)] == [(64, 10)]
         assert direct.change(variables)["changed"] is False
     assert_removal_leaves_nothing(direct, node, pristine)
+
+
+def test_that_repair_needs_no_second_run_and_fails_if_a_drop_in_sets_the_priority(direct, node):
+    variables = {**TOLERANT, "swap_size": "64M", "swap_priority": 10}
+    direct.keep(variables)
+    ((name, _, _),) = swap(node)
+    node.run(f"swapoff {name}; swapon --priority 5 {name}; sleep 2; systemctl restart kubelet")
+    time.sleep(31)  # With no worker, nothing knows which swap a kubelet of this age has seen.
+    assert direct.keep(variables)["changed"]
+    assert direct.change(variables)["changed"] is False
+
+    unit = node.run(f"systemd-escape --path --suffix=swap {name}").strip()
+    node.write(f"/etc/systemd/system/{unit}.d/override.conf", "[Swap]\nOptions=pri=3\n")
+    node.run(f"systemctl daemon-reload; systemctl restart {unit}")
+    assert "has come on with the priority 3, but swap_priority is 10" in direct.fail(variables)
+    assert swap(node) == [(name, 64, 3)]
+
+
+def test_a_new_priority_of_a_device_that_is_cut_short_gives_the_old_one_back(direct, node):
+    variables = {**TOLERANT, "swap_backend": "device", "swap_device": DEVICE, "swap_priority": 10}
+    direct.keep(variables)
+    before, raised = swap(node), {**variables, "swap_priority": 20}
+    last_step = len(direct.change(raised, "check")["steps"])
+    node.run(f"{direct.command(raised, 'kill', last_step)}; test $? = 137")
+    wait_for("the undoing", lambda: "kubenode-undo" not in node.run("flock /run/kubenode.lock ls /etc/systemd/system"))
+    assert swap(node) == before
+    assert "swap" not in node.run("systemctl --failed --plain --no-legend")

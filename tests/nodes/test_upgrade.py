@@ -155,3 +155,20 @@ def test_a_node_with_every_part_of_the_third_release_has_only_its_worker_restart
     node.run("modprobe nf_conntrack_netlink")
     assert_taken_over(THIRD_RELEASE, {**parts.everything(lab), **of_the_boot}, rewritten=OVERLAY[:1])
     assert ("loglevel=4" in node.run("cat /proc/cmdline")) == bool(of_the_boot)
+
+
+def test_zram_of_the_third_release_stays_on_and_is_then_told_from_that_of_another_tool(play, node, tmp_path):
+    node.run("modprobe zram; udevadm settle")  # That release fails while udev has the new device open.
+    variables = {**NO_POD, "swap_backend": "zram", "swap_size": "64M", "nfd_worker_state": "absent"}
+    released = Ansible(install_commit(tmp_path / "released", THIRD_RELEASE), tmp_path)
+    released.run(SITE, inventory([node], variables)).succeeded()
+    unit = "kubenode-swap-zram-64M.service"
+    before = node.run_of(unit), node.run_of("kubelet")
+    assert play(variables).succeeded().changed
+    assert (node.run_of(unit), node.run_of("kubelet")) == before
+    assert not play(variables).succeeded().changed
+
+    node.run("set -e; swapoff /dev/zram0; mkswap /dev/zram0; swapon /dev/zram0")
+    theirs = node.run("blkid --probe /dev/zram0")
+    node.run(f"systemctl restart {unit}")
+    assert node.run("blkid --probe /dev/zram0") == theirs

@@ -158,6 +158,18 @@ def test_a_zram_device_is_turned_off_only_while_it_is_ours(machine, mebibytes, h
 
 
 @pytest.mark.parametrize(
+    ("ours", "found", "is_lost"), [(10, 10, False), (None, -2, False), (10, 100, True), (None, 100, True)]
+)
+def test_a_zram_device_with_no_noted_uuid_is_ours_only_with_our_priority(machine, ours, found, is_lost):
+    area = Area("zram", 8, "", False, ours)
+    machine.write("/sys/block/zram0/disksize", str(8 * 2**20))
+    machine.write("/dev/zram0", "").write_bytes(b"SWAPSPACE2".rjust(os.sysconf("SC_PAGE_SIZE"), b"\0"))
+    machine.write("/proc/swaps", f"Filename Type Size Used Priority\n/dev/zram0 partition 8188 0 {found}\n")
+    machine.at(area.store).symlink_to("/dev/zram0")
+    assert area.has_lost_its_device(Root(str(machine.path))) is is_lost
+
+
+@pytest.mark.parametrize(
     ("priority", "used", "is_mended", "is_refused"),
     [(7, 0, False, False), (3, 0, True, False), (3, 4096, True, True)],
     ids=["as it is set", "another", "another, and too full to go off"],

@@ -36,7 +36,7 @@ def swaps_text(areas: Iterable[SwapArea]) -> str:
     lines = ["Filename Type Size Used Priority"]
     for area in areas:
         name = area.path.replace(" ", "\\040")
-        lines.append(f"{name} file {area.size // 1024} {area.used // 1024} 0")
+        lines.append(f"{name} file {area.size // 1024} {area.used // 1024} {area.priority}")
     return "\n".join(lines)
 
 

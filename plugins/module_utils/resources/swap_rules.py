@@ -92,12 +92,17 @@ def _has_missed_swap(node: Node, future: Root) -> bool:
     start, process = node.kubelet.start, node.kubelet.process
     if start and start.swap is not None:
         return start.swap != proc.swap_total(future)
-    if _paths(node.root) != _paths(future):
+    # An area that gets another priority goes off and on again, which a later run could not tell from a new area.
+    if _priorities(node.root) != _priorities(future):
         return True
     if not process or process.started is None:
         return False
     times = (int(node.systemd.show(ours.unit, "ActiveEnterTimestampMonotonic")) for ours in area.with_units(future))
     return any(microseconds / 1e6 > process.started + started.CLOCK_SLACK for microseconds in times)
+
+
+def _priorities(root: Root) -> dict[str, int]:
+    return {found.path: found.priority for found in proc.swap_areas(root)}
 
 
 def _paths(root: Root) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
+from ..host import proc
 from ..host.root import Root
 from ..host.store import check_format
 from ..host.unit_syntax import escaped
@@ -86,9 +87,14 @@ class Area(NamedTuple):
         if int(size or 0) != self.mebibytes * MEBIBYTE:
             return True
         label, uuid = signature(root.path(device))
-        # The unit of release 0.3.0 has noted no UUID. Until the next boot, any swap with no label counts as its own.
-        noted = (root.read_optional(self.uuid_note) or uuid).strip()
-        return bool(label) or not uuid or uuid != noted
+        if label or not uuid:
+            return True
+        noted = root.read_optional(self.uuid_note)
+        if noted:
+            return uuid != noted.strip()
+        # The unit of release 0.3.0 has noted no UUID. The kernel's own priorities are negative.
+        priorities = [found.priority for found in proc.swap_areas(root) if found.path == device]
+        return any(self.priority != (None if each < 0 else each) for each in priorities)
 
     @property
     def _variant(self) -> str:

@@ -50,7 +50,8 @@ class Move:
         """Those of the unwanted whose device is used anew."""
         ours = {each.real_path(root) for each in (*self.existing, *area.with_units(root))}
         self.others = Others(root, run, ours, disables=spec.others == "disable")
-        self.with_other_priority = [self.wanted] if self.wanted and self._has_other_priority(self.wanted) else []
+        staying = [self.wanted] if self.wanted and not self.replaced else []
+        self.with_other_priority = [swap for swap in staying if self._has_other_priority(swap)]
         """The wanted area, if someone has turned it on with another priority. It goes off and on again."""
         going = [old.real_path(root) for old in (*self.unwanted, *self.with_other_priority)]
         going += [found.path for found in self.others.going]
@@ -65,7 +66,9 @@ class Move:
         areas = [self._active[path] for path in sorted(self._staying)] + self.others.returning
         if self.wanted and self.turns_on:
             page = os.sysconf("SC_PAGE_SIZE")
-            areas.append(proc.SwapArea(self.wanted.swap_path, self._bytes(self.wanted) // page * page - page, 0))
+            priority = -1 if self.wanted.priority is None else self.wanted.priority
+            usable = self._bytes(self.wanted) // page * page - page
+            areas.append(proc.SwapArea(self.wanted.swap_path, usable, 0, priority))
         return areas
 
     def swaps_afterwards(self) -> dict[str, str | None]:

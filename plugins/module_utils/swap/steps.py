@@ -6,7 +6,7 @@ import os
 from functools import partial
 from typing import Iterable
 
-from ..engine.actions import Action, Command, command, enable, in_stage, write_unit
+from ..engine.actions import Action, Command, command, enable, in_stage, write, write_unit
 from ..engine.changes import Change
 from ..engine.stages import Stage
 from ..host import proc
@@ -53,6 +53,7 @@ class _Steps:
         text = unit.text(root, swap, kubelet_units)
         return [
             *(self._formatting(swap) if swap.backend == "device" else []),
+            *(self._noting_uuid(swap) if swap.backend == "zram" and not self._move.turns_on else []),
             *write_unit(root, self._run, unit.labeller_path(swap), unit.labeller_text(root, swap)),
             *write_unit(root, self._run, swap.unit_path, text),
             *enable(root, swap.unit, True),
@@ -109,6 +110,13 @@ class _Steps:
         change = Change(path, old.label if old else "no signature", swap.label)
         return [Action(partial(self._on_device, area.formatting(swap, path)), undo, change)]
 
+    def _noting_uuid(self, swap: Area) -> list[Action]:
+        """Note the UUID of a zram device that the unit of release 0.3.0 has turned on, as today's unit would have."""
+        if self._root.exists(swap.uuid_note):
+            return []
+        uuid = area.signature(self._root.path(swap.store))[1]
+        return write(self._root, swap.uuid_note, f"{uuid}\n")
+
     def _on_device(self, words: tuple[str, ...]) -> None:
         self._run(*words)
         _SETTLE.run_with(self._run)
@@ -118,6 +126,7 @@ class _Steps:
             if not self._is_on(swap):
                 Systemd(self._run).start(swap.unit)
             self._expect(swap, True)
+            self._expect_priority(swap)
 
         undo = [
             command("systemctl", "stop", swap.unit, may_fail=True),
@@ -159,6 +168,14 @@ class _Steps:
             raise ProvisionError(
                 f"{swap.store} did not turn {'on' if is_on else 'off'}. See `journalctl -u {swap.unit}`."
             )
+
+    def _expect_priority(self, swap: Area) -> None:
+        for found in proc.swap_areas(self._root):
+            if found.path == swap.real_path(self._root) and swap.priority not in (None, found.priority):
+                raise ProvisionError(
+                    f"{swap.store} has come on with the priority {found.priority}, but swap_priority is "
+                    f"{swap.priority}. Remove the drop-in that overrides it: `systemctl cat {swap.unit}` shows that."
+                )
 
 
 def _wiping(path: str) -> tuple[str, ...]:

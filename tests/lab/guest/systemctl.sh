@@ -9,7 +9,8 @@ case "$1 $unit" in
     file=$(sed -n 's/^What=//p' "$units/$unit") && test -f "$NODE$file" || exit 1
     if ! test -e "$NODE/run/active/$unit"; then
         echo "$file" > "$NODE/run/active/$unit"
-        echo "$file file 1020 0 -2" >> "$NODE/proc/swaps"
+        priority=$(sed -n 's/^Options=pri=//p' "$units/$unit")
+        echo "$file file 1020 0 ${priority:--2}" >> "$NODE/proc/swaps"
     fi ;;
 "stop "*.swap)
     if test -e "$NODE/run/active/$unit"; then
