@@ -8,6 +8,7 @@ import pytest
 from lab.main_job import NO_POD, STOPS_THE_KUBELET
 from lab.node import HISTORY
 from lab.support import wait_for
+from lab.systems import Need
 
 GOOD = {**NO_POD, "kubelet_max_parallel_image_pulls": 3, "kubelet_fail_swap_on": False, "swap_size": "16M"}
 BAD = {**GOOD, "kubelet_config_extra_args": STOPS_THE_KUBELET}
@@ -62,6 +63,18 @@ def test_after_a_power_cut_at_any_step_the_node_boots_with_the_old_config(direct
         node.reboot(f"rm -f {HISTORY}; sync; systemd-run --quiet {command}")
         assert_undone(lab, node, config)
         assert "command failed" not in node.run("journalctl --boot --unit=kubelet --output=cat")
+
+
+@pytest.mark.lab(system="debian13", needs=[Need.DEBIANS_KERNEL])
+def test_the_next_run_ends_a_test_pod_that_a_kill_has_left_with_no_undo(direct, node):
+    """The proof of a one-way sysctl comes after the change is kept."""
+    key, manifest = "kernel.kexec_load_disabled", "/etc/kubernetes/manifests/kubenode-canary.json"
+    command = direct.command({"node_tuning_sysctls": {key: 1}})
+    is_in_that_proof = f"test $(sysctl -n {key}) = 1 && test -e {manifest}"
+    node.run(f"{command} >&2 & until {is_in_that_proof}; do kill -0 $! || exit; sleep 0.02; done; kill -KILL $!")
+    wait_for("the test pod", lambda: node.run("pgrep --exact pause; true"))
+    assert manifest in str(direct.keep({"node_tuning_sysctls": {key: 1}})["changes"])
+    wait_for("the test pod to end", lambda: not node.run("pgrep --exact pause; true"))
 
 
 def test_a_change_is_finished_although_the_controller_dies_at_every_step(direct, node):

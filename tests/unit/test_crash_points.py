@@ -201,6 +201,13 @@ def test_a_run_removes_only_the_drafts_that_we_have_abandoned(node, path, text, 
     assert node.root.exists(path) != goes
 
 
+def test_a_run_removes_the_manifest_of_a_test_pod(node):
+    node.folder.set_kubelet_config(staticPodPath="/srv/pods")
+    node.folder.write("/srv/pods/kubenode-canary.json", "{}")
+    assert node.site(Wanted({"nfd_worker_state": "absent"})).changed
+    assert not node.root.names("/srv/pods")
+
+
 def test_a_draft_that_is_being_written_is_no_leftover(node, monkeypatch):
     plans = []
     wanted = Wanted({"nfd_worker_state": "absent"})

@@ -17,6 +17,7 @@ from ..host.root import CONFIG_DIR, STATE_DIR, Root
 from ..host.units import HEADER, UNIT_DIR
 from ..nfd.label_files import withdrawal
 from ..nfd.label_files.folder import FEATURES_DIR
+from ..proof.pod import manifest_path
 from ..resources.node import Node
 from ..tuning import sysctl_patterns
 from .catalog import NodeSpec
@@ -53,12 +54,22 @@ def _find(spec: NodeSpec, node: Node) -> list[str]:
     if recovery.pending(root):
         return []
     found = [*recovery.leftovers(root), *filter(root.exists, [sysctl_patterns.TRIAL_FILE])]
+    found += _test_pod(spec, node)
     for folder in _folders(spec, node):
         # Check mode may run as a user who cannot read it.
         with contextlib.suppress(OSError):
             hidden = (f"{folder}/{name}" for name in root.names(folder) if name.startswith("."))
             found += [path for path in hidden if _is_leftover(root, path)]
     return found
+
+
+def _test_pod(spec: NodeSpec, node: Node) -> list[str]:
+    """Return the test pod's manifest, if it is there. The proof of a one-way sysctl has no undo to remove it."""
+    with contextlib.suppress(ProvisionError, OSError):
+        manifest = None if spec.is_only_labels else manifest_path(node.kubelet.config)
+        if manifest and node.root.exists(manifest):
+            return [manifest]
+    return []
 
 
 def _folders(spec: NodeSpec, node: Node) -> list[str]:
