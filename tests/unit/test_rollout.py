@@ -113,6 +113,13 @@ def test_a_failure_on_the_first_node_offers_a_rollback_only_if_something_may_be_
     assert ("To take back what it has changed:" in command.summary) is is_offered
 
 
+def test_a_limited_run_that_fails_again_offers_the_rollback_of_the_hosts_that_it_leaves_out(tmp_path):
+    fleet = Fleet(tmp_path, "abc", "")
+    fleet.run(Job(value="new"), Failing("b", "change"))
+    command = fleet.run(Job(value="new", limit="b"), Failing("b", "change"))
+    assert "To take back what it has changed:" in command.summary
+
+
 @pytest.mark.parametrize(
     ("where", "said"),
     [

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ....module_utils.host.errors import some
 from ....module_utils.run.hooks import AFTER_HOOK
-from .. import policy
+from .. import continuity, policy
 from ..state import Host, Kind, Phase, Playbook, Revert, Run, Trouble
 from . import screen
 from .review import counted, hosts_of_each
@@ -133,6 +133,6 @@ def _advice(run: Run, rollback_command: str) -> list[str]:
         if not _is_rolled_back(state)
     ]
     may_be_kept = any(each.may_have_changed for each in policy.troubles(run).values())
-    if agenda.playbook is Playbook.SITE and (any(in_effect) or may_be_kept):
+    if agenda.playbook is Playbook.SITE and (any(in_effect) or may_be_kept or continuity.began_on_other_hosts(run)):
         told += ["To take back what it has changed:", f"  {rollback_command}{run_id}"]
     return told
