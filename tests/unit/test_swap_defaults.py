@@ -158,15 +158,22 @@ def test_a_zram_device_is_turned_off_only_while_it_is_ours(machine, mebibytes, h
 
 
 @pytest.mark.parametrize(
-    ("ours", "found", "is_lost"), [(10, 10, False), (None, -2, False), (10, 100, True), (None, 100, True)]
+    ("ours", "found", "is_refused"), [(10, 10, False), (None, -2, False), (10, 100, True), (None, 100, True)]
 )
-def test_a_zram_device_with_no_noted_uuid_is_ours_only_with_our_priority(machine, ours, found, is_lost):
+def test_a_zram_device_with_no_noted_uuid_is_refused_if_it_has_another_priority(machine, ours, found, is_refused):
     area = Area("zram", 8, "", False, ours)
+    machine.write(area.unit_path, stored_line(area))
     machine.write("/sys/block/zram0/disksize", str(8 * 2**20))
     machine.write("/dev/zram0", "").write_bytes(b"SWAPSPACE2".rjust(os.sysconf("SC_PAGE_SIZE"), b"\0"))
     machine.write("/proc/swaps", f"Filename Type Size Used Priority\n/dev/zram0 partition 8188 0 {found}\n")
     machine.at(area.store).symlink_to("/dev/zram0")
-    assert area.has_lost_its_device(Root(str(machine.path))) is is_lost
+    given = {**SIZE, "swap_backend": "zram", "swap_priority": ours, "swap_others": "keep"}
+    if is_refused:
+        with pytest.raises(ProvisionError, match=f"/dev/zram0 has the priority 100, .* `rm {area.store}`"):
+            plan(machine, given)
+        machine.at(area.store).unlink()
+    changes = [action.change.what for action in plan(machine, given).actions if action.change]
+    assert (area.uuid_note in changes, f"swap in {area.store}" in changes) == (not is_refused, is_refused)
 
 
 @pytest.mark.parametrize(

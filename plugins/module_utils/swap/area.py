@@ -7,7 +7,6 @@ import os
 import re
 from typing import NamedTuple
 
-from ..host import proc
 from ..host.root import Root
 from ..host.store import check_format
 from ..host.unit_syntax import escaped
@@ -87,14 +86,9 @@ class Area(NamedTuple):
         if int(size or 0) != self.mebibytes * MEBIBYTE:
             return True
         label, uuid = signature(root.path(device))
-        if label or not uuid:
-            return True
-        noted = root.read_optional(self.uuid_note)
-        if noted:
-            return uuid != noted.strip()
-        # The unit of release 0.3.0 has noted no UUID. The kernel's own priorities are negative.
-        priorities = [found.priority for found in proc.swap_areas(root) if found.path == device]
-        return any(self.priority != (None if each < 0 else each) for each in priorities)
+        # The unit of release 0.3.0 has noted no UUID. Until a run does, any swap with no label counts as its own.
+        noted = (root.read_optional(self.uuid_note) or uuid).strip()
+        return bool(label) or not uuid or uuid != noted
 
     @property
     def _variant(self) -> str:

@@ -44,6 +44,8 @@ class Move:
         self._active = {found.path: found for found in proc.swap_areas(root)}
         self.device = spec.device or ""
         self.existing = self._find(spec) if spec.manages_area else []
+        for old in self.existing:
+            self._check_owner_is_known(old)
         self.wanted = self._choose(run, spec) if spec.wants_area else None
         self.unwanted = [old for old in self.existing if old != self.wanted]
         self.replaced = [old for old in self.unwanted if self._is_on_wanted_device(old)]
@@ -90,6 +92,19 @@ class Move:
             f"The swap to be turned off holds {used // MEBIBYTE}M, and only {room // MEBIBYTE}M is free for it, "
             "so processes would be killed. Drain the node first. kubelet_before_restart can drain for you."
         ]
+
+    def _check_owner_is_known(self, swap: Area) -> None:
+        """Refuse a zram device of release 0.3.0, which has no noted UUID, if someone else has turned it on."""
+        found = self._active.get(swap.real_path(self._root))
+        if swap.backend != "zram" or not found or self._root.exists(swap.uuid_note):
+            return
+        # The priorities that the kernel chooses are negative.
+        if swap.priority != (None if found.priority < 0 else found.priority):
+            raise ProvisionError(
+                f"{found.path} has the priority {found.priority}, which {swap.unit} did not give it, so another tool "
+                f"may have taken that device. If so, run `rm {swap.store}`. If it is still ours, run "
+                f"`swapoff {found.path}`. Then run again."
+            )
 
     def _has_other_priority(self, swap: Area) -> bool:
         found = self._active.get(swap.real_path(self._root))
