@@ -43,4 +43,4 @@ def rows(bench: Bench) -> Iterator[Row]:
         before = nanoseconds()
         time.sleep(seconds)
         load = [(new - old) / 1e7 / seconds for old, new in zip(before, nanoseconds(), strict=True)]
-        yield Row("Idle CPU, on an emulated node", "stock nfd-worker", "% of a core", load[:1], load[1:], most_ratio=1)
+        yield Row("Idle CPU, on a lab node", "stock nfd-worker", "% of a core", load[:1], load[1:], most_ratio=1)
