@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import shlex
+from functools import partial
 from pathlib import Path
 
 from . import binaries, debian
@@ -20,6 +21,7 @@ from .node import Node
 from .support import wait_for
 from .systems import System
 
+_EXIT_OF_A_PANIC = 2
 _COREFILE = """.:53 {{
     errors
     kubernetes cluster.local {{
@@ -69,7 +71,8 @@ def start_kube_proxy(folder: Path, gateway: Gateway, system: System, node: Node,
     nft.chmod(0o755)
     # Keep it from setting the values of conntrack, some of which are this machine's own.
     untouched = ["max-per-core", "tcp-timeout-established", "tcp-timeout-close-wait"]
-    proxy = gateway.start(
+    start = partial(
+        gateway.start,
         "kube-proxy",
         binaries.binary("kube-proxy"),
         f"--kubeconfig={_write_kubeconfig(folder, api_address)}",
@@ -78,8 +81,13 @@ def start_kube_proxy(folder: Path, gateway: Gateway, system: System, node: Node,
         *(f"--conntrack-{name}=0" for name in untouched),
         env={"PATH": str(nft.parent)},
     )
+    proxy = start()
 
     def has_rules() -> bool:
+        nonlocal proxy
+        # Now and then kube-proxy 1.34 panics on its first Node event. In a cluster, the kubelet would start it again.
+        if proxy.child.poll() == _EXIT_OF_A_PANIC:
+            proxy = start()
         proxy.check()
         return CLUSTER_DNS in gateway.run(nft, "list", "ruleset")
 
