@@ -72,9 +72,10 @@ def test_the_next_run_ends_a_test_pod_that_a_kill_has_left_with_no_undo(direct, 
     command = direct.command({"node_tuning_sysctls": {key: 1}})
     is_in_that_proof = f"test $(sysctl -n {key}) = 1 && test -e {manifest}"
     node.run(f"{command} >&2 & until {is_in_that_proof}; do kill -0 $! || exit; sleep 0.02; done; kill -KILL $!")
-    wait_for("the test pod", lambda: node.run("pgrep --exact pause; true"))
-    assert manifest in str(direct.keep({"node_tuning_sysctls": {key: 1}})["changes"])
-    wait_for("the test pod to end", lambda: not node.run("pgrep --exact pause; true"))
+    list_its_processes = "grep -ls KUBENODE_CANARY /proc/[0-9]*/environ; true"
+    wait_for("the test pod", lambda: node.run(list_its_processes))
+    assert manifest in str(direct.keep({})["changes"])
+    wait_for("the test pod to end", lambda: not node.run(list_its_processes))
 
 
 def test_a_change_is_finished_although_the_controller_dies_at_every_step(direct, node):
