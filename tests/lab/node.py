@@ -163,6 +163,11 @@ class Node:
     def history(self) -> list[Any]:
         return list(json.loads(self.run(f"cat {HISTORY}"))["entries"])
 
+    def wait_for_undo(self) -> None:
+        """Wait until the undo of a change that was killed has removed its unit."""
+        list_units = "flock /run/kubenode.lock ls /etc/systemd/system"
+        wait_for("the undoing", lambda: "kubenode-undo" not in self.run(list_units))
+
     def wait_for_kubelet(self) -> None:
         wait_for(f"the kubelet on {self.name}", self.kubelet_answers, interval=0.5)
 

@@ -38,7 +38,7 @@ def assert_undone(lab, node, config):
 def assert_a_kill_is_undone(lab, node, command):
     config = node.configz()
     node.run(f"{command}; test $? = 137")
-    wait_for("the undoing", lambda: "kubenode-undo" not in node.run("flock /run/kubenode.lock ls /etc/systemd/system"))
+    node.wait_for_undo()
     wait_for("the restart", lambda: not node.run("systemctl list-jobs --no-legend"), interval=1)
     assert_undone(lab, node, config)
 

@@ -5,7 +5,6 @@ import time
 import pytest
 
 from lab.main_job import NO_POD
-from lab.support import wait_for
 
 DEVICE = "/dev/disk/by-id/virtio-spare"
 MOUNT = "/srv/100% $wap"
@@ -208,6 +207,6 @@ def test_a_new_priority_of_a_device_that_is_cut_short_gives_the_old_one_back(dir
     before, raised = swap(node), {**variables, "swap_priority": 20}
     last_step = len(direct.change(raised, "check")["steps"])
     node.run(f"{direct.command(raised, 'kill', last_step)}; test $? = 137")
-    wait_for("the undoing", lambda: "kubenode-undo" not in node.run("flock /run/kubenode.lock ls /etc/systemd/system"))
+    node.wait_for_undo()
     assert swap(node) == before
     assert "swap" not in node.run("systemctl --failed --plain --no-legend")
