@@ -12,6 +12,8 @@ from .pki import Authority
 from .processes import Process, free_port
 from .root_folder import RootFolder
 
+SERVER_UNITS = {"k3s": "k3s.service", "rke2": "rke2-server.service"}
+
 
 class Etcd:
     def __init__(self, folder: Path, names: str, is_only_grpc: bool) -> None:
@@ -56,6 +58,16 @@ class Etcd:
         files = {"cafile": "ca.crt", "certfile": "client.pem", "keyfile": "client.pem"}
         flags = [f"servers={self.urls[name]}", *(f"{flag}=/etc/kubernetes/pki/{file}" for flag, file in files.items())]
         node.write("/etc/kubernetes/manifests/kube-apiserver.yaml", "".join(f"    - --etcd-{each}\n" for each in flags))
+
+    def serve_as_rancher(self, node: RootFolder, program: str) -> None:
+        """Make the node a server of k3s or RKE2 with an etcd of its own, which it expects on port 2379."""
+        server = f"/var/lib/rancher/{program}/server"
+        node.write(f"/etc/systemd/system/{SERVER_UNITS[program]}", f"[Service]\nExecStart=/usr/bin/{program} server\n")
+        node.write(f"{server}/db/etcd/member/snap/db", "")
+        node.write(f"{server}/tls/etcd/server-ca.crt", self._authority.certificate.read_text())
+        client = self._authority.issue("client").decode()
+        node.write(f"{server}/tls/etcd/client.crt", client)
+        node.write(f"{server}/tls/etcd/client.key", client)
 
 
 def _newer_etcd() -> list[str]:

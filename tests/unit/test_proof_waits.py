@@ -30,6 +30,7 @@ EVERY_CHECK = "a new connection, /healthz, a new pod, its own network, the Servi
 ALL_PASSED = [f"Checked: {EVERY_CHECK}. Not checked: nothing."]
 FLANNEL = "open /run/flannel/subnet.env: no such file"
 UNIT = "kubelet.service"
+READY_POD = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 NEVER = float("inf")
 STUCK = 10
 """Real seconds after which a test that waits for another thread fails."""
@@ -285,6 +286,34 @@ def test_the_watch_keeps_its_length_and_asks_the_api_server_once_a_second(clock,
     assert healthy[0] == 2
     assert 11.75 <= clock.monotonic() <= 12
     assert asked == list(range(12))
+
+
+def look_for_late_reports(clock, status_from_second_5):
+    """End the watch of a kubelet with a pod that was ready before, and is not at first."""
+    pod = {"metadata": {"uid": "1", "namespace": "shop", "name": "web"}, "status": READY_POD}
+    api = SimpleNamespace(whole=dict, pods=lambda: [pod])
+    verifier = object.__new__(kubelet_health.Verifier)
+    verifier._root, verifier._spared = None, Workloads(api)
+    api.pods = lambda: [{**pod, "status": status_from_second_5 if clock.monotonic() >= 5 else {"phase": "Running"}}]
+    verifier._wait_for_late_reports(SimpleNamespace(is_alive=lambda root: True))
+
+
+def test_a_pod_that_is_reported_as_turned_away_only_after_the_watch_fails_the_change(clock):
+    with pytest.raises(ProvisionError, match=r"killed shop/web \(OutOfcpu\)"):
+        look_for_late_reports(clock, {"phase": "Failed", "reason": "OutOfcpu"})
+
+
+@pytest.mark.parametrize(
+    ("status", "seconds"),
+    [
+        pytest.param(READY_POD, 5, id="until it is ready"),
+        pytest.param({"phase": "Succeeded"}, 5, id="until it has ended"),
+        pytest.param({"phase": "Running"}, 12, id="for one sync of statuses at most"),
+    ],
+)
+def test_a_pod_that_is_only_slow_is_waited_for_and_is_no_fault(clock, status, seconds):
+    look_for_late_reports(clock, status)
+    assert clock.monotonic() == seconds
 
 
 def test_the_test_pod_is_neither_killed_nor_outgrown():
