@@ -63,6 +63,15 @@ class StandIns:
         path.write_text(json.dumps([task]))
         return str(path)
 
+    def role_that_notifies(self, handler: dict[str, Any]) -> str:
+        """Write the role `role` beside the inventory, whose one task notifies this handler. Return its path."""
+        role = self.ansible.folder / "role"
+        task = {"debug": None, "changed_when": True, "notify": "h"}
+        for part, entry in (("tasks", task), ("handlers", {"name": "h", **handler})):
+            (role / part).mkdir(parents=True)
+            (role / part / "main.yml").write_text(json.dumps([entry]))
+        return str(role)
+
     def swappiness(self) -> dict[str, int]:
         return {name: int(node.at("/proc/sys/vm/swappiness").read_text()) for name, node in self.nodes.items()}
 

@@ -65,12 +65,7 @@ def test_a_gate_that_fails_before_holds_its_whole_batch_back_and_ends_the_playbo
 def test_a_gate_that_fails_in_any_way_rolls_its_whole_batch_back_and_frees_the_lock(fleet, tmp_path, task):
     nodes = fleet(["a", "b", "ceph"])
     nodes["ceph"].write("/unreachable", "")
-    for part, text in (
-        ("tasks", "debug: , changed_when: true, notify: h"),
-        ("handlers", "name: h, assert: {that: inventory_hostname == 'a'}"),
-    ):
-        (tmp_path / "role" / part).mkdir(parents=True)
-        (tmp_path / "role" / part / "main.yml").write_text(f"- {{{text}}}")
+    nodes.role_that_notifies({"assert": {"that": "inventory_hostname == 'a'"}})
     tolerated = {"ping": None, "delegate_to": "ceph", "ignore_unreachable": True}
     (tmp_path / "gate.yml").write_text(json.dumps([tolerated, {**task, "when": "kubenode_gate_phase == 'after'"}]))
     variables = swappiness(5, kubenode_serial=2, kubenode_gate=str(tmp_path / "gate.yml"))

@@ -299,13 +299,11 @@ def test_a_drain_that_fails_on_one_node_lets_the_rest_of_its_batch_finish(fleet)
 @pytest.mark.parametrize(
     ("hook", "changed"), [("kubelet_before_restart", []), ("kubelet_after_restart", ["a"])], ids=["before", "after"]
 )
-def test_a_handler_that_fails_fails_its_hook(fleet, tmp_path, hook, changed):
+def test_a_handler_that_fails_fails_its_hook(fleet, hook, changed):
     nodes = fleet("a", "b")
     variables = {**hooks(nodes), **NO_WORKER, **PULLS}
-    for part, task in (("tasks", "debug: , changed_when: true, notify: h"), ("handlers", "name: h, fail: ")):
-        (tmp_path / "role" / part).mkdir(parents=True)
-        (tmp_path / "role" / part / "main.yml").write_text(f"- {{{task}}}")
-    Path(variables[hook]).write_text(json.dumps([{"include_role": {"name": str(tmp_path / "role")}}]))
+    role = nodes.role_that_notifies({"fail": None})
+    Path(variables[hook]).write_text(json.dumps([{"include_role": {"name": role}}]))
     outcome = nodes.site(variables).failed()
     assert re.search(rf"(?m)^FAILED .*{hook}.*: a$", outcome.output), outcome
     assert [name for name in "ab" if installed_parts(nodes[name])] == changed
